@@ -1,0 +1,1 @@
+"""OTLP ingest, storage, search, the replay queue, access control and the JSON API."""

@@ -1,0 +1,1 @@
+"""Runs a recorded step again: today's code in yesterday's world."""
