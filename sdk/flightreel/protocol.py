@@ -1,11 +1,12 @@
 """Replays and pauses, as they pass between people, the collector and runners."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from flightreel.models import GraphInfo
+from flightreel.models import GraphInfo, Shape
 from flightreel.spanformat import Json, Kind
 
 Scope = Literal["node", "downstream"]
@@ -15,8 +16,28 @@ Action = Literal["continue", "step", "answer", "reject", "stop"]
 EndStatus = Literal["ok", "failed", "paused", "cancelled", "unfinished", "refused"]
 ReplayStatus = Literal["queued", "running"] | EndStatus
 
+POLL_SECONDS = 5
+"""The longest that the collector keeps a runner's request waiting."""
+LEASE_SECONDS = 3 * POLL_SECONDS
+"""A runner, a replay or a pause whose process has been silent for this long is gone."""
+
+
+def _travels(value: Json) -> Json:
+    """Refuses what would be changed or lost on its way to a run, inside the objects that carry it."""
+    try:
+        from_json(to_json([[[[value]]]]), allow_inf_nan=False)
+    except (ValueError, PydanticSerializationError):
+        raise ValueError("holds NaN, an infinity or half a surrogate pair, or is nested too deeply") from None
+    return value
+
+
+Given = Annotated[Json, AfterValidator(_travels)]
+"""A value that a person supplies."""
+
 
 class Breakpoint(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     node: str
     """The name of a node, a tool or a model."""
     when: When = "before"
@@ -35,19 +56,23 @@ class ReplayRequest(BaseModel):
     node: list[str] | str | None = None
     """A node's name, or the names that lead to it through subgraphs."""
     scope: Scope = "downstream"
-    input: Json = None
+    input: Given = None
     """Replaces the step's input. A state key that it leaves out keeps its recorded value."""
-    output: Json = None
+    output: Given = None
     """Replaces a call's reply or result. The call itself does not run."""
     breakpoints: list[Breakpoint] = []
     allow: list[str] = []
-    stubs: dict[str, Json] = {}
+    stubs: dict[str, Given] = {}
     live_models: bool = False
     attended: bool = True
     """False where nobody can answer a pause: the replay then ends `paused`."""
     time_limit: float = Field(600, gt=0, le=86_400)
     """Seconds, not counting pauses."""
     runner_id: str | None = None
+
+    @property
+    def node_path(self) -> list[str]:
+        return [self.node] if isinstance(self.node, str) else self.node or []
 
 
 class Caveat(BaseModel):
@@ -67,6 +92,7 @@ class Job(BaseModel):
     """The id that the new run must take."""
     request: ReplayRequest
     graph: GraphInfo
+    batch_id: str | None = None
 
 
 class Outcome(BaseModel):
@@ -84,6 +110,7 @@ class Replay(BaseModel):
     run_id: str
     """The new run."""
     request: ReplayRequest
+    graph_id: str
     output: Json = None
     error: str | None = None
     caveats: list[Caveat] = []
@@ -91,6 +118,11 @@ class Replay(BaseModel):
     created_by: str | None = None
     runner_id: str | None = None
     batch_id: str | None = None
+    ended_at: datetime | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
 
 
 class Question(BaseModel):
@@ -114,8 +146,10 @@ class Question(BaseModel):
 class Decision(BaseModel):
     """`continue` runs it, with `value` as an edit; `answer` gives `value` without running."""
 
+    model_config = ConfigDict(extra="forbid")
+
     action: Action
-    value: Json = None
+    value: Given = None
     decided_by: str | None = None
 
 
@@ -126,3 +160,95 @@ class Pause(Question):
     expires_at: datetime | None = None
     decision: Decision | None = None
     decided_at: datetime | None = None
+    on_timeout: Literal["continue", "reject"] | None = None
+    """In a live run, what happens at `expires_at`."""
+    waiting: bool = True
+    """False once it is decided, its time is up or its process is gone."""
+
+
+class RunnerInfo(BaseModel):
+    id: str
+    name: str
+    """The machine that it runs on."""
+    app: str
+    code_version: str | None = None
+    owner: str | None = None
+    """The only person whose replays it takes, unless it is shared."""
+    shared: bool = False
+    error: str | None = None
+    """Why its code does not import just now."""
+    started_at: datetime
+
+
+class Graph(BaseModel):
+    id: str
+    name: str
+    module: str
+    service: str | None
+    runners: int
+    """How many are connected."""
+
+
+class GraphVersion(BaseModel):
+    code_version: str
+    first_seen: datetime
+
+
+class GraphDetail(Graph):
+    """The shape is that of today's code where a runner is connected, else the latest known."""
+
+    shape: Shape
+    input_schema: dict[str, Any] | None = None
+    output_schema: dict[str, Any] | None = None
+    versions: list[GraphVersion] = []
+    connected: list[RunnerInfo] = []
+    runner_command: str
+    """The command that starts a runner for it."""
+
+
+class LiveBreakpointRequest(Breakpoint):
+    """Stops matching steps in applications that were started with `debug=True`."""
+
+    node: str = Field(min_length=1, max_length=500)
+    graph_id: str | None = None
+    """None stands for every graph."""
+    gate: bool = False
+    """An approval gate: a tool that nobody approves in time is rejected. A breakpoint continues."""
+    condition: str | None = Field(None, max_length=2000)
+    """JMESPath, on the step's input."""
+    hit_limit: int | None = Field(None, ge=1, le=1_000_000)
+    timeout: float = Field(300, gt=0, le=86_400)
+
+    @model_validator(mode="after")
+    def _gate_is_before_a_tool(self) -> Self:
+        if self.gate:
+            if self.when != "before" or self.kind not in (None, Kind.TOOL):
+                raise ValueError("an approval gate stands before a tool")
+            self.kind = Kind.TOOL
+        return self
+
+    @property
+    def on_timeout(self) -> Literal["continue", "reject"]:
+        return "reject" if self.gate else "continue"
+
+
+class LiveBreakpoint(LiveBreakpointRequest):
+    id: str
+    graph: Graph | None = None
+    hits: int = 0
+    created_at: datetime
+    created_by: str | None = None
+
+
+class SavedInput(BaseModel):
+    name: str = Field(min_length=1, max_length=200)
+    node: list[str] = Field([], max_length=32)
+    """The names that lead to the node; empty for the graph's own input."""
+    input: Given
+
+
+class RecentInput(BaseModel):
+    run_id: str
+    step_id: str
+    started_at: datetime
+    input: Json

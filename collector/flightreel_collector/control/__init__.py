@@ -1,0 +1,1 @@
+"""The tables behind graphs, runners, replays, pauses and batches, and their upkeep."""

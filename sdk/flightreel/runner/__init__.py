@@ -1,0 +1,1 @@
+"""Executes the replays that a collector hands out, each in a child process."""

@@ -1,0 +1,61 @@
+"""What runners and debugged applications say to the collector, under `/api/v1/runner`."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from flightreel.models import GraphInfo
+from flightreel.protocol import Job, LiveBreakpoint, Outcome, Question
+
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+
+
+class Announcement(BaseModel):
+    name: str
+    app: str
+    code_version: str | None = None
+    shared: bool = False
+    graphs: list[GraphInfo] = Field([], max_length=1000)
+    error: str | None = None
+
+
+class Poll(BaseModel):
+    running: list[Id] = Field([], max_length=1000)
+    full: bool = False
+    """True while the runner has no room for another replay."""
+
+
+class Work(BaseModel):
+    waiting: bool = False
+    """True if there is a replay to claim."""
+    abandoned: list[str] = []
+    """Running replays that the collector has given up on: their processes must end."""
+
+
+class Heartbeat(BaseModel):
+    stop: bool
+    """True once the replay is cancelled, or has been given up on."""
+
+
+class Report(BaseModel):
+    outcome: Outcome
+    more: bool = False
+    """True to take over the next replay of the same batch."""
+
+
+class Receipt(BaseModel):
+    next: Job | None = None
+
+
+class PauseRequest(BaseModel):
+    """A pause of a replay, or of a live run at a breakpoint."""
+
+    question: Question
+    replay_id: str | None = None
+    breakpoint_id: str | None = None
+    timeout: float | None = Field(None, gt=0, le=86_400)
+
+
+class Breakpoints(BaseModel):
+    items: list[LiveBreakpoint]
+    version: str
