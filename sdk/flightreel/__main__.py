@@ -1,0 +1,3 @@
+from flightreel.cli import main
+
+main(prog_name="flightreel")

@@ -1,0 +1,122 @@
+"""A client for the collector's JSON API."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+import orjson
+import urllib3
+from pydantic import BaseModel
+
+from flightreel.models import Run, Step, StepDetail
+from flightreel.replay.recording import Recording, RecordingIndex
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_PAGE = 1000
+
+
+class ApiError(Exception):
+    """The collector refused, or with status 0, did not answer. The text is a sentence for the user."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may succeed later."""
+        return self.status in (0, 429, 502, 503, 504)
+
+
+class Client:
+    """Safe to share between threads, but not across a fork.
+
+    It uses urllib3 directly, which no integration records or holds.
+    """
+
+    def __init__(self, endpoint: str, api_key: str | None = None) -> None:
+        self.endpoint = endpoint.rstrip("/")
+        self.api_key = api_key
+        self._pool = urllib3.PoolManager(maxsize=8, retries=False)
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        *,
+        content_type: str = "application/json",
+        timeout: float = 60,
+    ) -> bytes:
+        headers = {"Content-Type": content_type} if body is not None else {}
+        if self.api_key:
+            headers["Authorization"] = f"Bearer {self.api_key}"
+        try:
+            response = self._pool.request(
+                method,
+                self.endpoint + path,
+                body=body,
+                headers=headers,
+                timeout=urllib3.Timeout(connect=5, read=timeout),
+            )
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise ApiError(
+                f"No collector answers at {self.endpoint}: start one with `flightreel serve`, "
+                "or set FLIGHTREEL_ENDPOINT."
+            ) from error
+        if response.status >= 300:
+            raise ApiError(self._refusal(response), response.status)
+        return response.data
+
+    def request(self, method: str, path: str, body: Any = None, *, timeout: float = 60, **query: Any) -> Any:
+        """The JSON answer of a path below /api/v1, or None where it has no body."""
+        if isinstance(body, BaseModel):
+            body = body.model_dump(mode="json", exclude_unset=True)
+        if given := {name: value for name, value in query.items() if value not in (None, ())}:
+            path += "?" + urlencode(given, doseq=True)
+        sent = None if body is None else orjson.dumps(body)
+        answer = self.send(method, "/api/v1" + path, sent, timeout=timeout)
+        try:
+            return orjson.loads(answer) if answer else None
+        except orjson.JSONDecodeError as error:
+            raise ApiError(f"{self.endpoint} is not a flightreel collector.", 404) from error
+
+    def get(self, model: type[Model], path: str, **query: Any) -> Model:
+        return model.model_validate(self.request("GET", path, **query))
+
+    def post(self, model: type[Model], path: str, body: Any = None, **query: Any) -> Model:
+        return model.model_validate(self.request("POST", path, body, **query))
+
+    def items(self, model: type[Model], path: str, **query: Any) -> Iterator[Model]:
+        """Every item of a list, page after page."""
+        cursor = None
+        while True:
+            page = self.request("GET", path, limit=_PAGE, cursor=cursor, **query)
+            yield from map(model.model_validate, page["items"])
+            if not (cursor := page["next"]):
+                return
+
+    def run(self, id_or_prefix: str) -> Run:
+        return self.get(Run, f"/runs/{quote(id_or_prefix, safe='')}")
+
+    def recording(self, id_or_prefix: str) -> Recording:
+        run = self.run(id_or_prefix)
+        steps = list(self.items(Step, f"/runs/{run.id}/steps"))
+        return Recording(RecordingIndex(run=run, steps=steps), self._details)
+
+    def page_url(self, path: str) -> str:
+        return self.endpoint + path
+
+    def _details(self, run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:
+        page = self.request("POST", f"/runs/{run_id}/steps/batch", {"ids": list(step_ids)})
+        return [StepDetail.model_validate(item) for item in page["items"]]
+
+    def _refusal(self, response: urllib3.BaseHTTPResponse) -> str:
+        try:
+            detail = str(orjson.loads(response.data)["detail"])
+        except (orjson.JSONDecodeError, KeyError, TypeError):
+            detail = f"{self.endpoint} answered {response.status} {response.reason}."
+        if response.status == 401:
+            detail += " Set FLIGHTREEL_API_KEY, or run `flightreel login`."
+        return detail

@@ -1,0 +1,162 @@
+"""Reads the payloads of spans that flightreel's SDK wrote, in the collector and in offline replays."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from flightreel import spanformat
+from flightreel.models import Metrics, NodeDebugState, StepDetail
+from flightreel.spanformat import Json, Kind, Record, Status
+
+_JSON_ATTRIBUTES = (
+    spanformat.INPUT,
+    spanformat.OUTPUT,
+    spanformat.ENTRY,
+    spanformat.EXIT,
+    spanformat.GRAPH,
+    spanformat.METADATA,
+)
+_REFERENCE = '"$type":"ref"'
+
+FindValue = Callable[[str], str | None]
+"""The JSON text of a large value of the same run, by hash."""
+
+
+def python_value(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [python_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return attribute_dict(value.kvlist_value.values)
+        case field:
+            return getattr(value, field)
+
+
+def attribute_dict(attributes: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: python_value(pair.value) for pair in attributes}
+
+
+@dataclass
+class Payloads:
+    input: Json
+    output: Json
+    entry: dict[str, Json]
+    exit: dict[str, Json]
+    attributes: dict[str, Any]
+    """The others, with those that hold JSON parsed."""
+
+
+def read_payloads(attributes: dict[str, Any], find_value: FindValue) -> Payloads:
+    rest = dict(attributes)
+    for name in _JSON_ATTRIBUTES:
+        if isinstance(rest.get(name), str):
+            rest[name] = _parse(rest[name], find_value)
+    return Payloads(
+        input=rest.pop(spanformat.INPUT, None),
+        output=rest.pop(spanformat.OUTPUT, None),
+        entry=_object(rest.pop(spanformat.ENTRY, None)),
+        exit=_object(rest.pop(spanformat.EXIT, None)),
+        attributes=rest,
+    )
+
+
+def read_steps(spans: Sequence[Span]) -> list[StepDetail]:
+    """The steps among one run's spans, in start order. A step that never ended reads `unfinished`."""
+    read = [(span, attribute_dict(span.attributes)) for span in spans]
+    large = {
+        found[spanformat.VALUE_HASH]: found[spanformat.VALUE]
+        for _, found in read
+        if spanformat.VALUE in found
+    }
+    latest: dict[str, tuple[Span, dict[str, Any]]] = {}
+    for span, attributes in read:
+        if spanformat.RECORD not in attributes:
+            latest[span.span_id.hex()] = span, attributes
+        elif attributes[spanformat.RECORD] == Record.START:
+            latest.setdefault(attributes[spanformat.STEP_ID], (span, attributes))
+    steps = [_step(step_id, *found, large.get) for step_id, found in latest.items()]
+    return sorted(steps, key=lambda step: step.start_ns)
+
+
+def _step(step_id: str, span: Span, attributes: dict[str, Any], find_value: FindValue) -> StepDetail:
+    ended = spanformat.RECORD not in attributes
+    payloads = read_payloads(attributes, find_value)
+    raised = next(
+        (attribute_dict(event.attributes) for event in span.events if event.name == "exception"), {}
+    )
+    metrics = Metrics(
+        prompt_tokens=attributes.get(spanformat.PROMPT_TOKENS, 0),
+        completion_tokens=attributes.get(spanformat.COMPLETION_TOKENS, 0),
+        invoke_time_ms=span.start_time_unix_nano // 1_000_000,
+        completion_time_ms=span.end_time_unix_nano // 1_000_000 if ended else None,
+    )
+    return StepDetail(
+        id=step_id,
+        run_id=span.trace_id.hex(),
+        parent_id=span.parent_span_id.hex() or None,
+        name=span.name,
+        kind=attributes.get(spanformat.KIND, Kind.OTHER),
+        status=attributes.get(spanformat.STATUS, Status.OK) if ended else Status.UNFINISHED,
+        start_ns=span.start_time_unix_nano,
+        end_ns=span.end_time_unix_nano if ended else None,
+        origin=attributes.get(spanformat.ORIGIN),
+        edited=attributes.get(spanformat.EDITED, False),
+        held=attributes.get(spanformat.HELD, False),
+        replays_step=attributes.get(spanformat.REPLAYS_STEP),
+        superstep=attributes.get(spanformat.SUPERSTEP),
+        key=attributes.get(spanformat.KEY),
+        model=attributes.get(spanformat.MODEL),
+        prompt_tokens=metrics.prompt_tokens,
+        completion_tokens=metrics.completion_tokens,
+        state=NodeDebugState(
+            node_key=span.name,
+            input=payloads.input,
+            output=payloads.output,
+            error=error_text(raised.get("exception.type"), raised.get("exception.message")),
+            error_type=attributes.get(spanformat.ERROR_TYPE),
+            metrics=metrics,
+        ),
+        exception_type=raised.get("exception.type"),
+        traceback=raised.get("exception.stacktrace"),
+        entry=payloads.entry,
+        exit=payloads.exit,
+        attributes=payloads.attributes,
+    )
+
+
+def error_text(exception_type: str | None, message: str | None) -> str | None:
+    """An error as a step shows it, such as `KeyError: 'order_id'`."""
+    return ": ".join(filter(None, (exception_type, message))) or None
+
+
+def _parse(text: str, find_value: FindValue) -> Json:
+    try:
+        parsed = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return {"$type": "cut", "$value": text}  # a pipeline on the way shortened it
+    return _resolve(parsed, find_value) if _REFERENCE in text else parsed
+
+
+def _resolve(value: Json, find_value: FindValue) -> Json:
+    if isinstance(value, list):
+        return [_resolve(item, find_value) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("$type") != "ref":
+        return {key: _resolve(item, find_value) for key, item in value.items()}
+    text = find_value(str(value.get("$value")))
+    return (
+        {"$type": "cut", "$value": "a large value that has not arrived"}
+        if text is None
+        else _parse(text, find_value)
+    )
+
+
+def _object(value: Json) -> dict[str, Json]:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,104 @@
+"""The application's graphs, and which of them a recording belongs to."""
+
+import inspect
+from collections.abc import Callable, Collection
+from types import ModuleType
+from typing import Any
+
+from flightreel import settings
+from flightreel.models import GraphInfo
+from flightreel.replay import frameworks
+from flightreel.replay.errors import AppError, Refused, ReplayStopped
+from flightreel.replay.frameworks import Graph
+from flightreel.replay.importing import import_targets
+from flightreel.replay.resources import Resources
+
+Factory = Callable[..., Any]
+
+
+class App:
+    def __init__(self, spec: str, graphs: list[Graph], factories: list[Factory]) -> None:
+        self.spec = spec
+        self.graphs = graphs
+        self.factories = factories
+        """Their graphs cannot be known for sure until a recorded config is at hand."""
+
+    def describe(self) -> list[GraphInfo]:
+        """Every graph that can be known without a recording, with its schemas."""
+        with Resources() as resources:
+            graphs = list(self.graphs)
+            for factory in self.factories:
+                try:
+                    graphs.append(_build(factory, {"configurable": {}}, resources))
+                except ReplayStopped:
+                    continue  # it needs a real config
+            service = {"service": settings.current().named_service}
+            return [graph.describe(schemas=True).model_copy(update=service) for graph in graphs]
+
+    def graph_for(self, wanted: GraphInfo, config: Any, resources: Resources) -> Graph:
+        """The one graph that is today's version of `wanted`."""
+        graphs = [*self.graphs, *(_build(factory, config, resources) for factory in self.factories)]
+        described = [(graph, graph.describe()) for graph in graphs]
+        nodes = {node.name for node in wanted.shape.nodes}
+        matches = [(graph, info) for graph, info in described if info.name == wanted.name]
+        # Unnamed graphs all share a default name, so the module and then the nodes tell them apart.
+        for fits in (
+            lambda info: info.module == wanted.module,
+            lambda info: nodes == {node.name for node in info.shape.nodes},
+            lambda info: not nodes.isdisjoint(node.name for node in info.shape.nodes),
+        ):
+            matches = [(graph, info) for graph, info in matches if fits(info)] or matches
+        if not matches and len(described) == 1:
+            # The only candidate may have been renamed.
+            matches = [
+                pair for pair in described if not nodes.isdisjoint(n.name for n in pair[1].shape.nodes)
+            ]
+        if len(matches) == 1:
+            return matches[0][0]
+        if matches:
+            raise Refused(
+                f"{self.spec} has {len(matches)} graphs named {wanted.name!r}, so the match is ambiguous. "
+                "Name one as module:attribute."
+            )
+        names = ", ".join(sorted({info.name for _, info in described}))
+        raise Refused(f"{self.spec} has no graph named {wanted.name!r}. It has: {names}.")
+
+
+def load_app(spec: str, allow: Collection[str] = ()) -> App:
+    """Import APP in a process that `prepare_replay_process` has prepared."""
+    graphs: dict[int, Graph] = {}
+    factories: list[Factory] = []
+    for label, target in import_targets(spec, allow).items():
+        if isinstance(target, ModuleType):
+            graphs.update((id(graph.source), graph) for graph in frameworks.graphs())
+        elif graph := frameworks.adapt(target):
+            graphs[id(graph.source)] = graph
+        elif callable(target):
+            factories.append(target)
+        else:
+            raise AppError(
+                f"{label} is a {type(target).__name__}: name a graph, or a function that builds one."
+            )
+    if not graphs and not factories:
+        raise AppError(f"{spec} defines no graph: if a function builds it, name that as module:function.")
+    return App(spec, list(graphs.values()), factories)
+
+
+def _build(factory: Factory, config: Any, resources: Resources) -> Graph:
+    name = getattr(factory, "__qualname__", repr(factory))
+    try:
+        made = factory(config) if _takes_config(factory) else factory()
+        graph = frameworks.adapt(made) or frameworks.adapt(resources.resolve(made))
+    except Exception as error:
+        raise Refused(f"{name} failed to build the graph ({type(error).__name__}: {error}).") from error
+    if graph is None:
+        raise Refused(f"{name} returned a {type(made).__name__}, which is not a compiled graph.")
+    return graph
+
+
+def _takes_config(factory: Factory) -> bool:
+    """An optional first parameter with another name, such as `checkpointer=None`, is not for the config."""
+    first = next(iter(inspect.signature(factory).parameters.values()), None)
+    if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
+        return False
+    return first.default is first.empty or "config" in first.name

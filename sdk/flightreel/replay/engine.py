@@ -1,0 +1,109 @@
+"""Executes one replay in this process."""
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flightreel import replay, spanformat, stops, values
+from flightreel.models import GraphInfo, Shape, StepDetail
+from flightreel.protocol import Job, Outcome
+from flightreel.recording import replaying
+from flightreel.replay import clock
+from flightreel.replay.app import App
+from flightreel.replay.desk import Desk
+from flightreel.replay.errors import Refused, ReplayStopped
+from flightreel.replay.recording import Recording
+from flightreel.replay.session import Session
+
+ENTRY_CONFIG = "config"
+"""The key of a root step's entry that a graph factory receives."""
+
+
+def execute(
+    job: Job,
+    app: App,
+    recording: Recording | None,
+    desk: Desk | None,
+    *,
+    offline: bool = False,
+    pdb: bool = False,
+    sink: list[Any] | None = None,
+    on_start: Callable[[Session], None] | None = None,
+) -> Outcome:
+    """Never raises for the application's faults: they are in the outcome.
+
+    With `sink`, the new run's spans go into that list instead of to the collector.
+    """
+    try:
+        session = Session(job, recording, desk, offline=offline, pdb=pdb)
+    except Refused as refusal:
+        return Outcome(status="refused", error=str(refusal))
+    if on_start:
+        on_start(session)
+    try:
+        with _activated(session, sink):
+            final_state = values.encode(_run(session, app))
+    except ReplayStopped as stop:
+        session.stopped = session.stopped or stop
+    except KeyboardInterrupt:
+        session.stopped = ReplayStopped("Interrupted.")
+    except BaseException as error:
+        session.error = session.error or error
+    else:
+        if not session.stopped:
+            session.output = final_state
+    return _outcome(session)
+
+
+def _run(session: Session, app: App) -> Any:
+    wanted, config = session.job.graph, {"configurable": {}}
+    if session.recording:
+        root = session.recording.detail(session.path[0])
+        wanted, config = _graph_of(root), values.decode(root.entry.get(ENTRY_CONFIG, config))
+    graph = app.graph_for(wanted, config, session.resources)
+    with clock.recorded_time(session):
+        return graph.replay(session)
+
+
+def _graph_of(root: StepDetail) -> GraphInfo:
+    if spanformat.INTEGRATION not in root.attributes:
+        raise Refused("Another producer recorded this run, so it holds nothing to restore a graph from.")
+    if root.parent_id:
+        raise Refused(f"The run is missing the span that encloses {root.name}.")
+    return GraphInfo(
+        name=root.name,
+        module=root.attributes.get(spanformat.GRAPH_MODULE, ""),
+        shape=Shape.model_validate(root.attributes.get(spanformat.GRAPH) or {}),
+    )
+
+
+@contextmanager
+def _activated(session: Session, sink: list[Any] | None) -> Iterator[None]:
+    job = session.job
+    attributes = {spanformat.REPLAY_ID: job.id}
+    if session.recording:
+        attributes[spanformat.REPLAY_OF] = session.recording.run.id
+    with replaying(job.run_id, attributes=attributes, service=job.graph.service, sink=sink):
+        replay.active = session
+        stops.watcher = session
+        try:
+            with session.resources:
+                yield
+        finally:
+            replay.active = stops.watcher = None
+
+
+def _outcome(session: Session) -> Outcome:
+    stop, caveats = session.stopped, session.caveats
+    if stop and stop.ending != "ok":
+        return Outcome(status=stop.ending, error=str(stop), caveats=caveats)
+    if session.error:
+        if isinstance(session.error, values.UnknownType) and not session.reached:
+            return Outcome(status="refused", error=str(session.error))
+        text = "".join(traceback.format_exception_only(session.error)).strip()
+        return Outcome(status="failed", error=values.mask_text(text), caveats=caveats)
+    if session.target and not session.reached:
+        missed = f"Today's code ended without reaching {session.target.name}, so it was not replayed."
+        return Outcome(status="refused", error=missed, caveats=caveats)
+    return Outcome(status="ok", output=session.output, caveats=caveats)

@@ -1,0 +1,50 @@
+"""The ways in which a replay ends early."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from flightreel.spanformat import Status
+
+if TYPE_CHECKING:
+    from flightreel.protocol import EndStatus
+
+
+class ReplayStopped(BaseException):
+    """Unwinds the application. Not an Exception, so that `except Exception` cannot swallow it."""
+
+    status = Status.CANCELLED
+    """What the steps that it passes through read."""
+    ending: EndStatus = "cancelled"
+    """What the replay reads."""
+
+
+class Refused(ReplayStopped):
+    """The replay cannot be faithful. The text names the cause."""
+
+    ending = "refused"
+
+
+class Unanswered(ReplayStopped):
+    """Something waits for a person, and nobody can answer."""
+
+    status = Status.PAUSED
+    ending = "paused"
+
+
+class NotRecorded(ReplayStopped):
+    """An offline replay made a call that its recording does not hold."""
+
+    status = Status.FAILED
+    ending = "failed"
+
+
+class TargetDone(ReplayStopped):
+    """The chosen step has ended, and the scope asks for nothing more."""
+
+    status = Status.OK
+    ending = "ok"
+
+
+class AppError(Exception):
+    """APP cannot be loaded. The text is one sentence that says what to do."""

@@ -1,0 +1,176 @@
+"""One replay in progress: what every integration and the call rules share."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from flightreel import settings, spanformat, stops, values
+from flightreel.models import Step, StepDetail
+from flightreel.protocol import Caveat, Decision, Job, Question
+from flightreel.replay.desk import Desk
+from flightreel.replay.errors import Refused, ReplayStopped, TargetDone, Unanswered
+from flightreel.replay.recording import Recording
+from flightreel.replay.resources import Resources
+from flightreel.spanformat import Json, Kind, Origin
+
+if TYPE_CHECKING:
+    from flightreel.recording import Step as LiveStep
+
+
+class Session:
+    """The steps that enclose the chosen one run for real, each restored as it starts.
+
+    A live step finds the recorded one that it stands for with `counterpart`, and keeps it in its
+    `recorded` slot. That is how one framework's replay carries on inside another's.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        recording: Recording | None,
+        desk: Desk | None,
+        *,
+        offline: bool = False,
+        pdb: bool = False,
+    ) -> None:
+        self.job = job
+        self.request = job.request
+        self.recording = recording
+        """None for a mock start."""
+        self.offline = offline
+        """No call may go live."""
+        self.pdb = pdb
+        self.resources = Resources()
+        self.caveats: list[Caveat] = []
+        self.local: dict[str, Any] = {}
+        """A slot for each integration's own state."""
+        self.path: list[Step] = []
+        """The recorded steps from the root down to the chosen one."""
+        self.target: StepDetail | None = None
+        self.reached = False
+        """Whether the chosen step has started."""
+        self.stopped: ReplayStopped | None = None
+        """Kept, so that the replay ends rightly even if the application swallows it."""
+        self.output: Json = None
+        """The chosen step's output, once it has ended in scope `node`."""
+        self.error: BaseException | None = None
+        self._desk = desk
+        self._stepping = False
+        self._claimed: set[str] = set()
+        self._lock = threading.Lock()
+        if recording:
+            chosen = recording.get(self.request.step_id)
+            if chosen is None:
+                raise Refused(f"Run {recording.run.id} has no step {self.request.step_id}.")
+            self.path = recording.path(chosen)
+            self.target = recording.details(self.path)[-1]
+        self._on_path = {step.id for step in self.path}
+
+    @property
+    def mock_path(self) -> list[str]:
+        """Of a mock start: the names that lead to the first node. Empty for the whole graph."""
+        node = self.request.node
+        return [node] if isinstance(node, str) else list(node or [])
+
+    def is_target(self, recorded: Step | None) -> bool:
+        return bool(recorded and self.target and recorded.id == self.target.id)
+
+    def encloses_target(self, recorded: Step | None) -> bool:
+        return bool(recorded and recorded.id in self._on_path and not self.is_target(recorded))
+
+    def toward_target(self, recorded: Step | None) -> Step | None:
+        """The child of `recorded` that is the chosen step or encloses it."""
+        return next((step for step in self.path if recorded and step.parent_id == recorded.id), None)
+
+    def counterpart(
+        self, parent: LiveStep | None, kind: Kind, name: str, key: str | None = None
+    ) -> Step | None:
+        """Claim the next recorded step of this kind and name below the parent's own counterpart."""
+        if self.recording is None or (parent and parent.recorded is None):
+            return None
+        # The root stands for the recorded root even if today's code calls it something else.
+        siblings = self.recording.children(parent.recorded) if parent else self.path[:1]
+        for step in siblings:
+            same = parent is None or (step.kind is kind and step.name == name and key in (None, step.key))
+            if same and self.claim(step):
+                return step
+        return None
+
+    def claim(self, recorded: Step) -> bool:
+        """False if a live step already stands for this one."""
+        with self._lock:
+            free = recorded.id not in self._claimed
+            self._claimed.add(recorded.id)
+        return free
+
+    def attributes(self, recorded: Step | None, origin: Origin, *, edited: bool = False) -> dict[str, Any]:
+        """What marks a step of this replay."""
+        marks: dict[str, Any] = {spanformat.ORIGIN: origin.value}
+        if recorded:
+            marks[spanformat.REPLAYS_STEP] = recorded.id
+        if edited:
+            marks[spanformat.EDITED] = True
+        return marks
+
+    def target_ended(self, output: Any = None, error: BaseException | None = None) -> None:
+        """Call once the chosen step's span has ended. In scope `node` this does not return."""
+        if self.request.scope == "node":
+            self.output, self.error = values.encode(output), error
+            self.stop(TargetDone())
+
+    def live_context(self, config: Any, context: Any) -> Any:
+        """What the application's `replay_context` supplies, or None. Call it outside the event loop."""
+        supply = settings.current().replay_context
+        return self.resources.resolve(supply(config, context)) if supply else None
+
+    def note(self, caveat: Caveat) -> None:
+        if caveat not in self.caveats:
+            self.caveats.append(caveat)
+
+    def stop(self, reason: ReplayStopped) -> NoReturn:
+        self.stopped = self.stopped or reason
+        raise reason
+
+    def raise_if_stopped(self) -> None:
+        """Call before anything runs, so that no other thread goes on after a stop or a cancel."""
+        if self.stopped:
+            raise self.stopped
+
+    def ask(self, question: Question, step: LiveStep) -> Decision:
+        """Wait in `step` for a person. Returns any decision but `stop`."""
+        self.raise_if_stopped()
+        if self._desk is None or not self.request.attended:
+            self.stop(Unanswered(_unanswered(question)))
+        step.announce()
+        decision = self._desk.ask(question)
+        if decision.action == "stop":
+            self.stop(ReplayStopped(f"Stopped at {question.name} by {decision.decided_by or 'request'}."))
+        self.raise_if_stopped()
+        self._stepping = decision.action == "step"
+        return decision
+
+    async def aask(self, question: Question, step: LiveStep) -> Decision:
+        return await stops.in_thread(lambda: self.ask(question, step))
+
+    def stops_at(self, spot: stops.Spot) -> bool:
+        if self._stepping and spot.when == "before":
+            return True
+        points = self.request.breakpoints
+        return any(point.when == spot.when and spot.is_at(point.node, point.kind) for point in points)
+
+    def wait_at(self, spot: stops.Spot) -> Decision:
+        return self.ask(spot.question(), spot.step)
+
+
+def _unanswered(question: Question) -> str:
+    name = question.name
+    if question.reason != "held":
+        return f"The replay reached the {question.reason} at {name}, and nobody can answer here."
+    from shlex import quote
+
+    why = f" {question.detail}" if question.detail else ""
+    return (
+        f"{name} was held and did not run.{why} "
+        f"Pass --allow {quote(name)} to run it, or --stub {quote(name + '=JSON')} to answer it."
+    )

@@ -1,0 +1,91 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from tests.support.postgres import Postgres, create_database, postgres_bin
+from tests.support.processes import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+def pytest_configure(config):
+    """No test touches the user's data, a collector of theirs or a vendor's service."""
+    home = tempfile.mkdtemp(prefix="flightreel-test-")
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    for name in set(os.environ) - {"FLIGHTREEL_TEST_DB"}:
+        if name.startswith(("FLIGHTREEL_", "OTEL_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+    os.environ.update(
+        FLIGHTREEL_STRICT="1",
+        FLIGHTREEL_SPOOL=f"{home}/spool",
+        XDG_DATA_HOME=f"{home}/data",
+        XDG_CONFIG_HOME=f"{home}/config",
+        OPENAI_AGENTS_DISABLE_TRACING="1",
+    )
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("CI runs every test: a skip is a failure.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if postgres_bin() is None:
+        pytest.skip("Postgres is not installed: initdb was not found")
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """An empty database. FLIGHTREEL_TEST_DB names a Postgres or Citus server to make it on."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/flightreel.db"
+    return create_database(os.environ.get("FLIGHTREEL_TEST_DB") or request.getfixturevalue("postgres").url)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A collector that tests share, so each must look only at its own runs."""
+    with Server(f"sqlite:///{tmp_path_factory.mktemp('server')}/flightreel.db") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not kept for the session: Playwright's event loop would break `asyncio.run` in other tests."""
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("Chromium is not installed: chromium was not found on PATH")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=program, args=_CHROMIUM_FLAGS)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a console error. A test that expects one clears `page.errors`."""
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    context.set_default_timeout(60_000)
+    opened = context.new_page()
+    opened.errors = []
+    opened.on("console", lambda message: message.type == "error" and opened.errors.append(message.text))
+    opened.on("pageerror", lambda error: opened.errors.append(str(error)))
+    yield opened
+    errors = list(opened.errors)
+    context.close()
+    assert not errors
