@@ -1,0 +1,182 @@
+"""Waiting for the database to change, without holding a connection or a thread per waiter.
+
+One thread polls for everyone. It asks each probe that has waiters one question, about all of their
+keys, and wakes those whose answer differs from the last. Writers record nothing for it, so a write
+through another collector is seen at the next poll; `poke` only brings that poll forward.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from anyio import to_thread
+from sqlalchemy import Connection
+
+from flightreel_collector.errors import Unavailable
+from flightreel_collector.storage.database import Database
+
+logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+QUIET_SECONDS = 10
+_UNREAD = object()
+_UNREADABLE = object()
+
+
+@dataclass(frozen=True)
+class Probe:
+    read: Callable[[Connection, list[str]], Mapping[str, object]]
+    """Gives, for each key, a value that differs whenever its waiters should look again."""
+    every: float
+    """Seconds between polls."""
+    gap: float = 0.002
+    """Seconds between polls at the least, however often it is poked."""
+
+
+Topic = tuple[Probe, str]
+
+
+class _Waiter:
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.woken = asyncio.Event()
+
+    def wake(self) -> None:
+        with suppress(RuntimeError):  # its loop has closed
+            self.loop.call_soon_threadsafe(self.woken.set)
+
+
+@dataclass
+class _Watched:
+    waiters: set[_Waiter] = field(default_factory=set)
+    seen: object = _UNREAD
+
+
+@dataclass
+class _Schedule:
+    keys: dict[str, _Watched] = field(default_factory=dict)
+    polled: float = 0.0
+    poked: bool = False
+
+    def due(self, probe: Probe) -> float:
+        return self.polled + (probe.gap if self.poked else probe.every)
+
+
+class Changes:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._lock = threading.Condition()
+        self._schedules: dict[Probe, _Schedule] = {}
+        self._polling = False
+        self._closed = False
+
+    async def watch(self, *topics: Topic, quiet: float = QUIET_SECONDS) -> AsyncGenerator[bool, None]:
+        """Yields True at once and after each change, and False after `quiet` seconds without one."""
+        waiter = self._subscribe(topics)
+        try:
+            while not self._closed:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(quiet):
+                        await waiter.woken.wait()
+                changed = waiter.woken.is_set()
+                waiter.woken.clear()
+                if not self._closed:
+                    yield changed
+        finally:
+            self._unsubscribe(waiter, topics)
+
+    async def wait(self, check: Callable[[], Result | None], *topics: Topic, timeout: float) -> Result | None:
+        """The first result of `check` that is not None. It runs in a thread, again after each change."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout), aclosing(self.watch(*topics)) as changes:
+                async for _ in changes:
+                    if (result := await to_thread.run_sync(check)) is not None:
+                        return result
+        if self._closed:
+            raise Unavailable("This collector is stopping.")
+        return None
+
+    def poke(self, *probes: Probe) -> None:
+        """Says that this process has just written what `probes` read; without any, spans."""
+        with self._lock:
+            for probe in probes or _SPAN_PROBES:
+                schedule = self._schedules.get(probe)
+                if schedule and not schedule.poked:
+                    schedule.poked = True
+                    self._lock.notify()
+
+    def close(self) -> None:
+        """Ends every wait, so that the server can stop."""
+        with self._lock:
+            self._closed = True
+            for schedule in self._schedules.values():
+                for watched in schedule.keys.values():
+                    for waiter in watched.waiters:
+                        waiter.wake()
+
+    def _subscribe(self, topics: tuple[Topic, ...]) -> _Waiter:
+        waiter = _Waiter()
+        with self._lock:
+            for probe, key in topics:
+                watched = self._schedules.setdefault(probe, _Schedule()).keys.setdefault(key, _Watched())
+                watched.waiters.add(waiter)
+                # A waiter looks only after the poll has, so no change can fall between the two.
+                if watched.seen is _UNREAD:
+                    self.poke(probe)
+                else:
+                    waiter.woken.set()
+            if not self._polling:
+                self._polling = True
+                threading.Thread(target=self._poll, name="flightreel-changes", daemon=True).start()
+        return waiter
+
+    def _unsubscribe(self, waiter: _Waiter, topics: tuple[Topic, ...]) -> None:
+        with self._lock:
+            for probe, key in set(topics):
+                keys = self._schedules[probe].keys
+                keys[key].waiters.discard(waiter)
+                if not keys[key].waiters:
+                    del keys[key]
+                if not keys:
+                    del self._schedules[probe]
+
+    def _poll(self) -> None:
+        while turn := self._next_turn():
+            probe, keys = turn
+            answers = self._read(probe, list(keys))
+            with self._lock:
+                for key, watched in keys.items():
+                    if (answer := answers.get(key)) != watched.seen:
+                        watched.seen = answer
+                        for waiter in watched.waiters:
+                            waiter.wake()
+
+    def _next_turn(self) -> tuple[Probe, dict[str, _Watched]] | None:
+        with self._lock:
+            while self._schedules and not self._closed:
+                probe, schedule = min(self._schedules.items(), key=lambda item: item[1].due(item[0]))
+                now = time.monotonic()
+                if schedule.due(probe) <= now:
+                    schedule.polled, schedule.poked = now, False
+                    return probe, dict(schedule.keys)
+                self._lock.wait(schedule.due(probe) - now)
+            self._polling = False
+            return None
+
+    def _read(self, probe: Probe, keys: list[str]) -> Mapping[str, object]:
+        try:
+            with self._db.read() as connection:
+                return probe.read(connection, keys)
+        except Unavailable:
+            pass
+        except Exception:
+            logger.exception("Could not poll for changes")
+        return dict.fromkeys(keys, _UNREADABLE)
+
+
+_SPAN_PROBES: tuple[Probe, ...] = ()
