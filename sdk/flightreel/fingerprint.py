@@ -1,0 +1,219 @@
+"""Tells whether code has changed, by a hash that is the same in every process."""
+
+import ast
+import functools
+import hashlib
+import inspect
+import linecache
+import sys
+import sysconfig
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+_STANDARD = sysconfig.get_path("stdlib")
+_FRAMEWORKS = ("langchain", "langgraph", "deepagents", "agents", "pydantic", "mcp", "flightreel")
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+_hashes: WeakKeyDictionary[FunctionType, dict[type | None, str]] = WeakKeyDictionary()
+
+
+def code_hash(fn: Any) -> str:
+    """A hash of a function and of the project's functions, classes and constants that it names.
+
+    Comments, docstrings, layout and line numbers do not count. Nor do the values of variables:
+    a constant counts by the statement that assigns it.
+    """
+    while isinstance(fn, functools.partial):
+        fn = fn.func
+    if isinstance(fn, MethodType):
+        owner, fn = type(fn.__self__), fn.__func__
+    elif isinstance(fn, FunctionType):
+        owner = None
+    elif isinstance(getattr(fn, "__wrapped__", None), FunctionType):
+        owner, fn = None, fn.__wrapped__
+    else:
+        owner = type(fn)
+        fn = inspect.getattr_static(owner, "__call__", None)
+    if not isinstance(fn, FunctionType):
+        return _digest([getattr(owner, "__qualname__", "")])
+    known = _hashes.setdefault(fn, {})
+    if owner not in known:
+        known[owner] = _digest(_Walk(fn, owner).texts)
+    return known[owner]
+
+
+def _digest(texts: set[str] | list[str]) -> str:
+    return hashlib.blake2b(ascii(sorted(texts)).encode(), digest_size=8).hexdigest()
+
+
+class _Walk:
+    """Collects the text of all the project code that a function can reach by name."""
+
+    def __init__(self, root: FunctionType, owner: type | None) -> None:
+        self.texts: set[str] = set()
+        self._package = _package(inspect.unwrap(root).__module__)
+        self._seen: set[object] = set()
+        self._queue: list[tuple[object, type | None]] = [(root, owner)]
+        while self._queue:
+            value, owner = self._queue.pop()
+            if isinstance(value, staticmethod | classmethod | MethodType):
+                value = value.__func__
+            elif isinstance(value, property):
+                value = value.fget
+            if isinstance(value, FunctionType):
+                self._function(value, owner)
+            elif isinstance(value, type):
+                self._class(value)
+            elif isinstance(value, functools.partial):
+                self._queue.append((value.func, None))
+            elif wrapped := inspect.getattr_static(value, "__wrapped__", None):
+                self._queue.append((wrapped, owner))
+
+    def _first_visit(self, key: object) -> bool:
+        first = key not in self._seen
+        self._seen.add(key)
+        return first
+
+    def _in_project(self, module: str | None) -> bool:
+        path = getattr(sys.modules.get(module or ""), "__dict__", {}).get("__file__")
+        package = _package(module)
+        if package in sys.stdlib_module_names or package == "flightreel":
+            return False
+        if path and ("-packages" in path or path.startswith(_STANDARD)):
+            # An installed application is still the project; an installed framework is not.
+            return package == self._package and not package.startswith(_FRAMEWORKS)
+        return True
+
+    def _function(self, fn: FunctionType, owner: type | None) -> None:
+        if not self._first_visit((fn, owner)):
+            return
+        self._queue.append((fn.__dict__.get("__wrapped__"), owner))
+        for cell in fn.__closure__ or ():
+            with suppress(ValueError):  # an empty cell
+                if type(cell.cell_contents) in (FunctionType, functools.partial):
+                    self._queue.append((cell.cell_contents, owner))
+        if not self._in_project(fn.__globals__.get("__name__")):
+            return
+        text, names = _describe(fn.__code__, fn.__code__.co_filename)
+        self.texts.add(text)
+        for name in names:
+            self._global(fn.__globals__, name, names)
+            if owner:
+                self._queue.append((inspect.getattr_static(owner, name, None), owner))
+
+    def _class(self, cls: type) -> None:
+        if self._first_visit(cls) and self._in_project(cls.__module__):
+            members = (*vars(cls).values(), *cls.__bases__)
+            self._queue.extend((member, None) for member in members if not _generated(member))
+
+    def _global(self, namespace: dict[str, Any], name: str, attributes: frozenset[str]) -> None:
+        if name not in namespace or not self._first_visit((id(namespace), name, attributes)):
+            return
+        value = namespace[name]
+        if type(value) is ModuleType:
+            if self._in_project(value.__name__):
+                for attribute in attributes:
+                    self._global(vars(value), attribute, attributes)
+            return
+        if issubclass(type(value), FunctionType | type | functools.partial | type(_source)):
+            self._queue.append((value, None))
+        source = _source(namespace.get("__file__") or "")
+        for statement in source.assignments.get(name, ()):
+            text, names = _statement(statement)
+            self.texts.add(text)
+            for used in names:
+                self._global(namespace, used, names)
+        if name in source.imports:
+            level, module, original = source.imports[name]
+            base = (namespace.get("__package__") or "").rsplit(".", level - 1)[0] if level else ""
+            module = ".".join(filter(None, (base, module)))
+            if module in sys.modules and self._in_project(module):
+                self._global(vars(sys.modules[module]), original, attributes)
+
+
+def _package(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
+def _generated(member: object) -> bool:
+    """True of the methods that dataclasses and the like write, which vary with Python's version."""
+    return isinstance(member, FunctionType) and member.__code__.co_filename.startswith("<")
+
+
+class _Source:
+    """A file, parsed once."""
+
+    def __init__(self, path: str) -> None:
+        self.definitions: dict[int, list[_Definition | ast.Lambda]] = {}
+        self.assignments: dict[str, list[ast.stmt]] = {}
+        self.imports: dict[str, tuple[int, str | None, str]] = {}
+        self.codes: set[CodeType] = set()
+        linecache.checkcache(path)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse("".join(linecache.getlines(path)))
+                self.codes = set(_nested(compile(tree, path, "exec", dont_inherit=True)))
+        except (SyntaxError, ValueError):
+            return
+        for node in ast.walk(tree):
+            if isinstance(node, _Definition):
+                line = min(part.lineno for part in (node, *node.decorator_list))
+                self.definitions.setdefault(line, []).append(node)
+                node.decorator_list = []
+                if ast.get_docstring(node):
+                    node.body = node.body[1:] or [ast.Pass()]
+            elif isinstance(node, ast.Lambda):
+                self.definitions.setdefault(node.lineno, []).append(node)
+        for statement in tree.body:
+            if isinstance(statement, ast.ImportFrom):
+                for alias in statement.names:
+                    self.imports[alias.asname or alias.name] = (statement.level, statement.module, alias.name)
+            elif isinstance(statement, ast.Assign | ast.AnnAssign):
+                for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
+                    if isinstance(target, ast.Name):
+                        self.assignments.setdefault(target.id, []).append(statement)
+
+
+_source = functools.lru_cache(maxsize=256)(_Source)
+
+
+@functools.lru_cache(maxsize=4096)
+def _statement(statement: ast.stmt) -> tuple[str, frozenset[str]]:
+    nodes = list(ast.walk(statement))
+    names = [node.id for node in nodes if isinstance(node, ast.Name)]
+    names += [node.attr for node in nodes if isinstance(node, ast.Attribute)]
+    return ast.unparse(statement), frozenset(names)
+
+
+@functools.lru_cache(maxsize=4096)
+def _describe(code: CodeType, path: str) -> tuple[str, frozenset[str]]:
+    """A function's text, and the names that it uses.
+
+    Source is alike across Python versions, but counts only if it is what the process is running:
+    the file may have been saved again since its import.
+    """
+    codes = list(_nested(code))
+    names = frozenset(name for each in codes for name in each.co_names)
+    source = _source(path)
+    if code in source.codes and code.co_firstlineno in source.definitions:
+        return "\n".join(map(ast.unparse, source.definitions[code.co_firstlineno])), names
+    return repr(
+        [(each.co_code, each.co_names, list(map(_constant, each.co_consts))) for each in codes]
+    ), names
+
+
+def _constant(value: object) -> object:
+    if isinstance(value, CodeType):
+        return value.co_name
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
