@@ -46,6 +46,8 @@ class RunnerRow(SQLModel, table=True):
     shared: bool
     name: str = Field(sa_type=Label)
     app: str = Field(sa_type=Label)
+    service: str | None = Field(sa_type=Label)
+    builds_more: bool
     code_version: str | None = Field(sa_type=Label)
     error: str | None = Field(sa_type=Label)
     started_at: float = Field(sa_type=Double)
@@ -59,7 +61,6 @@ class OfferRow(SQLModel, table=True):
 
     runner_id: str = Field(primary_key=True, sa_type=Label)
     graph_id: str = Field(primary_key=True, sa_type=Label)
-    service: str | None = Field(sa_type=Label)
     name: str = Field(sa_type=Label)
     module: str = Field(sa_type=Label)
     info: str = Field(sa_type=Text)

@@ -16,6 +16,10 @@ class Announcement(BaseModel):
     code_version: str | None = None
     shared: bool = False
     graphs: list[GraphInfo] = Field([], max_length=1000)
+    service: str | None = None
+    """Only if the application names one."""
+    builds_more: bool = False
+    """True if it has a factory whose graph cannot be known without a recorded config."""
     error: str | None = None
 
 
