@@ -1,0 +1,285 @@
+"""Turns live values into masked, tagged JSON. This is the hot path of recording."""
+
+import enum
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from flightreel.spanformat import Json
+from flightreel.values import codecs, masking, records
+from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, SIZED, TYPE, VALUE, Opaque
+from flightreel.values.names import type_name
+from flightreel.values.secret_names import Secrecy, secrecy
+
+MAX_SIZE = 32 * 2**20
+"""Of one value: its characters, plus ITEM_SIZE for each item."""
+ITEM_SIZE = 16
+MAX_DEPTH = 120
+"""Levels of JSON. Parsers and serialisers further on give up at 200."""
+
+_EXACT_IN_BROWSERS = 2**53 - 1
+_SHORTEST_SECRET = 6
+_CACHE_SIZE = 10_000
+
+Plan = Callable[["_Encoder", Any, int], Json]
+_plans: dict[type, Plan] = {}
+_ordinary_keys: set[str] = set()
+
+
+def encode(value: object) -> Json:
+    """The value as masked, tagged JSON. Never raises, and changes or advances nothing."""
+    return _Encoder().value(value, 0)
+
+
+def dumps(value: object) -> bytes:
+    return orjson.dumps(_Encoder().value(value, 0))
+
+
+def is_ordinary_key(key: object) -> bool:
+    """Whether `{key: value}` encodes as `{key: encode(value)}`: the key needs no tag and hides nothing."""
+    if type(key) is not str:
+        return False
+    if key in _ordinary_keys:
+        return True
+    masker = masking.active
+    if masker.field_hooks or not _is_plain_key(key) or secrecy(key, masker.names):
+        return False
+    if len(_ordinary_keys) > _CACHE_SIZE:
+        _ordinary_keys.clear()
+    if len(key) < 200:
+        _ordinary_keys.add(key)
+    return True
+
+
+def forget() -> None:
+    """Drops what was worked out under earlier settings."""
+    _plans.clear()
+    _ordinary_keys.clear()
+
+
+def _is_plain_key(key: str) -> bool:
+    try:
+        return key != TYPE and masking.active.text(key, key.encode(), hooks=False) == key
+    except UnicodeEncodeError:
+        return False
+
+
+class _Encoder:
+    __slots__ = ("closed", "cycles", "masker", "size")
+
+    def __init__(self) -> None:
+        self.masker = masking.active
+        self.size = 0
+        self.cycles = 0
+        # Values not to enter: those we are inside, and those that would repeat a cycle or a cut.
+        self.closed: dict[int, tuple[object, str]] = {}
+
+    def value(self, value: Any, depth: int) -> Json:
+        cls = type(value)
+        if cls is str:
+            return self.text(value)
+        if value is None or cls is bool:
+            return value
+        if cls is int:
+            if -_EXACT_IN_BROWSERS <= value <= _EXACT_IN_BROWSERS:
+                return value
+        elif cls is float and value - value == 0:
+            return value
+
+        identity, closed = id(value), self.closed
+        if identity in closed:
+            self.cycles += 1
+            return {TYPE: closed[identity][1]}
+        if depth > MAX_DEPTH:
+            return {TYPE: CUT}
+        closed[identity] = (value, CYCLE)
+        size, cycles = self.size, self.cycles
+        try:
+            json = (_plans.get(cls) or _plan(cls))(self, value, depth + 1)
+        except (OverflowError, RecursionError, MemoryError):
+            json, self.size = {TYPE: CUT}, size
+        except Exception:
+            json, self.size = _opaque(self, value, depth), size
+        if self.size - size > MAX_SIZE:
+            self.size = size + _shrink(json)
+            closed[identity] = (value, CUT)
+        elif self.cycles == cycles:
+            del closed[identity]
+        return json
+
+    def text(self, text: str, depth: int = 0) -> Json:
+        length, masker = len(text), self.masker
+        if length < _SHORTEST_SECRET and text.isascii() and not masker.reads_all_text:
+            return text
+        if length > MAX_SIZE:
+            return {TYPE: CUT, "size": length, "start": masking.mask_text(_printable(text[:4000]))[:200]}
+        self.size += length
+        try:
+            masked = masker.text(text, text.encode())
+        except UnicodeEncodeError:
+            return {TYPE: "str", VALUE: codecs.STANDARD["str"].encode(masking.mask_text(text))}
+        return {TYPE: MASKED} if masked == MASK else masked
+
+    def items(self, items: list[Any], depth: int) -> Json:
+        self.count(items)
+        value = self.value
+        return [value(item, depth) for item in items.copy()]
+
+    def mapping(self, mapping: dict[Any, Any], depth: int) -> Json:
+        self.count(mapping)
+        mapping = mapping.copy()  # another thread may be writing to it
+        for key in mapping:
+            if type(key) is not str or not (key in _ordinary_keys or _is_plain_key(key)):
+                return self.awkward_mapping(mapping, depth)
+        return self.fields({}, mapping, depth)
+
+    def awkward_mapping(self, mapping: dict[Any, Any], depth: int) -> Json:
+        pairs = []
+        for key, item in mapping.items():
+            name = key.decode("latin-1") if isinstance(key, bytes) else key
+            json = self.field(name, item, depth + 2) if isinstance(name, str) else self.value(item, depth + 2)
+            pairs.append([self.value(key, depth + 2), json])
+        if all(type(key) is str and key != TYPE for key, _ in pairs) and len(plain := dict(pairs)) == len(
+            pairs
+        ):
+            return plain
+        return {TYPE: "dict", VALUE: pairs}
+
+    def fields(self, json: dict[str, Json], fields: dict[str, Any], depth: int) -> Json:
+        for name, item in fields.items():
+            if name not in _ordinary_keys:
+                json[name] = self.field(name, item, depth)
+            elif type(item) is str:
+                json[name] = self.text(item)
+            else:
+                json[name] = self.value(item, depth)
+        return json
+
+    def field(self, name: str, item: Any, depth: int) -> Json:
+        json = self.value(item, depth)
+        if is_ordinary_key(name):
+            return json
+        return self.masker.field(name, secrecy(name, self.masker.names), json)
+
+    def count(self, container: Any) -> None:
+        size = len(container) * ITEM_SIZE
+        if size > MAX_SIZE:
+            raise OverflowError
+        self.size += size
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _size(json: Json) -> int:
+    if isinstance(json, dict | list):
+        return sum(ITEM_SIZE + _size(item) for item in (json.values() if isinstance(json, dict) else json))
+    return len(json) if isinstance(json, str) else 0
+
+
+def _shrink(json: Json) -> int:
+    """Cuts the largest members until the rest fits, and returns the size that is left."""
+    if not isinstance(json, dict | list):
+        return _size(json)
+    sizes = {key: _size(json[key]) for key in (json if isinstance(json, dict) else range(len(json)))}
+    total = sum(sizes.values()) + ITEM_SIZE * len(sizes)
+    for key in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if total <= MAX_SIZE or key == TYPE:
+            break
+        json[key] = {TYPE: CUT, "size": sizes[key]}
+        total -= sizes[key]
+    return total
+
+
+def _opaque(_encoder: _Encoder, value: Any, _depth: int) -> Json:
+    """Names the class only: a repr can be slow, run a query or print a credential."""
+    cls = type(value)
+    marker = {TYPE: OPAQUE, CLASS: _printable(f"{cls.__module__}:{cls.__qualname__}")}
+    return {**marker, SIZED: True} if hasattr(cls, "__len__") or hasattr(cls, "__bool__") else marker
+
+
+def _plan(cls: type) -> Plan:
+    if len(_plans) > _CACHE_SIZE // 10:  # classes made per request must not pile up
+        _plans.clear()
+    plan = _plans[cls] = _choose_plan(cls)
+    return plan
+
+
+def _choose_plan(cls: type) -> Plan:
+    if cls is dict:
+        return _Encoder.mapping
+    if cls is list:
+        return _Encoder.items
+    if cls is tuple:
+        return _tuple
+    if cls is Opaque:
+        return lambda _encoder, value, _depth: dict(value._marker)
+    if tag := codecs.STANDARD_TAGS.get(cls):
+        return _codec_plan(tag, codecs.STANDARD[tag].encode)
+    name = type_name(cls)
+    if codec := codecs.codec_for(cls):
+        return _codec_plan(name, codec.encode)
+    if hasattr(cls, "get_secret_value"):
+        return lambda *_: {TYPE: MASKED, CLASS: name}
+    if issubclass(cls, enum.Enum):
+        return _enum_plan(name)
+    if issubclass(cls, str):
+        return lambda encoder, value, _depth: encoder.text(str.__str__(value))
+    if issubclass(cls, int | float):
+        exact: Any = int.__int__ if issubclass(cls, int) else float.__float__
+        return lambda encoder, value, depth: encoder.value(exact(value), depth)
+    if layout := records.layout_for(cls):
+        return _record_plan(name, layout.read, checks_names=not records.is_model(cls))
+    for base in cls.__mro__:
+        if tag := codecs.STANDARD_TAGS.get(base):
+            return _codec_plan(tag, codecs.STANDARD[tag].encode)
+    return _opaque
+
+
+def _tuple(encoder: _Encoder, value: tuple[Any, ...], depth: int) -> Json:
+    items = encoder.items(list(value), depth + 1)
+    if len(value) == 2 and type(value[0]) in (str, bytes) and len(value[0]) < 50:
+        # A header, as in `("authorization", "...")`; but `("password", "email")` is two names.
+        name = value[0] if isinstance(value[0], str) else value[0].decode("latin-1")
+        if not is_ordinary_key(name) and (level := secrecy(name, encoder.masker.names)):
+            items[1] = encoder.masker.field(
+                name, level if level is Secrecy.CHOSEN else Secrecy.LIKELY, items[1]
+            )
+    return {TYPE: "tuple", VALUE: items}
+
+
+def _codec_plan(tag: str, simplify: Callable[[Any], Any]) -> Plan:
+    unordered = tag in ("set", "frozenset")
+
+    def plan(encoder: _Encoder, value: Any, depth: int) -> Json:
+        json = encoder.value(simplify(value), depth)
+        if unordered and isinstance(json, list):
+            json.sort(key=orjson.dumps)  # the same in every process
+        return {TYPE: tag, VALUE: json}
+
+    return plan
+
+
+def _enum_plan(name: str) -> Plan:
+    def plan(encoder: _Encoder, member: enum.Enum, depth: int) -> Json:
+        value = member._value_
+        if isinstance(value, str | int | float):
+            return {TYPE: name, VALUE: encoder.value(value, depth)}
+        return {TYPE: name, "name": member._name_}
+
+    return plan
+
+
+def _record_plan(name: str, read: Callable[[Any], records.Fields], *, checks_names: bool) -> Plan:
+    def plan(encoder: _Encoder, value: Any, depth: int) -> Json:
+        fields = read(value)
+        if checks_names and not all(
+            type(key) is str and (key in _ordinary_keys or _is_plain_key(key)) for key in fields
+        ):
+            raise TypeError("an attribute's name cannot be written")
+        encoder.size += ITEM_SIZE * len(fields)
+        return encoder.fields({TYPE: name}, fields, depth)
+
+    return plan

@@ -1,0 +1,174 @@
+"""Removes secrets from text and from named fields, by the default rules and those of `redact=`."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from flightreel.spanformat import Json
+from flightreel.values.markers import LOSSY, MASK, MASKED, TYPE, VALUE, tag_of
+from flightreel.values.secret_names import LAST_WORDS, Secrecy, looks_like_credential, normalise, secrecy
+from flightreel.values.secret_shapes import LONG_WORD, WORD_BYTES, mask_shapes, mask_url_passwords
+
+Rule: TypeAlias = str | re.Pattern[str] | Callable[..., Any]
+Redact: TypeAlias = Rule | Iterable[Rule] | None
+
+_FOLD = bytes(range(256)).lower().replace(b":", b"=")
+_PADDING = b" \t\"'\\"
+_NAME_BEFORE = re.compile(r"([\w.-]+)\\?[\"']?[ \t]*\Z")
+_SEPARATOR = re.compile(r"[:=]")
+_ASSIGNED = re.compile(
+    r"""[ \t]*(?:
+        b?"(?P<double>(?:[^"\\\n]|\\.)*)" | b?'(?P<single>(?:[^'\\\n]|\\.)*)' | \\"(?P<escaped>[^"\n]*?)\\"
+      | (?:(?P<scheme>(?i:bearer|basic|token))[ ])?(?P<bare>[^\s"'\\&,;<>()\[\]{}$=/:][^\s"'\\&,;<>()\[\]{}]*+)(?![(\[])
+    )""",
+    re.VERBOSE,
+)
+_CODE = re.compile(r"None|null|[Tt]rue|[Ff]alse|\*+|[a-z_]+(?:\.[A-Za-z_]+)+")
+_PLACEHOLDER = re.compile(r"\$?\{+[\w. ]*\}+|<[\w -]+>")
+
+
+class Masker:
+    def __init__(self, redact: Redact = None) -> None:
+        self.names: tuple[str, ...] = ()
+        self.patterns: list[re.Pattern[str]] = []
+        self.text_hooks: list[Callable[[str], Any]] = []
+        self.field_hooks: list[Callable[[str, Any], Any]] = []
+        if redact is not None:
+            for rule in redact if isinstance(redact, Iterable) and not isinstance(redact, str) else [redact]:
+                self._add(rule)
+        self.reads_all_text = bool(self.patterns or self.text_hooks)
+        words = {*LAST_WORDS, *(name.rpartition("_")[2] for name in self.names)}
+        endings = b"|".join(b"(?<=%s=)" % re.escape(word.encode()) for word in sorted(words))
+        self._secret_assignment = re.compile(b"=(?:%s)" % endings).search
+
+    def _add(self, rule: Rule) -> None:
+        if isinstance(rule, str) and re.fullmatch(r"[\w.\- ]+", rule):
+            self.names += (normalise(rule),)
+        elif isinstance(rule, str | re.Pattern):
+            try:
+                pattern = re.compile(rule)
+                pattern.search("")
+            except (re.error, TypeError) as error:
+                raise ValueError(
+                    f"redact: {rule!r} is neither a field name nor a text pattern: {error}"
+                ) from None
+            self.patterns.append(pattern)
+        elif callable(rule):
+            parameters = inspect.signature(rule).parameters.values()
+            required = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
+            (self.field_hooks if len(required) == 2 else self.text_hooks).append(rule)
+        else:
+            raise TypeError(f"redact takes field names, patterns and functions, not {rule!r}")
+
+    def text(self, text: str, utf8: bytes, *, hooks: bool = True) -> str:
+        """`text` without its secrets. `utf8` is the same text, in which the quick checks look."""
+        if LONG_WORD in utf8.translate(WORD_BYTES) or ("-" in text and "-----BEGIN " in text):
+            text = mask_shapes(text)
+        if ":" in text or "=" in text:
+            if "@" in text:
+                text = mask_url_passwords(text)
+            if self._secret_assignment(utf8.translate(_FOLD, _PADDING)):
+                text = self._mask_assignments(text)
+        if self.reads_all_text:
+            for pattern in self.patterns:
+                parts = text.split(MASK)
+                text = MASK.join(pattern.sub(lambda found: MASK if found[0] else "", part) for part in parts)
+            for hook in self.text_hooks if hooks else ():
+                text = _through(hook, text)
+        return text
+
+    def _mask_assignments(self, text: str) -> str:
+        """Masks `password=x` and `"api_key": "x"`, as in a query, a header, a repr or JSON."""
+        pieces: list[str] = []
+        done = 0
+        for separator in _SEPARATOR.finditer(text):
+            at = separator.start()
+            lead = text[max(done, at - 60) : at]
+            if not self._secret_assignment(
+                f"{lead[-30:]}=".encode(errors="replace").translate(_FOLD, _PADDING)
+            ):
+                continue
+            name, assigned = _NAME_BEFORE.search(lead), _ASSIGNED.match(text, at + 1)
+            level = secrecy(name[1], self.names) if name else None
+            if (
+                level
+                and assigned
+                and _is_secret(level, assigned, tight=separator[0] == "=" and lead[-1] != " ")
+            ):
+                begin, end = assigned.span(assigned.lastgroup or 0)
+                pieces += text[done:begin], MASK
+                done = end
+        return "".join([*pieces, text[done:]])
+
+    def field(self, name: str, level: Secrecy | None, json: Json) -> Json:
+        """The encoded value of a field, without what its name gives away."""
+        if level is not None:
+            json = _mask_field(json, level, opens=level is Secrecy.CERTAIN or "credential" in name.lower())
+        for hook in self.field_hooks:
+            if isinstance(json, str | int | float):
+                json = _through(hook, name, json)
+        return {TYPE: MASKED} if json == MASK else json
+
+
+def _through(hook: Callable[..., Any], *arguments: Any) -> Any:
+    """A hook's answer for its last argument. What it changes is labelled; if it fails, nothing is kept."""
+    try:
+        result = hook(*arguments)
+        if type(result) is type(arguments[-1]) and result == arguments[-1]:
+            return result
+        str.encode(result)  # only well-formed text can stand in for a value
+    except Exception:
+        return MASK
+    return str(result) if MASK in result else result + MASK
+
+
+def _is_secret(level: Secrecy, assigned: re.Match[str], *, tight: bool) -> bool:
+    value = assigned[assigned.lastgroup or 0]
+    if not value or MASK in value or _PLACEHOLDER.fullmatch(value):
+        return False
+    if level is Secrecy.CHOSEN:
+        return True
+    if assigned["scheme"]:
+        return not (value.isalpha() and value.islower())
+    if assigned["bare"] and _CODE.fullmatch(value):
+        return False
+    if level is Secrecy.LIKELY:
+        return looks_like_credential(value)
+    # After `Password: ` or `password = `, a bare word is more often prose or code.
+    if assigned["bare"] and not tight:
+        return looks_like_credential(value.rstrip(".!?")) or (len(value) > 5 and any(map(str.isdigit, value)))
+    return True
+
+
+def _mask_field(json: Json, level: Secrecy, *, opens: bool) -> Json:
+    tag = tag_of(json)
+    if json is None or json == "" or tag in LOSSY:
+        return json
+    if level is Secrecy.CHOSEN:
+        return {TYPE: MASKED}
+    if isinstance(json, list):
+        return [_mask_field(item, level, opens=opens) for item in json]
+    if isinstance(json, dict):
+        if tag in ("bytes", "bytearray", "str", "int", "uuid") and level is Secrecy.CERTAIN:
+            return {TYPE: MASKED}
+        if tag and VALUE in json:
+            return {**json, VALUE: _mask_field(json[VALUE], level, opens=opens)}
+        if not opens:
+            return json
+        # What `secrets` holds may be ordinary, and a tool's schema for `password` is.
+        return {
+            key: item if key.startswith("$") else _mask_field(item, Secrecy.LIKELY, opens=True)
+            for key, item in json.items()
+        }
+    if level is Secrecy.CERTAIN:
+        return json if isinstance(json, bool) else {TYPE: MASKED}
+    return {TYPE: MASKED} if isinstance(json, str) and looks_like_credential(json) else json
+
+
+active = Masker()
+
+
+def mask_text(text: str) -> str:
+    """The text with a visible marker in place of each secret."""
+    return active.text(text, text.encode(errors="replace"))

@@ -1,0 +1,60 @@
+"""Names classes, and finds them again among those that the process has already loaded."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+_SCRIPT = ("__main__", "__mp_main__")
+
+registered: dict[str, type] = {}
+"""The classes given to `types=`, by name."""
+
+
+def module_name(obj: object) -> str:
+    """The module of a class or function. A script goes by the name that would import it."""
+    return importable_name(getattr(obj, "__module__", None) or "builtins")
+
+
+def importable_name(module: str) -> str:
+    if module not in _SCRIPT:
+        return module
+    script = sys.modules.get(module)
+    if spec := getattr(script, "__spec__", None):
+        return str(spec.name)
+    file = getattr(script, "__file__", None)
+    return os.path.splitext(os.path.basename(file))[0] if file else module
+
+
+def type_name(cls: type) -> str:
+    # Pydantic makes a class for `Box[int]`, which no module holds.
+    cls = vars(cls).get("__pydantic_generic_metadata__", {}).get("origin") or cls
+    return f"{module_name(cls)}:{cls.__qualname__}"
+
+
+def find_class(name: str) -> type | None:
+    if name in registered:
+        return registered[name]
+    module, _, qualname = name.partition(":")
+    found: object = sys.modules.get(module)
+    for part in qualname.split("."):
+        # Not getattr: a module's `__getattr__` may import.
+        found = getattr(found, "__dict__", {}).get(part)
+    if isinstance(found, type):
+        return found
+    # Classes made inside a function; the newest is the one in use.
+    made = [cls for cls in _loaded_classes() if cls.__qualname__ == qualname and type_name(cls) == name]
+    if made:
+        return made[-1]
+    moved = [cls for cls in registered.values() if cls.__qualname__ == qualname]
+    return moved[0] if len(moved) == 1 else None
+
+
+def _loaded_classes() -> Iterator[type]:
+    classes: list[type] = [object]
+    seen: set[int] = set()
+    for cls in classes:
+        for subclass in type.__subclasses__(cls):
+            if id(subclass) not in seen:
+                seen.add(id(subclass))
+                classes.append(subclass)
+                yield subclass

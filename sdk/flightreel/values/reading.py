@@ -1,0 +1,55 @@
+"""Reads tagged JSON without restoring it, so that none of the application's classes is needed."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from flightreel.spanformat import Json
+from flightreel.values.markers import CLASS, EXTRA, LOSSY, MASK, MASKED, VALUE, tag_of
+from flightreel.values.paths import Parts, join, members
+
+
+def lossy_paths(json: Json) -> list[tuple[str, str]]:
+    """Where the value is not the original, each with `masked`, `opaque`, `cut` or `cycle`."""
+    return list(dict.fromkeys((join(parts), kind) for parts, kind in _losses(json, ())))
+
+
+def _losses(json: Json, path: Parts) -> Iterator[tuple[Parts, str]]:
+    if isinstance(json, str):
+        if MASK in json:
+            yield path, MASKED
+    elif (tag := tag_of(json)) in LOSSY:
+        yield path, str(tag)
+    else:
+        for parts, item in members(json):
+            if parts and isinstance(parts[0], str) and MASK in parts[0]:
+                yield (*path, *parts), MASKED
+            if isinstance(item, str | dict | list):
+                yield from _losses(item, (*path, *parts))
+
+
+def untagged(json: Json) -> Json:
+    """Plain JSON for people, models and queries. Types are dropped, so it cannot be decoded."""
+    if isinstance(json, list):
+        return [untagged(item) for item in json]
+    if not isinstance(json, dict):
+        return json
+    tag = tag_of(json)
+    if tag is None:
+        return {key: untagged(item) for key, item in json.items()}
+    if tag in LOSSY:
+        return MASK if tag == MASKED else f"[{tag} {json[CLASS]}]" if CLASS in json else f"[{tag}]"
+    if VALUE not in json:
+        fields = {key: untagged(item) for key, item in json.items() if not key.startswith("$")}
+        extra = untagged(json.get(EXTRA))
+        return fields | extra if isinstance(extra, dict) else fields
+    inner = untagged(json[VALUE])
+    if tag == "dict" and isinstance(inner, list) and all(isinstance(p, list) and len(p) == 2 for p in inner):
+        return {key if isinstance(key, str) else orjson.dumps(key).decode(): item for key, item in inner}
+    if tag == "str" and isinstance(inner, list):
+        return "".join(part if isinstance(part, str) else "\N{REPLACEMENT CHARACTER}" for part in inner)
+    if tag in ("datetime", "time") and isinstance(inner, str):
+        return inner.partition("[")[0] or inner
+    if tag in ("deque", "defaultdict") and isinstance(inner, dict):
+        return inner.get("items")
+    return inner

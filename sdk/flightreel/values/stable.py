@@ -1,0 +1,158 @@
+"""The form of a value that stays the same when a run is repeated.
+
+Only ids that frameworks and providers generate are set aside. Any other id may be an order's or a
+customer's, so it counts unless the caller knows it to be fresh.
+"""
+
+import datetime as dt
+import re
+from collections.abc import Callable, Iterable
+
+from flightreel.spanformat import Json
+from flightreel.values.markers import MASK, MASKED, TYPE, UNSET
+
+Window = tuple[int, int]
+"""The start and end of a run, in epoch nanoseconds."""
+
+NOW = "<time of the run>"
+UUID = re.compile(
+    r"[\da-f]{8}-[\da-f]{4}-[1467][\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}|\b[\da-f]{12}4[\da-f]{3}[89ab][\da-f]{15}\b"
+)
+"""The kinds of UUID that are made from chance or the clock."""
+
+_MESSAGE_TYPES = frozenset({"ai", "human", "system", "tool", "chat", "function", "remove"})
+_MESSAGE_NOISE = frozenset({"id", "response_metadata", "usage_metadata"})
+_REPLY_NOISE = frozenset(
+    {"id", "created", "created_at", "completed_at", "usage", "system_fingerprint", "$private"}
+)
+_REPLY_OBJECTS = frozenset({"chat.completion", "chat.completion.chunk", "response"})
+_CALL_TYPES = frozenset(
+    {"tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "function", "function_call"}
+)
+_CALL_ID_KEYS = frozenset({"tool_call_id", "tool_use_id"})
+_NO_KEYS: frozenset[str] = frozenset()
+
+_HAS_TIME = re.compile(r":(?<=\d\d:)\d\d").search
+_TIME = re.compile(
+    r"(?<![\d:])(?:(\d{4}-\d\d-\d\d)[T ])?(\d\d:\d\d)(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:?\d\d)?(?![\d:])",
+    re.ASCII,
+)
+_DAY, _QUARTER_HOUR = 86_400, 900
+
+
+def stable(
+    json: Json,
+    window: Window | None = None,
+    *,
+    windows: Iterable[Window] = (),
+    fresh: Callable[[str], bool] | None = None,
+) -> Json:
+    """`json` without message ids and metadata, with tool-call ids numbered in order of appearance.
+
+    Timestamps inside `window` (or any of `windows`) all read the same, and so do UUIDs that `fresh` accepts.
+    """
+    return _Stabiliser([*windows, *([window] if window else [])], fresh).value(json)
+
+
+class _Stabiliser:
+    def __init__(self, windows: list[Window], fresh: Callable[[str], bool] | None) -> None:
+        self.windows = [(start / 1e9, end / 1e9) for start, end in windows]
+        self.fresh = fresh
+        self.call_ids: dict[str, str] = {}
+
+    def value(self, json: Json) -> Json:
+        if isinstance(json, str):
+            return self.text(json)
+        if isinstance(json, dict):
+            return self.mapping(json)
+        if isinstance(json, list):
+            return [self.value(item) for item in json]
+        return NOW if self.windows and isinstance(json, int | float) and self.is_epoch_now(json) else json
+
+    def mapping(self, json: dict[str, Json]) -> Json:
+        tag, kind = _word(json, TYPE), _word(json, "type")
+        if tag == MASKED:
+            return MASK
+        if tag == "int" and _word(json, "$value").isdecimal() and self.is_epoch_now(int(json["$value"][:30])):
+            return NOW
+        noise = _noise(json, tag, kind)
+        is_call = kind in _CALL_TYPES or ("args" in json and "name" in json)
+        result = {}
+        for key, item in json.items():
+            if key in noise or (tag and key == UNSET):
+                continue
+            names_call = key in _CALL_ID_KEYS or (key == "id" and is_call)
+            if isinstance(item, str) and (
+                names_call or (key == "call_id" and kind.startswith("function_call"))
+            ):
+                result[key] = self.call_ids.setdefault(item, f"<call {len(self.call_ids) + 1}>")
+            else:
+                result[key] = self.value(item)
+        return result
+
+    def text(self, text: str) -> str:
+        if self.windows and _HAS_TIME(text):
+            text = _TIME.sub(lambda found: NOW if self.is_now(found) else found[0], text)
+        if (fresh := self.fresh) and len(text) >= 32:
+            text = UUID.sub(lambda found: "<generated id>" if fresh(found[0]) else found[0], text)
+        return text
+
+    def is_epoch_now(self, number: float) -> bool:
+        if not 1e9 < number < 1e19:
+            return False
+        unit = next(unit for unit in (1, 1e3, 1e6, 1e9) if number / unit < 1e10)
+        return self.overlaps(number / unit, 1 / unit)
+
+    def is_now(self, found: re.Match[str]) -> bool:
+        date, minutes, seconds, fraction, offset = found.groups()
+        if not date and not seconds:
+            return False  # a bare `18:30` is more often a plan than a reading of the clock
+        try:
+            moment = dt.datetime.fromisoformat(
+                f"{date or '2000-01-01'}T{minutes}{seconds or ''}{offset or ''}"
+            )
+            readings = (
+                [moment.timestamp()]
+                if offset
+                else [moment.timestamp(), moment.replace(tzinfo=dt.UTC).timestamp()]
+            )
+        except (ValueError, OverflowError, OSError):
+            return False
+        precision = 10.0 ** (1 - len(fraction)) if fraction else 1 if seconds else 60
+        if not date:
+            if not offset:  # today's offset from UTC, not that of the placeholder date
+                readings[0] = readings[1] - _local_offset(self.windows[0][0])
+            return any(self.overlaps(reading, precision, period=_DAY) for reading in readings)
+        if fraction and not offset and float(fraction):
+            # Only a clock gives fractions of a second, and it may have been in any time zone.
+            near = any(abs(readings[1] - start) < _DAY for start, _ in self.windows)
+            return near and self.overlaps(readings[1], precision, period=_QUARTER_HOUR)
+        return any(self.overlaps(reading, precision) for reading in readings)
+
+    def overlaps(self, moment: float, precision: float, period: float | None = None) -> bool:
+        """Whether a clock that was read during a window, and rounded down, could have shown `moment`."""
+        for start, end in self.windows:
+            since = moment - (start - precision)
+            if 0 <= (since % period if period else since) <= end - start + precision + 0.001:
+                return True
+        return False
+
+
+def _local_offset(epoch: float) -> float:
+    return (dt.datetime.fromtimestamp(epoch).astimezone().utcoffset() or dt.timedelta()).total_seconds()
+
+
+def _word(json: dict[str, Json], key: str) -> str:
+    item = json.get(key)
+    return item if isinstance(item, str) else ""
+
+
+def _noise(json: dict[str, Json], tag: str, kind: str) -> frozenset[str]:
+    """The keys of a message or a provider's reply that differ every time."""
+    if "content" in json and kind != "remove" and (kind in _MESSAGE_TYPES or kind.endswith("MessageChunk")):
+        return _MESSAGE_NOISE
+    if _word(json, "object") in _REPLY_OBJECTS or (kind == "message" and "role" in json):
+        return _REPLY_NOISE
+    if kind == "remove" or tag == "langgraph.types:Interrupt" or (kind == "reasoning" and "summary" in json):
+        return frozenset({"id"})
+    return _NO_KEYS
