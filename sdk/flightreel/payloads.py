@@ -21,6 +21,9 @@ _JSON_ATTRIBUTES = (
     spanformat.METADATA,
 )
 _REFERENCE = '"$type":"ref"'
+_MAX_RESOLVED_BYTES = 2**29
+_MIN_REFERENCE_COST = 2**16
+_WRAPPING = 12  # levels that an API response adds around a payload
 
 FindValue = Callable[[str], str | None]
 """The JSON text of a large value of the same run, by hash."""
@@ -28,6 +31,8 @@ FindValue = Callable[[str], str | None]
 
 def python_value(value: AnyValue) -> Any:
     match value.WhichOneof("value"):
+        case "int_value":
+            return value.int_value
         case None:
             return None
         case "array_value":
@@ -39,7 +44,7 @@ def python_value(value: AnyValue) -> Any:
 
 
 def attribute_dict(attributes: Iterable[KeyValue]) -> dict[str, Any]:
-    return {pair.key: python_value(pair.value) for pair in attributes}
+    return {pair.key: pair.value.string_value or python_value(pair.value) for pair in attributes}
 
 
 @dataclass
@@ -54,9 +59,10 @@ class Payloads:
 
 def read_payloads(attributes: dict[str, Any], find_value: FindValue) -> Payloads:
     rest = dict(attributes)
+    parser = _Parser(find_value)
     for name in _JSON_ATTRIBUTES:
         if isinstance(rest.get(name), str):
-            rest[name] = _parse(rest[name], find_value)
+            rest[name] = parser.parse(rest[name])
     return Payloads(
         input=rest.pop(spanformat.INPUT, None),
         output=rest.pop(spanformat.OUTPUT, None),
@@ -135,27 +141,45 @@ def error_text(exception_type: str | None, message: str | None) -> str | None:
     return ": ".join(filter(None, (exception_type, message))) or None
 
 
-def _parse(text: str, find_value: FindValue) -> Json:
-    try:
-        parsed = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return {"$type": "cut", "$value": text}  # a pipeline on the way shortened it
-    return _resolve(parsed, find_value) if _REFERENCE in text else parsed
+class _Parser:
+    """Parses one span's payloads. Its limits end references that loop or multiply."""
 
+    def __init__(self, find_value: FindValue) -> None:
+        self._find_value = find_value
+        self._bytes_left = _MAX_RESOLVED_BYTES
 
-def _resolve(value: Json, find_value: FindValue) -> Json:
-    if isinstance(value, list):
-        return [_resolve(item, find_value) for item in value]
-    if not isinstance(value, dict):
+    def parse(self, text: str) -> Json:
+        try:
+            value = self._loaded(text)
+            nested = value
+            for _ in range(_WRAPPING):
+                nested = [nested]
+            orjson.dumps(nested)  # refuses what is too deep to serve
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError):
+            return {"$type": "cut", "$value": text}  # mostly, a pipeline on the way shortened it
         return value
-    if value.get("$type") != "ref":
-        return {key: _resolve(item, find_value) for key, item in value.items()}
-    text = find_value(str(value.get("$value")))
-    return (
-        {"$type": "cut", "$value": "a large value that has not arrived"}
-        if text is None
-        else _parse(text, find_value)
-    )
+
+    def _loaded(self, text: str) -> Json:
+        value = orjson.loads(text)
+        return self._resolved(value) if _REFERENCE in text else value
+
+    def _resolved(self, value: Json) -> Json:
+        if isinstance(value, list):
+            return [self._resolved(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if value.get("$type") != "ref":
+            return {key: self._resolved(item) for key, item in value.items()}
+        if self._bytes_left <= 0:
+            return {"$type": "cut", "$value": "more large values than one step may hold"}
+        text = self._find_value(str(value.get("$value")))
+        self._bytes_left -= max(len(text or ""), _MIN_REFERENCE_COST)
+        if text is None:
+            return {"$type": "cut", "$value": "a large value that has not arrived"}
+        try:
+            return self._loaded(text)
+        except orjson.JSONDecodeError:
+            return {"$type": "cut", "$value": text}
 
 
 def _object(value: Json) -> dict[str, Json]:

@@ -1,0 +1,74 @@
+"""Reads a span of any producer as a step."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from flightreel import spanformat
+from flightreel.models import Event
+from flightreel.payloads import FindValue, attribute_dict
+from flightreel_collector.conventions import foreign, native
+from flightreel_collector.conventions.attributes import label
+from flightreel_collector.conventions.shown import shown
+from flightreel_collector.conventions.summary import Payload, Summary
+
+__all__ = ["Payload", "Summary", "attributes_of", "payload", "summarise"]
+
+attributes_of = attribute_dict
+
+
+def summarise(span: Span, resource: Mapping[str, Any], scope_name: str) -> Summary:
+    """Runs once for every span received."""
+    attributes = attribute_dict(span.attributes)
+    summary = Summary(label(span.name) or "unnamed")
+    if thread := attributes.get(spanformat.THREAD) or attributes.get("session.id"):
+        summary.thread_id = label(thread)
+    if user := attributes.get(spanformat.USER) or attributes.get("enduser.id"):
+        summary.user_id = label(user)
+    if native.is_native(attributes):
+        native.describe(span, attributes, summary)
+    else:
+        foreign.describe(span, attributes, summary)
+    return summary
+
+
+def payload(
+    span: Span, resource: Mapping[str, Any], scope_name: str, find_value: FindValue = lambda _: None
+) -> Payload:
+    attributes = attribute_dict(span.attributes)
+    is_native = native.is_native(attributes)
+    result = native.payload(span, attributes, find_value) if is_native else foreign.payload(span, attributes)
+    if not is_native:
+        result.attributes = _envelope(span, scope_name) | result.attributes
+    result.resource = shown(dict(resource), decode=False)
+    result.events = [
+        Event(
+            name=event.name, time_ns=event.time_unix_nano, attributes=shown(attribute_dict(event.attributes))
+        )
+        for event in span.events
+    ]
+    result.links = [
+        {
+            "trace_id": link.trace_id.hex(),
+            "span_id": link.span_id.hex(),
+            "attributes": shown(attribute_dict(link.attributes)),
+        }
+        for link in span.links
+    ]
+    return result
+
+
+def _envelope(span: Span, scope_name: str) -> dict[str, Any]:
+    """The span's own fields, under the names that OpenTelemetry gives them outside OTLP."""
+    kinds = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
+    fields = {
+        "otel.scope.name": scope_name,
+        "otel.span.kind": kinds.get(span.kind),
+        "otel.status_description": span.status.message,
+        "otel.dropped_attributes_count": span.dropped_attributes_count,
+        "otel.dropped_events_count": span.dropped_events_count,
+        "otel.dropped_links_count": span.dropped_links_count,
+        "w3c.tracestate": span.trace_state,
+    }
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,26 @@
+"""One line that stands for an input or an output in a list."""
+
+import json
+from typing import Any
+
+from flightreel import values
+from flightreel_collector.conventions.attributes import label
+from flightreel_collector.conventions.messages import last_said
+from flightreel_collector.conventions.summary import MAX_PREVIEW
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=repr)
+
+
+def preview(value: Any, role: str = "user", limit: int = MAX_PREVIEW) -> str:
+    """What `role` last said if the value is a chat, else the start of the value."""
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else last_said(value, role) or _as_json(value)
+    return label(" ".join(text[: 4 * limit].split()), limit) or ""
+
+
+def _as_json(value: Any) -> str:
+    try:
+        return _ENCODER.encode(values.untagged(value))
+    except (RecursionError, TypeError, ValueError, LookupError):
+        return ""  # foreign JSON can be deeper than ours, or only look tagged

@@ -1,0 +1,1 @@
+"""OTLP for traces: its encodings, its limits and its two transports."""
