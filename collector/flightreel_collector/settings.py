@@ -1,0 +1,51 @@
+"""What a collector is started with."""
+
+from datetime import timedelta
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field
+
+MIB = 1 << 20
+
+
+def default_database() -> str:
+    return f"sqlite:///{user_data_path('flightreel', appauthor=False) / 'flightreel.db'}"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    db: str = Field(default_factory=default_database, repr=False)
+    host: str = "127.0.0.1"
+    port: int = 4380
+    grpc_port: int | None = None
+    workers: int = 1
+    auth: bool = False
+    public_url: str | None = None
+    retention_age: timedelta | None = None
+    retention_bytes: int | None = None
+    deliver_spools: bool = False
+    """Whether to deliver what dead processes on this machine left in their spools."""
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    @property
+    def sign_in(self) -> bool:
+        return self.auth or self.public_url is not None or not self.on_loopback
+
+    @property
+    def root_path(self) -> str:
+        return urlsplit(self.public_url or "").path.rstrip("/")
+
+    @property
+    def local_url(self) -> str:
+        """Where a process on this machine reaches the collector."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"

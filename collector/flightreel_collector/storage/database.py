@@ -1,0 +1,105 @@
+"""Transactions on either database, and what their failures mean to a caller."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+from sqlalchemy import Connection, Table, exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from flightreel_collector.errors import Invalid, Unavailable
+from flightreel_collector.storage.engines import WAIT_SECONDS, open_engine
+
+_SQLITE_OUTAGES = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
+# Connection lost, read-only after a failover, deadlock, out of resources, locked, stopping, I/O.
+_POSTGRES_OUTAGES = ("08", "25006", "28", "3D", "40", "53", "55", "57", "58")
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = open_engine(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._problems(), self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """Commits at the end of the block. Do not nest: SQLite has one writer."""
+        with self._problems(), self._turn_to_write(), self.engine.begin() as connection:
+            if self.is_sqlite:
+                # A transaction that starts by reading cannot wait for the lock later: it fails.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def insert(self, table: Table) -> postgresql.Insert:
+        """An INSERT that has `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`."""
+        return cast(postgresql.Insert, sqlite.insert(table)) if self.is_sqlite else postgresql.insert(table)
+
+    def append(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        """Adds rows the fastest way. Each has a clean value for every column, in the table's order."""
+        if not rows:
+            return
+        target = f"{table.name} ({', '.join(table.columns.keys())})"
+        if self.is_sqlite:
+            marks = ", ".join("?" * len(table.columns))
+            connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(rows))
+            return
+        cursor: Any = connection.connection.cursor()
+        with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """Threads queue here, since SQLite's own wait is a sleep and a retry that can starve one."""
+        if not self.is_sqlite:
+            yield
+            return
+        if not self._writer.acquire(timeout=WAIT_SECONDS):
+            raise Unavailable("The database is busy with other writes. Try again shortly.")
+        try:
+            yield
+        finally:
+            self._writer.release()
+
+    @contextmanager
+    def _problems(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.TimeoutError as error:
+            raise Unavailable("Every database connection is in use. Try again shortly.") from error
+        except Exception as error:
+            cause = error.orig if isinstance(error, exc.DBAPIError) and error.orig else error
+            reason = str(cause).strip().partition("\n")[0].rstrip(".")
+            if self._is_outage(cause):
+                raise Unavailable(f"The database is unavailable: {reason}.") from error
+            if isinstance(error, exc.DataError):
+                raise Invalid(f"The database cannot take one of these values: {reason}.") from error
+            raise
+
+    def _is_outage(self, error: BaseException) -> bool:
+        if self.is_sqlite:
+            return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
+        if state := getattr(error, "sqlstate", None):
+            return bool(state.startswith(_POSTGRES_OUTAGES))
+        return isinstance(error, self.engine.dialect.loaded_dbapi.OperationalError)

@@ -1,0 +1,99 @@
+"""From a database URL to an engine that is set up for durability."""
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import URL, Engine, QueuePool, create_engine, exc, make_url
+
+from flightreel_collector.errors import Invalid
+
+WAIT_SECONDS = 20
+"""For a connection or the write lock, before the caller is told to try again."""
+
+_FORMS = "use sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
+_POOL = {"pool_size": 8, "max_overflow": 8, "pool_timeout": WAIT_SECONDS, "pool_use_lifo": True}
+_POSTGRES_DEFAULTS = {
+    "application_name": "flightreel",
+    "client_encoding": "utf8",
+    "connect_timeout": "5",
+    # A host that vanishes must fail its requests, not hang them.
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+
+def open_engine(address: str) -> Engine:
+    try:
+        url = make_url(address)
+    except (exc.ArgumentError, ValueError):
+        # The text is not repeated: it may hold a password.
+        raise Invalid(f"The database address is not a URL: {_FORMS}.") from None
+    if url.get_backend_name() == "sqlite":
+        return _sqlite(url)
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return _postgres(url)
+    raise Invalid(f"flightreel cannot store runs in {url.get_backend_name()}: {_FORMS}.")
+
+
+def _postgres(url: URL) -> Engine:
+    return create_engine(
+        url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query}),
+        # A prepared statement belongs to a session, which PgBouncer swaps between transactions.
+        connect_args={"prepare_threshold": None},
+        pool_pre_ping=True,
+        hide_parameters=True,
+        **_POOL,
+    )
+
+
+def _sqlite(url: URL) -> Engine:
+    if url.database in (None, "", ":memory:") or url.host:
+        raise Invalid("An SQLite database needs a file: use sqlite:///PATH, with three slashes.")
+    path = Path(url.database or "").expanduser().absolute()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(0o600)  # It will hold conversations. SQLite gives its side files the same mode.
+        _use_write_ahead_log(path)
+    except (OSError, sqlite3.Error) as error:
+        reason = getattr(error, "strerror", error)
+        raise Invalid(f"Cannot open the database {path} ({reason}): choose another with --db.") from error
+    return create_engine(
+        url.set(drivername="sqlite", database=str(path)),
+        creator=lambda: _connect(path),
+        poolclass=QueuePool,
+        hide_parameters=True,
+        **_POOL,
+    )
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    connection.executescript(
+        """
+        PRAGMA synchronous = FULL;
+        PRAGMA secure_delete = ON;
+        PRAGMA cache_size = -8000;
+        PRAGMA wal_autocheckpoint = 4000;
+        PRAGMA journal_size_limit = 33554432;
+        """
+    )
+    return connection
+
+
+def _use_write_ahead_log(path: Path) -> None:
+    """The switch does not wait for its lock, so servers that start together must retry."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            with closing(sqlite3.connect(path, WAIT_SECONDS)) as connection:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
