@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from flightreel.values import codecs, encoder, masking, names
 from flightreel.values.codecs import Codec
 from flightreel.values.decoder import decode
-from flightreel.values.encoder import dumps, encode, is_ordinary_key
+from flightreel.values.encoder import Encoded, dumps, encode, is_ordinary_key, record_fields, stand_ins
 from flightreel.values.markers import MASK, InvalidValue, Opaque, UnavailableValue, UnknownType
 from flightreel.values.masking import Redact, mask_text
 from flightreel.values.names import module_name, type_name
@@ -19,6 +19,7 @@ from flightreel.values.reading import lossy_paths, untagged
 __all__ = [
     "MASK",
     "Codec",
+    "Encoded",
     "InvalidValue",
     "Opaque",
     "Redact",
@@ -33,6 +34,8 @@ __all__ = [
     "lossy_paths",
     "mask_text",
     "module_name",
+    "record_fields",
+    "stand_ins",
     "type_name",
     "untagged",
 ]

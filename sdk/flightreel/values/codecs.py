@@ -106,7 +106,7 @@ STANDARD = {
     # Python refuses to write very long integers in decimal.
     "int": Codec(int, lambda n: str(n) if n.bit_length() < 2000 else hex(n), _decode_int),
     "float": Codec(float, repr, float),
-    # Text with half a surrogate pair, which JSON libraries and databases refuse: it alternates with code points.
+    # Text with half a surrogate pair, which JSON libraries refuse: such halves become numbers.
     "str": Codec(
         str,
         lambda text: [ord(p) if i % 2 else p for i, p in enumerate(re.split("([\ud800-\udfff])", text))],

@@ -10,6 +10,7 @@ from flightreel.spanformat import Json
 from flightreel.values import codecs, masking, records
 from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, SIZED, TYPE, VALUE, Opaque
 from flightreel.values.names import type_name
+from flightreel.values.reading import lossy_paths
 from flightreel.values.secret_names import Secrecy, secrecy
 
 MAX_SIZE = 32 * 2**20
@@ -27,6 +28,15 @@ _plans: dict[type, Plan] = {}
 _ordinary_keys: set[str] = set()
 
 
+class Encoded:
+    """Wraps what is already tagged JSON, or an `orjson.Fragment`, so that encoding passes it through."""
+
+    __slots__ = ("json",)
+
+    def __init__(self, json: Json) -> None:
+        self.json = json
+
+
 def encode(value: object) -> Json:
     """The value as masked, tagged JSON. Never raises, and changes or advances nothing."""
     return _Encoder().value(value, 0)
@@ -34,6 +44,48 @@ def encode(value: object) -> Json:
 
 def dumps(value: object) -> bytes:
     return orjson.dumps(_Encoder().value(value, 0))
+
+
+def record_fields(value: object) -> tuple[dict[str, Json], dict[str, Any]] | None:
+    """A record's encoded header and live fields, for a caller that caches fields; else None."""
+    plan = _plans.get(type(value)) or _plan(type(value))
+    parts = getattr(plan, "parts", None)
+    return ({TYPE: parts[0]}, parts[1](value)) if parts else None
+
+
+def stand_ins(value: object) -> list[tuple[str, str]]:
+    """Where a live value holds what `decode` put in place of a loss, each with the kind of loss.
+
+    Real secrets and real live objects are not listed.
+    """
+    encoder = _Encoder()
+    encoder.masker = _UNMASKED
+    return lossy_paths(encoder.value(value, 0), counts=lambda marker: _STAND_IN in marker)
+
+
+class _Unmasked(masking.Masker):
+    def text(self, text: str, utf8: bytes, *, hooks: bool = True) -> str:
+        return f"{text} " if text == MASK else text  # stays text, in which the marker is found
+
+    def field(self, name: str, level: Secrecy | None, json: Json) -> Json:
+        return json
+
+
+_UNMASKED = _Unmasked()
+_STAND_IN = "$stand_in"
+
+
+def _stand_in(encoder: "_Encoder", value: Opaque, _depth: int) -> Json:
+    return {**value._marker, _STAND_IN: True} if encoder.masker is _UNMASKED else dict(value._marker)
+
+
+def _secret_plan(name: str) -> Plan:
+    def plan(encoder: _Encoder, secret: Any, _depth: int) -> Json:
+        if encoder.masker is _UNMASKED and secret.get_secret_value() in (MASK, MASK.encode()):
+            return MASK
+        return {TYPE: MASKED, CLASS: name}
+
+    return plan
 
 
 def is_ordinary_key(key: object) -> bool:
@@ -215,14 +267,16 @@ def _choose_plan(cls: type) -> Plan:
     if cls is tuple:
         return _tuple
     if cls is Opaque:
-        return lambda _encoder, value, _depth: dict(value._marker)
+        return _stand_in
+    if cls is Encoded:
+        return lambda _encoder, value, _depth: value.json
     if tag := codecs.STANDARD_TAGS.get(cls):
         return _codec_plan(tag, codecs.STANDARD[tag].encode)
     name = type_name(cls)
     if codec := codecs.codec_for(cls):
         return _codec_plan(name, codec.encode)
     if hasattr(cls, "get_secret_value"):
-        return lambda *_: {TYPE: MASKED, CLASS: name}
+        return _secret_plan(name)
     if issubclass(cls, enum.Enum):
         return _enum_plan(name)
     if issubclass(cls, str):
@@ -282,4 +336,5 @@ def _record_plan(name: str, read: Callable[[Any], records.Fields], *, checks_nam
         encoder.size += ITEM_SIZE * len(fields)
         return encoder.fields({TYPE: name}, fields, depth)
 
+    plan.parts = (name, read)  # type: ignore[attr-defined]
     return plan

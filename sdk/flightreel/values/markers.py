@@ -81,8 +81,9 @@ class Opaque:
 
 
 _USES = (
-    "setattr call str format bytes len iter next aiter anext await contains getitem setitem delitem enter exit "
-    "aenter aexit int float index neg lt le gt ge add radd sub rsub mul rmul truediv rtruediv matmul or ror and"
+    "setattr call str format bytes len iter next aiter anext await contains getitem setitem delitem "
+    "enter exit aenter aexit int float index neg lt le gt ge add radd sub rsub mul rmul truediv rtruediv "
+    "matmul or ror and"
 )
 for _use in _USES.split():
     setattr(Opaque, f"__{_use}__", Opaque._refuse)

@@ -20,7 +20,8 @@ _SEPARATOR = re.compile(r"[:=]")
 _ASSIGNED = re.compile(
     r"""[ \t]*(?:
         b?"(?P<double>(?:[^"\\\n]|\\.)*)" | b?'(?P<single>(?:[^'\\\n]|\\.)*)' | \\"(?P<escaped>[^"\n]*?)\\"
-      | (?:(?P<scheme>(?i:bearer|basic|token))[ ])?(?P<bare>[^\s"'\\&,;<>()\[\]{}$=/:][^\s"'\\&,;<>()\[\]{}]*+)(?![(\[])
+      | (?:(?P<scheme>(?i:bearer|basic|token))[ ])?
+        (?P<bare>[^\s"'\\&,;<>()\[\]{}$=/:][^\s"'\\&,;<>()\[\]{}]*+)(?![(\[])
     )""",
     re.VERBOSE,
 )

@@ -1,6 +1,6 @@
 """Reads tagged JSON without restoring it, so that none of the application's classes is needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import orjson
 
@@ -9,23 +9,24 @@ from flightreel.values.markers import CLASS, EXTRA, LOSSY, MASK, MASKED, VALUE, 
 from flightreel.values.paths import Parts, join, members
 
 
-def lossy_paths(json: Json) -> list[tuple[str, str]]:
+def lossy_paths(json: Json, *, counts: Callable[[Json], bool] = bool) -> list[tuple[str, str]]:
     """Where the value is not the original, each with `masked`, `opaque`, `cut` or `cycle`."""
-    return list(dict.fromkeys((join(parts), kind) for parts, kind in _losses(json, ())))
+    return list(dict.fromkeys((join(parts), kind) for parts, kind in _losses(json, (), counts)))
 
 
-def _losses(json: Json, path: Parts) -> Iterator[tuple[Parts, str]]:
+def _losses(json: Json, path: Parts, counts: Callable[[Json], bool]) -> Iterator[tuple[Parts, str]]:
     if isinstance(json, str):
         if MASK in json:
             yield path, MASKED
     elif (tag := tag_of(json)) in LOSSY:
-        yield path, str(tag)
+        if counts(json):
+            yield path, str(tag)
     else:
         for parts, item in members(json):
             if parts and isinstance(parts[0], str) and MASK in parts[0]:
                 yield (*path, *parts), MASKED
             if isinstance(item, str | dict | list):
-                yield from _losses(item, (*path, *parts))
+                yield from _losses(item, (*path, *parts), counts)
 
 
 def untagged(json: Json) -> Json:

@@ -6,7 +6,7 @@ customer's, so it counts unless the caller knows it to be fresh.
 
 import datetime as dt
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Container, Iterable
 
 from flightreel.spanformat import Json
 from flightreel.values.markers import MASK, MASKED, TYPE, UNSET
@@ -43,21 +43,41 @@ _DAY, _QUARTER_HOUR = 86_400, 900
 def stable(
     json: Json,
     window: Window | None = None,
+    keep: Container[str] | None = None,
     *,
     windows: Iterable[Window] = (),
-    fresh: Callable[[str], bool] | None = None,
 ) -> Json:
     """`json` without message ids and metadata, with tool-call ids numbered in order of appearance.
 
-    Timestamps inside `window` (or any of `windows`) all read the same, and so do UUIDs that `fresh` accepts.
+    Timestamps inside `window` (or any of `windows`) all read the same. With `keep`, so do UUIDs;
+    but an id or timestamp whose text is in `keep` stays as it is.
     """
-    return _Stabiliser([*windows, *([window] if window else [])], fresh).value(json)
+    return _Stabiliser([*windows, *([window] if window else [])], keep).value(json)
+
+
+def volatile(json: Json) -> set[str]:
+    """The texts in a value that look like ids or timestamps, as `keep` takes them."""
+    found: set[str] = set()
+    pending = [json]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            if len(item) >= 32:
+                found.update(UUID.findall(item))
+            if _HAS_TIME(item):
+                found.update(match[0] for match in _TIME.finditer(item))
+        elif isinstance(item, dict | list):
+            pending.extend(item.values() if isinstance(item, dict) else item)
+        elif isinstance(item, int | float) and item > 1e9:
+            found.add(str(item))
+    return found
 
 
 class _Stabiliser:
-    def __init__(self, windows: list[Window], fresh: Callable[[str], bool] | None) -> None:
+    def __init__(self, windows: list[Window], keep: Container[str] | None) -> None:
         self.windows = [(start / 1e9, end / 1e9) for start, end in windows]
-        self.fresh = fresh
+        self.blanks_uuids = keep is not None
+        self.keep = keep or ()
         self.call_ids: dict[str, str] = {}
 
     def value(self, json: Json) -> Json:
@@ -93,19 +113,19 @@ class _Stabiliser:
     def text(self, text: str) -> str:
         if self.windows and _HAS_TIME(text):
             text = _TIME.sub(lambda found: NOW if self.is_now(found) else found[0], text)
-        if (fresh := self.fresh) and len(text) >= 32:
-            text = UUID.sub(lambda found: "<generated id>" if fresh(found[0]) else found[0], text)
+        if self.blanks_uuids and len(text) >= 32:
+            text = UUID.sub(lambda found: found[0] if found[0] in self.keep else "<generated id>", text)
         return text
 
     def is_epoch_now(self, number: float) -> bool:
-        if not 1e9 < number < 1e19:
+        if not 1e9 < number < 1e19 or str(number) in self.keep:
             return False
         unit = next(unit for unit in (1, 1e3, 1e6, 1e9) if number / unit < 1e10)
         return self.overlaps(number / unit, 1 / unit)
 
     def is_now(self, found: re.Match[str]) -> bool:
         date, minutes, seconds, fraction, offset = found.groups()
-        if not date and not seconds:
+        if found[0] in self.keep or (not date and not seconds):
             return False  # a bare `18:30` is more often a plan than a reading of the clock
         try:
             moment = dt.datetime.fromisoformat(
