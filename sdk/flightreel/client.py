@@ -1,19 +1,22 @@
 """A client for the collector's JSON API."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-import orjson
 import urllib3
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from flightreel.models import Run, Step, StepDetail
 from flightreel.replay.recording import Recording, RecordingIndex
 
 Model = TypeVar("Model", bound=BaseModel)
+Result = TypeVar("Result")
 
 _PAGE = 1000
+_RETRY_SECONDS = 0.5
 
 
 class ApiError(Exception):
@@ -27,6 +30,18 @@ class ApiError(Exception):
     def passing(self) -> bool:
         """Whether the same request may succeed later."""
         return self.status in (0, 429, 502, 503, 504)
+
+
+def patiently(attempt: Callable[[], Result], patience: float) -> Result:
+    """Repeat a request that is safe to repeat, for as long as a collector may take to come back."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return attempt()
+        except ApiError as error:
+            if not error.passing or time.monotonic() + _RETRY_SECONDS > deadline:
+                raise
+        time.sleep(_RETRY_SECONDS)
 
 
 class Client:
@@ -58,7 +73,7 @@ class Client:
                 self.endpoint + path,
                 body=body,
                 headers=headers,
-                timeout=urllib3.Timeout(connect=5, read=timeout),
+                timeout=urllib3.Timeout(connect=min(5, timeout), read=timeout),
             )
         except (urllib3.exceptions.HTTPError, ValueError) as error:
             raise ApiError(
@@ -75,11 +90,11 @@ class Client:
             body = body.model_dump(mode="json", exclude_unset=True)
         if given := {name: value for name, value in query.items() if value not in (None, ())}:
             path += "?" + urlencode(given, doseq=True)
-        sent = None if body is None else orjson.dumps(body)
+        sent = None if body is None else to_json(body)
         answer = self.send(method, "/api/v1" + path, sent, timeout=timeout)
         try:
-            return orjson.loads(answer) if answer else None
-        except orjson.JSONDecodeError as error:
+            return from_json(answer) if answer else None
+        except ValueError as error:
             raise ApiError(f"{self.endpoint} is not a flightreel collector.", 404) from error
 
     def get(self, model: type[Model], path: str, **query: Any) -> Model:
@@ -114,8 +129,8 @@ class Client:
 
     def _refusal(self, response: urllib3.BaseHTTPResponse) -> str:
         try:
-            detail = str(orjson.loads(response.data)["detail"])
-        except (orjson.JSONDecodeError, KeyError, TypeError):
+            detail = str(from_json(response.data)["detail"])
+        except (ValueError, KeyError, TypeError):
             detail = f"{self.endpoint} answered {response.status} {response.reason}."
         if response.status == 401:
             detail += " Set FLIGHTREEL_API_KEY, or run `flightreel login`."

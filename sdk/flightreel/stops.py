@@ -76,6 +76,8 @@ class Watcher(Protocol):
 
 watcher: Watcher | None = None
 
+_waits = threading.local()
+
 
 def check(spot: Spot) -> Decision | None:
     """Wait here if a breakpoint or a gate says so.
@@ -105,11 +107,23 @@ async def in_thread(wait: Callable[[], Result]) -> Result:
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()
 
+    left = threading.Event()
+
     def work() -> None:
+        _waits.left = left
         try:
             future.set_result(wait())
         except BaseException as error:
             future.set_exception(error)
 
     threading.Thread(target=work, name="flightreel-pause", daemon=True).start()
-    return await asyncio.wrap_future(future)
+    try:
+        return await asyncio.wrap_future(future)
+    finally:
+        left.set()
+
+
+def abandoned() -> bool:
+    """Within `in_thread`: whether the task that awaits this thread has been cancelled."""
+    left: threading.Event | None = getattr(_waits, "left", None)
+    return bool(left and left.is_set())

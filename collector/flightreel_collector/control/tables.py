@@ -3,18 +3,10 @@
 Times are seconds since the epoch. A column that holds a model or a value holds it as JSON text.
 """
 
-from sqlalchemy import Dialect, Double, Index, Text, TypeDecorator
+from sqlalchemy import BigInteger, Double, Index, Text
 from sqlmodel import Field, SQLModel
 
-
-class Label(TypeDecorator[str]):
-    """Text from outside, without the characters that a database cannot take."""
-
-    impl = Text
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\0", "?").encode(errors="replace").decode()
+from flightreel_collector.storage.columns import Label
 
 
 class GraphRow(SQLModel, table=True):
@@ -78,6 +70,7 @@ class ReplayRow(SQLModel, table=True):
     """A replay's status, or `waiting` until its batch has room for it."""
     run_id: str = Field(index=True, sa_type=Label)
     original_id: str | None = Field(index=True, sa_type=Label)
+    step_id: str | None = Field(sa_type=Label)
     graph_id: str = Field(sa_type=Label)
     request: str = Field(sa_type=Text)
     created_at: float = Field(index=True, sa_type=Double)
@@ -90,12 +83,14 @@ class ReplayRow(SQLModel, table=True):
     """When it is given up on: if queued, with no runner; if running, with no sign of life."""
     cancelled_by: str | None = Field(sa_type=Label)
     outcome: str | None = Field(sa_type=Text)
+    error: str | None = Field(sa_type=Label)
+    """The start of the outcome's, for lists."""
     ended_at: float | None = Field(sa_type=Double)
     batch_id: str | None = Field(sa_type=Label)
     position: int | None
     next_id: str | None = Field(sa_type=Label)
     """The replay that its process took over, should the answer that said so be lost."""
-    tokens: int = 0
+    tokens: int = Field(sa_type=BigInteger)
     finding: str | None = Field(sa_type=Text)
 
 
@@ -135,7 +130,7 @@ class BatchRow(SQLModel, table=True):
     request: str = Field(sa_type=Text)
     created_at: float = Field(index=True, sa_type=Double)
     created_by: str = Field(sa_type=Label)
-    tokens: int
+    tokens: int = Field(sa_type=BigInteger)
     stopped: str | None = Field(sa_type=Label)
     """Why it ended early: `cancelled` or `over_budget`."""
 

@@ -15,10 +15,11 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from anyio import to_thread
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from flightreel_collector.errors import Unavailable
 from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.tables import runs
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -92,6 +93,8 @@ class Changes:
 
     async def wait(self, check: Callable[[], Result | None], *topics: Topic, timeout: float) -> Result | None:
         """The first result of `check` that is not None. It runs in a thread, again after each change."""
+        if not timeout:
+            return await to_thread.run_sync(check)
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout), aclosing(self.watch(*topics)) as changes:
                 async for _ in changes:
@@ -179,4 +182,28 @@ class Changes:
         return dict.fromkeys(keys, _UNREADABLE)
 
 
-_SPAN_PROBES: tuple[Probe, ...] = ()
+def new_runs() -> Topic:
+    return _NEWEST, ""
+
+
+def run(run_id: str) -> Topic:
+    """Changes whenever spans of the run arrive, its first too."""
+    return _VERSIONS, run_id
+
+
+def _read_newest(connection: Connection, _: list[str]) -> dict[str, object]:
+    # A run is listed only from its first step, which may come after its first span.
+    latest = (
+        select(runs.c.id).where(runs.c.start_ns.is_not(None)).order_by(runs.c.created_ns.desc()).limit(20)
+    )
+    return {"": set(connection.scalars(latest))}
+
+
+def _read_versions(connection: Connection, ids: list[str]) -> dict[str, object]:
+    rows = connection.execute(select(runs.c.id, runs.c.version).where(runs.c.id.in_(ids)))
+    return {row.id: row.version for row in rows}
+
+
+_NEWEST = Probe(_read_newest, every=0.5, gap=0.25)
+_VERSIONS = Probe(_read_versions, every=0.2, gap=0.04)
+_SPAN_PROBES = (_NEWEST, _VERSIONS)

@@ -48,6 +48,12 @@ def announce(collector: Collector, connection: Connection, info: GraphInfo, code
     return _upsert(collector, connection, info, code_version, announced=info.model_dump_json())
 
 
+def announce_all(collector: Collector, infos: list[GraphInfo], code_version: str | None) -> None:
+    with collector.db.write() as connection:
+        for info in sorted(infos, key=lambda info: graph_id(info.service, info.name, info.module)):
+            announce(collector, connection, info, code_version)
+
+
 def list_graphs(collector: Collector) -> list[Graph]:
     with collector.db.read() as connection:
         rows, fleet = connection.execute(select(*IDENTITY)).all(), Fleet(connection)

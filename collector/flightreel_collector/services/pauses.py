@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from flightreel.models import Page
 from flightreel.protocol import LEASE_SECONDS, Decision, Pause, Question
-from flightreel.runner.wire import PauseRequest
+from flightreel.runner.wire import Answer, PauseRequest
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.leases import Lease, renew
@@ -132,6 +132,16 @@ def renew_pause(collector: Collector, who: Principal, pause_id: str) -> Lease:
         return renew(connection, pauses, pause_id)
 
 
+def answer_to(collector: Collector, pause_id: str) -> Answer | None:
+    """None while the pause is open."""
+    with collector.db.read() as connection:
+        query = select(pauses.c.closed, pauses.c.decision).where(pauses.c.id == pause_id)
+        closed, decision = connection.execute(query).first() or (True, None)
+    return (
+        Answer(closed=True, decision=decision and Decision.model_validate_json(decision)) if closed else None
+    )
+
+
 def withdraw(collector: Collector, who: Principal, pause_id: str) -> Pause:
     """The run waits no longer. A decision that came first stands, and is in the answer."""
     with collector.db.write() as connection:
@@ -178,8 +188,8 @@ def _pause(row: Row) -> Pause:
 
 def _too_late(pause: Pause) -> str:
     if pause.decision and pause.decided_at:
-        decision = pause.decision
-        return f"{decision.decided_by} already decided this at {pause.decided_at:%H:%M:%S} UTC: {decision.action}."
+        person, action = pause.decision.decided_by, pause.decision.action
+        return f"{person} already decided this at {pause.decided_at:%H:%M:%S} UTC: {action}."
     if pause.expires_at and pause.expires_at.timestamp() <= time.time():
         return f"Nobody decided in time, so the outcome was: {pause.on_timeout}."
     return f"The run no longer waits at {pause.name}: it was stopped, or its process is gone."

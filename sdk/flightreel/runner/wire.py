@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from flightreel.models import GraphInfo
-from flightreel.protocol import Job, LiveBreakpoint, Outcome, Question
+from flightreel.protocol import Decision, Job, LiveBreakpoint, Outcome, Question
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
@@ -25,8 +25,6 @@ class Announcement(BaseModel):
 
 class Poll(BaseModel):
     running: list[Id] = Field([], max_length=1000)
-    full: bool = False
-    """True while the runner has no room for another replay."""
 
 
 class Work(BaseModel):
@@ -37,8 +35,8 @@ class Work(BaseModel):
 
 
 class Heartbeat(BaseModel):
-    stop: bool
-    """True once the replay is cancelled, or has been given up on."""
+    stop: str | None = None
+    """Why the replay must stop, once it is cancelled or has been given up on."""
 
 
 class Report(BaseModel):
@@ -58,6 +56,12 @@ class PauseRequest(BaseModel):
     replay_id: str | None = None
     breakpoint_id: str | None = None
     timeout: float | None = Field(None, gt=0, le=86_400)
+
+
+class Answer(BaseModel):
+    closed: bool = False
+    """True once the pause is over, with a decision or without."""
+    decision: Decision | None = None
 
 
 class Breakpoints(BaseModel):

@@ -1,0 +1,50 @@
+"""Graphs, their runners, their breakpoints and their inputs. A graph is named by its id or its name."""
+
+from fastapi import APIRouter
+
+from flightreel.models import Page
+from flightreel.protocol import Graph, GraphDetail, LiveBreakpoint, LiveBreakpointRequest, RunnerInfo
+from flightreel_collector.access.guard import Developer, Viewer
+from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
+from flightreel_collector.control.rows import page_of
+from flightreel_collector.services import breakpoints, graphs, runners
+
+router = APIRouter(prefix=PREFIX, tags=["graphs"])
+
+
+@router.get("/graphs")
+def list_graphs(
+    collector: CollectorDep, who: Viewer, limit: Limit = 100, cursor: Cursor = None
+) -> Page[Graph]:
+    return page_of(graphs.list_graphs(collector), limit, cursor)
+
+
+@router.get("/graphs/{graph}")
+def get_graph(collector: CollectorDep, who: Viewer, graph: str) -> GraphDetail:
+    return graphs.get_graph(collector, graph)
+
+
+@router.get("/runners")
+def list_runners(
+    collector: CollectorDep, who: Viewer, limit: Limit = 100, cursor: Cursor = None
+) -> Page[RunnerInfo]:
+    return page_of(runners.list_runners(collector), limit, cursor)
+
+
+@router.get("/breakpoints")
+def list_breakpoints(
+    collector: CollectorDep, who: Viewer, graph: str | None = None, limit: Limit = 100, cursor: Cursor = None
+) -> Page[LiveBreakpoint]:
+    graph_id = graph and graphs.find_graph(collector, graph).id
+    return page_of(breakpoints.list_breakpoints(collector, graph_id), limit, cursor)
+
+
+@router.post("/breakpoints")
+def add_breakpoint(collector: CollectorDep, who: Developer, request: LiveBreakpointRequest) -> LiveBreakpoint:
+    """Only applications that were started with `debug=True` honour it."""
+    return breakpoints.add_breakpoint(collector, who, request)
+
+
+@router.delete("/breakpoints/{breakpoint_id}", status_code=204)
+def remove_breakpoint(collector: CollectorDep, who: Developer, breakpoint_id: str) -> None:
+    breakpoints.remove_breakpoint(collector, who, breakpoint_id)

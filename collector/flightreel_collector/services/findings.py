@@ -1,0 +1,140 @@
+"""Judges one replay of a batch against its original."""
+
+import logging
+from dataclasses import dataclass
+
+from flightreel import conditions, spanformat, values
+from flightreel.models import Step
+from flightreel.protocol import BatchRequest, Finding, Outcome, ReplayRequest, Scope, Verdict
+from flightreel.replay.recording import Recording
+from flightreel.spanformat import Json, Kind, Origin, Status
+from flightreel.values.stable import stable
+from flightreel_collector.collector import Collector
+from flightreel_collector.control.rows import Row
+from flightreel_collector.errors import NotFound, Unavailable
+from flightreel_collector.services import runs
+
+logger = logging.getLogger(__name__)
+
+NAMES = ("input", "output", "path", "calls")
+"""What a batch's check and field can read."""
+
+
+@dataclass(frozen=True)
+class _Conduct:
+    """What a run did from the chosen step on."""
+
+    input: Json
+    output: Json
+    error: str | None
+    path: list[str]
+    calls: list[dict[str, Json]]
+
+    def document(self) -> Json:
+        return values.untagged({name: getattr(self, name) for name in NAMES})
+
+    def is_right(self, check: str | None) -> bool:
+        return self.error is None and (not check or conditions.holds(check, self.document()))
+
+
+def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome) -> tuple[int, Finding]:
+    """The tokens that it spent, and what it showed."""
+    tokens = 0
+    try:
+        replay = runs.recording(collector, row.run_id)
+        live = [
+            step
+            for step in replay.steps
+            if step.kind is Kind.MODEL and step.origin in (Origin.EXECUTED, None)
+        ]
+        tokens = sum(step.prompt_tokens + step.completion_tokens for step in live)
+        if outcome.status in ("ok", "failed", "paused"):
+            return tokens, _finding(
+                collector, batch, ReplayRequest.model_validate_json(row.request), replay, outcome
+            )
+    except Unavailable:
+        raise
+    except NotFound:
+        pass  # nothing ran, or the original has been deleted
+    except Exception:
+        logger.exception("Could not judge the replay %s", row.id)  # one bad run must not stop its batch
+    return tokens, Finding()
+
+
+def _finding(
+    collector: Collector, batch: BatchRequest, request: ReplayRequest, replay: Recording, outcome: Outcome
+) -> Finding:
+    start = next((step for step in replay.steps if _is_chosen(step, request)), replay.root)
+    now = _conduct(replay, start, request.scope, outcome.error if outcome.status != "ok" else None)
+    finding = Finding(
+        right=now.is_right(batch.check),
+        path=now.path,
+        tools=[call["name"] for call in now.calls],
+        value=conditions.evaluate(batch.field, now.document()) if batch.field else None,
+    )
+    if outcome.status == "paused":
+        finding.verdict = "held"
+    elif request.run_id and request.step_id:
+        original = runs.recording(collector, request.run_id)
+        chosen = original.find(request.step_id)
+        ended_by = chosen if request.scope == "node" else original.root
+        failed = ended_by.status in (Status.FAILED, Status.UNFINISHED)
+        then = _conduct(original, chosen, request.scope, "failed" if failed else None)
+        windows = [original.window, replay.window]
+        before, after = (stable([did.output, did.path, did.calls], windows=windows) for did in (then, now))
+        # Without a check, nothing says whether a new answer to a run marked as wrong is right.
+        known_wrong = original.run.marked_wrong and not batch.check and not failed
+        finding.right &= not (known_wrong and before == after)
+        was_right = then.is_right(batch.check) and (not known_wrong or finding.right)
+        finding.verdict = _verdict(was_right, finding.right, before == after)
+    return finding
+
+
+def _verdict(was_right: bool, is_right: bool, same: bool) -> Verdict:
+    if not was_right:
+        return "fixed" if is_right else "still_failing"
+    if not is_right:
+        return "newly_failing"
+    return "unchanged" if same else "changed"
+
+
+def _is_chosen(step: Step, request: ReplayRequest) -> bool:
+    if request.step_id:
+        return step.replays_step == request.step_id
+    return step.kind is Kind.NODE and [step.name] == request.node_path[-1:]
+
+
+def _conduct(recording: Recording, chosen: Step, scope: Scope, error: str | None) -> _Conduct:
+    if scope == "node":
+        inside = {chosen.id, *(step.id for step in recording.descendants(chosen))}
+    else:
+        inside = _from(recording, chosen)
+    in_order = [
+        step for step_id in recording.visits if step_id in inside and (step := recording.get(step_id))
+    ]
+    tools = [step for step in in_order if step.kind is Kind.TOOL]
+    first, last, *calls = recording.details([chosen, chosen if scope == "node" else recording.root, *tools])
+    return _Conduct(
+        input=first.state.input,
+        output=last.state.output
+        if scope == "node"
+        else last.exit.get(spanformat.EXIT_STATE, last.state.output),
+        error=error,
+        path=[step.name for step in in_order if step.kind is Kind.NODE],
+        calls=[{"name": call.name, "arguments": call.state.input} for call in calls],
+    )
+
+
+def _from(recording: Recording, chosen: Step) -> set[str]:
+    """The chosen step and all that comes after it. Of steps side by side, the race does not decide."""
+    found = [chosen]
+    for step in recording.path(chosen)[1:]:
+        for sibling in recording.children(recording.get(step.parent_id)):
+            in_waves = step.superstep is not None and sibling.superstep is not None
+            if (
+                (sibling.superstep or 0) > (step.superstep or 0)
+                if in_waves
+                else sibling.start_ns > step.start_ns
+            ):
+                found.append(sibling)
+    return {each.id for step in found for each in (step, *recording.descendants(step))}

@@ -1,0 +1,129 @@
+"""A runner's child: imports the application, waits for one replay, executes it and ends.
+
+Only the replays of one batch share a child.
+"""
+
+import importlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+
+from flightreel import settings
+from flightreel.client import ApiError, Client
+from flightreel.models import GraphInfo
+from flightreel.protocol import Job
+from flightreel.replay.app import App, load_app
+from flightreel.replay.errors import AppError
+from flightreel.runner import sources
+from flightreel.runner.claimed import run_and_ask_for_more
+from flightreel.setup import prepare_replay_process
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What every child of a runner is told."""
+
+    apps: Sequence[str]
+    endpoint: str
+    api_key: str | None
+    allow: Sequence[str] = ()
+
+
+@dataclass
+class Loaded:
+    """A child's first message. Then it sends each further job that it takes, and at last its libraries."""
+
+    error: str | None = None
+    files: sources.Stamps = field(default_factory=dict)
+    graphs: list[GraphInfo] | None = None
+    """None if the files are those whose graphs the runner already knows."""
+    builds_more: bool = False
+    service: str | None = None
+    code_version: str | None = None
+    own_packages: list[str] = field(default_factory=list)
+    libraries: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+    """What importing the application has set."""
+
+
+def main(runner: Connection, brief: Brief, known: Loaded | None, needed_later: list[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
+    threading.Thread(target=_die_with_runner, name="flightreel-parent", daemon=True).start()
+    multiprocessing.set_start_method(None, force=True)  # the application gets its usual default
+    try:
+        _serve(runner, brief, known, needed_later)
+    except (EOFError, ConnectionError):
+        pass  # the runner no longer needs this child
+    except ApiError as error:
+        print(error, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with suppress(Exception):
+            sys.stdout.flush()
+        os._exit(0)  # the application's threads and exit handlers must not keep it alive
+
+
+def _serve(runner: Connection, brief: Brief, known: Loaded | None, needed_later: list[str]) -> None:
+    app, loaded = _load(brief, known)
+    runner.send(loaded)
+    if app is None:
+        return
+    for name in needed_later:
+        if name not in sys.modules and not runner.poll():
+            sources.import_quietly(name)
+    client = Client(brief.endpoint, brief.api_key)
+    job: Job | None = runner.recv()
+    while job:
+        _, job = run_and_ask_for_more(
+            client, job, app, desk=None, pdb=False, more=lambda: not sources.changed(loaded.files)
+        )
+        runner.send(job)
+    runner.send(sources.module_files(loaded.own_packages)[0])
+
+
+def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
+    environment = dict(os.environ)
+    importlib.invalidate_caches()
+    sources.distrust_old_bytecode()
+    prepare_replay_process(brief.endpoint, brief.api_key)
+    with sources.files_read() as files:
+        try:
+            app = _merged([load_app(spec, brief.allow) for spec in brief.apps])
+        except AppError as error:
+            return None, Loaded(error=str(error), files=dict(files))
+    if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
+        return app, Loaded(files=known.files, own_packages=known.own_packages)
+    graphs = app.describe()
+    modules = [*brief.apps, *(graph.module for graph in graphs)]
+    own_packages = sorted({name.partition(":")[0].partition(".")[0] for name in modules})
+    libraries, own_files = sources.module_files(own_packages)
+    return app, Loaded(
+        files=own_files | files,
+        graphs=graphs,
+        builds_more=len(graphs) < len(app.graphs) + len(app.factories),
+        service=settings.current().named_service,
+        code_version=settings.current().code_version,
+        own_packages=own_packages,
+        libraries=libraries,
+        environment=dict(os.environ.items() - environment.items()),
+    )
+
+
+def _merged(apps: list[App]) -> App:
+    graphs = {id(graph.source): graph for app in apps for graph in app.graphs}
+    factories = [factory for app in apps for factory in app.factories]
+    return App(", ".join(app.spec for app in apps), list(graphs.values()), factories)
+
+
+def _die_with_runner() -> None:
+    if runner := multiprocessing.parent_process():
+        runner.join()
+        os._exit(1)
