@@ -1,1 +1,37 @@
-"""A flight recorder for LLM agents."""
+"""A flight recorder for LLM agents: call `init()` once, then replay any recorded step."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flightreel.graph_tool import as_tool
+    from flightreel.integrations.plain import graph, node, tool
+    from flightreel.recording import flush
+    from flightreel.recording.labels import annotate, run_id, run_url
+    from flightreel.setup import init
+
+__all__ = ["annotate", "as_tool", "flush", "graph", "init", "node", "run_id", "run_url", "tool"]
+
+# Loaded on first use, so that the collector and the command line do not pay for the recorder.
+_HOMES = {
+    "annotate": "recording.labels",
+    "as_tool": "graph_tool",
+    "flush": "recording",
+    "graph": "integrations.plain",
+    "init": "setup",
+    "node": "integrations.plain",
+    "run_id": "recording.labels",
+    "run_url": "recording.labels",
+    "tool": "integrations.plain",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'flightreel' has no attribute {name!r}")
+        found = globals()[name] = getattr(importlib.import_module(f"flightreel.{_HOMES[name]}"), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

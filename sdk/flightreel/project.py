@@ -1,0 +1,68 @@
+"""What the files around an application say about it: its name and its commit."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_MARKERS = ("pyproject.toml", "langgraph.json", ".git")
+_COMMIT_DIGITS = 12
+
+
+def default_service() -> str:
+    """The project's name, which an application and a runner started anywhere inside it agree on."""
+    start = _start()
+    root = _nearest(start, _MARKERS) or start
+    with suppress(OSError, ValueError, KeyError):
+        manifest = (root / "pyproject.toml").read_text("utf-8-sig")
+        import tomllib
+
+        return str(tomllib.loads(manifest)["project"]["name"])
+    return root.name or "app"
+
+
+def git_commit() -> str | None:
+    """The checked-out commit, read from the repository's files because git may not be installed."""
+    root = _nearest(_start(), (".git",))
+    if root is None:
+        return None
+    with suppress(OSError, ValueError):
+        own = root / ".git"
+        if own.is_file():  # a linked work tree or a submodule
+            own = root / _line(own).removeprefix("gitdir: ")
+        shared = own / _line(own / "commondir") if (own / "commondir").exists() else own
+        head = _line(own / "HEAD")
+        commit = _resolve(shared, head.removeprefix("ref: ")) if head.startswith("ref: ") else head
+        return commit[:_COMMIT_DIGITS] or None
+    return None
+
+
+def _resolve(repository: Path, branch: str) -> str:
+    if (repository / branch).exists():
+        return _line(repository / branch)
+    packed = (line.partition(" ") for line in (repository / "packed-refs").read_text("utf-8").splitlines())
+    return next((commit for commit, _, name in packed if name == branch), "")
+
+
+def _start() -> Path:
+    """The script's folder; or the current one, under a launcher such as uvicorn or our own command."""
+    main = sys.modules.get("__main__")
+    script = Path(getattr(main, "__file__", None) or "")
+    ours = (getattr(main, "__package__", None) or "").partition(".")[0] == "flightreel"
+    installed = {"site-packages", "dist-packages"}.intersection(script.parts)
+    with suppress(OSError):
+        if script.suffix == ".py" and not (ours or installed):
+            return script.resolve().parent
+        return Path.cwd()
+    return Path("/")
+
+
+def _nearest(start: Path, markers: tuple[str, ...]) -> Path | None:
+    with suppress(OSError):
+        for folder in (start, *start.parents):
+            if any((folder / marker).exists() for marker in markers):
+                return folder
+    return None
+
+
+def _line(path: Path) -> str:
+    return path.read_text("utf-8").strip()

@@ -1,0 +1,33 @@
+"""The current step. It is not in OpenTelemetry's context, where it would adopt the host's spans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from flightreel.recording.step import Step
+
+Result = TypeVar("Result")
+
+# A chain rather than reset tokens, which fail when a generator is closed from another task.
+Entered: TypeAlias = "tuple[Step, Entered] | None"
+entered: ContextVar[Entered] = ContextVar("flightreel.step", default=None)
+
+
+def current_step() -> Step | None:
+    """None also in a thread or task that has outlived the run which started it."""
+    top = entered.get()
+    if top is None:
+        return None
+    step = top[0]
+    return step if step.run.active or (step.open and not step.run.closed) else None
+
+
+def run_under(step: Step | None, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+    token = entered.set(step and (step, None))
+    try:
+        return function(*args, **kwargs)
+    finally:
+        entered.reset(token)

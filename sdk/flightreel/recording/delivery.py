@@ -1,0 +1,93 @@
+"""Moves runs from a spool folder to the collector. A file goes only once its spans are acknowledged."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from flightreel import faults, spanformat
+from flightreel.recording import spool
+from flightreel.recording.spans import Batch, Reader, set_attributes
+from flightreel.recording.spool import Folder, Journal
+
+RUNS_PER_ROUND = 2000
+"""A backlog is delivered in rounds, so that open runs and their heartbeats do not wait for it."""
+
+
+class Courier:
+    """Fills batches from runs, and sends each as it fills."""
+
+    def __init__(self, send: Callable[[ExportTraceServiceRequest], None], dropped: int = 0) -> None:
+        self.delivered = 0
+        self.dropped = dropped
+        """Steps that were lost, and that the collector has not been told of."""
+        self._send = send
+        self._batch = Batch()
+        self._finished: list[Journal] = []
+
+    def carry(self, reader: Reader, spans: Iterator[None]) -> None:
+        reader.batch = self._batch
+        while self._advance(spans):
+            if self._batch.full:
+                self.send()
+                reader.batch = self._batch
+
+    def carry_all(self, reader: Reader, journal: Journal) -> None:
+        """The rest of a run that nobody writes to any more."""
+        self.carry(reader, reader.read(journal))
+        self.carry(reader, reader.declare_dead())
+        self._finished.append(journal)
+
+    def send(self) -> None:
+        batch = self._batch
+        if batch.count:
+            if self.dropped:
+                # The newest span is the least likely to be one that the collector has already.
+                last = batch.request.resource_spans[-1].scope_spans[0].spans[-1]
+                set_attributes(last, {spanformat.DROPPED: self.dropped})
+            self._send(batch.request)
+            self._batch, self.dropped = Batch(), 0
+            self.delivered += batch.count
+        for journal in self._finished:
+            journal.remove()
+        self._finished.clear()
+
+    def _advance(self, spans: Iterator[None]) -> bool:
+        try:
+            next(spans)
+        except StopIteration:
+            return False
+        except (ValueError, LookupError, TypeError, FileNotFoundError) as error:
+            # As after a power cut. What came before the damage is delivered, and other runs are too.
+            faults.warn_once("flightreel skipped a damaged part of its spool: %r", error, key="damaged")
+            self.dropped += 1
+            return False
+        return True
+
+
+def orphans(area: Path) -> Iterator[Folder]:
+    """The folders of dead processes, each locked while the caller has it."""
+    for folder in spool.folders(area):
+        try:
+            if not folder.acquire():
+                continue
+        except OSError:
+            continue
+        try:
+            yield folder
+        finally:
+            folder.release()
+
+
+def deliver_round(folder: Folder, courier: Courier) -> bool:
+    """Deliver some of a dead process's runs. Whether that was all of them."""
+    used, dropped = folder.noted()
+    courier.dropped += dropped
+    names = folder.names(RUNS_PER_ROUND)
+    for name in names:
+        if journal := folder.journal(name):
+            used -= journal.on_disk
+            courier.carry_all(Reader(), journal)
+    courier.send()
+    folder.note(max(used, 0), 0)
+    return folder.remove_if_empty() or len(names) < RUNS_PER_ROUND

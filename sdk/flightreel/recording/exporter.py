@@ -1,0 +1,238 @@
+"""The background thread that delivers this process's spool, and what dead processes left."""
+
+from __future__ import annotations
+
+import importlib
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from time import monotonic, sleep
+from typing import TYPE_CHECKING
+
+from flightreel import faults, settings
+from flightreel.recording import clock, spool
+from flightreel.recording.context import run_under
+from flightreel.recording.spool import Spool
+
+if TYPE_CHECKING:
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+    from flightreel.recording.spans import Reader
+    from flightreel.recording.transport import Transport
+
+_TICK_SECONDS = 0.25
+_HURRIED_SECONDS = 0.02
+_ANNOUNCE_AFTER_NS = 700_000_000
+_ORPHAN_SECONDS = 5
+_MAX_BACKOFF_SECONDS = 10
+
+importing = threading.Lock()
+"""Held while protobuf and urllib3 load, which is only once there is something to send."""
+
+
+def preload() -> None:
+    """Load what sending needs now, as a process that waits for a replay would want to."""
+    with importing:
+        importlib.import_module("flightreel.recording.delivery")
+        importlib.import_module("flightreel.recording.transport")
+
+
+@dataclass
+class Delivery:
+    delivered: int = 0
+    """Spans."""
+    remaining: int = 0
+    """Runs of dead processes that still wait."""
+    problem: str | None = None
+
+
+def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 30.0) -> Delivery:
+    """Deliver what dead processes recorded for this endpoint. Cheap when there is nothing."""
+    area, result = spool.area_of(endpoint), Delivery()
+    if not spool.folders(area):
+        return result
+    from flightreel.recording.delivery import Courier, deliver_round, orphans
+    from flightreel.recording.transport import Transport, Undelivered
+
+    transport = Transport(settings.clean_endpoint(endpoint), api_key, timeout)
+    courier = Courier(transport.send)
+    for folder in orphans(area):
+        try:
+            while not result.problem and not deliver_round(folder, courier):
+                pass
+        except (Undelivered, OSError) as problem:
+            result.problem = str(problem)
+        result.remaining += len(folder.names())
+    transport.close()
+    result.delivered = courier.delivered - transport.refused
+    return result
+
+
+class Exporter:
+    def __init__(self, endpoint: str, api_key: str | None) -> None:
+        self.api_key = api_key
+        self.spool = Spool(endpoint)
+        self._endpoint = endpoint
+        self._transport: Transport | None = None
+        self._readers: dict[str, Reader] = {}
+        self._wake = threading.Event()
+        self._progress = threading.Condition()
+        self._asked = self._answered = self._failures = 0
+        self._hurried = self._closing = False
+        self._next_orphans = 0.0
+        thread = threading.Thread(target=self._work, name="flightreel", daemon=True)
+        with suppress(RuntimeError):  # the interpreter is exiting, and the spool keeps the run
+            run_under(None, thread.start)
+
+    def hurry(self) -> None:
+        """Someone is watching: send what there is, open steps too."""
+        if not self._hurried:
+            self._hurried = True
+            self._wake.set()
+
+    def flush(self, deadline: float, *, patient: bool = True) -> bool:
+        with self._progress:
+            ticket = self._asked = self._asked + 1
+            failures = self._failures
+            self._wake.set()
+            self._progress.wait_for(
+                lambda: self._answered >= ticket or (not patient and self._failures > failures),
+                min(deadline - monotonic(), threading.TIMEOUT_MAX),
+            )
+            return self._answered >= ticket
+
+    def close(self, deadline: float) -> None:
+        """At exit. What is not delivered by the deadline stays in the spool for the next process."""
+        self._closing = True
+        delivered = self.flush(deadline, patient=False)
+        folder = self.spool.folder
+        if folder is None:
+            return
+        folder.note(self.spool.on_disk, self.spool.dropped)
+        if not delivered and not self._failures and folder.names(1):
+            self._warn(f"The collector at {self._endpoint} had not answered when the process ended.")
+        if delivered and not self.spool.dropped and folder.remove_if_empty():
+            self.spool.folder = None
+
+    def abandon(self) -> None:
+        """In a forked child, where the thread does not exist."""
+        self.spool.abandon()
+
+    def _work(self) -> None:
+        while True:
+            self._wake.clear()
+            asked, complete = self._asked, False
+            try:
+                complete = self._round(flushing=asked > self._answered)
+            except Exception:
+                faults.warn_once("flightreel failed to deliver its spool.", exc_info=True)
+                self._readers.clear()
+                sleep(1)
+            if complete:
+                with self._progress:
+                    self._answered = asked
+                    self._progress.notify_all()
+                if self._wake.wait(_TICK_SECONDS) and self._asked == asked:
+                    sleep(_HURRIED_SECONDS)  # steps come in bursts
+
+    def _round(self, *, flushing: bool) -> bool:
+        """Whether nothing is left waiting."""
+        hurried, self._hurried = self._hurried, False
+        complete = True
+        if self.spool.on_disk or self.spool.live:
+            complete = self._deliver_own(at_once=flushing or hurried)
+        if flushing or monotonic() >= self._next_orphans:
+            self.spool.share_usage()
+            if not self._deliver_orphans():
+                return False
+            self._next_orphans = monotonic() + _ORPHAN_SECONDS
+        return complete
+
+    def _deliver_own(self, *, at_once: bool) -> bool:
+        self._load()
+        from flightreel.recording.delivery import RUNS_PER_ROUND, Courier
+        from flightreel.recording.spans import Reader
+
+        own, now = self.spool, clock.now_ns()
+        courier = Courier(self._send_until_taken, own.dropped)
+        reported = own.dropped
+        live = own.live.copy()
+        for name, journal in live.items():
+            if journal.withheld:
+                continue
+            if journal.closed:
+                courier.carry_all(self._readers.pop(name, None) or Reader(), journal)
+            elif at_once or name in self._readers or now - journal.began_ns >= _ANNOUNCE_AFTER_NS:
+                reader = self._readers.get(name) or self._readers.setdefault(name, Reader())
+                courier.carry(reader, reader.read(journal))
+                courier.carry(reader, reader.announce(2**63 if at_once else now - _ANNOUNCE_AFTER_NS))
+                courier.carry(reader, reader.declare_dead() if self._closing else reader.beat(now))
+        folder = own.folder
+        names = folder.names(RUNS_PER_ROUND + len(live)) if folder else []
+        for name in names:
+            if folder and name not in live and name not in own.live and (ended := folder.journal(name, own)):
+                courier.carry_all(self._readers.pop(name, None) or Reader(), ended)
+        courier.send()
+        own.dropped += courier.dropped - reported
+        return len(names) < RUNS_PER_ROUND + len(live)
+
+    def _deliver_orphans(self) -> bool:
+        if not any(self.spool.others()):
+            return True
+        transport = self._load()
+        from flightreel.recording.delivery import Courier, deliver_round, orphans
+        from flightreel.recording.transport import Undelivered
+
+        courier = Courier(transport.send)
+        try:
+            complete = all(deliver_round(folder, courier) for folder in orphans(self.spool.area))
+        except Undelivered as problem:
+            # The lock is given up, so that a process with a better key or route can try.
+            self._warn(str(problem), problem.cause)
+            return True
+        self.spool.dropped += courier.dropped
+        self.spool.share_usage()
+        return complete
+
+    def _send_until_taken(self, request: ExportTraceServiceRequest) -> None:
+        from flightreel.recording.transport import Undelivered
+
+        backoff = _TICK_SECONDS
+        while True:
+            transport = self._load()
+            self._wake.clear()
+            try:
+                transport.send(request)
+            except Undelivered as problem:
+                self._warn(str(problem), problem.cause)
+                self.spool.share_usage()
+                with self._progress:
+                    self._failures += 1
+                    self._progress.notify_all()
+                if problem.retry_after and not self._closing:
+                    self._wait_out(problem.retry_after)
+                else:
+                    self._wake.wait(backoff * clock.jitter())
+                backoff = min(backoff * 2, _MAX_BACKOFF_SECONDS)
+            else:
+                self.spool.dropped += transport.refused
+                transport.refused = 0
+                return
+
+    def _wait_out(self, seconds: float) -> None:
+        """The collector named a time, which a flush does not shorten. Only the exit does."""
+        deadline = monotonic() + seconds
+        while not self._closing and self._wake.wait(deadline - monotonic()):
+            self._wake.clear()
+
+    def _load(self) -> Transport:
+        if self._transport is None:
+            preload()
+            from flightreel.recording.transport import Transport
+
+            self._transport = Transport(self._endpoint, self.api_key)
+        self._transport.api_key = self.api_key
+        return self._transport
+
+    def _warn(self, problem: str, cause: str = "unavailable") -> None:
+        faults.warn_once("flightreel keeps its runs in the spool for now. %s", problem, key=cause)

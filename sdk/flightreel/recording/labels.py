@@ -1,0 +1,43 @@
+"""What an application may add to the current run, and learn about it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from flightreel import faults, spanformat, values
+from flightreel.recording import frames
+from flightreel.recording.context import current_step
+from flightreel.recording.step import url_of
+
+
+def annotate(
+    *, user_id: object = None, tags: Iterable[str] = (), metadata: Mapping[str, Any] | None = None
+) -> None:
+    """Label the current run, from any of its steps. Tags and metadata add to those that it has.
+
+    Outside a run, and while recording is off, it does nothing.
+    """
+    step = current_step()
+    if step is None:
+        return
+    with faults.guard("labelling a run"):
+        attributes: frames.Attributes = {}
+        if user_id is not None:
+            attributes[spanformat.USER] = values.mask_text(str(user_id))
+        if tags:
+            given = [tags] if isinstance(tags, str) else tags
+            attributes[spanformat.TAGS] = [values.mask_text(str(tag)) for tag in given]
+        if metadata:
+            attributes[spanformat.METADATA] = values.dumps(dict(metadata)).decode()
+        step.run.write(frames.ANNOTATE, step.run.root_id, attributes)
+
+
+def run_id() -> str | None:
+    """The id of the current run, or None outside one."""
+    step = current_step()
+    return step.run.id if step and step.run.journal else None
+
+
+def run_url() -> str | None:
+    """The page of the current run, or None outside one."""
+    current = run_id()
+    return current and url_of(current)

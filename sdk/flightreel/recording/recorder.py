@@ -1,0 +1,204 @@
+"""This process's recorder: starts runs, and looks after forks, replays and the exit."""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, Final
+from weakref import WeakSet
+
+from flightreel import faults, project, settings, spanformat
+from flightreel.recording import clock, exporter
+from flightreel.recording.context import current_step
+from flightreel.recording.exporter import Exporter
+from flightreel.recording.frames import Attributes
+from flightreel.recording.run import Run
+from flightreel.recording.spool import Journal
+from flightreel.recording.step import Step
+from flightreel.settings import Settings
+from flightreel.spanformat import CALL_KINDS, Kind
+
+_EXIT_SECONDS = 1.5
+_CURRENT: Final[Any] = object()
+
+
+@dataclass
+class _Replay:
+    run: Run
+    attributes: Attributes
+    root: Step | None = None
+
+
+_settings: Settings | None = None
+_resource: Attributes = {}
+_replay: _Replay | None = None
+_exporters: dict[str, Exporter] = {}
+_runs: WeakSet[Run] = WeakSet()
+_lock = threading.RLock()
+_pid = os.getpid()
+
+
+def start(chosen: Settings) -> None:
+    global _settings, _resource
+    _resource = _resource_of(chosen.service, chosen.code_version, chosen.environment)
+    _exporter_for(chosen)  # at once, to deliver what earlier processes left
+    _settings = chosen
+
+
+def stop() -> None:
+    """Start no more runs, except replays."""
+    global _settings
+    _settings = None
+
+
+def enabled() -> bool:
+    return _settings is not None or _replay is not None
+
+
+def start_step(
+    kind: Kind,
+    name: str,
+    input: Any,
+    *,
+    entry: dict[str, Any] | None = None,
+    attributes: Attributes | None = None,
+    parent: Step | None = _CURRENT,
+) -> Step:
+    """Record that a step begins; with no parent, a run too. Never raises."""
+    if parent is _CURRENT:
+        parent = current_step()
+    elif parent and parent.run.closed and kind not in CALL_KINDS:
+        parent = None
+    if parent is None and _replay:
+        parent = _replay.root
+    if parent:
+        step = Step(parent.run, parent, kind, name)
+    elif _replay:
+        step = _replay.root = Step(_replay.run, None, kind, name)
+        attributes = {**(attributes or {}), **_replay.attributes}
+    else:
+        step = Step(_start_run(), None, kind, name)
+    if parent is None:
+        step.run.root_id = step.id
+    step.begin(input, entry, attributes)
+    return step
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Wait until the collector has stored all that was recorded so far. False if the time ran out."""
+    _notice_fork()
+    deadline = monotonic() + timeout
+    return all([sender.flush(deadline) for sender in list(_exporters.values())])  # noqa: C419
+
+
+@contextmanager
+def replaying(
+    run_id: str, *, attributes: Attributes, service: str | None, sink: list[Any] | None = None
+) -> Iterator[None]:
+    """Record all that this process does meanwhile as one run, unsampled and without delay.
+
+    With `sink`, the run's OTLP spans are added to it at the end, and go nowhere else.
+    """
+    global _replay
+    chosen = settings.current()
+    journal: Journal | None = Journal(run_id, "")
+    run = Run(run_id, journal)
+    run.on_write = lambda: None
+    if sink is None:
+        sender = _exporter_for(chosen)
+        journal = run.journal = sender.spool.open(run_id, withheld=False, beyond_limit=True)
+        run.on_write = sender.hurry
+    version = chosen.named_version or project.git_commit()
+    run.begin(_resource_of(service or chosen.service, version, chosen.environment), None)
+    run.hold()
+    _runs.add(run)
+    outer, _replay = _replay, _Replay(run, attributes)
+    try:
+        yield
+    finally:
+        _replay = outer
+        run.release()
+        if sink is not None and journal:
+            from flightreel.recording.spans import spans_of
+
+            sink.extend(spans_of(journal))
+
+
+def _start_run() -> Run:
+    run_id, chosen = clock.run_id(), _settings
+    if chosen is not None:
+        try:
+            sender = _exporter_for(chosen)
+            run = Run(run_id, sender.spool.open(run_id, withheld=not clock.chance(chosen.sample_rate)))
+            run.on_announce = sender.hurry
+            if run.journal is None:
+                run.on_drop = sender.spool.drop
+            run.begin(_resource, _host_span())
+            _runs.add(run)
+            return run
+        except Exception:
+            faults.report("starting a run")
+    return Run(run_id, None)
+
+
+def _resource_of(service: str, version: str | None, environment: str | None) -> Attributes:
+    return {
+        "service.name": service,
+        spanformat.CODE_VERSION: version,
+        "deployment.environment.name": environment,
+        spanformat.FORMAT: spanformat.VERSION,
+    }
+
+
+def _host_span() -> tuple[str, str] | None:
+    find = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    if find and (context := find().get_span_context()).is_valid:
+        return f"{context.trace_id:032x}", f"{context.span_id:016x}"
+    return None
+
+
+def _exporter_for(chosen: Settings) -> Exporter:
+    _notice_fork()
+    sender = _exporters.get(chosen.endpoint)
+    if sender is None:
+        with _lock:
+            sender = _exporters.get(chosen.endpoint) or Exporter(chosen.endpoint, chosen.api_key)
+            _exporters[chosen.endpoint] = sender
+    sender.api_key = chosen.api_key
+    return sender
+
+
+def _notice_fork() -> None:
+    """Also checked at each run, because a server written in C may fork without Python's hooks."""
+    global _pid, _lock, _replay
+    if _pid == os.getpid():
+        return
+    _pid, _lock, _replay = os.getpid(), threading.RLock(), None
+    clock.reseed()
+    for run in list(_runs):
+        run.abandon()
+    for sender in _exporters.values():
+        sender.abandon()
+    _exporters.clear()
+
+
+@atexit.register
+def _at_exit() -> None:
+    _notice_fork()
+    deadline = monotonic() + _EXIT_SECONDS
+    for sender in list(_exporters.values()):
+        sender.close(deadline)
+
+
+if hasattr(os, "register_at_fork"):
+    # A child would inherit, for good, any module that the exporter's thread had half imported.
+    os.register_at_fork(
+        before=exporter.importing.acquire,
+        after_in_parent=exporter.importing.release,
+        after_in_child=exporter.importing.release,
+    )
+    os.register_at_fork(after_in_child=_notice_fork)

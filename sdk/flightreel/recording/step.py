@@ -1,0 +1,181 @@
+"""A step while it is being recorded. No method raises, and only the first ending counts."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from typing import TYPE_CHECKING, Any
+
+from flightreel import faults, settings, spanformat, values
+from flightreel.recording import clock, frames
+from flightreel.recording.context import entered
+from flightreel.recording.frames import Attributes, Event
+from flightreel.recording.run import Run, masked
+from flightreel.replay.errors import ReplayStopped
+from flightreel.spanformat import Kind, Status
+
+if TYPE_CHECKING:
+    from flightreel import models
+
+_MAX_ERROR_TEXT = 2**20
+_EFFECTS = (Kind.TOOL, Kind.HTTP)
+
+
+class Step:
+    """Inputs, outputs and the values of `entry` and `exit` are live objects, encoded on the spot."""
+
+    __slots__ = ("__weakref__", "_kept", "id", "kind", "local", "name", "open", "parent", "recorded", "run")
+
+    def __init__(self, run: Run, parent: Step | None, kind: Kind, name: str) -> None:
+        self.open = False
+        self.id = clock.step_id()
+        self.run = run
+        self.parent = parent
+        self.kind = kind
+        self.name = name
+        self.recorded: models.Step | None = None
+        """In a replay, the original step that this one stands for."""
+        self.local: dict[str, Any] = {}
+        """Free for integrations."""
+        self._kept = False
+
+    @property
+    def run_id(self) -> str:
+        return self.run.id
+
+    @property
+    def ended(self) -> bool:
+        return not self.open
+
+    def begin(self, input: Any, entry: dict[str, Any] | None, attributes: Attributes | None) -> None:
+        run, parent = self.run, self.parent
+        run.hold()
+        self.open = True
+        try:
+            if self.kind in _EFFECTS and not (attributes and attributes.get(spanformat.READ_ONLY)):
+                run.keep()
+            facts = self.id, parent and parent.id, self.kind, self.name, run.now(), masked(attributes)
+            self._kept = run.write_start(facts, input, entry)
+        except Exception:
+            faults.report("recording a step's input")
+
+    def annotate(self, attributes: Attributes) -> None:
+        if self.open and self._kept:
+            with faults.guard("annotating a step"):
+                self.run.write(frames.ANNOTATE, self.id, masked(attributes))
+
+    def replace_input(self, input: Any) -> None:
+        """For an edit made after the step began. The ended span carries it."""
+        if self.open and self._kept:
+            with faults.guard("recording an edit"):
+                self.run.write_input(self.id, input)
+
+    def announce(self) -> None:
+        """Send the start record now, because someone is about to be asked about this step."""
+        if self.open and self._kept:
+            with faults.guard("announcing a step"):
+                self.run.keep()
+                self.run.write(frames.ANNOUNCE, self.id)
+                if self.run.on_announce:
+                    self.run.on_announce()
+
+    def finish(
+        self, output: Any, *, exit: dict[str, Any] | None = None, attributes: Attributes | None = None
+    ) -> None:
+        self._end(Status.OK, output, exit, attributes)
+
+    def pause(
+        self, value: Any, *, exit: dict[str, Any] | None = None, attributes: Attributes | None = None
+    ) -> None:
+        self._end(Status.PAUSED, value, exit, attributes)
+
+    def fail(
+        self,
+        error: BaseException,
+        *,
+        output: Any = None,
+        exit: dict[str, Any] | None = None,
+        attributes: Attributes | None = None,
+    ) -> None:
+        status = status_of(error)
+        if status is not Status.FAILED or not self.open:
+            self._end(status, output, exit, attributes)
+            return
+        self.run.keep()
+        ours = type(error).__module__.partition(".")[0] == "flightreel"
+        attributes = {spanformat.ERROR_TYPE: "SystemError" if ours else "NodeError", **(attributes or {})}
+        self._end(status, output, exit, attributes, error)
+        if self.parent is None and self._kept and self.run.on_write is None:
+            faults.logger.warning("The run of %s failed: %s", self.name, url_of(self.run.id))
+
+    def _end(
+        self,
+        status: Status,
+        output: Any,
+        exit: dict[str, Any] | None,
+        attributes: Attributes | None,
+        error: BaseException | None = None,
+    ) -> None:
+        if not self.open:
+            return
+        self.open = False
+        run = self.run
+        try:
+            if self._kept:
+                now = run.now()
+                events = None if error is None else [_exception_event(error, now)]
+                run.write_end((self.id, status, now, masked(attributes), events), output, exit)
+        except Exception:
+            faults.report("recording a step's result")
+        finally:
+            if self.parent is None:
+                run.active = False
+            run.release()
+
+    def __enter__(self) -> Step:
+        """Make it the current step, and nothing else."""
+        entered.set((self, entered.get()))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        link = entered.get()
+        while link and link[0] is not self:
+            link = link[1]
+        if link:
+            entered.set(link[1])
+
+    def __del__(self) -> None:
+        # Nobody can end it any more, and its run would read `running` for as long as the process lives.
+        if self.open and not sys.is_finalizing():
+            self._end(Status.CANCELLED, None, None, None)
+
+
+def url_of(run_id: str) -> str:
+    return f"{settings.current().endpoint}/runs/{run_id}"
+
+
+def status_of(error: BaseException) -> Status:
+    """What a step reads when this passes through it."""
+    if isinstance(error, ReplayStopped):
+        return error.status
+    if isinstance(error, SystemExit):
+        return Status.FAILED if error.code else Status.CANCELLED
+    futures = sys.modules.get("concurrent.futures")
+    if futures and isinstance(error, futures.CancelledError):
+        return Status.CANCELLED
+    return Status.FAILED if isinstance(error, Exception) else Status.CANCELLED
+
+
+def _exception_event(error: BaseException, now: int) -> Event:
+    described = traceback.TracebackException.from_exception(error, compact=True)
+    attributes = {
+        "exception.type": type(error).__qualname__,
+        "exception.message": _shown(str(described)),
+        "exception.stacktrace": _shown("".join(described.format())),
+    }
+    return "exception", now, attributes
+
+
+def _shown(text: str) -> str:
+    text = values.mask_text(text)
+    return text if len(text) <= _MAX_ERROR_TEXT else f"{text[:_MAX_ERROR_TEXT]} [cut]"

@@ -1,0 +1,82 @@
+"""Turns recording on, in an application or in a process that executes replays."""
+
+import importlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from flightreel import faults, integrations, settings, values
+from flightreel.recording import recorder
+
+_for_replay = False
+
+
+def init(
+    *,
+    endpoint: str | None = None,
+    api_key: str | None = None,
+    service: str | None = None,
+    environment: str | None = None,
+    code_version: str | None = None,
+    redact: Any = None,
+    types: Any = None,
+    read_only: Iterable[str] | None = None,
+    replay_context: Callable[..., Any] | None = None,
+    sample_rate: float | None = None,
+    debug: bool | None = None,
+) -> None:
+    """Record every graph that this process runs from now on.
+
+    Calling it again is harmless: an argument that is left out keeps its earlier value.
+
+    Args:
+        endpoint: The collector's URL. Default: FLIGHTREEL_ENDPOINT, or http://127.0.0.1:4380.
+        api_key: A key with the `ingest` role. Default: FLIGHTREEL_API_KEY.
+        service: The application's name. Default: FLIGHTREEL_SERVICE, or the project's name.
+        environment: Such as `production`. Default: FLIGHTREEL_ENVIRONMENT.
+        code_version: Default: FLIGHTREEL_CODE_VERSION, or the checked-out git commit.
+        redact: More field names or patterns to mask, or a function.
+        types: Classes that a replay could not otherwise restore.
+        read_only: Tool names and request patterns that a replay may run without asking.
+        replay_context: Called in the runner, to supply live clients and credentials.
+        sample_rate: The share of runs to keep, among those with no failure and no side effect.
+        debug: Also announce the graphs, honour breakpoints and start a runner. Not for production.
+    """
+    if sample_rate is not None and not 0 <= sample_rate <= 1:
+        raise ValueError(f"sample_rate must be from 0 to 1, not {sample_rate!r}.")
+    if redact is not None or types is not None:
+        values.configure(types=types, redact=redact)
+    if read_only is not None:
+        read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
+    settings.update(named_service=service, read_only=read_only, replay_context=replay_context)
+    if _for_replay:
+        return
+    chosen = settings.update(
+        endpoint=endpoint,
+        api_key=api_key,
+        environment=environment,
+        named_version=code_version,
+        sample_rate=sample_rate,
+        debug=debug,
+    )
+    if chosen.disabled:
+        return
+    with faults.guard("starting to record"):
+        recorder.start(chosen)
+        integrations.install()
+    if chosen.debug:
+        with faults.guard("starting debug mode"):
+            importlib.import_module("flightreel.live").start()
+
+
+def prepare_replay_process(endpoint: str | None = None, api_key: str | None = None) -> None:
+    """Call before the application is imported. From then on only replays are recorded.
+
+    The application's own `init()` still gives its service, types, redact, read_only and replay_context.
+    """
+    global _for_replay
+    _for_replay = True
+    recorder.stop()
+    settings.update(endpoint=endpoint, api_key=(api_key or "") if endpoint else api_key, debug=False)
+    integrations.install()
+    # Not guarded: a replay must not start without it.
+    importlib.import_module("flightreel.integrations.effects").install()
