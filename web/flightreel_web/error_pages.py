@@ -1,0 +1,64 @@
+"""Shows problems as pages. Requests to the API keep their problem documents."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from flightreel_collector.errors import Problem
+from flightreel_web.links import local_path
+from flightreel_web.rendering import is_fragment, render
+
+API_PREFIXES = ("/api/", "/v1/", "/eino/", "/healthz", "/readyz", "/metrics", "/openapi.json")
+
+ADVICE = {
+    401: ("Sign in to continue", "Your sign-in has ended, or you have not signed in yet."),
+    403: ("You cannot do that here", "An admin can change your role."),
+    404: ("Not found", "It may have been deleted or have expired, or the link may be incomplete."),
+    422: ("That request does not fit", "Correct it, or start again without the filters."),
+    500: ("Something went wrong on the server", "The server's log has the details."),
+    503: ("The database is not answering", "Nothing is lost. Try again in a moment."),
+}
+
+
+def show_errors_as_pages(app: FastAPI) -> None:
+    for kind in (Problem, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _handler(app.exception_handlers.get(kind)))
+
+
+def _handler(for_api: Any) -> Any:
+    async def handle(request: Request, error: Exception) -> Response:
+        if not local_path(request).startswith(API_PREFIXES):
+            return await run_in_threadpool(error_page, request, error)
+        if for_api is None:
+            raise error
+        response: Response = await for_api(request, error)
+        return response
+
+    return handle
+
+
+def error_page(request: Request, error: Exception) -> Response:
+    status, cause = _describe(error)
+    title, advice = ADVICE.get(status, (HTTPStatus(status).phrase, ""))
+    # What htmx asked for stays as it is, and the cause appears above the page.
+    template = "toast.html" if is_fragment(request) else "error.html"
+    response = render(
+        request, None, template, status=status, code=status, title=title, cause=cause, advice=advice
+    )
+    if is_fragment(request):
+        response.headers.update({"HX-Retarget": "#toasts", "HX-Reswap": "innerHTML"})
+    return response
+
+
+def _describe(error: Exception) -> tuple[int, str]:
+    if isinstance(error, Problem):
+        return error.status, str(error)
+    if isinstance(error, RequestValidationError):
+        return 422, " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
+    if isinstance(error, HTTPException):
+        return error.status_code, "There is no page at this address." if error.status_code == 404 else ""
+    return 500, ""

@@ -1,0 +1,164 @@
+// The run page: keeps the waterfall, the graph, the detail pane and the address in step.
+
+import htmx from "../vendor/htmx/htmx.js";
+import { isPlainClick, latestOnly, on, onTyped, toast } from "./dom.js";
+import { bind } from "./keys.js";
+import { Waterfall } from "./waterfall.js";
+
+const list = document.getElementById("steps");
+const pane = document.getElementById("pane");
+const search = document.getElementById("step-search");
+const runUrl = list.dataset.url;
+const fetchPane = latestOnly();
+const fetchMatches = latestOnly();
+
+const stepUrl = (id) => `${runUrl}/steps/${id}`;
+const waterfall = new Waterfall(list, stepUrl);
+const loadOutline = () => waterfall.load(JSON.parse(document.getElementById("outline").textContent));
+const shownInPane = () => pane.firstElementChild.dataset;
+
+function markNode() {
+  const path = shownInPane().node && JSON.stringify(JSON.parse(shownInPane().node));
+  for (const node of document.querySelectorAll(".graph-node")) {
+    node.classList.toggle("selected", node.dataset.node === path);
+  }
+}
+
+function followPane() {
+  const { step, marked } = shownInPane();
+  waterfall.mark(marked?.split(" ") ?? []);
+  waterfall.select(step);
+  markNode();
+}
+
+async function show(address, { push = true, keepScroll = false } = {}) {
+  pane.ariaBusy = true;
+  const html = await fetchPane(address);
+  if (html === null) return;
+  if (push && new URL(address, location).href !== location.href) history.pushState(null, "", address);
+  const hadFocus = pane.contains(document.activeElement);
+  pane.innerHTML = html;
+  pane.ariaBusy = false;
+  htmx.process(pane);
+  if (!keepScroll) pane.scrollTop = 0;
+  if (hadFocus) (pane.querySelector(".tabs [aria-current]") ?? pane).focus({ preventScroll: true });
+  followPane();
+}
+
+function open(step) {
+  if (!step) return Promise.resolve();
+  const tab = new URLSearchParams(location.search).get("tab");
+  waterfall.select(step.id);
+  return show(stepUrl(step.id) + (tab ? `?tab=${encodeURIComponent(tab)}` : ""));
+}
+
+on("click", ".step, a[data-pane], a.graph-node", async (link, event) => {
+  if (!isPlainClick(event)) return;
+  event.preventDefault();
+  const twisty = event.target.closest("[data-fold]");
+  if (link.dataset.step) list.focus({ preventScroll: true });
+  if (twisty) return waterfall.fold(twisty.dataset.fold);
+  await (link.dataset.step ? open({ id: link.dataset.step }) : show(link.getAttribute("href")));
+  // Where the panes are stacked, the answer would otherwise appear out of sight.
+  if (pane.offsetLeft === list.offsetLeft) pane.scrollIntoView();
+});
+
+addEventListener("popstate", () => show(location.href, { push: false }));
+document.addEventListener("graph:drawn", markNode);
+
+function foldOrLeave() {
+  const step = waterfall.selected;
+  if (step && waterfall.isOpen(step)) waterfall.fold(step.id, true);
+  else open(step?.parent);
+}
+
+function unfoldOrEnter() {
+  const step = waterfall.selected;
+  if (!step?.children) return;
+  if (waterfall.isOpen(step)) open(waterfall.neighbour(1));
+  else waterfall.fold(step.id, false);
+}
+
+function openNextError() {
+  const step = waterfall.nextError();
+  if (step) open(step);
+  else toast("No step of this run failed");
+}
+
+const move = (offset) => () => open(waterfall.neighbour(offset));
+const LIST_KEYS = {
+  ArrowDown: move(1),
+  ArrowUp: move(-1),
+  PageDown: move(15),
+  PageUp: move(-15),
+  Home: move(-Infinity),
+  End: move(Infinity),
+  ArrowLeft: foldOrLeave,
+  ArrowRight: unfoldOrEnter,
+  Enter: () => pane.focus(),
+};
+
+list.addEventListener("keydown", (event) => {
+  if (!Object.hasOwn(LIST_KEYS, event.key) || !isPlainClick(event)) return;
+  event.preventDefault();
+  LIST_KEYS[event.key]();
+});
+bind("j", move(1));
+bind("k", move(-1));
+bind("e", openNextError);
+bind("ArrowLeft", foldOrLeave);
+bind("ArrowRight", unfoldOrEnter);
+on("click", "#next-error", openNextError);
+on("click", "[data-fold-all]", (button) => waterfall.foldAll(button.dataset.foldAll === "true"));
+
+async function find() {
+  const text = search.value.trim();
+  const answer = text && (await fetchMatches(`${runUrl}/matches?q=${encodeURIComponent(text)}`));
+  if (answer === null || text !== search.value.trim()) return;
+  const ids = text ? JSON.parse(answer) : null;
+  waterfall.only(ids);
+  document.getElementById("match-count").textContent = ids ? `${ids.length.toLocaleString("en")} found` : "";
+}
+
+onTyped(search, find);
+search.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing) return;
+  list.focus();
+  open(waterfall.neighbour(waterfall.selected ? 1 : 0));
+});
+
+let refreshing = false;
+let stale = false;
+
+async function refresh() {
+  stale = true;
+  if (refreshing) return;
+  refreshing = true;
+  while (stale) {
+    stale = false;
+    await htmx.ajax("GET", `${runUrl}/overview`, { target: "#run-header", swap: "outerMorph" });
+    loadOutline();
+    const { step, status } = shownInPane();
+    if (step && step === waterfall.selected?.id && status !== waterfall.selected.status) {
+      await show(stepUrl(step) + location.search, { push: false, keepScroll: true });
+    }
+    await htmx.timeout(400);
+  }
+  refreshing = false;
+}
+
+// The stream's first event only covers the moment since the page was made, in which a settled run is still.
+const settled = () => "settled" in document.getElementById("run-header").dataset;
+let connected = false;
+document.body.addEventListener("live:run", () => {
+  if (connected || !settled()) refresh();
+  connected = true;
+});
+document.body.addEventListener("live:quiet", () => settled() || refresh());
+document.body.addEventListener("noted", () => {
+  document.getElementById("dialog").close();
+  refresh();
+});
+
+loadOutline();
+followPane();

@@ -1,0 +1,77 @@
+"""A run's steps as a tree, in the order of the waterfall."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from flightreel.models import Step
+from flightreel.replay.recording import Recording
+from flightreel.spanformat import Status
+from flightreel_web.views.formats import shorten
+
+_NEEDS_A_LOOK = (Status.FAILED, Status.UNFINISHED, Status.PAUSED)
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Outline:
+    recording: Recording
+    rows: list[tuple[Step, int]]
+    """Each step once, below its parent, with its depth."""
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Outline":
+        rows: dict[str, tuple[Step, int]] = {}
+        # Steps in a cycle of parents hang from no root, so every step gets a turn at being one.
+        for top in (*recording.children(None), *recording.steps):
+            pending = [(top, 0)]
+            while pending:
+                step, depth = row = pending.pop()
+                if step.id not in rows:
+                    rows[step.id] = row
+                    if children := recording.children(step):
+                        pending += [(child, depth + 1) for child in reversed(children)]
+        return cls(recording, list(rows.values()))
+
+    def opening_step(self) -> Step:
+        """The innermost step of what went wrong, or the root if nothing did."""
+        status = self.recording.run.status
+        wanted = status if status in _NEEDS_A_LOOK else Status.FAILED
+        candidates = [(step, depth) for step, depth in self.rows if step.status is wanted]
+        if not candidates:
+            return self.rows[0][0]
+        step = min(candidates, key=lambda row: row[1] if status is wanted else 0)[0]
+        seen = {step.id}
+        while inner := [
+            child
+            for child in self.recording.children(step)
+            if child.status is wanted and child.id not in seen
+        ]:
+            step = max(inner, key=lambda child: (child.end_ns or 0, child.start_ns))
+            seen.add(step.id)
+        return step
+
+    def for_browser(self, noted: Collection[str]) -> dict[str, Any]:
+        """What `waterfall.js` draws: short rows without payloads, with times in ms from the start."""
+        start = min(step.start_ns for step, _ in self.rows)
+        looks: dict[tuple[Any, ...], int] = {}
+        rows = []
+        for step, depth in self.rows:
+            orphan = depth == 0 and step.parent_id is not None
+            look = (step.name, step.kind, step.status, step.origin, step.edited, step.held, orphan)
+            length = None if step.end_ns is None else max(step.end_ns - step.start_ns, 0) // 1000 / 1000
+            begins = (step.start_ns - start) // 1000 / 1000
+            rows.append((step.id, depth, looks.setdefault(look, len(looks)), begins, length))
+        return {"rows": rows, "looks": [_look(*look) for look in looks], "noted": list(noted)}
+
+
+def _look(
+    name: str, kind: str, status: str, origin: str | None, edited: bool, held: bool, orphan: bool
+) -> dict[str, Any]:
+    labels = {"edited": edited, "held": held, origin: origin, "parent missing": orphan}
+    return {
+        "name": shorten(name, _LONGEST_NAME),
+        "kind": kind,
+        "status": status,
+        "labels": [label for label, applies in labels.items() if applies],
+    }

@@ -1,0 +1,206 @@
+"""The value viewer: tagged JSON as a tree that folds.
+
+With a `source` URL, what is large or far down stays on the server until someone asks for it, and
+`pages.values.value_response` answers that URL. Without one, everything is in the page, folded.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from urllib.parse import urlencode
+
+from markupsafe import Markup, escape
+
+from flightreel.spanformat import Json
+from flightreel.values import paths
+from flightreel.values.markers import CUT, CYCLE, MASK, MASKED, OPAQUE, TYPE, UNSET, VALUE, tag_of
+from flightreel_collector.errors import NotFound
+from flightreel_web.views import images
+from flightreel_web.views.formats import plural, size
+from flightreel_web.views.previews import is_empty, peek, pretty, type_name, visible
+
+Pointer = Sequence[str | int]
+
+LONG_TEXT = 600
+FIELDS_PER_PAGE = 100
+FIELDS_PER_RESPONSE = 500
+OPEN_LEVELS = 2
+OPEN_UP_TO = 8
+LEVELS_PER_RESPONSE = 16
+LONGEST_EXCERPT = 20_000
+
+LOSSY = {
+    MASKED: "Hidden before it left the application",
+    OPAQUE: "An object that cannot be recorded",
+    CUT: "Too large to record whole",
+    CYCLE: "Refers to a value that contains it",
+}
+
+
+def tree(
+    value: Json,
+    source: str | None = None,
+    *,
+    follow: Callable[[str], str | None] | None = None,
+    at: Pointer = (),
+    offset: int = 0,
+) -> Markup:
+    """`follow` gives the URL that follows a path. `at` is where `value` lies in its source."""
+    return Markup(_Tree(source, follow).content(value, tuple(at), depth=0, offset=offset))
+
+
+def excerpt(value: Json) -> Markup:
+    """A value among many others: on one line until it is opened, and cut short if it is huge."""
+    inner, _, label = _unwrapped(value, ())
+    viewer = _Tree(None, None, longest_text=LONGEST_EXCERPT)
+    html = viewer.content(value, (), OPEN_LEVELS - 1, 0, heading=False)
+    if _has_fields(inner):
+        summary = f'<summary>{label}<span class="peek">{escape(peek(value, 200))}</span></summary>'
+        html = f'<div class="branch"><details>{summary}<div class="fields">{html}</div></details></div>'
+    return Markup(f'<div class="tree">{html}</div>')
+
+
+def part_at(value: Json, pointer: Pointer) -> Json:
+    try:
+        for key in pointer:
+            value = value[key]
+    except (LookupError, TypeError) as error:
+        raise NotFound("The value has no such part.") from error
+    return value
+
+
+def part_url(source: str, at: Pointer, **query: str | int) -> str:
+    return source + ("&" if "?" in source else "?") + urlencode({"at": json.dumps(at), **query})
+
+
+def _unwrapped(value: Json, at: Pointer) -> tuple[Json, Pointer, str]:
+    """The value inside its tag, where that lies, and the tag as a label."""
+    tag = tag_of(value)
+    if tag is None:
+        return value, at, ""
+    if tag in LOSSY:
+        label = _lossy_label(tag)
+    else:
+        label = f'<span class="type" title="{escape(tag)}">{escape(type_name(tag))}</span>'
+    if VALUE in value and len(value) == 2:
+        return value[VALUE], (*at, VALUE), label
+    return {key: item for key, item in value.items() if key not in (TYPE, UNSET)}, at, label
+
+
+def _lossy_label(tag: str) -> str:
+    return f'<span class="badge warn" title="{LOSSY[tag]}">{tag}</span>'
+
+
+def _has_fields(value: Json) -> bool:
+    return isinstance(value, dict | list) and bool(value)
+
+
+@dataclass
+class _Tree:
+    source: str | None
+    follow: Callable[[str], str | None] | None
+    longest_text: int | None = None
+    fields_left: int = FIELDS_PER_RESPONSE
+
+    def content(self, value: Json, at: Pointer, depth: int, offset: int, heading: bool = True) -> str:
+        heading = heading and not at and not offset
+        inner, at, label = _unwrapped(value, at)
+        if not _has_fields(inner):
+            return f'<div class="field">{self._leaf(inner, at, label)}</div>'
+        title = f'<div class="field">{label}</div>' if label and heading else ""
+        return title + self._fields(inner, at, depth, offset, record=bool(label))
+
+    def _fields(self, value: Json, at: Pointer, depth: int, offset: int = 0, record: bool = False) -> str:
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        end = offset + FIELDS_PER_PAGE if self.source else len(value)
+        crowded = isinstance(value, list) and len(value) > 2
+        filled: list[str] = []
+        empty: list[str] = []
+        page = list(islice(entries, offset, end))
+        # A message has more empty fields than filled ones, and they would bury its text.
+        tidy = record and isinstance(value, dict) and sum(is_empty(item) for _, item in page) > 2
+        for key, item in page:
+            (empty if tidy and is_empty(item) else filled).append(
+                self._field(key, item, (*at, key), depth, crowded)
+            )
+        html = "".join(filled)
+        if empty:
+            summary = f'<summary><span class="nothing">{len(empty)} empty fields</span></summary>'
+            html += f'<div class="branch"><details>{summary}<div class="fields">{"".join(empty)}</div></details></div>'
+        if end < len(value):
+            html += self._load_button(f"Show more ({len(value) - end:,} left)", at, offset=end)
+        return html
+
+    def _field(self, key: str | int, value: Json, at: Pointer, depth: int, crowded: bool) -> str:
+        self.fields_left -= 1
+        name = escape(visible(str(key)))
+        style = "key index" if isinstance(key, int) else "key"
+        target = self.follow(paths.join(tuple(part for part in at if part != VALUE))) if self.follow else None
+        link = (
+            f'href="{escape(target)}" data-pane title="Follow this value through the run"' if target else ""
+        )
+        inner, at, label = _unwrapped(value, at)
+        if not _has_fields(inner):
+            title = (
+                f'<a class="{style}" {link}>{name}</a>' if link else f'<span class="{style}">{name}</span>'
+            )
+            return f'<div class="field">{title}{self._leaf(inner, at, label)}</div>'
+
+        count = f'<span class="type">{plural(len(inner), "item")}</span>' if isinstance(inner, list) else ""
+        summary = (
+            f'<summary><span class="{style}">{name}</span>{label}{count}'
+            f'<span class="peek">{escape(peek(value))}</span></summary>'
+        )
+        follow = f'<a class="follow" {link} aria-label="Follow {name}">follow</a>' if link else ""
+        too_deep = depth >= LEVELS_PER_RESPONSE
+        if self.source and (too_deep or self.fields_left <= 0):
+            part = escape(part_url(self.source, at))
+            opening = f'<details hx-get="{part}" hx-trigger="toggle once" hx-target="find .fields">'
+            body = ""
+        else:
+            roomy = isinstance(inner, list) or (len(inner) <= OPEN_UP_TO and not crowded)
+            opening = "<details open>" if depth < OPEN_LEVELS and roomy else "<details>"
+            body = (
+                f"<pre>{escape(pretty(inner))}</pre>"
+                if too_deep
+                else self._fields(inner, at, depth + 1, record=bool(label))
+            )
+        return (
+            f'<div class="branch">{opening}{summary}<div class="fields">{body}</div></details>{follow}</div>'
+        )
+
+    def _leaf(self, value: Json, at: Pointer, label: str) -> str:
+        if isinstance(value, str):
+            return f'<div class="leaf">{self._text(value, at)} {label}</div>'
+        if label and value == {}:
+            return f'<div class="leaf">{label}</div>'
+        style = "number" if isinstance(value, int | float) else "nothing"
+        return f'<div class="leaf"><span class="{style}">{escape(pretty(value))}</span> {label}</div>'
+
+    def _text(self, text: str, at: Pointer) -> str:
+        if self.source and (kind := images.media_type(text)):
+            return self._load_button(f"Show image ({kind}, {size(len(text) * 3 // 4)})", at, view="figure")
+        if len(text) <= LONG_TEXT:
+            return whole_text(text)
+        start = text[:48] if images.is_base64(text) else text[: LONG_TEXT // 2]
+        shown = f'<span class="string">{escape(visible(start))}…</span> '
+        caption = f"Show all {plural(len(text), 'character')}"
+        if self.source:
+            return f"<span data-part>{shown}{self._load_button(caption, at, view='text')}</span>"
+        if self.longest_text and len(text) > self.longest_text:
+            return f'{shown}<span class="type">{plural(len(text), "character")}</span>'
+        return f'<details class="long-text"><summary>{shown}<b>{caption}</b></summary>{whole_text(text)}</details>'
+
+    def _load_button(self, caption: str, at: Pointer, **query: str | int) -> str:
+        part = escape(part_url(self.source or "", at, **query))
+        target = "closest [data-part]" if query.get("view") == "text" else "this"
+        return (
+            f'<button type="button" class="more" hx-get="{part}" hx-target="{target}" hx-swap="outerHTML">'
+            f"{caption}</button>"
+        )
+
+
+def whole_text(text: str) -> str:
+    marked = str(escape(visible(text))).replace(MASK, _lossy_label(MASKED))
+    return f'<span class="string">{marked}</span>'
