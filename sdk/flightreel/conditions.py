@@ -1,6 +1,7 @@
 """JMESPath expressions that people write: a breakpoint's condition, a batch's check and field."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -8,7 +9,13 @@ from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 from jmespath.parser import ParsedResult
 
+from flightreel.spanformat import Json
+from flightreel.values import untagged
+from flightreel.values.markers import VALUE, tag_of
+
 Node = dict[str, Any]
+
+_UNFIT = (ValueError, TypeError, OverflowError)
 
 
 class BadExpression(ValueError):
@@ -35,17 +42,36 @@ def first_names(expression: str) -> set[str]:
     return set(_first_names(parse(expression).parsed))
 
 
+def document(json: Json) -> Any:
+    """Tagged JSON as an expression reads it: without tags, and with every number a number."""
+    return untagged(_with_numbers(json))
+
+
 def evaluate(expression: str, document: Any) -> Any:
     """None where the expression does not apply, such as `length()` of a number."""
     try:
         return jmespath.search(expression, document)
-    except (ValueError, TypeError, OverflowError):
+    except _UNFIT:
         return None
 
 
-def holds(expression: str, document: Any) -> bool:
-    result = evaluate(expression, document)
+def holds(expression: str, document: Any, *, if_unfit: bool = False) -> bool:
+    try:
+        result = jmespath.search(expression, document)
+    except _UNFIT:
+        return if_unfit
     return bool(result) or type(result) in (int, float)  # JMESPath counts zero as true
+
+
+def _with_numbers(json: Json) -> Json:
+    if isinstance(json, list):
+        return [_with_numbers(item) for item in json]
+    if not isinstance(json, dict):
+        return json
+    if (tag := tag_of(json)) in ("decimal", "int"):
+        with suppress(ValueError, TypeError, KeyError):
+            return (int if tag == "int" else float)(json[VALUE])
+    return {key: _with_numbers(item) for key, item in json.items()}
 
 
 def _walk(node: Node) -> Iterator[Node]:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from flightreel import conditions, spanformat, values
+from flightreel import conditions, spanformat
 from flightreel.models import Step
 from flightreel.protocol import BatchRequest, Finding, Outcome, ReplayRequest, Scope, Verdict
 from flightreel.replay.recording import Recording
@@ -31,7 +31,7 @@ class _Conduct:
     calls: list[dict[str, Json]]
 
     def document(self) -> Json:
-        return values.untagged({name: getattr(self, name) for name in NAMES})
+        return conditions.document({name: getattr(self, name) for name in NAMES})
 
     def is_right(self, check: str | None) -> bool:
         return self.error is None and (not check or conditions.holds(check, self.document()))

@@ -57,7 +57,7 @@ def _read_states(connection: Connection, ids: list[str]) -> dict[str, object]:
 def _read_progress(connection: Connection, batch_ids: list[str]) -> dict[str, object]:
     unfinished = (replays.c.batch_id.in_(batch_ids), replays.c.status.in_(OPEN))
     query = select(replays.c.batch_id, func.count()).where(*unfinished).group_by(replays.c.batch_id)
-    return {batch_id: count for batch_id, count in connection.execute(query)}
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 WORK = Probe(lambda connection, _: _claimable(connection), every=0.05)

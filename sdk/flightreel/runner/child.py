@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
-from flightreel import settings
+from flightreel import recording, settings
 from flightreel.client import ApiError, Client
 from flightreel.models import GraphInfo
 from flightreel.protocol import Job
@@ -23,6 +23,7 @@ from flightreel.replay.app import App, load_app
 from flightreel.replay.errors import AppError
 from flightreel.runner import sources
 from flightreel.runner.claimed import run_and_ask_for_more
+from flightreel.runner.scripts import Script
 from flightreel.setup import prepare_replay_process
 
 
@@ -34,6 +35,7 @@ class Brief:
     endpoint: str
     api_key: str | None
     allow: Sequence[str] = ()
+    script: Script | None = None
 
 
 @dataclass
@@ -92,8 +94,9 @@ def _serve(runner: Connection, brief: Brief, known: Loaded | None, needed_later:
 def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
     environment = dict(os.environ)
     importlib.invalidate_caches()
-    sources.distrust_old_bytecode()
+    sources.distrust_old_bytecode(brief.script)
     prepare_replay_process(brief.endpoint, brief.api_key)
+    recording.preload()
     with sources.files_read() as files:
         try:
             app = _merged([load_app(spec, brief.allow) for spec in brief.apps])

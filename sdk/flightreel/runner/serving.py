@@ -11,11 +11,13 @@ from contextlib import suppress
 
 from flightreel.client import ApiError, Client
 from flightreel.protocol import POLL_SECONDS, Job, Outcome
+from flightreel.recording import deliver_orphans
 from flightreel.replay.errors import AppError
 from flightreel.runner.child import Brief, Loaded
 from flightreel.runner.children import Child, Children
 from flightreel.runner.claimed import report
 from flightreel.runner.oversight import heartbeats
+from flightreel.runner.scripts import Script
 from flightreel.runner.wire import Announcement, Poll, Work
 
 MAX_REPLAYS = 64
@@ -35,6 +37,7 @@ def serve_replays(
     *,
     shared: bool = False,
     allow: Sequence[str] = (),
+    script: Script | None = None,
     say: Say = _to_stderr,
 ) -> None:
     """Until Ctrl-C or SIGTERM. Call it in the main thread of a process that does nothing else.
@@ -44,7 +47,7 @@ def serve_replays(
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     apps = [app_spec] if isinstance(app_spec, str) else list(app_spec)
-    runner = _Runner(client, Brief(apps, client.endpoint, client.api_key, tuple(allow)), shared, say)
+    runner = _Runner(client, Brief(apps, client.endpoint, client.api_key, tuple(allow), script), shared, say)
     try:
         with suppress(KeyboardInterrupt):
             runner.serve()
@@ -98,6 +101,8 @@ class _Runner:
         with suppress(ApiError):
             if self._announced:
                 self._client.request("DELETE", self._path, timeout=POLL_SECONDS)
+            if unfinished:
+                self._deliver_what_children_left()
             for replay_id in unfinished:
                 report(self._client, replay_id, stopped, patience=0)
 
@@ -166,7 +171,11 @@ class _Runner:
                 self._forget(job.id)
                 with suppress(ApiError):
                     if failure and self._serving:
+                        self._deliver_what_children_left()
                         report(self._client, job.id, failure)
+
+    def _deliver_what_children_left(self) -> None:
+        deliver_orphans(self._client.endpoint, self._client.api_key, timeout=2 * POLL_SECONDS)
 
     def _code_loaded(self, loaded: Loaded) -> None:
         """After a bad save it keeps its graphs, so that a replay is refused with the cause."""

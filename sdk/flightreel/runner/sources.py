@@ -14,6 +14,7 @@ from types import CodeType
 from typing import Any
 
 import flightreel
+from flightreel.runner.scripts import Script, without_work
 
 Stamps = dict[str, tuple[int, int] | None]
 """By path: the time of its last change and its size, or None where there is no such file."""
@@ -30,18 +31,27 @@ _LIBRARY_FOLDERS = tuple(
 _NOT_SOURCES = (*_LIBRARY_FOLDERS, "/proc/", "/sys/", "/dev/")
 
 
+def is_library(file: str) -> bool:
+    return file.startswith(_LIBRARY_FOLDERS)
+
+
 def changed(stamps: Stamps) -> bool:
     return any(_stamp(path) != stamp for path, stamp in stamps.items())
 
 
-def distrust_old_bytecode() -> None:
-    """Python dates a .pyc to the second, and so misses a save within that second that keeps the size."""
+def distrust_old_bytecode(script: Script | None = None) -> None:
+    """Python dates a .pyc to the second, and so misses a save within that second that keeps the size.
+
+    A debugged application's `script` is compiled without its work.
+    """
     get_code = SourceFileLoader.get_code
 
     def get_fresh_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        if not loader.path.startswith(_LIBRARY_FOLDERS):
+        if not is_library(loader.path):
             source, compiled = _stamp(loader.path), _stamp(cache_from_source(loader.path))
             sys.audit("flightreel.source", loader.path)
+            if script and os.path.realpath(loader.path) == script.path:
+                return compile(without_work(script), loader.path, "exec", dont_inherit=True)
             if source and compiled and source[0] >= compiled[0]:
                 try:
                     os.unlink(cache_from_source(loader.path))
@@ -86,7 +96,7 @@ def module_files(own_packages: Collection[str]) -> tuple[list[str], Stamps]:
         file = inspect.getattr_static(module, "__file__", None)
         if not isinstance(file, str) or name.endswith(("__main__", "__mp_main__")):
             continue
-        if file.startswith(_LIBRARY_FOLDERS) and name.partition(".")[0] not in own_packages:
+        if is_library(file) and name.partition(".")[0] not in own_packages:
             libraries.append(name)
         else:
             others[file] = _stamp(file)
