@@ -10,7 +10,7 @@ from flightreel.models import Event
 from flightreel.payloads import FindValue, attribute_dict
 from flightreel_collector.conventions import foreign, native
 from flightreel_collector.conventions.attributes import label
-from flightreel_collector.conventions.shown import shown
+from flightreel_collector.conventions.shown import shown_fields
 from flightreel_collector.conventions.summary import Payload, Summary
 
 __all__ = ["Payload", "Summary", "attributes_of", "payload", "summarise"]
@@ -41,10 +41,12 @@ def payload(
     result = native.payload(span, attributes, find_value) if is_native else foreign.payload(span, attributes)
     if not is_native:
         result.attributes = _envelope(span, scope_name) | result.attributes
-    result.resource = shown(dict(resource), decode=False)
+    result.resource = shown_fields(resource, decode=False)
     result.events = [
         Event(
-            name=event.name, time_ns=event.time_unix_nano, attributes=shown(attribute_dict(event.attributes))
+            name=event.name,
+            time_ns=event.time_unix_nano,
+            attributes=shown_fields(attribute_dict(event.attributes)),
         )
         for event in span.events
     ]
@@ -52,7 +54,7 @@ def payload(
         {
             "trace_id": link.trace_id.hex(),
             "span_id": link.span_id.hex(),
-            "attributes": shown(attribute_dict(link.attributes)),
+            "attributes": shown_fields(attribute_dict(link.attributes)),
         }
         for link in span.links
     ]

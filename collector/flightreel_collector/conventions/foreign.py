@@ -24,7 +24,7 @@ from flightreel_collector.conventions.attributes import Attributes, encodable, l
 from flightreel_collector.conventions.messages import messages_in
 from flightreel_collector.conventions.outcome import outcome_of
 from flightreel_collector.conventions.previews import preview
-from flightreel_collector.conventions.shown import TooDeep, shown
+from flightreel_collector.conventions.shown import TooDeep, shown, shown_fields
 from flightreel_collector.conventions.summary import MAX_ERROR, MAX_LABEL, Payload, Summary
 
 
@@ -112,7 +112,7 @@ def payload(span: Span, attributes: Attributes) -> Payload:
         result = Payload(input=shown(given), output=shown(returned))
     except TooDeep:
         result, rest = Payload(), dict(attributes)
-    result.attributes = shown(rest)
+    result.attributes = shown_fields(rest)
     if summary.name != span.name:
         result.attributes.setdefault("otel.span.name", span.name)
 

@@ -9,7 +9,7 @@ from flightreel_collector.conventions import genai
 from flightreel_collector.conventions.attributes import Attributes, count, label, labels, number, parsed, text
 from flightreel_collector.conventions.outcome import exception_event
 from flightreel_collector.conventions.previews import preview
-from flightreel_collector.conventions.shown import shown
+from flightreel_collector.conventions.shown import shown_fields
 from flightreel_collector.conventions.summary import MAX_ERROR, Payload, Summary
 
 _KINDS = {kind.value: kind for kind in Kind}
@@ -80,7 +80,7 @@ def _describe_record(attributes: Attributes, summary: Summary) -> None:
 
 def payload(span: Span, attributes: Attributes, find_value: FindValue) -> Payload:
     """Exactly what was recorded, since a replay feeds it back: text that holds JSON stays text."""
-    read = read_payloads({key: shown(value, decode=False) for key, value in attributes.items()}, find_value)
+    read = read_payloads(shown_fields(attributes, decode=False), find_value)
     raised = exception_event(span)
     exception = text(raised.get("exception.type")) or None
     error = error_text(exception, text(raised.get("exception.message")) or span.status.message)

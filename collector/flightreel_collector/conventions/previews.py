@@ -1,4 +1,4 @@
-"""One line that stands for an input or an output in a list."""
+"""A short text that stands for an input or an output in a list."""
 
 import json
 from typing import Any
@@ -11,12 +11,12 @@ from flightreel_collector.conventions.summary import MAX_PREVIEW
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=repr)
 
 
-def preview(value: Any, role: str = "user", limit: int = MAX_PREVIEW) -> str:
+def preview(value: Any, role: str = "user", limit: int = MAX_PREVIEW, *, one_line: bool = True) -> str:
     """What `role` last said if the value is a chat, else the start of the value."""
     if value is None:
         return ""
     text = value if isinstance(value, str) else last_said(value, role) or _as_json(value)
-    return label(" ".join(text[: 4 * limit].split()), limit) or ""
+    return label(" ".join(text[: 4 * limit].split()) if one_line else text, limit) or ""
 
 
 def _as_json(value: Any) -> str:

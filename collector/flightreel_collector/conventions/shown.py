@@ -1,6 +1,7 @@
 """Turns what a foreign span holds into tagged JSON that every later read can serialise."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from flightreel import values
@@ -15,12 +16,16 @@ class TooDeep(Exception):
     pass
 
 
-def shown(value: Any, *, decode: bool = True) -> Json:
-    """With `decode`, text that holds a JSON object or array is replaced by it, at any level.
+def shown(value: Any) -> Json:
+    """Text that holds a JSON object or array is replaced by it, at any level.
 
     Raises `TooDeep`, but never for a value straight from a span, whose own nesting is limited.
     """
-    return _shown(value, 0, decode)
+    return _shown(value, 0, True)
+
+
+def shown_fields(fields: Mapping[str, Any], *, decode: bool = True) -> dict[str, Json]:
+    return {key: _shown(value, 0, decode) for key, value in fields.items()}
 
 
 def _shown(value: Any, depth: int, decode: bool) -> Json:
@@ -36,6 +41,9 @@ def _shown(value: Any, depth: int, decode: bool) -> Json:
             raise TooDeep
         if isinstance(value, list):
             return [_shown(item, depth + 1, decode) for item in value]
+        if "$type" in value:  # someone else's tag, which must not read as one of ours
+            pairs = [[encodable(key), _shown(item, depth + 3, decode)] for key, item in value.items()]
+            return {"$type": "dict", "$value": pairs}
         return {encodable(key): _shown(item, depth + 1, decode) for key, item in value.items()}
     if (
         isinstance(value, bytes)

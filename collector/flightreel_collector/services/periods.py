@@ -1,0 +1,75 @@
+"""The time range of a chart, cut into equal buckets, and the percentiles shown for them."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+from math import ceil
+from typing import Any
+
+from sqlalchemy import ColumnElement, Text, cast, func
+
+from flightreel_collector.services.filters import RunFilters
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECOND, _MAX_NS = 10**9, 2**63 - 1
+
+
+def moment(ns: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=ns // 1000)
+
+
+def _ns(when: datetime) -> int:
+    aware = when if when.tzinfo else when.replace(tzinfo=UTC)
+    return min(max((aware - _EPOCH) // timedelta(microseconds=1) * 1000, 0), _MAX_NS)
+
+
+@dataclass(frozen=True)
+class Period:
+    start_ns: int
+    bucket_ns: int
+    buckets: int
+
+    @classmethod
+    def of(cls, filters: RunFilters, first_ns: int | None, last_ns: int | None, buckets: int) -> "Period":
+        """The filters' range. An open end is set by the first run, or by the last or the present."""
+        now = time.time_ns()
+        if filters.until:
+            end = _ns(filters.until)
+        else:
+            end = max(last_ns or 0, now) if filters.since or last_ns is None else last_ns
+        start = (
+            _ns(filters.since) if filters.since else end - 3600 * _SECOND if first_ns is None else first_ns
+        )
+        start = max(start, 0) // _SECOND * _SECOND
+        return cls(start, (max(end - start, 0) // buckets // _SECOND + 1) * _SECOND, buckets)
+
+    def index(self, ns: int) -> int:
+        return min(max((ns - self.start_ns) // self.bucket_ns, 0), self.buckets - 1)
+
+    def edge(self, index: int) -> datetime:
+        return moment(self.start_ns + index * self.bucket_ns)
+
+
+def gathered(column: ColumnElement[Any]) -> ColumnElement[str]:
+    """A group's integers as one text, which is several times faster to fetch than a row for each."""
+    return func.aggregate_strings(cast(column, Text), ",")
+
+
+def integers(text: str | None) -> list[int]:
+    """What `gathered` returned, sorted."""
+    return sorted(map(int, text.split(","))) if text else []
+
+
+def percentile_ms(
+    durations_ns: Sequence[int], share: float, weights: Sequence[float] | None = None
+) -> float | None:
+    """By nearest rank among sorted durations, so it is always one that occurred."""
+    if not durations_ns:
+        return None
+    if weights is None:
+        return durations_ns[ceil(round(share * len(durations_ns), 6)) - 1] / 1e6
+    reached = list(accumulate(weights))
+    return durations_ns[bisect_left(reached, round(share * reached[-1], 6), hi=len(reached) - 1)] / 1e6

@@ -1,0 +1,162 @@
+"""Conversations: the runs that share a thread id. Replays are no part of them."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, or_, select, tuple_
+
+from flightreel.models import Page, Run, Step
+from flightreel.spanformat import Json, Kind, Status
+from flightreel_collector.collector import Collector
+from flightreel_collector.conventions.previews import preview
+from flightreel_collector.errors import Invalid, NotFound
+from flightreel_collector.services import runs as run_service
+from flightreel_collector.services import search
+from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.services.periods import moment
+from flightreel_collector.storage.tables import runs
+
+MAX_SAID = 10_000
+"""Characters of a turn's question or reply. The run's page has the rest."""
+
+_IN_PRODUCTION = runs.c.start_ns.is_not(None), ~runs.c.is_replay
+
+
+class Thread(BaseModel):
+    id: str
+    runs: int
+    failed_runs: int
+    prompt_tokens: int
+    completion_tokens: int
+    started_at: datetime
+    latest: Run
+
+
+class Turn(BaseModel):
+    run: Run
+    asked: str
+    """What the user last said, or else the run's input as JSON."""
+    reply: str
+    """What the assistant last said in this run, or else its output. Empty unless the run is ok."""
+    question: Json = None
+    """Of a paused run: what it asks."""
+    paused_step_id: str | None = None
+    resumes_run: str | None = None
+    resumed_by: str | None = None
+
+
+class Conversation(Thread):
+    turns: list[Turn]
+    """The latest, oldest first."""
+    next: str | None = None
+    """The cursor for earlier turns."""
+
+
+def list_threads(
+    collector: Collector, q: str | None = None, limit: int = 50, cursor: str | None = None
+) -> Page[Thread]:
+    """The most recently active first. `q` matches part of a thread's id, or searches its runs."""
+    later = runs.alias("later")
+    is_latest = ~exists().where(
+        later.c.thread_id == runs.c.thread_id,
+        later.c.start_ns >= runs.c.start_ns,
+        or_(later.c.start_ns > runs.c.start_ns, later.c.id > runs.c.id),
+        ~later.c.is_replay,
+    )
+    with collector.db.read() as connection:
+        conditions = [runs.c.thread_id.is_not(None), is_latest]
+        if q and q.strip():
+            found = select(runs.c.thread_id).where(*search.conditions(collector, connection, RunFilters(q=q)))
+            named = func.replace(runs.c.thread_id, q.strip(), "") != runs.c.thread_id
+            conditions.insert(1, or_(named, runs.c.thread_id.in_(found.correlate(None))))
+        latest, following = _newest(connection, conditions, limit, cursor)
+        totals = _totals(connection, [run.thread_id for run in latest if run.thread_id])
+    items = [Thread(**totals[run.thread_id], latest=run) for run in latest if run.thread_id in totals]
+    return Page(items=items, next=following)
+
+
+def get_thread(
+    collector: Collector, thread_id: str, limit: int = 50, cursor: str | None = None
+) -> Conversation:
+    with collector.db.read() as connection:
+        mine = [runs.c.thread_id == thread_id]
+        latest, _ = _newest(connection, mine, 1, None)
+        totals = _totals(connection, [thread_id])
+        if not latest or not totals:
+            raise NotFound(f"There is no thread {thread_id!r}. Its runs may have expired.")
+        page, following = _newest(connection, mine, limit, cursor)
+        earlier = _newest(connection, mine, 1, following)[0] if following else []
+    turns = [_turn(collector, run) for run in reversed(page)]
+    _link_resumes(turns, earlier[0] if earlier else None)
+    return Conversation(**next(iter(totals.values())), latest=latest[0], turns=turns, next=following)
+
+
+def _newest(
+    connection: Connection, conditions: list[ColumnElement[bool]], limit: int, cursor: str | None
+) -> tuple[list[Run], str | None]:
+    query = select(*run_service.run_columns()).where(*_IN_PRODUCTION, *conditions)
+    if cursor:
+        start, _, run_id = cursor.partition("-")
+        if not (start.isdecimal() and len(start) < 20 and int(start) < 2**63):
+            raise Invalid("This cursor is not one that a list of threads gave.")
+        query = query.where(tuple_(runs.c.start_ns, runs.c.id) < (int(start), run_id))
+    rows = connection.execute(query.order_by(runs.c.start_ns.desc(), runs.c.id.desc()).limit(limit + 1)).all()
+    following = f"{rows[limit - 1].start_ns}-{rows[limit - 1].id}" if len(rows) > limit else None
+    return [run_service.to_run(row) for row in rows[:limit]], following
+
+
+def _totals(connection: Connection, thread_ids: list[str]) -> dict[str | None, dict[str, Any]]:
+    query = select(
+        runs.c.thread_id.label("id"),
+        func.count().label("runs"),
+        func.count().filter(runs.c.status == Status.FAILED).label("failed_runs"),
+        func.sum(runs.c.prompt_tokens).label("prompt_tokens"),
+        func.sum(runs.c.completion_tokens).label("completion_tokens"),
+        func.min(runs.c.start_ns).label("start_ns"),
+    ).where(runs.c.thread_id.in_(thread_ids), *_IN_PRODUCTION)
+    rows: list[Row[Any]] = list(connection.execute(query.group_by(runs.c.thread_id)))
+    return {row.id: {**row._mapping, "started_at": moment(row.start_ns)} for row in rows}
+
+
+def _turn(collector: Collector, run: Run) -> Turn:
+    steps = run_service.all_steps(collector, run.id)
+    paused = (
+        [step for step in steps if step.status is Status.PAUSED][-1:] if run.status is Status.PAUSED else []
+    )
+    candidates = steps[:1] if run.graph_id else _speakers(steps)
+    wanted = list(dict.fromkeys(step.id for step in [*candidates, *paused]))
+    states = {step.id: step.state for step in run_service.get_steps(collector, run.id, wanted)}
+    said = [states[step.id] for step in candidates if step.id in states]
+    given = next((state.input for state in said if state.input is not None), None)
+    # Where only model calls have payloads, the last one has the reply.
+    graphs = [state for step, state in zip(candidates, said, strict=False) if step.kind is not Kind.MODEL]
+    returned = next((state.output for state in [*graphs, *reversed(said)] if state.output is not None), None)
+    return Turn(
+        run=run,
+        asked=preview(given, "user", MAX_SAID, one_line=False),
+        reply=preview(returned, "assistant", MAX_SAID, one_line=False) if run.status is Status.OK else "",
+        question=next((states[step.id].output for step in paused if step.id in states), None),
+        paused_step_id=paused[0].id if paused else None,
+    )
+
+
+def _speakers(steps: list[Step]) -> list[Step]:
+    """The steps that may hold a run's input and output. Some producers wrap a graph in empty spans."""
+    graphs = [step for step in steps if step.kind is Kind.GRAPH][:2]
+    models = [step for step in steps if step.kind is Kind.MODEL]
+    return list({step.id: step for step in [*steps[:1], *graphs, *models[:1], *models[-1:]]}.values())
+
+
+def _link_resumes(turns: list[Turn], before: Run | None) -> None:
+    """Other producers do not say that a run resumes another, but what follows a pause does."""
+    paused_id = before.id if before and before.status is Status.PAUSED else None
+    by_id = {turn.run.id: turn for turn in turns}
+    for turn in turns:
+        if paused_id and (turn.run.resumes or turn.run.graph_id is None):
+            turn.resumes_run = paused_id
+            if paused_id in by_id:
+                by_id[paused_id].resumed_by = turn.run.id
+            paused_id = None
+        if turn.run.status is Status.PAUSED:
+            paused_id = turn.run.id
