@@ -15,6 +15,8 @@ from flightreel.values.markers import MASK, InvalidValue, Opaque, UnavailableVal
 from flightreel.values.masking import Redact, mask_text
 from flightreel.values.names import module_name, type_name
 from flightreel.values.reading import lossy_paths, untagged
+from flightreel.values.schema import json_schema
+from flightreel.values.typed import decode_as, validate
 
 __all__ = [
     "MASK",
@@ -28,9 +30,11 @@ __all__ = [
     "UnknownType",
     "configure",
     "decode",
+    "decode_as",
     "dumps",
     "encode",
     "is_ordinary_key",
+    "json_schema",
     "lossy_paths",
     "mask_text",
     "module_name",
@@ -38,6 +42,7 @@ __all__ = [
     "stand_ins",
     "type_name",
     "untagged",
+    "validate",
 ]
 
 Types: TypeAlias = Iterable[type | tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] | None

@@ -1,0 +1,270 @@
+"""Compares a replay with its original, or any two runs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from flightreel import spanformat
+from flightreel.comparison.alignment import Pair, Tree, align, walk
+from flightreel.comparison.differences import Differences
+from flightreel.comparison.result import CodeChange, Comparison, Row, RowState, Verdict
+from flightreel.models import Shape, Step
+from flightreel.protocol import Caveat, ReplayRequest
+from flightreel.replay.recording import Recording
+from flightreel.spanformat import Kind, Origin, Status
+
+__all__ = ["CodeChange", "Comparison", "Row", "RowState", "Verdict", "compare"]
+
+MAX_CHANGES = 200
+"""Of one step's input, and of its output."""
+
+_ENDED = (Status.OK, Status.FAILED)
+_BROKEN = (Status.FAILED, Status.UNFINISHED)
+
+
+def compare(
+    original: Recording,
+    replay: Recording,
+    request: ReplayRequest | None = None,
+    caveats: Sequence[Caveat] = (),
+) -> Comparison:
+    """`request` and `caveats` are the replay's. Leave them out for two unrelated runs."""
+    return _Comparer(original, replay, request).compare(caveats)
+
+
+class _Comparer:
+    def __init__(self, original: Recording, replay: Recording, request: ReplayRequest | None) -> None:
+        self.original, self.replay = original, replay
+        self.linked = replay.run.replay_of == original.run.id or bool(
+            request and request.run_id == original.run.id
+        )
+        self.only_node = bool(self.linked and request and request.scope == "node")
+        self.differences = Differences(original, replay)
+        before = Tree(original, resumed=self.linked and not self.only_node, host_spans=not self.linked)
+        after = Tree(replay, resumed=False, host_spans=not self.linked)
+
+        chosen = original.get(request.step_id if request else _chosen_id(replay)) if self.linked else None
+        path = original.path(chosen) if chosen else []
+        self.chosen = before.last_attempt(chosen.id) if chosen else None
+        self.enclosing = {last.id for step in path[:-1] if (last := before.last_attempt(step.id))}
+        self.earlier = {
+            (before.last_attempt(step.id) or step).id
+            for parent in path[:-1]
+            for step in original.children(parent)
+            if chosen
+            and step.start_ns < chosen.start_ns
+            and step not in path
+            and step.status is not Status.PAUSED
+        }
+        self.tops = align(before, after, linked=self.linked, earlier=self.earlier)
+        self.pairs = [pair for pair, ending in walk(self.tops) if not ending]
+        subject = (
+            next((pair for pair in self.pairs if pair.original is self.chosen), None) if self.chosen else None
+        )
+        self.chosen_pair = subject
+        self.subject = subject if self.only_node else next(iter(self.tops), None)
+
+    def compare(self, caveats: Sequence[Caveat]) -> Comparison:
+        compared = [pair for pair in self.pairs if self.needs_payloads(pair)]
+        self.original.details([pair.original for pair in compared if pair.original])
+        self.replay.details([pair.replay for pair in compared if pair.replay])
+        rows: dict[Pair, Row] = {}
+        visits: Counter[tuple[Kind, str]] = Counter()
+        for pair in self.pairs:
+            step = pair.step
+            visits[step.kind, step.name] += 1
+            known = self.original.visits.get(pair.original.id) if pair.original else None
+            rows[pair] = self.row(
+                pair, known or visits[step.kind, step.name], rows.get(pair.parent) if pair.parent else None
+            )
+
+        first = next((pair for pair, ending in walk(self.tops) if _diverges(rows[pair], ending)), None)
+        before, after = self.statuses()
+        verdict = self.verdict(before, after, diverged=first is not None)
+        live_reads = list(dict.fromkeys(caveat.name for caveat in caveats if caveat.kind == "live_read"))
+        return Comparison(
+            verdict=verdict,
+            summary=_summary(verdict, before, after, rows[first] if first else None, live_reads, self.linked),
+            original_status=before,
+            replay_status=after,
+            rows=list(rows.values()),
+            first_divergence=self.pairs.index(first) if first else None,
+            result_changes=rows[self.subject].output_changes if self.subject else [],
+            live_reads=live_reads,
+            original_code=self.original.run.code_version,
+            replay_code=self.replay.run.code_version,
+            code_changes=self.code_changes(),
+        )
+
+    def needs_payloads(self, pair: Pair) -> bool:
+        """A step that was served as it was recorded cannot differ."""
+        before, after = pair.original, pair.replay
+        if before is None or after is None:
+            return pair.step.status is Status.FAILED
+        served = self.linked and after.origin is Origin.RECORDED and after.replays_step == before.id
+        return not served or after.edited or after.status is Status.FAILED
+
+    def row(self, pair: Pair, visit: int, parent: Row | None) -> Row:
+        step = pair.step
+        row = Row(
+            name=step.name,
+            kind=step.kind,
+            visit=visit,
+            depth=pair.depth,
+            original=pair.original,
+            replay=pair.replay,
+            state=self.state(pair, parent),
+        )
+        if not self.needs_payloads(pair):
+            return row
+        before = self.original.detail(pair.original) if pair.original else None
+        after = self.replay.detail(pair.replay) if pair.replay else None
+        row.original_error = before.state.error if before else None
+        row.replay_error = after.state.error if after else None
+        if before is None or after is None or row.state not in ("same", "pending"):
+            return row
+        # An enclosing step is restored midway, so what it was handed says nothing.
+        inputs = (
+            []
+            if before.id in self.enclosing
+            else self.differences.between(before.state.input, after.state.input)
+        )
+        outputs = []
+        ends_differ = False
+        if row.state == "same":
+            ends_differ = before.status != after.status or self.differences.in_errors(
+                row.original_error, row.replay_error
+            )
+            if after.status is not Status.FAILED:
+                old, new = before.state.output, after.state.output
+                # Against a step that gave nothing, each field of the new output reads as added.
+                outputs = self.differences.between(
+                    {} if old is None and isinstance(new, dict) and new else old, new
+                )
+        row.input_changes, row.output_changes = inputs[:MAX_CHANGES], outputs[:MAX_CHANGES]
+        row.more_changes = len(inputs) + len(outputs) - len(row.input_changes) - len(row.output_changes)
+        if inputs or outputs or ends_differ:
+            row.state = "changed"
+        return row
+
+    def state(self, pair: Pair, parent: Row | None) -> RowState:
+        """What can be said without payloads. A `same` or `pending` pair may yet prove `changed`."""
+        before, after = pair.original, pair.replay
+        unended = self.replay.run.status is Status.RUNNING or (
+            self.linked and self.replay.run.status not in _ENDED
+        )
+        if before is None:
+            return "added"
+        if self.only_node and before.id in self.enclosing:
+            return "skipped"
+        if after:
+            return "pending" if unended and after.status not in _ENDED else "same"
+        if before.id in self.earlier:
+            return "earlier"
+        if parent and parent.original and parent.original.id in self.enclosing:
+            if self.only_node and before is not self.chosen:
+                return "skipped"
+        elif parent and parent.replay is None:
+            return parent.state
+        elif (
+            parent
+            and parent.replay
+            and self.linked
+            and parent.replay.origin in (Origin.RECORDED, Origin.STUBBED)
+        ):
+            return "skipped"
+        return "pending" if unended else "missing"
+
+    def statuses(self) -> tuple[Status, Status]:
+        last = [self.original, *(self.original.continuations if self.linked else ())][-1]
+        subject, after = self.subject, self.replay.run.status
+        if self.only_node and subject and subject.original:
+            return (
+                subject.original.status,
+                subject.replay.status if subject.replay and after in _ENDED else after,
+            )
+        return last.run.status, after
+
+    def verdict(self, before: Status, after: Status, *, diverged: bool) -> Verdict:
+        if after is Status.RUNNING:
+            return "running"
+        if self.linked and after not in _ENDED and not (before is after and not diverged):
+            return "stopped"
+        if not diverged and before is after:
+            return "reproduced"
+        if after is Status.FAILED:
+            return "still_failing" if before in _BROKEN else "newly_failing"
+        chosen = self.chosen_pair
+        mended = (
+            chosen
+            and chosen.original
+            and chosen.original.status in _BROKEN
+            and chosen.step.status is Status.OK
+        )
+        return "fixed" if after is Status.OK and (before in _BROKEN or mended) else "diverged"
+
+    def code_changes(self) -> list[CodeChange]:
+        graphs: dict[str, tuple[Step, Step]] = {}
+        for pair in self.pairs:
+            if pair.original and pair.replay and pair.step.kind is Kind.GRAPH:
+                graphs.setdefault(
+                    f"{pair.parent.step.name}/" if pair.parent else "", (pair.original, pair.replay)
+                )
+        changes: dict[str, CodeChange] = {}
+        for prefix, (before, after) in graphs.items():
+            old, new = _shape(self.original, before), _shape(self.replay, after)
+            if old and new:
+                changes.update((change.node, change) for change in changed_nodes(old, new, prefix))
+        return list(changes.values())
+
+
+def changed_nodes(before: Shape, after: Shape, prefix: str = "") -> Iterator[CodeChange]:
+    """The nodes whose code differs between two versions of a graph."""
+    old, new = ({node.name: node for node in shape.nodes} for shape in (before, after))
+    for name in old | new:
+        if name not in old or name not in new:
+            yield CodeChange(node=prefix + name, kind="added" if name in new else "removed")
+        elif (inner_old := old[name].subgraph) and (inner_new := new[name].subgraph):
+            yield from changed_nodes(inner_old, inner_new, f"{prefix}{name}/")
+        elif old[name].code and new[name].code and old[name].code != new[name].code:
+            yield CodeChange(node=prefix + name, kind="changed")
+
+
+def _shape(recording: Recording, graph: Step) -> Shape | None:
+    shape = recording.detail(graph).attributes.get(spanformat.GRAPH)
+    return Shape.model_validate(shape) if isinstance(shape, dict) else None
+
+
+def _chosen_id(replay: Recording) -> str | None:
+    """Without the request: the first step below the root that was not served."""
+    executed = (
+        step for step in replay.steps if step.kind is not Kind.GRAPH and step.origin is not Origin.RECORDED
+    )
+    return next((step.replays_step for step in executed if step.replays_step), None)
+
+
+def _diverges(row: Row, ending: bool) -> bool:
+    """A step's own result is judged after the steps inside it, which may be the cause."""
+    return row.differs and (ending or row.state != "changed" or bool(row.input_changes))
+
+
+def _summary(
+    verdict: Verdict, before: Status, after: Status, first: Row | None, live_reads: list[str], linked: bool
+) -> str:
+    text = {
+        "running": "Running.",
+        "stopped": f"Stopped before the end: {after}.",
+        "reproduced": "No differences.",
+        "fixed": f"Fixed: {before} → {after}.",
+        "still_failing": "Still failing.",
+        "newly_failing": f"Newly failing: {before} → {after}.",
+        "diverged": f"Diverged at {first.label}." if first else f"Diverged: {before} → {after}.",
+    }[verdict]
+    if verdict == "reproduced" and linked:
+        text = (
+            "Reproduced: it fails the same way." if after is Status.FAILED else "Reproduced: no differences."
+        )
+    if first and verdict != "diverged":
+        text += f" First divergence: {first.label}."
+    if live_reads:
+        text += f" Read live, so with today's data: {', '.join(live_reads)}."
+    return text

@@ -1,0 +1,69 @@
+"""Which differences between two runs' payloads count: generated ids and timing do not."""
+
+import re
+from functools import cached_property
+
+from flightreel.replay.recording import Recording
+from flightreel.spanformat import CALL_KINDS, Json
+from flightreel.values.diff import Change, diff, same
+from flightreel.values.stable import UUID, stable, volatile
+
+_STOPWATCH = re.compile(r"(?:^|[._])(?:(?:elapsed|latency|took)(?:_[a-z]+)?|duration_(?:ms|us|ns))$")
+_ADDRESS = re.compile(r" at 0x[\da-f]+")
+
+
+class Differences:
+    def __init__(self, original: Recording, replay: Recording) -> None:
+        self._original, self._replay = original, replay
+        self._windows = [run.window for run in (original, replay) if run.steps]
+
+    def between(self, before: Json, after: Json) -> list[Change]:
+        if same(before, after):
+            return []
+        changes = diff(stable(before, windows=self._windows), stable(after, windows=self._windows))
+        return [change for change in changes if not self._is_incidental(change)]
+
+    def in_errors(self, before: str | None, after: str | None) -> bool:
+        return bool(self.between(_ADDRESS.sub("", before or ""), _ADDRESS.sub("", after or "")))
+
+    def _is_incidental(self, change: Change) -> bool:
+        before, after = change.before, change.after
+        if isinstance(before, int | float) and isinstance(after, int | float):
+            return bool(_STOPWATCH.search(change.path))
+        old, new = _id_text(before), _id_text(after)
+        if old is None or new is None or UUID.split(old) != UUID.split(new) or old == new:
+            return False
+        (made_before, seen_before), (made_now, _) = self._ids
+        pairs = zip(UUID.findall(old), UUID.findall(new), strict=True)
+        return all(a == b or (a in made_before and b in made_now and b not in seen_before) for a, b in pairs)
+
+    @cached_property
+    def _ids(self) -> list[tuple[set[str], set[str]]]:
+        return [_made_and_seen(self._original), _made_and_seen(self._replay)]
+
+
+def _id_text(json: Json) -> str | None:
+    text = json.get("$value") if isinstance(json, dict) and json.get("$type") == "uuid" else json
+    return text if isinstance(text, str) else None
+
+
+def _made_and_seen(recording: Recording) -> tuple[set[str], set[str]]:
+    """The ids that the run's own code made up, and all that it held.
+
+    One that came in, with the input, an edit or a call's result, may be a customer's.
+    """
+    moments: list[tuple[int, bool, Json]] = []
+    for step in recording.details(list(recording.with_continuations())):
+        moments.append(
+            (step.start_ns, not (step.parent_id is None or step.edited), [step.state.input, step.entry])
+        )
+        made = step.kind not in CALL_KINDS and not step.edited
+        moments.append((step.end_ns or step.start_ns, made, [step.state.output, step.state.error]))
+    made_here: set[str] = set()
+    seen: set[str] = set()
+    for _, made, json in sorted(moments, key=lambda moment: moment[:2]):
+        new = volatile(json) - seen
+        seen |= new
+        if made:
+            made_here |= new
+    return made_here, seen
