@@ -1,10 +1,13 @@
 """A graph as a Mermaid flowchart. Names appear only inside labels, and only as text."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from flightreel.models import END, START, Shape
 
 _TERMINALS = {START: "start", END: "end"}
+# An underscore that is not between two letters could be Markdown's emphasis.
+_SPECIAL = re.compile(r"[^\w .×-]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def mermaid(shape: Shape, visits: Mapping[str, int] | None = None, failed: Iterable[str] = ()) -> str:
@@ -44,4 +47,4 @@ def _lines(
 
 def _label(text: str) -> str:
     """Mermaid reads `#NN;` as the character with that code."""
-    return "".join(char if char.isalnum() or char in " _-.×" else f"#{ord(char)};" for char in text) or " "
+    return _SPECIAL.sub(lambda found: f"#{ord(found[0])};", text) or " "

@@ -1,7 +1,9 @@
 """Graphs, their runners, their breakpoints and their inputs. A graph is named by its id or its name."""
 
 from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
 
+from flightreel.mermaid import mermaid
 from flightreel.models import Page
 from flightreel.protocol import Graph, GraphDetail, LiveBreakpoint, LiveBreakpointRequest, RunnerInfo
 from flightreel_collector.access.guard import Developer, Viewer
@@ -24,11 +26,21 @@ def get_graph(collector: CollectorDep, who: Viewer, graph: str) -> GraphDetail:
     return graphs.get_graph(collector, graph)
 
 
+@router.get("/graphs/{graph}/mermaid", response_class=PlainTextResponse)
+def export_mermaid(collector: CollectorDep, who: Viewer, graph: str) -> str:
+    return mermaid(graphs.get_graph(collector, graph).shape)
+
+
 @router.get("/runners")
 def list_runners(
     collector: CollectorDep, who: Viewer, limit: Limit = 100, cursor: Cursor = None
 ) -> Page[RunnerInfo]:
     return page_of(runners.list_runners(collector), limit, cursor)
+
+
+@router.get("/runners/{runner_id}")
+def get_runner(collector: CollectorDep, who: Viewer, runner_id: str) -> RunnerInfo:
+    return runners.get_runner(collector, runner_id)
 
 
 @router.get("/breakpoints")

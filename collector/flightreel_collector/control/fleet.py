@@ -28,6 +28,7 @@ class Fleet:
         alive = runners.c.alive_until > time.time()
         newest_first = select(runners).where(alive).order_by(runners.c.started_at.desc())
         self.runners = connection.execute(newest_first).all()
+        self.public = [runner for runner in self.runners if not runner.private]
         self._offers: dict[tuple[str, str], list[Row]] = defaultdict(list)
         offered = select(offers.c.runner_id, offers.c.graph_id, offers.c.name, offers.c.module)
         for offer in connection.execute(
@@ -44,7 +45,7 @@ class Fleet:
     def having(self, graph: Identity, among: list[Row] | None = None) -> list[Row]:
         """The runners that fit best: with the very graph, else under another root, else with a factory."""
         by_fit: dict[int, list[Row]] = defaultdict(list)
-        for runner in self.runners if among is None else among:
+        for runner in self.public if among is None else among:
             if runner.service and graph.service and runner.service != graph.service:
                 continue
             if offer := self.offer(runner, graph):
@@ -57,7 +58,7 @@ class Fleet:
         """The runners that may take this person's replay. Those whose code imports come first."""
         open_to = [
             runner
-            for runner in self.runners
+            for runner in (self.runners if runner_id else self.public)
             if runner_id in (None, runner.id) and (runner.shared or runner.owner in (None, owner))
         ]
         able = self.having(graph, open_to)

@@ -36,6 +36,7 @@ class RunnerRow(SQLModel, table=True):
     principal: str = Field(sa_type=Label)
     owner: str | None = Field(sa_type=Label)
     shared: bool
+    private: bool
     name: str = Field(sa_type=Label)
     app: str = Field(sa_type=Label)
     service: str | None = Field(sa_type=Label)

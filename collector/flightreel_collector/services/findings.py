@@ -126,15 +126,20 @@ def _conduct(recording: Recording, chosen: Step, scope: Scope, error: str | None
 
 
 def _from(recording: Recording, chosen: Step) -> set[str]:
-    """The chosen step and all that comes after it. Of steps side by side, the race does not decide."""
+    """The chosen step and all that comes after it."""
     found = [chosen]
     for step in recording.path(chosen)[1:]:
-        for sibling in recording.children(recording.get(step.parent_id)):
-            in_waves = step.superstep is not None and sibling.superstep is not None
-            if (
-                (sibling.superstep or 0) > (step.superstep or 0)
-                if in_waves
-                else sibling.start_ns > step.start_ns
-            ):
-                found.append(sibling)
+        found += later_siblings(recording, step)
     return {each.id for step in found for each in (step, *recording.descendants(step))}
+
+
+def later_siblings(recording: Recording, step: Step, *, side_by_side: bool = False) -> list[Step]:
+    """Among nodes that ran side by side, it is not the race that says which are later."""
+
+    def is_later(other: Step) -> bool:
+        if step.superstep is None or other.superstep is None:
+            return other.start_ns > step.start_ns
+        return other.superstep > step.superstep or (side_by_side and other.superstep == step.superstep)
+
+    siblings = recording.children(recording.get(step.parent_id))
+    return [other for other in siblings if other.id != step.id and is_later(other)]

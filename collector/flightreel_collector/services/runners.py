@@ -18,7 +18,12 @@ from flightreel_collector.services import graphs
 
 def list_runners(collector: Collector) -> list[RunnerInfo]:
     with collector.db.read() as connection:
-        return [runner_info(runner) for runner in Fleet(connection).runners]
+        return [runner_info(runner) for runner in Fleet(connection).public]
+
+
+def get_runner(collector: Collector, runner_id: str) -> RunnerInfo:
+    with collector.db.read() as connection:
+        return runner_info(fetch(connection, runners, runner_id, "runner"))
 
 
 def announce(collector: Collector, who: Principal, runner_id: str, said: Announcement) -> None:

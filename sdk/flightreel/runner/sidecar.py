@@ -147,7 +147,7 @@ def _is_own(name: str, module: object) -> bool:
 
 
 def _importing_a_library() -> bool:
-    """Looking for graphs imports parts of their frameworks, which must not cross the application's imports."""
+    """Looking for graphs imports parts of their frameworks, which must not cross another import."""
     return any(
         getattr(vars(module).get("__spec__"), "_initializing", False) and not _is_own(name, module)
         for name, module in list(sys.modules.items())

@@ -15,6 +15,8 @@ class Announcement(BaseModel):
     app: str
     code_version: str | None = None
     shared: bool = False
+    private: bool = False
+    """True if it takes only the replays that ask for it by its id."""
     graphs: list[GraphInfo] = Field([], max_length=1000)
     service: str | None = None
     """Only if the application names one."""
