@@ -1,0 +1,118 @@
+"""A call in progress, and its step."""
+
+from __future__ import annotations
+
+import time
+from enum import Enum, auto
+from typing import Any
+
+from flightreel import faults, spanformat
+from flightreel.calls import names
+from flightreel.calls.call import Call
+from flightreel.fingerprint import code_hash
+from flightreel.recording import Step, start_step
+from flightreel.spanformat import Kind
+
+ENTRY_CODE = "code"
+ENTRY_STATE = "injected"
+
+_OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool"}
+
+
+class Mode(Enum):
+    """What a running call means for the calls that it makes itself."""
+
+    NODE = auto()  # they are under the replay rules
+    READ = auto()  # they are served if they can be, and otherwise live
+    LIVE = auto()  # they are live
+
+
+class Flight:
+    def __init__(self, call: Call, parent: Step) -> None:
+        self.call = call
+        self.parent = parent
+        self.step: Step
+        self.mode = Mode.NODE
+        self.landed = False
+        self.signalled = False
+        """It ended by a framework's control flow, not by an error."""
+        self._began = 0.0
+        self._facts: dict[str, Any] = {}
+
+    @staticmethod
+    def of(step: Step) -> Flight | None:
+        return step.local.get("flight")
+
+    @staticmethod
+    def mode_within(step: Step | None) -> Mode:
+        """The mode of the nearest call that is running around `step`."""
+        while step:
+            if flight := Flight.of(step):
+                return flight.mode
+            step = step.parent
+        return Mode.NODE
+
+    def entry(self) -> dict[str, Any]:
+        """What a replay compares besides the request."""
+        call, entry = self.call, {}
+        if call.code is not None:
+            with faults.guard("hashing a tool's code"):
+                entry[ENTRY_CODE] = code_hash(call.code)
+        if call.state is not None:
+            entry[ENTRY_STATE] = call.state
+        return entry
+
+    def take_off(self, marks: dict[str, Any] | None = None) -> None:
+        call = self.call
+        attributes = {**call.attributes, **marks} if marks else call.attributes
+        if call.kind in _OPERATIONS:
+            attributes.setdefault("gen_ai.operation.name", _OPERATIONS[call.kind])
+        if call.kind is Kind.TOOL:
+            attributes["gen_ai.tool.name"] = call.name
+        if call.kind is not Kind.MODEL:
+            attributes[spanformat.READ_ONLY] = names.is_read_only(call)
+        entry = self.entry() or None
+        self.step = start_step(
+            call.kind, call.name, call.request, entry=entry, attributes=attributes, parent=self.parent
+        )
+        self.step.local["flight"] = self
+        self._began = time.perf_counter()
+
+    def saw_chunk(self) -> None:
+        if not self._facts:
+            self._facts[spanformat.FIRST_CHUNK_MS] = round((time.perf_counter() - self._began) * 1000, 3)
+
+    def land(self, result: Any, *, spent: bool = True) -> None:
+        """End the step. A result that no model produced just now has spent no tokens."""
+        if not self._landing():
+            return
+        output = failure = None
+        with faults.guard("recording a call's result"):
+            output, failure = self.call.to_output(result), self.call.failure(result)
+            self._facts.update(self.call.facts(result))
+        if not spent:
+            self._facts = {name: fact for name, fact in self._facts.items() if ".usage." not in name}
+        if failure:
+            self.step.fail(failure, output=output, attributes=self._facts)
+        else:
+            self.step.finish(output, attributes=self._facts)
+
+    def crash(self, error: BaseException, partial: Any = None) -> None:
+        """End the step with an error, and with the result so far if there is one."""
+        if not self._landing():
+            return
+        output = exit = None
+        with faults.guard("recording a call's failure"):
+            if self.call.end_by_signal(error, self.step):
+                self.signalled = True
+                return
+            if partial is not None:
+                output = self.call.to_output(partial)
+            if isinstance(error, Exception):
+                exit = {spanformat.EXIT_EXCEPTION: error}
+        self.step.fail(error, output=output, exit=exit, attributes=self._facts)
+
+    def _landing(self) -> bool:
+        first, self.landed = not self.landed, True
+        self.step.local.pop("flight", None)  # or the two would keep each other, and the request, alive
+        return first

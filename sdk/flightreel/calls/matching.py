@@ -1,0 +1,243 @@
+"""Finds the recorded call that a replay's call repeats, or the nearest to it."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from flightreel import spanformat, values
+from flightreel.calls.call import Call
+from flightreel.calls.flight import ENTRY_CODE, ENTRY_STATE, Flight
+from flightreel.models import Step, StepDetail
+from flightreel.recording import Step as LiveStep
+from flightreel.replay import clock
+from flightreel.replay.recording import Recording
+from flightreel.replay.session import Session
+from flightreel.spanformat import CALL_KINDS, Json, Kind, Status
+from flightreel.values.diff import Change, diff
+from flightreel.values.stable import stable, volatile
+
+_SHOWN_CHANGES = 3
+_SHOWN_CHARACTERS = 60
+
+
+@dataclass(slots=True)
+class Match:
+    request: Json
+    """The new call's request, encoded."""
+    state: Json
+    recorded: StepDetail | None = None
+    equal: bool = False
+    changes: list[Change] = field(default_factory=list)
+    obstacle: str = ""
+    """Why an equal request is not served all the same."""
+
+    def explain(self) -> str:
+        """Why the recording does not answer the call."""
+        if self.recorded is None:
+            return "The recording has no such call."
+        if not self.changes:
+            return self.obstacle
+        shown = "; ".join(map(_describe, self.changes[:_SHOWN_CHANGES]))
+        more = len(self.changes) - _SHOWN_CHANGES
+        return f"It differs from the recorded call: {shown}{f'; and {more} more' if more > 0 else ''}."
+
+
+class Ledger:
+    """The recorded calls of one replay. Each is served at most once."""
+
+    def __init__(self, session: Session, recording: Recording) -> None:
+        self._session = session
+        self._recording = recording
+        self._lock = threading.RLock()
+        self._served: set[str] = set()
+        self._lent: set[str] = set()
+        """Served to another step than their own, which may still come for them."""
+        self._paired: set[str] = set()
+        self._data: set[str] = set()
+        """Ids and times that came from data. Unlike fresh ones, they must match exactly."""
+        self._by_name: dict[tuple[Kind, str], list[Step]] = defaultdict(list)
+        for step in recording.with_continuations():
+            if step.kind in CALL_KINDS:
+                self._by_name[self._family(step.kind, step.name)].append(step)
+        for step in recording.details(session.path):
+            self.learn([step.state.input, step.entry])
+        self.learn([session.request.input, session.request.output, session.request.stubs])
+
+    @classmethod
+    def of(cls, session: Session) -> Ledger | None:
+        if session.recording and "calls" not in session.local:
+            session.local.setdefault("calls", cls(session, session.recording))
+        return session.local.get("calls")
+
+    def learn(self, data: Json) -> None:
+        self._data.update(volatile(data))
+
+    def find(self, flight: Flight, instead_of: Match | None = None) -> Match:
+        """Pair the call with a recorded one. After an edit, `instead_of` is its earlier pairing."""
+        call, entry = flight.call, flight.entry()
+        match = Match(values.encode(call.request), values.encode(entry.get(ENTRY_STATE)))
+        with self._lock:
+            if instead_of and instead_of.recorded:
+                for taken in (self._served, self._lent, self._paired):
+                    taken.discard(instead_of.recorded.id)
+            own, later, earlier = self._candidates(flight)
+            probe = _Probe(call, match, entry.get(ENTRY_CODE), self._window(), self._data)
+            if not self._take_equal(probe, own, later, earlier):
+                self._take_nearest(probe, flight, own, later, earlier)
+            if match.recorded:
+                self._paired.add(match.recorded.id)
+        return match
+
+    def runs_graph(self, match: Match) -> bool:
+        below = self._recording.descendants(match.recorded) if match.recorded else []
+        return any(step.kind in (Kind.GRAPH, Kind.NODE) for step in below)
+
+    def _take_equal(self, probe: _Probe, own: list[Step], later: list[Step], earlier: list[Step]) -> bool:
+        free = [step for step in own if step.id not in self._served]
+        if found := probe.first_equal(self._loaded(free)):
+            self._served.add(found.id)
+            return True
+        free = [step for step in later if step.id not in self._served and step.id not in self._lent]
+        found = probe.first_equal(self._loaded(free))
+        # A call that has used up its answers from here on must not be handed a stale one.
+        if not found and not any(map(probe.repeats, self._loaded(own + later))):
+            free = [step for step in earlier if step.id not in self._served | self._lent]
+            found = probe.first_equal(self._loaded([step for step in free if step.status is Status.OK]))
+        if found:
+            self._lent.add(found.id)
+        return found is not None
+
+    def _take_nearest(
+        self, probe: _Probe, flight: Flight, own: list[Step], later: list[Step], earlier: list[Step]
+    ) -> None:
+        siblings = self._recording.children(flight.parent.recorded) if flight.parent.recorded else []
+        # Today's code may use another model, or another address.
+        renamed = [step for step in siblings if step.kind is flight.call.kind is not Kind.TOOL]
+        for group in (own, renamed, later, earlier):
+            if free := [step for step in group if step.id not in self._paired]:
+                break
+        else:
+            free = [*own, *later, *earlier][:1]
+        if not free:
+            return
+        options = [(probe.changes(step), step) for step in self._loaded(free)]
+        if any(map(self._leads_to_target, free)) and all(changes for changes, _ in options):
+            options = options[:1]  # the chosen call is known by its turn, however much it has changed
+        match = probe.match
+        match.changes, match.recorded = min(options, key=lambda option: len(option[0]))
+        match.obstacle = probe.obstacle(match.recorded) or "Its recorded answers are used up."
+
+    def _leads_to_target(self, step: Step) -> bool:
+        return self._session.is_target(step) or self._session.encloses_target(step)
+
+    def _candidates(self, flight: Flight) -> tuple[list[Step], list[Step], list[Step]]:
+        """The calls of the step that the caller stands for; those after it; those before, latest first."""
+        family = self._by_name.get(self._family(flight.call.kind, flight.call.name), [])
+        caller = flight.parent.recorded
+        since = self._position(flight.parent)
+        own = [step for step in family if caller and step.parent_id == caller.id]
+        others = [step for step in family if not caller or step.parent_id != caller.id]
+        others = [step for step in others if not self._leads_to_target(step)]
+        later = [step for step in others if step.start_ns >= since]
+        return own, later, [step for step in reversed(others) if step.start_ns < since]
+
+    def _position(self, caller: LiveStep | None) -> int:
+        assert self._session.target
+        floor = self._session.target.start_ns if self._session.reached else 0
+        if caller and caller.recorded:
+            return caller.recorded.start_ns
+        while caller and not caller.recorded:
+            caller = caller.parent
+        return max(floor, caller.recorded.start_ns if caller and caller.recorded else 0)
+
+    def _loaded(self, steps: Sequence[Step]) -> Iterator[StepDetail]:
+        """The first is usually the one, so payloads come in growing batches."""
+        start, size = 0, 2
+        while start < len(steps):
+            yield from self._recording.details(steps[start : start + size])
+            start, size = start + size, size * 8
+
+    def _family(self, kind: Kind, name: str) -> tuple[Kind, str]:
+        return kind, str(stable(name, self._window()))
+
+    def _window(self) -> tuple[int, int]:
+        start, end = self._recording.window
+        return start, max(end, clock.latest())
+
+
+class _Probe:
+    """One new call, held against recorded ones."""
+
+    def __init__(
+        self, call: Call, match: Match, code: str | None, window: tuple[int, int], data: set[str]
+    ) -> None:
+        self.match = match
+        self._call, self._code, self._window = call, code, window
+        self._exact = self._subject(match.request, match.state)
+        self._all = frozenset(volatile(self._exact))
+        self._keep = self._all & data
+        self._stable = stable(self._exact, window, self._keep)
+
+    def first_equal(self, steps: Iterator[StepDetail]) -> StepDetail | None:
+        """Calls that differ only in their ids may have raced, so one with the very same ids wins."""
+        found = None
+        for step in steps:
+            if found and step.parent_id != found.parent_id:
+                break
+            if self.repeats(step) and not self.obstacle(step):
+                found = found or step
+                if self._all <= volatile(self._subject_of(step)):
+                    found = step
+                    break
+        if found:
+            self.match.recorded, self.match.equal = found, True
+        return found
+
+    def repeats(self, step: StepDetail) -> bool:
+        return bool(stable(self._subject_of(step), self._window, self._keep) == self._stable)
+
+    def changes(self, step: StepDetail) -> list[Change]:
+        return diff(stable(self._subject_of(step), self._window, self._keep), self._stable)
+
+    def obstacle(self, step: StepDetail) -> str:
+        if step.entry.get(ENTRY_CODE) != self._code:
+            return "Its code has changed since the recording."
+        if spanformat.EXIT_EXCEPTION in step.exit or step.status is Status.PAUSED:
+            return ""
+        # The application may have stopped reading a stream once it had what it wanted.
+        abandoned = step.status is Status.CANCELLED and self._call.streamed
+        if step.status is not Status.OK and not (
+            (abandoned or step.status is Status.FAILED) and step.state.output is not None
+        ):
+            return "The recorded call never finished."
+        return "" if self._call.can_serve(step.state.output) else "The recording lacks part of its result."
+
+    def _subject_of(self, step: StepDetail) -> Json:
+        return self._subject(step.state.input, step.entry.get(ENTRY_STATE))
+
+    def _subject(self, request: Json, state: Json) -> Json:
+        request = self._call.comparable(request)
+        return request if state is None else {"request": request, ENTRY_STATE: state}
+
+
+def preview(value: Any, start: int = 0) -> str:
+    text = orjson.dumps(values.untagged(value)).decode()
+    shown = text[start : start + _SHOWN_CHARACTERS]
+    return f"{'…' if start else ''}{shown}{'…' if len(text) > start + _SHOWN_CHARACTERS else ''}"
+
+
+def _describe(change: Change) -> str:
+    before, after = change.before, change.after
+    start = 0
+    if isinstance(before, str) and isinstance(after, str) and len(after) > _SHOWN_CHARACTERS:
+        same = next(
+            (at for at, pair in enumerate(zip(before, after, strict=False)) if len(set(pair)) > 1), None
+        )
+        start = max(0, (min(len(before), len(after)) if same is None else same) - _SHOWN_CHARACTERS // 3)
+    return f"{change.path or 'the request'} was {preview(before, start)}, now {preview(after, start)}"

@@ -1,0 +1,29 @@
+"""How `allow`, `stubs` and `read_only` name calls."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+from flightreel import settings
+from flightreel.calls.call import Call
+from flightreel.spanformat import Kind
+
+
+def naming(call: Call, patterns: Iterable[str]) -> str | None:
+    """The first pattern that names this call. `*` stands for any text."""
+    for pattern in patterns:
+        if any(map(_compiled(pattern).fullmatch, call.aliases())):
+            return pattern
+    return None
+
+
+def is_read_only(call: Call) -> bool:
+    if call.read_only:
+        return True
+    return call.kind is not Kind.MODEL and naming(call, settings.current().read_only) is not None
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    plain = re.sub(r"^(\S+) +https?://", r"\1 ", pattern.strip())
+    return re.compile(".*".join(map(re.escape, plain.split("*"))), re.DOTALL)

@@ -1,0 +1,249 @@
+"""The replay rules for one call: match it, then serve, run or hold it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from flightreel import spanformat, stops, values
+from flightreel.calls import names, rules
+from flightreel.calls.call import CALL_ID
+from flightreel.calls.flight import ENTRY_STATE, Flight, Mode
+from flightreel.calls.matching import Ledger, Match, preview
+from flightreel.calls.steering import UNFIT, Steering
+from flightreel.models import StepDetail
+from flightreel.protocol import Caveat, Decision, Question
+from flightreel.replay import clock, ids
+from flightreel.replay.errors import Refused
+from flightreel.replay.session import Session
+from flightreel.spanformat import CALL_KINDS, Json, Kind, Origin, Status
+
+if TYPE_CHECKING:
+    from flightreel.calls.running import Waits
+
+
+class Replaying(Steering):
+    def __init__(self, flight: Flight, session: Session) -> None:
+        super().__init__(flight)
+        self._session = session
+        self._ledger = Ledger.of(session) if self.call.kind in CALL_KINDS else None
+        self._around = flight.mode = Flight.mode_within(flight.parent)
+        self._match = Match(None, None)
+        self._chosen = False
+
+    def before(self) -> Waits[bool]:
+        session, call = self._session, self.call
+        session.raise_if_stopped()
+        self._find()
+        counterpart = self._match.recorded
+        encloses = session.encloses_target(counterpart)
+        self._chosen = session.is_target(counterpart) and not session.reached
+        if self._chosen:
+            session.reached = True
+            if session.request.input is not None:
+                self._fitting("The edited input", self._edit, session.request.input)
+                self._marks[spanformat.EDITED] = True
+        # Calls on the way to the chosen step are only scaffolding.
+        decision = (
+            (yield from self._stop("before", call.request)) if session.reached or not session.target else None
+        )
+        if spanformat.EDITED in self._marks:
+            self._find(self._match)
+        if not (self._chosen or encloses):
+            counterpart = self._match.recorded
+        self.flight.take_off(session.attributes(counterpart, Origin.EXECUTED) | self._marks)
+        self.flight.step.recorded = counterpart
+        try:
+            if self._settle(decision) or (not encloses and self._answer()):
+                self._ran = False
+                return True
+            return (yield from self._run_or_hold())
+        except BaseException as error:
+            self.crash(error)
+            raise
+
+    def needs_whole_result(self) -> bool:
+        return super().needs_whole_result() or (self._chosen and self._session.request.scope == "node")
+
+    def land(self, result: Any) -> None:
+        super().land(result)
+        self._catch_up()
+        output = self.call.to_output(result)
+        if self._ledger and self.call.kind is not Kind.MODEL:
+            self._ledger.learn(values.encode(output))
+        if self._chosen:
+            self._session.target_ended(output, self.call.failure(result))
+
+    def crash(self, error: BaseException, partial: Any = None) -> None:
+        super().crash(error, partial)
+        self._catch_up()
+        if self._chosen and isinstance(error, Exception) and not self.flight.signalled:
+            self._session.target_ended(error=error)
+
+    def _find(self, instead_of: Match | None = None) -> None:
+        if self._ledger:
+            self._match = self._ledger.find(self.flight, instead_of)
+        else:
+            self._match = Match(values.encode(self.call.request), None)
+
+    def _answer(self) -> bool:
+        """Give the call a result without running it, if the request or the recording has one."""
+        request, match = self._session.request, self._match
+        if self._chosen and request.output is not None:
+            self.flight.step.annotate({spanformat.EDITED: True})
+            return self._stub("The replaced result", request.output)
+        stub = names.naming(self.call, request.stubs)
+        if stub is not None and (self._session.reached or not match.equal):
+            return self._stub(f"The stub for {stub}", request.stubs[stub])
+        return bool(
+            match.equal and match.recorded and self._may_serve(match.recorded) and self._serve(match.recorded)
+        )
+
+    def _stub(self, what: str, answer: Json) -> bool:
+        self.result = self._fitting(what, self.call.from_answer, answer)
+        self.flight.step.annotate({spanformat.ORIGIN: Origin.STUBBED.value})
+        return True
+
+    def _may_serve(self, recorded: StepDetail) -> bool:
+        session = self._session
+        if self._runs_graph():
+            return False
+        if session.offline:
+            return True
+        if self._chosen or self._around is Mode.LIVE:
+            return False
+        if self.call.kind is Kind.MODEL and session.request.live_models and session.reached:
+            return False
+        # A live tool that is handed a masked token could do nothing with it.
+        return not (self._around is Mode.READ and values.lossy_paths(recorded.state.output))
+
+    def _serve(self, recorded: StepDetail) -> bool:
+        call, step, output = self.call, self.flight.step, recorded.state.output
+        step.annotate({spanformat.ORIGIN: Origin.RECORDED.value})
+        if recorded.status is Status.PAUSED:
+            call.pause_again(output)
+            step.annotate({spanformat.ORIGIN: Origin.EXECUTED.value})
+            self._match.equal, self._match.obstacle = False, "The recorded call paused, and has no result."
+            return False
+        if lost := values.lossy_paths(output):
+            listed = ", ".join(f"{path or 'all of it'} ({kind})" for path, kind in lost[:5])
+            self._note("lossy", f"The recorded result lacks {listed}.")
+        if doubt := call.doubt(output):
+            self._note("lossy", doubt)
+        if exception := recorded.exit.get(spanformat.EXIT_EXCEPTION):
+            error = self._fitting("The recorded error", _exception, exception)
+            if not call.streamed or output is None:
+                raise error
+            self.breaks_off = error
+        if call.kind is not Kind.MODEL:
+            then = [
+                recorded.state.input,
+                recorded.entry.get(ENTRY_STATE),
+                {"id": recorded.attributes.get(CALL_ID)},
+            ]
+            now = [self._match.request, self._match.state, {"id": call.attributes.get(CALL_ID)}]
+            output = ids.translate(output, then, now)
+        self.result = self._fitting("The recorded result", call.to_result, output)
+        return True
+
+    def _run_or_hold(self) -> Waits[bool]:
+        session, call, match = self._session, self.call, self._match
+        if self._runs_graph() or call.is_invalid():
+            return False
+        if match.recorded and not match.equal and call.steers(match.recorded.state.output):
+            return False
+        why = "It is the chosen step." if self._chosen and match.equal else match.explain()
+        if session.offline:
+            if session.encloses_target(match.recorded):
+                return False
+            session.stop(rules.not_recorded(call, why))
+        mode = rules.live_mode(call, session.request.allow, self._around)
+        withheld = rules.stand_ins(call)
+        if mode is None or withheld:
+            if self._settle((yield from self._hold(f"{withheld} {why}".strip()))):
+                return True
+            mode = mode or Mode.LIVE
+        self.flight.mode = mode
+        if self._around is Mode.NODE:
+            self._note_live(why)
+        return False
+
+    def _hold(self, why: str) -> Waits[Decision]:
+        call, step, recorded = self.call, self.flight.step, self._match.recorded
+        step.annotate({spanformat.HELD: True})
+        question = Question(
+            run_id=step.run_id,
+            step_id=step.id,
+            reason="held",
+            name=call.name,
+            kind=call.kind,
+            value=self._match.request,
+            recorded_input=recorded.state.input if recorded else None,
+            recorded_output=recorded.state.output if recorded else None,
+            detail=why,
+        )
+        while True:
+            decision = yield partial(self._session.ask, question, step)
+            try:
+                decision = self._apply(decision, "before", call.request)
+            except UNFIT as error:
+                question = question.model_copy(update={"detail": f"That does not fit: {error}"})
+                continue
+            if decision.action in ("continue", "step") and decision.value is not None:
+                step.replace_input(call.request)
+            step.annotate(self._marks)
+            return decision
+
+    def _note_live(self, why: str) -> None:
+        match, call = self._match, self.call
+        if call.kind is not Kind.MODEL:
+            self._note("live_read" if names.is_read_only(call) else "live_call", why)
+        elif match.equal or self._session.recording is None:
+            self._note("live_call", "The model was asked again.")
+        elif match.recorded and match.recorded.state.output is not None:
+            reply = values.untagged(match.recorded.state.output)
+            said = reply.get("content") or reply.get("tool_calls") if isinstance(reply, dict) else None
+            offer = (
+                f"Step {match.recorded.id} has the recorded reply, to use as a stub: {preview(said or reply)}"
+            )
+            self._note("miss", f"{why} {offer}")
+        else:
+            self._note("miss", why)
+
+    def _note(self, kind: Any, detail: str) -> None:
+        self._session.note(Caveat(kind=kind, name=self.call.name, detail=detail, step_id=self.flight.step.id))
+
+    def _runs_graph(self) -> bool:
+        return self.call.runs_graph or bool(self._ledger and self._ledger.runs_graph(self._match))
+
+    def _catch_up(self) -> None:
+        """The caller's clock goes on from where the recorded call ended, however long this one took."""
+        recorded = self.flight.step.recorded
+        own = (
+            recorded and self.flight.parent.recorded and recorded.parent_id == self.flight.parent.recorded.id
+        )
+        clock.resume(self.flight.parent, recorded.end_ns if recorded and own else None)
+
+    def _edit(self, edit: Json) -> None:
+        self.call.request = self.call.to_request(edit)
+        if self._ledger:
+            self._ledger.learn(edit)
+
+    def _unfit(self, spot: stops.Spot, decision: Decision, error: Exception) -> Waits[Decision | None]:
+        again: Decision = yield partial(
+            self._session.ask, spot.question(f"That does not fit: {error}"), spot.step
+        )
+        return again
+
+    def _fitting(self, what: str, convert: Any, value: Json) -> Any:
+        try:
+            return convert(value)
+        except UNFIT as error:
+            self._session.stop(Refused(f"{what} does not fit {self.call.name}: {error}"))
+
+
+def _exception(json: Json) -> Exception:
+    error = values.decode(json)
+    if not isinstance(error, Exception):
+        raise ValueError("it is not an exception")
+    return error

@@ -1,0 +1,142 @@
+"""Takes one call through a replay's rules, and through breakpoints and gates."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from flightreel import faults, spanformat, stops, values
+from flightreel.calls.flight import Flight
+from flightreel.protocol import Decision, When
+from flightreel.spanformat import Json, Kind, Origin
+
+if TYPE_CHECKING:
+    from flightreel.calls.running import Waits
+
+UNFIT = (ValueError, TypeError, LookupError)
+"""What converting a value that a person typed may raise."""
+
+
+class Steering:
+    """A call in a live run that someone may stop. `Replaying` adds the replay rules."""
+
+    def __init__(self, flight: Flight) -> None:
+        self.flight = flight
+        self.call = flight.call
+        self.result: Any = None
+        self.breaks_off: Exception | None = None
+        """The error that follows the chunks of a served stream."""
+        self._ran = True
+        self._marks: dict[str, Any] = {}
+        self._stop_after: bool | None = None
+
+    def before(self) -> Waits[bool]:
+        """Start the step. True if the call is not to run, `result` standing in for it."""
+        decision = yield from self._stop("before", self.call.request)
+        self.flight.take_off(self._marks)
+        try:
+            return self._settle(decision)
+        except BaseException as error:
+            self.crash(error)
+            raise
+
+    def needs_whole_result(self) -> bool:
+        return self._stops_after()
+
+    def _stops_after(self) -> bool:
+        """Asked once, since a breakpoint counts its hits."""
+        if self._stop_after is None:
+            watcher = stops.watcher
+            self._stop_after = bool(
+                self._can_stop() and watcher and watcher.stops_at(self._spot("after", None))
+            )
+        return self._stop_after
+
+    def after(self, result: Any) -> Waits[Any]:
+        """End the step, with the result as a person may have edited it."""
+        try:
+            if self.breaks_off:
+                raise self.breaks_off
+            if self._stops_after():
+                decision = yield from self._stop("after", self.call.to_output(result))
+                if decision and decision.action == "reject":
+                    result = self.call.rejected(f"The result of {self.call.name} was rejected.")
+                elif decision and decision.value is not None:
+                    result = self.result
+                self.flight.step.annotate(self._marks)
+        except BaseException as error:
+            self.crash(error, result)
+            raise
+        self.land(result)
+        return result
+
+    def land(self, result: Any) -> None:
+        self.flight.land(result, spent=self._ran)
+
+    def crash(self, error: BaseException, partial: Any = None) -> None:
+        self.flight.crash(error, partial)
+
+    def _stop(self, when: When, value: Any) -> Waits[Decision | None]:
+        """Wait at a breakpoint or gate, if there is one, and apply what was decided."""
+        watcher, spot = stops.watcher, self._spot(when, value)
+        if not (watcher and self._can_stop() and (when == "after" or watcher.stops_at(spot))):
+            return None
+        decision: Decision | None = yield partial(watcher.wait_at, spot)
+        while decision:
+            try:
+                return self._apply(decision, when, value)
+            except UNFIT as error:
+                decision = yield from self._unfit(spot, decision, error)
+        return None
+
+    def _unfit(self, spot: stops.Spot, decision: Decision, error: Exception) -> Waits[Decision | None]:
+        """A live run does not wait twice. It must not run what a person meant to change, either."""
+        yield from ()
+        faults.warn_once("An edit to %s does not fit, and was not applied: %s", self.call.name, error)
+        return Decision(action="reject", decided_by=decision.decided_by) if spot.when == "before" else None
+
+    def _apply(self, decision: Decision, when: When, shown: Any) -> Decision:
+        """Raises if the value does not fit. A value that changes nothing is taken off the decision."""
+        if decision.action == "reject":
+            return decision
+        answers = decision.action == "answer" and when == "before"
+        if not answers and decision.value in (None, values.encode(shown)):
+            return decision.model_copy(update={"value": None})
+        if answers or when == "after":
+            self.result = self.call.from_answer(decision.value)
+        else:
+            self._edit(decision.value)
+        self._marks.update(stops.edit_attributes(decision))
+        return decision
+
+    def _edit(self, edit: Json) -> None:
+        request = self.call.to_request(edit)
+        if found := values.stand_ins(request):
+            raise ValueError(f"{found[0][0]} holds a {found[0][1]} value")
+        self.call.request = request
+
+    def _settle(self, decision: Decision | None) -> bool:
+        """Whether a person has answered or rejected the call."""
+        if decision is None or decision.action not in ("answer", "reject"):
+            return False
+        self._ran = False
+        self.flight.step.annotate(
+            {spanformat.ORIGIN: Origin.STUBBED.value, **stops.edit_attributes(decision)}
+        )
+        if decision.action == "reject":
+            reason = (
+                f" Reason: {decision.value}" if isinstance(decision.value, str) and decision.value else ""
+            )
+            self.result = self.call.rejected(
+                f"The call to {self.call.name} was rejected and did not run.{reason}"
+            )
+        return True
+
+    def _can_stop(self) -> bool:
+        return self.call.kind in (Kind.MODEL, Kind.TOOL)
+
+    def _spot(self, when: When, value: Any) -> stops.Spot:
+        call = self.call
+        if when == "before":
+            return stops.Spot(call.kind, call.name, when, value, self.flight.parent)
+        return stops.Spot(call.kind, call.name, when, value, self.flight.step, call.request)

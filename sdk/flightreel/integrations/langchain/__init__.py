@@ -1,0 +1,1 @@
+"""LangChain's chat models, tools and retrievers, each hooked when its module is imported."""

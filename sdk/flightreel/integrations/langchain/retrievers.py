@@ -1,0 +1,65 @@
+"""Retrievers, which are read-only tools."""
+
+from collections.abc import Callable
+from typing import Any
+
+import wrapt
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
+
+from flightreel import calls, values
+from flightreel.spanformat import Json, Kind
+
+_SEARCH_SETTINGS = ("search_type", "search_kwargs", "k")
+
+
+class RetrieverCall(calls.Call):
+    def __init__(self, retriever: BaseRetriever, request: dict[str, Any]) -> None:
+        fields = vars(retriever)
+        super().__init__(
+            Kind.TOOL,
+            retriever.get_name(),
+            request,
+            read_only=True,
+            code=retriever._get_relevant_documents,
+            state={name: fields[name] for name in _SEARCH_SETTINGS if name in fields} or None,
+            attributes={"gen_ai.tool.type": "datastore"},
+        )
+
+    def to_request(self, edit: Json) -> Any:
+        request = super().to_request(edit)
+        if not (isinstance(request, dict) and "query" in request):
+            raise ValueError("a retriever's input is an object with `query`")
+        return request
+
+    def from_answer(self, answer: Json) -> Any:
+        items = values.decode(answer)
+        return [_document(item) for item in (items if isinstance(items, list) else [items])]
+
+
+def _document(item: Any) -> Document:
+    if isinstance(item, Document):
+        return item
+    return Document(**item) if isinstance(item, dict) else Document(item)
+
+
+def _retrieving(make: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapper(method: Any, retriever: BaseRetriever, args: Any, kwargs: Any) -> Any:
+        def invoke(input: Any, config: Any = None, **options: Any) -> Any:
+            tracing = {name: options.pop(name) for name in ("run_id", "verbose") if name in options}
+
+            def retrieve(request: dict[str, Any]) -> Any:
+                rest = {name: value for name, value in request.items() if name != "query"}
+                return method(request["query"], config, **rest, **tracing)
+
+            call = calls.describe(RetrieverCall, retriever, {"query": input, **options})
+            return make(call, retrieve) if call else method(*args, **kwargs)
+
+        return invoke(*args, **kwargs) if calls.watching(Kind.TOOL) else method(*args, **kwargs)
+
+    return wrapper
+
+
+def install() -> None:
+    wrapt.wrap_function_wrapper(BaseRetriever, "invoke", _retrieving(calls.run))
+    wrapt.wrap_function_wrapper(BaseRetriever, "ainvoke", _retrieving(calls.arun))
