@@ -1,0 +1,145 @@
+"""Keeps a replay out of the application's checkpointers and caches."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+from typing import TYPE_CHECKING, Any
+
+from langgraph.cache.base import BaseCache
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.base import BaseStore
+
+from flightreel import replay, setup
+from flightreel.integrations.langgraph.subclasses import wrap_methods
+
+if TYPE_CHECKING:
+    from flightreel.replay.session import Session
+
+_SAVER_WRITES = ("put", "put_writes", "delete_thread")
+_SAVER_UPKEEP = ("delete_for_runs", "copy_thread", "prune")
+
+
+def install() -> None:
+    if setup._for_replay:
+        isolate()
+
+
+@functools.cache
+def isolate() -> None:
+    """Covers a saver or a cache that a node uses directly, as `update_state` does."""
+    wrap_methods(BaseCheckpointSaver, _both(*_SAVER_WRITES), _redirected)
+    wrap_methods(BaseCheckpointSaver, _both("get_tuple"), _private_first)
+    wrap_methods(BaseCheckpointSaver, _both(*_SAVER_UPKEEP), _skipped)
+    wrap_methods(BaseCache, _both("set", "clear"), _skipped)
+    wrap_methods(BaseCheckpointSaver, _both("setup"), _skipped)
+    wrap_methods(BaseStore, ("setup", "sweep_ttl"), _skipped)
+
+
+def _both(*names: str) -> list[str]:
+    return [prefix + name for name in names for prefix in ("", "a")]
+
+
+class _Shelf:
+    """A serialiser that keeps copies, so that whatever a state holds can be checkpointed."""
+
+    def __init__(self) -> None:
+        self._kept: dict[bytes, Any] = {}
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        kept = [_copied(obj)]
+        self._kept[token := str(id(kept)).encode()] = kept
+        return "shelved", token
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        return _copied(self._kept[data[1]][0])
+
+
+def _copied(obj: Any) -> Any:
+    try:
+        return copy.deepcopy(obj)
+    except Exception:  # it holds a client or a lock
+        return copy.copy(obj) if isinstance(obj, list | dict | set) else obj
+
+
+class PrivateSaver(InMemorySaver):
+    def __init__(self) -> None:
+        super().__init__()
+        self.serde: Any = _Shelf()
+
+    def with_allowlist(self, *_: Any) -> PrivateSaver:
+        return self
+
+
+def private_saver(session: Session, real: Any) -> PrivateSaver:
+    """One for each of the application's savers, since two may use the same thread id."""
+    if isinstance(real, PrivateSaver):
+        return real
+    savers = session.local.setdefault("langgraph.savers", {})
+    saver: PrivateSaver = savers.setdefault(id(real), (real, PrivateSaver()))[1]
+    return saver
+
+
+def private_defaults(session: Session, graph: Any, defaults: tuple[Any, ...]) -> tuple[Any, ...]:
+    """What `Pregel._defaults` chose, with a private checkpointer and no cache."""
+    graph.step_timeout = None  # a person may take any time to answer
+    return tuple(
+        private_saver(session, chosen)
+        if isinstance(chosen, BaseCheckpointSaver)
+        else None
+        if isinstance(chosen, BaseCache)
+        else chosen
+        for chosen in defaults
+    )
+
+
+def _guarded(owner: Any) -> bool:
+    return (replay.active is not None or replay.importing is not None) and not isinstance(owner, PrivateSaver)
+
+
+def _like(original: Any, instead: Any) -> Any:
+    """A method that gives what `instead` returns, or calls `original` if that is NotImplemented."""
+
+    def method(owner: Any, *args: Any, **kwargs: Any) -> Any:
+        result = instead(owner, *args, **kwargs) if _guarded(owner) else NotImplemented
+        return original(owner, *args, **kwargs) if result is NotImplemented else result
+
+    async def amethod(owner: Any, *args: Any, **kwargs: Any) -> Any:
+        result = instead(owner, *args, **kwargs) if _guarded(owner) else NotImplemented
+        return await original(owner, *args, **kwargs) if result is NotImplemented else result
+
+    return amethod if inspect.iscoroutinefunction(original) else method
+
+
+def _skipped(name: str, original: Any) -> Any:
+    return _like(original, lambda *_, **__: None)
+
+
+def _redirected(name: str, original: Any) -> Any:
+    def write(saver: Any, *args: Any, **kwargs: Any) -> Any:
+        if replay.active is None:
+            return args[0] if name.endswith("put") else None
+        private = private_saver(replay.active, saver)
+        if name.endswith("put") and len(args) == 4:
+            # The private saver has none of the channels that did not change.
+            args = (*args[:3], args[1]["channel_versions"])
+        return getattr(private, name.removeprefix("a"))(*args, **kwargs)
+
+    return _like(original, write)
+
+
+def _private_first(name: str, original: Any) -> Any:
+    def read(saver: Any, config: Any) -> Any:
+        from flightreel.protocol import Caveat
+
+        if session := replay.active:
+            if found := private_saver(session, saver).get_tuple(config):
+                return found
+            thread = config["configurable"].get("thread_id")
+            detail = f"The state of thread {thread} was read as it is today."
+            session.note(Caveat(kind="live_read", name="checkpointer", detail=detail))
+        return NotImplemented
+
+    return _like(original, read)

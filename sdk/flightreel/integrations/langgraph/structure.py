@@ -1,0 +1,137 @@
+"""What a compiled graph is made of: its nodes' functions, its edges, and where it is defined."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from langgraph.pregel import Pregel
+from langgraph.pregel._write import ChannelWrite
+
+from flightreel import values
+from flightreel.fingerprint import code_hash
+from flightreel.integrations.langgraph.names import END, START
+
+Graph = Pregel[Any, Any, Any, Any]
+Edge = tuple[str, str, bool]
+"""Source, target, and whether it is conditional."""
+
+_LIBRARIES = ("langchain", "langgraph", "deepagents", "flightreel", "builtins", "functools")
+
+
+def nodes(graph: Graph) -> dict[str, Any]:
+    return {name: node for name, node in graph.nodes.items() if name != START}
+
+
+def name_of(graph: Graph) -> str:
+    """An `@entrypoint` cannot be given a name, so it goes by its function's."""
+    name = graph.get_name()
+    if name == "LangGraph" and graph.output_channels == END and len(graph.nodes) == 1:
+        return next(iter(graph.nodes))
+    return name
+
+
+def subgraph(node: Any) -> Graph | None:
+    return next((found for found in (node.bound, *node.subgraphs) if isinstance(found, Pregel)), None)
+
+
+def functions(runnable: Any) -> Iterator[Callable[..., Any]]:
+    """The Python functions behind a runnable, and behind its tools."""
+    if isinstance(runnable, Pregel):
+        for name in nodes(runnable):
+            yield from node_functions(runnable, name)
+    elif isinstance(parts := getattr(runnable, "steps", None), list):
+        for part in parts:
+            yield from functions(part)
+    elif isinstance(tools := getattr(runnable, "tools_by_name", None), dict):
+        for name in sorted(tools):
+            yield from functions(tools[name])
+    else:
+        found = (getattr(runnable, slot, None) for slot in ("func", "afunc", "coroutine", "_run", "invoke"))
+        if function := next(filter(callable, found), None):
+            while isinstance(function, functools.partial):
+                function = function.func
+            yield function
+
+
+def node_functions(graph: Graph, name: str) -> Iterator[Callable[..., Any]]:
+    """A node's own functions, then its routers'."""
+    yield from functions(graph.nodes[name].bound)
+    if builder := getattr(graph, "builder", None):
+        for branch in builder.branches.get(name, {}).values():
+            yield from functions(branch.path)
+
+
+def node_code(graph: Graph, name: str) -> str:
+    hashes = " ".join(map(code_hash, node_functions(graph, name)))
+    return hashlib.blake2b(hashes.encode(), digest_size=8).hexdigest()
+
+
+def defining_module(graph: Graph) -> str:
+    """The module that holds most of the application's own functions in it.
+
+    Unlike the place where it was compiled, this is also known for a graph compiled before `init()`.
+    """
+    own = [name for name, node in nodes(graph).items() if not isinstance(node.bound, Pregel)]
+    found = [function for name in own or nodes(graph) for function in node_functions(graph, name)]
+    modules = Counter(values.module_name(function) for function in found)
+    return min(modules, key=lambda name: (name.startswith(_LIBRARIES), -modules[name], name), default="")
+
+
+def edges(graph: Graph) -> list[Edge]:
+    builder = getattr(graph, "builder", None)
+    found = set(_declared_edges(builder) if builder else _channel_edges(graph))
+    sources = {source for source, _, _ in found}
+    found.update((name, END, False) for name in nodes(graph) if name not in sources)
+    return sorted(found)
+
+
+def _declared_edges(builder: Any) -> list[Edge]:
+    found = [(source, target, False) for source, target in builder.edges]
+    found += [(source, target, False) for sources, target in builder.waiting_edges for source in sources]
+    for name, spec in builder.nodes.items():
+        found += [(name, target, True) for target in spec.ends or ()]
+        if handler := getattr(spec, "error_handler_node", None):
+            found.append((name, handler, True))
+    routers = [(name, branch) for name, branches in builder.branches.items() for branch in branches.values()]
+    found += [(name, target, True) for name, branch in routers for target in (branch.ends or {}).values()]
+    # A router that names no destinations is drawn to the nodes that nothing else leads to.
+    unreached = {*builder.nodes, END} - {target for _, target, _ in found}
+    return found + [
+        (name, target, True) for name, branch in routers if not branch.ends for target in unreached
+    ]
+
+
+def _channel_edges(graph: Graph) -> Iterator[Edge]:
+    inputs = [graph.input_channels] if isinstance(graph.input_channels, str) else graph.input_channels
+    written = [(START, channel) for channel in inputs]
+    for name, node in graph.nodes.items():
+        entries = [
+            entry for writer in node.writers if isinstance(writer, ChannelWrite) for entry in writer.writes
+        ]
+        written += [(name, getattr(entry, "channel", "")) for entry in entries]
+    for source, channel in written:
+        yield from ((source, name, False) for name, node in graph.nodes.items() if channel in node.triggers)
+
+
+def shape(graph: Graph, extra: Callable[[Graph, str], dict[str, Any]] | None = None) -> dict[str, Any]:
+    """The JSON of `flightreel.models.Shape`. `extra` adds fields to each node."""
+
+    def describe(name: str, node: Any) -> dict[str, Any]:
+        described = {"name": name, "code": node_code(graph, name), **(extra(graph, name) if extra else {})}
+        if inner := subgraph(node):
+            described["subgraph"] = shape(inner, extra)
+        return described
+
+    return {
+        "nodes": [describe(name, node) for name, node in nodes(graph).items()],
+        "edges": [dict(zip(("source", "target", "conditional"), edge, strict=True)) for edge in edges(graph)],
+    }
+
+
+def shape_text(graph: Graph) -> str:
+    return json.dumps(shape(graph), separators=(",", ":"))

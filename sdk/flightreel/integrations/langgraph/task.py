@@ -1,0 +1,232 @@
+"""One execution of a node, recorded as a node step."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.types import Command
+
+from flightreel import faults, spanformat
+from flightreel.integrations.langgraph import INTEGRATION, names
+from flightreel.integrations.langgraph.invocation import Invocation, asked
+from flightreel.integrations.langgraph.names import CONF
+from flightreel.integrations.langgraph.writes import CALL_KEY, plain_writes, portable, task_key
+from flightreel.recording import Step, start_step
+from flightreel.spanformat import Kind
+
+NOTHING: Any = object()
+
+
+def call_signature(task: Any) -> inspect.Signature:
+    """Of a `@task` function."""
+    signature: inspect.Signature = task.proc.trace_inputs.args[0]
+    return signature
+
+
+class TaskRun:
+    __slots__ = ("invocation", "is_call", "key", "output", "routed_from", "sent", "step", "task")
+
+    def __init__(self, invocation: Invocation, task: Any) -> None:
+        self.invocation = invocation
+        self.task = task
+        self.key = key = task_key(task.path)
+        self.is_call = key is not None and key.startswith(CALL_KEY)
+        self.step: Step | None = None
+        self.output = NOTHING
+        self.sent = 0
+        """How many writes the node made before it returned."""
+        self.routed_from = 0
+        """Where its routers' writes begin."""
+
+    @property
+    def parent(self) -> Step:
+        invocation = self.invocation
+        if self.is_call:
+            return invocation.steps_by_path.get(self.task.path[1], invocation.step)
+        return invocation.step
+
+    @property
+    def reads_state(self) -> bool:
+        """Whether the input is read from channels, rather than handed over by a Send or a call."""
+        return bool(self.task.path[0] == names.PULL)
+
+    @property
+    def scratchpad(self) -> Any:
+        return self.task.config[CONF][names.SCRATCHPAD]
+
+    def shown_input(self) -> Any:
+        """The input, with the arguments of a `@task` by name."""
+        if not self.is_call:
+            return self.task.input
+        args, kwargs = self.task.input
+        try:
+            return dict(call_signature(self.task).bind_partial(*args, **kwargs).arguments)
+        except TypeError:  # the call itself is about to fail
+            return {"args": args, "kwargs": kwargs}
+
+    def start(self, attributes: Mapping[str, Any] | None = None) -> Step:
+        invocation, task = self.invocation, self.task
+        marks: dict[str, Any] = {spanformat.INTEGRATION: INTEGRATION, **(attributes or {})}
+        if self.key:
+            marks[spanformat.KEY] = self.key
+        given = self.shown_input()
+        shown = self._under_policy("process_inputs", given)
+        entry: dict[str, Any] = {}
+        if shown is not given:
+            entry[names.WITHHELD] = True
+        elif not self.is_call:
+            self._snapshot(entry)
+        if invocation.resumed:
+            self._note_resumption(entry)
+        if task.cache_key:
+            entry[names.CACHE_ENTRY] = task.cache_key.key
+        if not self.is_call:
+            marks[spanformat.SUPERSTEP] = invocation.loop.step
+            next(invocation.node_counter)
+        self.step = step = start_step(
+            Kind.NODE, task.name, shown, entry=entry, attributes=marks, parent=self.parent
+        )
+        step.local[INTEGRATION] = self
+        invocation.steps_by_path[task.path] = step
+        return step
+
+    def _snapshot(self, entry: dict[str, Any]) -> None:
+        """Everything in the graph's channels that the input lacks."""
+        invocation, given = self.invocation, self.task.input
+        loop, layout = invocation.loop, invocation.layout
+        held: Any = ()
+        if self.key is None:
+            node = loop.nodes[self.task.name]
+            if isinstance(node.channels, str):
+                entry[names.CHANNEL] = node.channels
+                held = (node.channels,)
+            else:
+                entry[spanformat.ENTRY_INPUT_IS_STATE] = True
+                held = given if node.mapper is None else _compare_fields(given, node.channels, loop, entry)
+        if state := layout.read_state(loop.channels, held):
+            entry[spanformat.ENTRY_STATE] = state
+        if (control := invocation.shared.pop(names.CHANNELS, None)) is not None:
+            control.pop(entry.get(names.CHANNEL, ""), None)
+            entry[names.CHANNELS], entry[names.STOP] = control, loop.stop
+
+    def _note_resumption(self, entry: dict[str, Any]) -> None:
+        pending = self.scratchpad.get_null_resume(False)
+        if answers := [*self.scratchpad.resume, *([] if pending is None else [pending])]:
+            entry[names.ANSWERS] = answers
+        if finished := self.invocation.shared.pop(names.FINISHED, None):
+            entry[names.FINISHED] = finished
+
+    def _under_policy(self, side: str, value: Any) -> Any:
+        process: Callable[[Any], Any] | None = getattr(
+            getattr(self.task.proc, "trace_policy", None), side, None
+        )
+        if process is None:
+            return value
+        try:
+            return process(value)
+        except Exception:  # LangGraph logs it
+            return {}
+
+    @property
+    def writers(self) -> Sequence[Any]:
+        """What turns the node's return value into writes: its edges first, then its routers."""
+        writers: Sequence[Any] = self.task.proc.steps[-1:] if self.is_call else self.task.writers
+        return writers
+
+    def writing(self, writer: Any, value: Any) -> bool:
+        """Whether `writer` is one of the node's own. The first is given what the node returned."""
+        writers = self.writers
+        if writers and writer is writers[0]:
+            self.output, self.sent = value, len(self.task.writes)
+            return True
+        return any(writer is own for own in writers)
+
+    def written(self) -> None:
+        self.routed_from = len(self.task.writes)
+
+    def end(self, result: Any, error: BaseException | None) -> None:
+        step = self.step
+        if step is None or step is self.invocation.step:
+            return
+        with faults.guard("recording a node's end"):
+            step.local.pop(INTEGRATION, None)  # or the two would keep each other, and the state, alive
+            answers = self.scratchpad.resume
+            exit = {names.ANSWERS: answers} if answers else {}
+            if error is None:
+                self._finish(step, self.result(result), exit)
+            elif isinstance(error, ParentCommand):
+                self.sent, self.routed_from = 0, len(self.task.writes)
+                self._finish(step, portable(error.args[0], Command.PARENT), {**exit, names.RAISED: True})
+            elif isinstance(error, GraphBubbleUp):
+                step.pause(asked(error), exit=exit)
+            else:
+                node = self.invocation.loop.nodes.get(self.task.name)
+                handled = self.is_call or getattr(node, "error_handler_node", None)
+                if handled and isinstance(error, Exception):
+                    exit[spanformat.EXIT_EXCEPTION] = error
+                step.fail(error, exit=exit)
+
+    def result(self, returned: Any) -> Any:
+        """What the node's function gave. LangGraph itself returns that only if it is not streaming."""
+        if self.output is NOTHING:
+            self.sent = self.routed_from = len(self.task.writes)
+            return returned
+        if isinstance(self.output, Command) and self.output.graph not in (None, Command.PARENT):
+            return portable(self.output, None)
+        return self.output
+
+    def sent_writes(self) -> list[list[Any]]:
+        return plain_writes(islice(self.task.writes, self.sent))
+
+    def reused(self) -> None:
+        """End a step whose writes came from LangGraph's cache or checkpoint."""
+        assert self.step
+        self.step.local.pop(INTEGRATION, None)
+        writes = plain_writes(self.task.writes)
+        update = {name: value for name, value in writes if name in self.invocation.layout.state_names}
+        self._finish(self.step, dict(self.task.writes).get(names.RETURN, update), {names.WRITES: writes})
+
+    def _finish(self, step: Step, output: Any, exit: dict[str, Any]) -> None:
+        writes, state_names = self.task.writes, self.invocation.layout.state_names
+        shown = self._under_policy("process_outputs", output)
+        if shown is not output:
+            exit = {names.WITHHELD: True}
+        elif names.WRITES not in exit:
+            if self.sent and (sent := self.sent_writes()):
+                exit[names.SENT] = sent
+            if self.routed_from < len(writes):
+                exit[names.ROUTED] = plain_writes(islice(writes, self.routed_from, None))
+        exit[spanformat.EXIT_WRITTEN] = list({name: None for name, _ in writes if name in state_names})
+        step.finish(shown, exit=exit)
+
+
+def _compare_fields(given: Any, fields: list[str], loop: Any, entry: dict[str, Any]) -> list[str]:
+    """Note how an input built by the state's class differs from the channels. Returns what it holds."""
+    raw, unset = {}, []
+    for name in fields:
+        channel = loop.channels.get(name)
+        if channel is None or not channel.is_available():
+            unset.append(name)
+        elif not _same(value := channel.get(), getattr(given, name, NOTHING)):
+            raw[name] = value
+    if raw:
+        entry[names.RAW] = raw
+    if unset:
+        entry[names.UNSET] = unset
+    return fields
+
+
+def _same(value: Any, copy: Any) -> bool:
+    """Pydantic copies containers even where it converts nothing."""
+    if value is copy:
+        return True
+    if type(value) is not type(copy) or type(value) not in (list, dict) or len(value) != len(copy):
+        return False
+    if isinstance(value, dict):
+        return all(map(operator.is_, value, copy)) and all(map(operator.is_, value.values(), copy.values()))
+    return all(map(operator.is_, value, copy))
