@@ -121,7 +121,7 @@ def payload(span: Span, attributes: Attributes) -> Payload:
             result.error = error_text(outcome.exception, outcome.message) or "The producer gave no reason."
             result.error_type = "NodeError"
             result.exception_type, result.traceback = outcome.exception, outcome.traceback
-        elif outcome.status is Status.PAUSED and result.output is None:
+        elif outcome.status is Status.PAUSED and not result.output:
             result.output = outcome.message or None
     return result
 

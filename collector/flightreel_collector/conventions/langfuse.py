@@ -6,7 +6,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel.spanformat import Kind
 from flightreel_collector.conventions import chains, genai
-from flightreel_collector.conventions.attributes import Attributes, count, label, labels, mapping, take
+from flightreel_collector.conventions.attributes import Attributes, count, dig, label, labels, mapping, take
 from flightreel_collector.conventions.summary import Summary
 from flightreel_collector.conventions.usage import read_usage
 
@@ -54,7 +54,19 @@ def _read_usage(usage: dict[str, Any], summary: Summary) -> None:
 
 
 def input_of(span: Span, attributes: Attributes, kind: Kind) -> Any:
-    return take(attributes, "langfuse.observation.input", "langfuse.trace.input")
+    given = take(attributes, "langfuse.observation.input", "langfuse.trace.input")
+    if kind is Kind.MODEL and isinstance(given, list):
+        return [item for item in given if not _is_tool_definition(item)]
+    return given
+
+
+def _is_tool_definition(item: Any) -> bool:
+    """Langfuse lists the tools on offer among the messages."""
+    return (
+        dig(item, "role") == "tool"
+        and isinstance(dig(item, "content"), dict)
+        and not dig(item, "tool_call_id")
+    )
 
 
 def output_of(span: Span, attributes: Attributes, kind: Kind) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from flightreel_collector.conventions.attributes import dig, first, parsed
-from flightreel_collector.conventions.parts import CALL, RESULT, bare, class_name, part_of, tool_call
+from flightreel_collector.conventions.parts import CALL, RESULT, bare, class_name, parts_in, tool_call
 
 Message: TypeAlias = dict[str, Any]
 
@@ -126,8 +126,7 @@ def normalised(item: Any) -> Iterator[Message]:
     parts: list[dict[str, Any]] = []
     calls = {_identity(call): call for call in map(tool_call, _declared_calls(fields))}
     split = False
-    for each in content if isinstance(content, list) else [content] if content else []:
-        part = part_of(each)
+    for part in parts_in(content):
         if part["type"] == CALL:
             calls.setdefault(_identity(part["call"]), part["call"])
         elif part["type"] == RESULT:
@@ -183,7 +182,4 @@ def last_said(value: Any, role: str) -> str | None:
 
 
 def text_of(content: Any) -> str:
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    parts = map(part_of, content)
-    return " ".join(part["text"] for part in parts if part["type"] == "text")
+    return " ".join(part["text"] for part in parts_in(content) if part["type"] == "text")

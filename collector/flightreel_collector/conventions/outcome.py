@@ -7,7 +7,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel.payloads import attribute_dict
 from flightreel.spanformat import Status
-from flightreel_collector.conventions.attributes import Attributes, text
+from flightreel_collector.conventions.attributes import Attributes, encodable, mapping, text
 
 _ERROR_CODE = 2
 _TRACEBACK = "Traceback (most recent call last)"
@@ -52,7 +52,8 @@ def outcome_of(span: Span, attributes: Attributes) -> Outcome | None:
     message = text(event.get("exception.message")) or span.status.message or text(remark)
     traceback = text(event.get("exception.stacktrace"))
     if not message and failed:
-        message = text(attributes.get("haystack.agent.step.tool.output"))
+        message = text(mapping(attributes.get("haystack.agent.step.tool.output")).get("error"))
+        message = encodable(message)
     if _TRACEBACK in message[1:]:
         # LangChain tracers append the traceback of the real exception to its repr.
         message, _, rest = message.partition(_TRACEBACK)

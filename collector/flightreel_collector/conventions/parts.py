@@ -4,6 +4,7 @@ A part comes out as `{type: text | reasoning, text}`, `{type: image, url}` or `{
 or as a tool's call or result, which `messages` lifts out of the content.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from flightreel_collector.conventions.attributes import dig, first, parsed
@@ -53,7 +54,15 @@ def tool_call(call: Any) -> dict[str, Any]:
     }
 
 
-def part_of(part: Any) -> dict[str, Any]:
+def parts_in(content: Any) -> Iterator[dict[str, Any]]:
+    for piece in content if isinstance(content, list) else [] if content in (None, "") else [content]:
+        is_prompt = isinstance(piece, dict) and _typed(piece)[0] == "userprompt"
+        # Pydantic AI nests a prompt's text and images one level down.
+        inner = bare(piece.get("content")) if is_prompt else None
+        yield from map(_part, inner if isinstance(inner, list) else [piece])
+
+
+def _part(part: Any) -> dict[str, Any]:
     part = bare(part)
     if isinstance(part, str):
         return {"type": "text", "text": part}

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from flightreel.spanformat import Json
 from flightreel_collector.conventions.messages import messages_in
-from flightreel_collector.conventions.parts import part_of
+from flightreel_collector.conventions.parts import parts_in
 
 
 class Part(BaseModel):
@@ -75,11 +75,9 @@ def _essence(message: dict[str, Any]) -> tuple[Any, ...]:
 
 
 def _message(raw: dict[str, Any], *, output: bool) -> Message:
-    content = raw["content"]
-    pieces = content if isinstance(content, list) else [] if content in ("", None) else [content]
     return Message(
         role=raw["role"],
-        parts=[_part(piece) for piece in pieces],
+        parts=[_part(part) for part in parts_in(raw["content"])],
         tool_calls=[
             ToolCall(id=_name(call["id"]), name=_name(call["name"]) or "", arguments=call["arguments"])
             for call in raw.get("tool_calls", ())
@@ -90,11 +88,10 @@ def _message(raw: dict[str, Any], *, output: bool) -> Message:
     )
 
 
-def _part(piece: Any) -> Part:
-    part = part_of(piece)
+def _part(part: dict[str, Any]) -> Part:
     if part["type"] in ("text", "reasoning", "image"):
-        return Part(**part)
-    return Part(type="data", value=part.get("value", piece))
+        return Part(type=part["type"], text=part.get("text", ""), url=part.get("url", ""))
+    return Part(type="data", value=part.get("value", part))
 
 
 def _name(value: Any) -> str | None:
