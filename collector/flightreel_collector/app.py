@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 
@@ -10,7 +11,12 @@ from fastapi import FastAPI
 
 from flightreel_collector import api
 from flightreel_collector.api import problems
+from flightreel_collector.background import repeating
 from flightreel_collector.collector import Collector
+from flightreel_collector.services.retention import Expiry
+
+_RETENTION_SECONDS = 10
+_SPOOL_SECONDS = 2
 
 
 def create_app(collector: Collector) -> FastAPI:
@@ -25,6 +31,8 @@ def create_app(collector: Collector) -> FastAPI:
         # Both pages would load their scripts from another host.
         docs_url=None,
         redoc_url=None,
+        # A collector that traced its own requests could end up receiving them.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.collector = collector
     problems.install(app)
@@ -43,5 +51,17 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         if settings.grpc_port is not None:
             from flightreel_collector.otlp.grpc_server import serving
 
-            stack.enter_context(serving(collector, settings.host, settings.grpc_port))
+            stack.enter_context(
+                serving(collector, settings.host, settings.grpc_port, shared=settings.workers > 1)
+            )
+        if settings.retention_age or settings.retention_bytes:
+            await stack.enter_async_context(repeating(_RETENTION_SECONDS, Expiry(collector)))
+        if settings.deliver_spools and not settings.sign_in:
+            await stack.enter_async_context(repeating(_SPOOL_SECONDS, partial(_deliver, settings.local_url)))
         yield
+
+
+def _deliver(endpoint: str) -> None:
+    from flightreel.recording import deliver_orphans
+
+    deliver_orphans(endpoint)

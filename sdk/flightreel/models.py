@@ -37,6 +37,8 @@ class Run(BaseModel):
     tags: list[str] = []
     input_preview: str = ""
     error_preview: str = ""
+    cause_step_id: str | None = None
+    """The step in which its failure began, if any step failed."""
     pinned: bool = False
     marked_wrong: bool = False
 

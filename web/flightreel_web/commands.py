@@ -1,6 +1,7 @@
 """`flightreel serve`. The server's packages are imported only when it runs."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from flightreel_collector.settings import Settings
 
 
-class _Quantity(click.ParamType):
+class _Quantity(click.ParamType[Any]):
     """A number and a unit, such as `30d`."""
 
     def __init__(self, name: str, example: str, units: dict[str, Any]) -> None:
@@ -32,6 +33,7 @@ _AGE = _Quantity("age", "30d", {"h": timedelta(hours=1), "d": timedelta(days=1),
 _SIZE = _Quantity(
     "size", "20GB", {"MB": 10**6, "GB": 10**9, "TB": 10**12, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
 )
+_Command = Callable[..., None]
 _PORT = click.IntRange(0, 65535)
 
 
@@ -52,7 +54,7 @@ def _public_url(context: click.Context, option: click.Parameter, value: str | No
     raise click.BadParameter("write it as people open it, such as https://tools.example.com/flightreel.")
 
 
-def _option(*names: str, **details: Any) -> Any:
+def _option(*names: str, **details: Any) -> Callable[[_Command], _Command]:
     variable = "FLIGHTREEL_" + names[0].removeprefix("--").replace("-", "_").upper()
     return click.option(*names, envvar=variable, show_envvar=True, show_default=True, **details)
 

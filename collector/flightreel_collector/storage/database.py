@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
-from sqlalchemy import Connection, Table, exc
+from sqlalchemy import Connection, Table, TableClause, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from flightreel_collector.errors import Invalid, Unavailable
@@ -52,7 +52,7 @@ class Database:
         """An INSERT that has `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`."""
         return cast(postgresql.Insert, sqlite.insert(table)) if self.is_sqlite else postgresql.insert(table)
 
-    def append(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    def append(self, connection: Connection, table: TableClause, rows: Sequence[Sequence[Any]]) -> None:
         """Adds rows the fastest way. Each has a clean value for every column, in the table's order."""
         if not rows:
             return

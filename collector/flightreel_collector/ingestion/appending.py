@@ -1,0 +1,170 @@
+"""Turns the spans that are new to one run into rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from flightreel.spanformat import Kind, Record, Status
+from flightreel_collector.conventions import Summary
+from flightreel_collector.ingestion.arrivals import Arrival
+from flightreel_collector.ingestion.header import Header
+from flightreel_collector.ingestion.memory import RunMemory
+from flightreel_collector.ingestion.tally import StepFacts
+from flightreel_collector.storage.frames import FRAME_BYTES, Frame
+from flightreel_collector.storage.index import Entry
+from flightreel_collector.storage.words import SEPARATOR, facet, new_strings, words_of
+
+MAX_STEPS = 200_000
+_BYTES_PER_ROW = 170
+_OPEN = (Status.RUNNING, Status.UNFINISHED)
+
+
+@dataclass
+class Rows:
+    """What one request writes."""
+
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    steps: list[StepFacts] = field(default_factory=list)
+    frames: list[tuple[str, int, int | None, bytes]] = field(default_factory=list)
+    large_values: list[tuple[str, str, int, int]] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    drops: list[dict[str, Any]] = field(default_factory=list)
+    superseded: list[dict[str, Any]] = field(default_factory=list)
+    """Stored start records whose steps have now ended."""
+    flipped: list[dict[str, Any]] = field(default_factory=list)
+    """Stored steps whose `duplicate` changes."""
+    refusals: Counter[str] = field(default_factory=Counter)
+
+
+class Appender:
+    def __init__(self, row: Mapping[Any, Any], memory: RunMemory, rows: Rows, bytes_per_word: int) -> None:
+        self._run_id: str = row["id"]
+        self._header = Header(row)
+        self._memory = memory
+        self._rows = rows
+        self._bytes_per_word = bytes_per_word
+        self._frame = Frame(memory.next_frame)
+        self._added: dict[str, StepFacts] = {}
+
+    def append(self, arrivals: Iterable[Arrival], now_ns: int) -> dict[str, Any]:
+        """Returns the run's new columns."""
+        for arrival in arrivals:
+            summary = arrival.summary
+            if summary.record is Record.HEARTBEAT:
+                self._header.add_heartbeat(arrival)
+            elif summary.record is Record.VALUE:
+                self._add_value(arrival)
+            else:
+                self._add_step(arrival)
+            if summary.dropped:
+                report = {"service": arrival.source.service, "steps": summary.dropped, "time_ns": now_ns}
+                self._rows.drops.append(
+                    {"run_id": self._run_id, "span_id": arrival.span.span_id.hex(), **report}
+                )
+        self._close_frame()
+        self._mark_duplicates()
+        self._rows.steps += self._added.values()
+        self._header.columns["seen_ns"] = now_ns
+        return self._header.finished(self._memory.tally)
+
+    def _add_step(self, arrival: Arrival) -> None:
+        summary, tally = arrival.summary, self._memory.tally
+        is_open = summary.record is Record.START
+        if known := tally.steps.get(arrival.id):
+            if is_open or known.end_ns is not None:
+                return
+            if arrival.id not in self._added:
+                self._rows.superseded.append({"run": self._run_id, "step": arrival.id})
+        elif len(tally.steps) >= MAX_STEPS and arrival.parent_id is not None:
+            self._rows.refusals[f"a run holds at most {MAX_STEPS:,} steps"] += 1
+            return
+        frame, offset = self._store(arrival, searchable(summary))
+        self._frame.strings.append(arrival.id)
+        step = self._added[arrival.id] = StepFacts(
+            self._run_id,
+            arrival.id,
+            arrival.parent_id,
+            summary.name,
+            str(summary.kind),
+            str(_stored_status(summary.status, is_open)),
+            arrival.start_ns,
+            None if is_open else arrival.end_ns,
+            frame,
+            offset,
+            summary.error_type,
+            summary.error_message,
+            summary.model,
+            0 if is_open else summary.prompt_tokens,
+            0 if is_open else summary.completion_tokens,
+            0 if is_open else summary.cached_tokens,
+            summary.response_id,
+            False,
+            summary.superstep,
+            summary.key,
+            summary.origin and str(summary.origin),
+            summary.edited,
+            summary.held,
+            summary.replays_step,
+        )
+        tally.add(step)
+        self._header.add_step(arrival)
+
+    def _add_value(self, arrival: Arrival) -> None:
+        value_hash = arrival.summary.value_hash
+        if not value_hash:
+            self._rows.refusals["a large value needs its hash"] += 1
+        elif value_hash not in self._memory.value_hashes:
+            self._memory.value_hashes.add(value_hash)
+            self._rows.large_values.append(
+                (self._run_id, value_hash, *self._store(arrival, arrival.summary.texts))
+            )
+
+    def _store(self, arrival: Arrival, texts: Iterable[str]) -> tuple[int, int]:
+        if self._frame.size >= FRAME_BYTES:
+            self._close_frame()
+        self._frame.strings += new_strings(texts, self._memory.seen)
+        self._header.columns["stored_bytes"] += _BYTES_PER_ROW
+        return self._frame.number, self._frame.add(arrival.span.SerializeToString(), arrival.source.stored)
+
+    def _close_frame(self) -> None:
+        frame, memory, columns = self._frame, self._memory, self._header.columns
+        if not frame.size:
+            return
+        text = SEPARATOR.join(frame.strings)
+        base, data = memory.chain.compress(frame.number, frame.plain(text))
+        self._rows.frames.append((self._run_id, frame.number, base, data))
+        if words := words_of(text):
+            self._rows.entries.append(Entry(self._run_id, columns["serial"], frame.number, words))
+        columns["stored_bytes"] += len(data) + 3 * _BYTES_PER_ROW + self._bytes_per_word * len(words)
+        memory.note_indexed(len(frame.strings), len(text))
+        memory.next_frame = frame.number + 1
+        self._frame = Frame(memory.next_frame)
+
+    def _mark_duplicates(self) -> None:
+        tally = self._memory.tally
+        for step_id in tally.settle_tokens():
+            duplicate = step_id in tally.duplicates
+            if step_id in self._added:
+                self._added[step_id] = self._added[step_id]._replace(duplicate=duplicate)
+            else:
+                self._rows.flipped.append({"run": self._run_id, "step": step_id, "duplicate": duplicate})
+
+
+def searchable(summary: Summary) -> list[str]:
+    """The texts by which search and filters find a step."""
+    texts = [*summary.texts, summary.name, facet(summary.kind, summary.name)]
+    texts += filter(None, (summary.thread_id, summary.user_id, summary.error_type))
+    if summary.arguments and summary.arguments not in texts:
+        texts.append(summary.arguments)
+    if summary.model:
+        texts += summary.model, facet(Kind.MODEL, summary.model)
+    for tag in summary.tags:
+        texts += tag, facet("tag", tag)
+    return texts
+
+
+def _stored_status(status: Status, is_open: bool) -> Status:
+    if is_open:
+        return Status.RUNNING
+    return Status.UNFINISHED if status in _OPEN else status

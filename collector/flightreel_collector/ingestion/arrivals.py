@@ -1,0 +1,78 @@
+"""A request's spans, checked and sorted by run."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
+
+from flightreel import spanformat
+from flightreel.spanformat import Record
+from flightreel_collector.conventions import Summary, attributes_of, summarise
+from flightreel_collector.conventions.attributes import label
+
+MAX_NS = 2**63 - 1
+_NO_RUN, _NO_STEP = bytes(16), bytes(8)
+
+
+class Source:
+    """The resource and the scope that some spans share."""
+
+    def __init__(self, stored: bytes) -> None:
+        self.stored = stored
+        self.message = ResourceSpans.FromString(stored)
+        self.attributes: dict[str, Any] = attributes_of(self.message.resource.attributes)
+        self.scope_name = self.message.scope_spans[0].scope.name
+        get = self.attributes.get
+        self.service = label(get("service.name"))
+        self.environment = label(get("deployment.environment.name") or get("deployment.environment"))
+        self.code_version = label(get(spanformat.CODE_VERSION))
+
+    @classmethod
+    def of(cls, group: ResourceSpans, scope: ScopeSpans) -> "Source":
+        empty = ScopeSpans(scope=scope.scope, schema_url=scope.schema_url)
+        message = ResourceSpans(resource=group.resource, schema_url=group.schema_url, scope_spans=[empty])
+        return cls(message.SerializeToString())
+
+
+@dataclass(slots=True)
+class Arrival:
+    id: str
+    """Of a start record, the id of the step that it announces."""
+    parent_id: str | None
+    start_ns: int
+    end_ns: int
+    span: Span
+    summary: Summary
+    source: Source
+
+
+def arrivals_by_run(request: ExportTraceServiceRequest, refusals: Counter[str]) -> dict[str, list[Arrival]]:
+    by_run: dict[str, list[Arrival]] = defaultdict(list)
+    for group in request.resource_spans:
+        for scope in group.scope_spans:
+            source = Source.of(group, scope)
+            for span in scope.spans:
+                run_id = span.trace_id
+                if len(run_id) != 16 or run_id == _NO_RUN:
+                    refusals["a trace id must be 16 bytes and not zero"] += 1
+                elif arrival := _arrival(span, source):
+                    by_run[run_id.hex()].append(arrival)
+                else:
+                    refusals["a span id must be 8 bytes and not zero"] += 1
+    return by_run
+
+
+def _arrival(span: Span, source: Source) -> Arrival | None:
+    summary = summarise(span, source.attributes, source.scope_name)
+    step_id = summary.step_id if summary.record is Record.START else span.span_id
+    if step_id is None or len(step_id) != 8 or step_id == _NO_STEP:
+        return None
+    parent = span.parent_span_id
+    parent_id = parent[:16].hex() if any(parent) and parent != step_id else None
+    # A time that is missing or impossible borrows the other. The stored span keeps both as sent.
+    start, end = span.start_time_unix_nano, span.end_time_unix_nano
+    if not 0 < start <= end <= MAX_NS:
+        start = end = next((time for time in (start, end) if 0 < time <= MAX_NS), 0)
+    return Arrival(step_id.hex(), parent_id, start, end, span, summary, source)

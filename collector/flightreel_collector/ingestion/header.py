@@ -1,0 +1,119 @@
+"""A run's row: its name, status and labels. Each comes from the best step so far, in any order."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+
+from flightreel.spanformat import Record, Status
+from flightreel_collector.ingestion.arrivals import Arrival
+from flightreel_collector.ingestion.tally import Tally
+from flightreel_collector.services.graphs import graph_id
+
+MAX_TAGS = 64
+_ROOT, _REMOTE_CHILD, _CHILD = range(3)
+_LABELS = ("thread_id", "user_id", "input_preview")
+
+COLUMNS = (
+    *(
+        "start_ns",
+        "duration_ns",
+        "status",
+        "step_count",
+        "failed_steps",
+        "prompt_tokens",
+        "completion_tokens",
+    ),
+    *("name", "service", "environment", "code_version", "graph_id", "resumes", "tags", *_LABELS),
+    *("is_replay", "replay_id", "replay_of", "seen_ns", "stored_bytes", "serial", "ranks"),
+    *("cause_step_id", "cause_name", "cause_node", "error_type", "error_message"),
+)
+"""Those that ingest writes. People write the others."""
+
+
+class Header:
+    def __init__(self, row: Mapping[Any, Any]) -> None:
+        self.columns = {name: row[name] for name in COLUMNS}
+        self._ranks: dict[str, Any] = orjson.loads(row["ranks"] or "{}")
+
+    def add_step(self, arrival: Arrival) -> None:
+        summary, columns = arrival.summary, self.columns
+        is_open = summary.record is Record.START
+        level = _CHILD
+        if arrival.parent_id is None:
+            level = _ROOT
+        elif arrival.span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK:
+            level = _REMOTE_CHILD  # Its parent is in another service, which may never report here.
+        rank = [level, is_open, arrival.start_ns, -arrival.end_ns, arrival.id]
+        if self._wins("head", rank):
+            self._take_head(arrival)
+        for name in _LABELS:
+            if (value := getattr(summary, name)) and self._wins(name, rank):
+                columns[name] = value
+        if summary.tags:
+            tags = {*orjson.loads(columns["tags"] or "[]"), *summary.tags}
+            columns["tags"] = orjson.dumps(sorted(tags)[:MAX_TAGS]).decode()
+
+    def add_heartbeat(self, arrival: Arrival) -> None:
+        name = "dead_ns" if arrival.summary.status is Status.UNFINISHED else "alive_ns"
+        self._ranks[name] = max(self._ranks.get(name, 0), arrival.start_ns)
+
+    def finished(self, tally: Tally) -> dict[str, Any]:
+        columns = self.columns
+        columns["ranks"] = orjson.dumps(self._ranks).decode()
+        if "head" not in self._ranks:
+            return columns
+        level, is_open, start_ns, negative_end_ns, head_id = self._ranks["head"]
+        if level == _CHILD:
+            start_ns = tally.first_ns
+        if level == _CHILD or is_open:
+            alive_ns = self._ranks.get("alive_ns", 0)
+            status: str = Status.UNFINISHED if self._ranks.get("dead_ns", -1) >= alive_ns else Status.RUNNING
+            end_ns = max(tally.last_ns, alive_ns)
+        else:
+            status, end_ns = tally.steps[head_id].status, -negative_end_ns
+            # Other producers end the root of a paused run as if all were done.
+            if status == Status.OK and tally.any_paused and not self._ranks["native"]:
+                status = Status.PAUSED
+        columns.update(
+            status=str(status),
+            start_ns=start_ns,
+            duration_ns=end_ns - start_ns,
+            step_count=len(tally.steps),
+            failed_steps=len(tally.failed),
+            prompt_tokens=tally.prompt_tokens,
+            completion_tokens=tally.completion_tokens,
+        )
+        if cause := tally.cause():
+            columns.update(
+                cause_step_id=cause.id,
+                cause_name=cause.name,
+                cause_node=tally.node_of(cause).name,
+                error_type=cause.error_type,
+                error_message=cause.error_message,
+            )
+        return columns
+
+    def _wins(self, name: str, rank: list[Any]) -> bool:
+        best = self._ranks.get(name)
+        if best is None or rank < best:
+            self._ranks[name] = rank
+            return True
+        return False
+
+    def _take_head(self, arrival: Arrival) -> None:
+        summary, source = arrival.summary, arrival.source
+        module = summary.graph_module if arrival.parent_id is None else None
+        self._ranks["native"] = summary.native
+        self.columns.update(
+            name=summary.name,
+            service=source.service,
+            environment=source.environment,
+            code_version=source.code_version,
+            graph_id=graph_id(source.service, summary.name, module) if module else None,
+            resumes=summary.resumes,
+            is_replay=bool(summary.replay_id or summary.replay_of),
+            replay_id=summary.replay_id,
+            replay_of=summary.replay_of,
+        )

@@ -1,0 +1,123 @@
+"""Stores a request's spans, in one transaction. When it returns, they are durable and searchable."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from sqlalchemy import Connection, bindparam, delete, update
+
+from flightreel.spanformat import Status
+from flightreel_collector.collector import Collector
+from flightreel_collector.ingestion.appending import Appender, Rows
+from flightreel_collector.ingestion.arrivals import Arrival, arrivals_by_run
+from flightreel_collector.ingestion.header import COLUMNS
+from flightreel_collector.ingestion.memory import Memory, RunMemory
+from flightreel_collector.services import graphs
+from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.index import index_of
+from flightreel_collector.storage.tables import drops, frames, large_values, runs, steps
+
+_CHEAP_TO_RELOAD = 200
+"""Steps. A smaller run that has ended is forgotten at once, which leaves the memory to open ones."""
+_MAX_KNOWN_GRAPHS = 10_000
+
+_ONE_STEP = (steps.c.run_id == bindparam("run"), steps.c.id == bindparam("step"))
+_DELETE_STEP = delete(steps).where(*_ONE_STEP)
+_UPDATE_STEP = update(steps).where(*_ONE_STEP)
+
+
+@dataclass(frozen=True)
+class IngestResult:
+    rejected: int = 0
+    reason: str = ""
+
+
+class _KnownGraphs(set[int]):
+    """Hashes of the graphs that this process has passed on."""
+
+
+def ingest(collector: Collector, request: ExportTraceServiceRequest) -> IngestResult:
+    """Safe to repeat, and to run in several collectors at once. A span with a bad id is left out."""
+    refusals: Counter[str] = Counter()
+    if by_run := arrivals_by_run(request, refusals):
+        known = collector.shared(_KnownGraphs)
+        with collector.db.write() as connection:
+            rows, remembered = _append(collector, connection, by_run)
+            _write(collector.db, connection, rows)
+            new_graphs = _remember_graphs(collector, connection, by_run.values(), known)
+        if len(known) > _MAX_KNOWN_GRAPHS:
+            known.clear()
+        known.update(new_graphs)
+        for run_id, run in remembered.items():
+            collector.shared(Memory).put(run_id, run)
+        collector.changes.poke()
+        refusals += rows.refusals
+    reasons = "; ".join(f"{count} rejected: {reason}" for reason, count in refusals.items())
+    return IngestResult(refusals.total(), reasons)
+
+
+def _append(
+    collector: Collector, connection: Connection, by_run: dict[str, list[Arrival]]
+) -> tuple[Rows, dict[str, RunMemory]]:
+    now_ns = time.time_ns()
+    index, memory = index_of(collector.db), collector.shared(Memory)
+    locked = _lock(collector.db, connection, sorted(by_run), now_ns)
+    if new := [row for row in locked if row["version"] == 1]:
+        for row, serial in zip(new, index.new_serials(connection, len(new)), strict=True):
+            row["serial"] = serial
+    rows, remembered = Rows(), {}
+    for row in locked:
+        run_id = row["id"]
+        run = memory.take(run_id, row["created_ns"])
+        if run.version != row["version"] - 1:
+            run.catch_up(connection, run_id)
+        run.version = row["version"]
+        columns = Appender(row, run, rows, index.bytes_per_word).append(by_run[run_id], now_ns)
+        rows.runs.append(columns | {"id": run_id})
+        if columns["status"] in (None, Status.RUNNING) or len(run.tally.steps) > _CHEAP_TO_RELOAD:
+            remembered[run_id] = run
+    return rows, remembered
+
+
+def _lock(db: Database, connection: Connection, run_ids: Sequence[str], now_ns: int) -> list[dict[str, Any]]:
+    """Creates or locks each run's row. All writers go in the order of the ids, so none deadlocks."""
+    statement = db.insert(runs).on_conflict_do_update(
+        index_elements=["id"], set_={"version": runs.c.version + 1}
+    )
+    returning = statement.returning(*runs.c["id", "version", "created_ns", *COLUMNS])
+    new = [{"id": run_id, "version": 1, "created_ns": now_ns} for run_id in run_ids]
+    return [dict(row) for row in connection.execute(returning, new).mappings()]
+
+
+def _write(db: Database, connection: Connection, rows: Rows) -> None:
+    if rows.superseded:
+        connection.execute(_DELETE_STEP, rows.superseded)
+    if rows.flipped:
+        connection.execute(_UPDATE_STEP, rows.flipped)
+    if rows.drops:
+        connection.execute(db.insert(drops).on_conflict_do_nothing(), rows.drops)
+    db.append(connection, frames, rows.frames)
+    db.append(connection, steps, rows.steps)
+    db.append(connection, large_values, rows.large_values)
+    index_of(db).add(connection, rows.entries)
+    mark = ":{}" if db.is_sqlite else "%({})s"
+    assignments = ", ".join(f"{name} = {mark.format(name)}" for name in COLUMNS)
+    connection.exec_driver_sql(f"UPDATE runs SET {assignments} WHERE id = {mark.format('id')}", rows.runs)
+
+
+def _remember_graphs(
+    collector: Collector, connection: Connection, by_run: Iterable[list[Arrival]], known: set[int]
+) -> set[int]:
+    found = {
+        (each.source.service, summary.name, summary.graph_module, summary.graph, each.source.code_version)
+        for arrivals in by_run
+        for each in arrivals
+        if each.parent_id is None and (summary := each.summary).graph_module
+    }
+    new = sorted((graph for graph in found if hash(graph) not in known), key=repr)
+    for graph in new:
+        graphs.remember(collector, connection, *graph)
+    return set(map(hash, new))

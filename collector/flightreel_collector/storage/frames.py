@@ -1,0 +1,140 @@
+"""Spans are stored in frames: those of one run and one batch, compressed together.
+
+An agent repeats its history in every step, so each frame is compressed against an earlier one of its
+run, its base. Frames therefore depend on each other, and only whole runs are deleted.
+
+A frame's plain bytes are records, then the text that it added to the search index, then the place
+where that text starts. A record is a span, behind a header that points to its source.
+"""
+
+import struct
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from sqlalchemy import Connection, select
+
+from flightreel_collector.errors import NotFound
+from flightreel_collector.storage.tables import frames
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+FRAME_BYTES = 1 << 20
+"""A frame closes once it is this full."""
+_MAX_CHAIN = 16
+"""No read has to decompress more bases than this."""
+_MAX_WINDOW_LOG = 27
+_READER_BYTES = 32 << 20
+_HEADER = struct.Struct("<III")  # where the source starts, its length, the span's length
+_FOOTER = struct.Struct("<I")
+
+
+class Frame:
+    """A frame that is being filled."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.size = 0
+        self.strings: list[str] = []
+        self._parts: list[bytes] = []
+        self._sources: dict[bytes, int] = {}
+
+    def add(self, span: bytes, source: bytes) -> int:
+        """Returns the record's offset. A source is a serialized ResourceSpans with a scope and no span."""
+        if source not in self._sources:
+            self._sources[source] = self.size
+            self._parts.append(source)
+            self.size += len(source)
+        offset = self.size
+        self._parts += _HEADER.pack(self._sources[source], len(source), len(span)), span
+        self.size += _HEADER.size + len(span)
+        return offset
+
+    def plain(self, text: str) -> bytes:
+        # The text repeats what the spans say, so it compresses to almost nothing.
+        return b"".join((*self._parts, text.encode(), _FOOTER.pack(self.size)))
+
+
+@dataclass(slots=True)
+class Chain:
+    """The base for a run's next frame. Losing it costs only room: a new chain starts."""
+
+    base: bytes = b""
+    number: int | None = None
+    length: int = 0
+
+    def compress(self, number: int, plain: bytes) -> tuple[int | None, bytes]:
+        """The number of the frame's base, and its compressed bytes."""
+        # A tiny frame between large ones must not displace the base that the next large one needs.
+        replaces_base = 2 * len(plain) >= len(self.base)
+        if replaces_base and self.length > _MAX_CHAIN:
+            self.base, self.number, self.length = b"", None, 0
+        options: dict[int, int] = {zstd.CompressionParameter.compression_level: 3}
+        if max(len(self.base), len(plain)) > 2 * FRAME_BYTES:
+            window = min((len(self.base) + len(plain)).bit_length(), _MAX_WINDOW_LOG)
+            options[zstd.CompressionParameter.window_log] = window
+            options[zstd.CompressionParameter.enable_long_distance_matching] = 1
+        result = self.number, zstd.compress(plain, options=options, zstd_dict=_as_prefix(self.base))
+        if replaces_base:
+            self.base, self.number, self.length = plain, number, self.length + 1
+        return result
+
+
+class FrameReader:
+    """Reads one run's frames. Ask for them in ascending order, and each is decompressed once."""
+
+    def __init__(self, connection: Connection, run_id: str) -> None:
+        self._connection = connection
+        self._run_id = run_id
+        self._bases: dict[int, int | None] = {}
+        self._plain: dict[int, bytes] = {}
+        self._held = 0
+
+    def record(self, number: int, offset: int) -> tuple[Span, bytes]:
+        """A span and its source."""
+        plain = self._plain.get(number) or self._load(number)
+        source_start, source_size, size = _HEADER.unpack_from(plain, offset)
+        start = offset + _HEADER.size
+        return Span.FromString(plain[start : start + size]), plain[source_start : source_start + source_size]
+
+    def texts(self) -> Iterator[str]:
+        """What each frame added to the search index."""
+        query = select(frames).where(frames.c.run_id == self._run_id).order_by(frames.c.number)
+        for _, number, base, data in self._connection.execute(query).all():
+            prefix = b"" if base is None else self._plain.get(base) or self._load(base)
+            plain = self._decompress(number, data, prefix)
+            (start,) = _FOOTER.unpack(plain[-_FOOTER.size :])
+            yield plain[start : -_FOOTER.size].decode()
+
+    def _load(self, number: int) -> bytes:
+        mine = frames.c.run_id == self._run_id
+        if number not in self._bases:
+            links = self._connection.execute(select(frames.c.number, frames.c.base).where(mine))
+            self._bases = {link.number: link.base for link in links}
+        missing = [number]
+        while (base := self._bases.get(missing[-1])) is not None and base not in self._plain:
+            missing.append(base)
+        query = select(frames.c.number, frames.c.data).where(mine, frames.c.number.in_(missing))
+        rows = self._connection.execute(query.order_by(frames.c.number)).all()
+        if len(rows) < len(missing):
+            raise NotFound(f"Run {self._run_id} has just been deleted.")
+        plain = b"" if base is None else self._plain[base]
+        for row in rows:
+            plain = self._decompress(row.number, row.data, plain)
+        return plain
+
+    def _decompress(self, number: int, data: bytes, base: bytes) -> bytes:
+        plain = self._plain[number] = zstd.decompress(data, zstd_dict=_as_prefix(base))
+        self._held += len(plain)
+        while self._held > _READER_BYTES and len(self._plain) > 2:
+            self._held -= len(self._plain.pop(next(iter(self._plain))))
+        return plain
+
+
+def _as_prefix(base: bytes) -> Any:
+    return zstd.ZstdDict(base, is_raw=True).as_prefix if base else None

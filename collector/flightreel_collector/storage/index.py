@@ -1,0 +1,123 @@
+"""The search index: which runs hold a word. FTS5 on SQLite, and a GIN index on Postgres.
+
+A word that ends in `*` stands for every word that starts with it. Words hold only letters and
+digits, so neither database's query syntax can be reached through them.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from sqlalchemy import ColumnElement, Connection, and_, cast, column, delete, func, select, table, text
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.frames import FrameReader
+from flightreel_collector.storage.tables import runs
+from flightreel_collector.storage.words import words_of
+
+_FEW = 2000
+"""Up to this many matches are fetched and sorted. With more, walking the runs by time finds them sooner."""
+
+
+class Entry(NamedTuple):
+    run_id: str
+    serial: int | None
+    frame: int
+    words: Collection[str]
+
+
+class Index(Protocol):
+    bytes_per_word: int
+
+    def new_serials(self, connection: Connection, count: int) -> Iterable[int | None]: ...
+    def add(self, connection: Connection, entries: Sequence[Entry]) -> None: ...
+    def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
+        """A condition on `runs`: it holds all of these words."""
+
+    def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
+        """Call it while the runs and their frames are still there."""
+
+
+def index_of(db: Database) -> Index:
+    return _Sqlite() if db.is_sqlite else _Postgres(db)
+
+
+class _Sqlite:
+    """Every frame of a run adds its words to one FTS5 row, which keeps no copy of them."""
+
+    bytes_per_word = 3
+    _table = table("run_words", column("rowid"), column("run_words"))
+
+    def new_serials(self, connection: Connection, count: int) -> Iterable[int]:
+        last = connection.exec_driver_sql("SELECT max(serial) FROM runs WHERE serial IS NOT NULL").scalar()
+        return range((last or 0) + 1, (last or 0) + 1 + count)
+
+    def add(self, connection: Connection, entries: Sequence[Entry]) -> None:
+        # FTS5 writes a segment whenever a row id fails to grow.
+        rows = sorted((entry.serial, " ".join(entry.words)) for entry in entries)
+        if rows:
+            connection.exec_driver_sql("INSERT INTO run_words (rowid, words) VALUES (?, ?)", rows)
+
+    def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
+        query = " ".join(f'"{word[:-1]}"*' if word.endswith("*") else f'"{word}"' for word in words)
+        matches = select(self._table.c.rowid).where(self._table.c.run_words.op("MATCH")(query))
+        first = connection.scalars(matches.limit(_FEW + 1)).all()
+        # Adding zero hides the column's index from the planner.
+        return runs.c.serial.in_(first) if len(first) <= _FEW else (runs.c.serial + 0).in_(matches)
+
+    def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
+        indexed = select(runs.c.id, runs.c.serial).where(runs.c.id.in_(run_ids)).order_by(runs.c.serial)
+        removal = "INSERT INTO run_words (run_words, rowid, words) VALUES ('delete', ?, ?)"
+        for run_id, serial in connection.execute(indexed).all():
+            for added in FrameReader(connection, run_id).texts():
+                if words := words_of(added):
+                    connection.exec_driver_sql(removal, (serial, " ".join(words)))
+
+
+class _Postgres:
+    """A row for each frame, so the words of one query may lie in different rows."""
+
+    bytes_per_word = 18
+    _WORDS_PER_ROW = 3500  # A tsvector holds 1 MB, and a word takes up to 256 bytes.
+    _table = table("run_words", column("run_id"), column("frame"), column("part"), column("words"))
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def new_serials(self, connection: Connection, count: int) -> Iterable[None]:
+        return [None] * count
+
+    def add(self, connection: Connection, entries: Sequence[Entry]) -> None:
+        rows = []
+        for entry in entries:
+            words = list(entry.words)
+            for part, start in enumerate(range(0, len(words), self._WORDS_PER_ROW)):
+                vector = " ".join(words[start : start + self._WORDS_PER_ROW])
+                rows.append((entry.run_id, entry.frame, part, vector))
+        self._db.append(connection, self._table, rows)
+
+    def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
+        # The planner takes every rare word for a common one, and would read the whole table for it.
+        connection.execute(text("SET LOCAL enable_seqscan = off"))
+        rare: list[set[str]] = []
+        conditions = []
+        for word in words:
+            query = cast(f"'{word[:-1]}':*" if word.endswith("*") else f"'{word}'", TSQUERY)
+            matches = select(self._table.c.run_id).where(self._table.c.words.op("@@")(query))
+            first = connection.scalars(matches.limit(_FEW + 1)).all()
+            if len(first) <= _FEW:
+                rare.append(set(first))
+            else:
+                conditions.append(self._probe(query))
+        connection.execute(text("SET LOCAL enable_seqscan = on"))
+        if rare:
+            conditions.insert(0, runs.c.id.in_(set.intersection(*rare)))
+        return and_(*conditions)
+
+    def _probe(self, query: ColumnElement[Any]) -> ColumnElement[bool]:
+        """Looks into one run's rows. As a function, the match cannot use the index."""
+        found = func.bool_or(func.ts_match_vq(self._table.c.words, query))
+        return select(found).where(self._table.c.run_id == runs.c.id).scalar_subquery()
+
+    def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
+        connection.execute(delete(self._table).where(self._table.c.run_id.in_(run_ids)))

@@ -1,0 +1,39 @@
+"""Reads a run's stored spans back."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from sqlalchemy import Connection, Row, select
+
+from flightreel_collector.conventions import Summary, summarise
+from flightreel_collector.ingestion.arrivals import Source
+from flightreel_collector.storage.frames import FrameReader
+from flightreel_collector.storage.tables import large_values
+
+
+class SpanReader:
+    def __init__(self, connection: Connection, run_id: str) -> None:
+        self._connection = connection
+        self._frames = FrameReader(connection, run_id)
+        self._sources: dict[bytes, Source] = {}
+        self._values = select(large_values).where(large_values.c.run_id == run_id)
+
+    def spans(self, rows: Iterable[Row[*tuple[Any, ...]]]) -> Iterator[tuple[Any, Span, Source]]:
+        """Each row with the span at its `frame` and `byte_offset`, in the order in which they lie."""
+        for row in sorted(rows, key=lambda row: (row.frame, row.byte_offset)):
+            span, stored = self._frames.record(row.frame, row.byte_offset)
+            if stored not in self._sources:
+                self._sources[stored] = Source(stored)
+            yield row, span, self._sources[stored]
+
+    def summaries(self, rows: Iterable[Row[*tuple[Any, ...]]]) -> Iterator[tuple[Any, Summary]]:
+        for row, span, source in self.spans(rows):
+            yield row, summarise(span, source.attributes, source.scope_name)
+
+    def value_rows(self) -> Iterable[Row[*tuple[Any, ...]]]:
+        return self._connection.execute(self._values).all()
+
+    def large_value(self, value_hash: str) -> str | None:
+        rows = self._connection.execute(self._values.where(large_values.c.hash == value_hash)).all()
+        return next((summary.value for _, summary in self.summaries(rows)), None)
