@@ -13,7 +13,7 @@ from flightreel.spanformat import Json
 from flightreel.values import untagged
 from flightreel.values.markers import VALUE, tag_of
 
-Node = dict[str, Any]
+Node = Any
 
 _UNFIT = (ValueError, TypeError, OverflowError)
 
@@ -26,7 +26,7 @@ def parse(expression: str) -> ParsedResult:
     try:
         parsed = jmespath.compile(expression)
         for node in _walk(parsed.parsed):
-            if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:  # type: ignore[attr-defined]
+            if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
                 raise BadExpression(f"calls {node['value']}(), which JMESPath does not have.")
     except (JMESPathError, RecursionError) as error:
         cause = str(error).splitlines()[0].removesuffix(", for expression:").rstrip(":")

@@ -70,22 +70,26 @@ class Debugger:
         return bool(self._matching(spot) or _stepping_from(spot))
 
     def wait_at(self, spot: Spot) -> Decision | None:
+        if spot.stopped_by:
+            return self._wait(spot, spot.stopped_by, is_hit=False)[1]
         for point in self._matching(spot):
-            waited, decision = self._wait(spot, point, stepping=False)
+            waited, decision = self._wait(spot, point, is_hit=True)
             if waited:
                 return decision
         origin = _stepping_from(spot)
-        return self._wait(spot, origin, stepping=True)[1] if origin else None
+        return self._wait(spot, origin, is_hit=False)[1] if origin else None
 
-    def _wait(self, spot: Spot, point: LiveBreakpoint, *, stepping: bool) -> tuple[bool, Decision | None]:
+    def _wait(self, spot: Spot, point: LiveBreakpoint, *, is_hit: bool) -> tuple[bool, Decision | None]:
         """Whether the breakpoint still stood, and the decision."""
-        gate = point.gate and not stepping
-        outcome = "rejected" if gate else "continued"
-        question = spot.question(f"If nobody decides within {point.timeout:g} s, it is {outcome}.")
-        if gate:
+        outcome = "is rejected" if point.gate else "continues"
+        question = spot.question(f"If nobody decides within {point.timeout:g} s, it {outcome}.")
+        if point.gate:
             question.reason = "held"
         request = PauseRequest(
-            question=question, breakpoint_id=None if stepping else point.id, timeout=point.timeout
+            question=question,
+            breakpoint_id=point.id if is_hit else None,
+            timeout=point.timeout,
+            on_timeout=point.on_timeout,
         )
         inquiry, decision, nobody = Inquiry(self._client, request), None, "the gate's time-out"
         spot.step.announce()
@@ -94,10 +98,12 @@ class Debugger:
                 return False, None
             decision = inquiry.decision(patience=LOST_SECONDS)
         except ApiError as error:
-            faults.warn_once("Nobody could be asked about %s, so it was %s. %s", spot.name, outcome, error)
+            faults.warn_once("Nobody could be asked about %s, so it %s. %s", spot.name, outcome, error)
             nobody = "the gate, which could not reach the collector"
-        _root(spot.step).local[_STEPPING] = point if decision and decision.action == "step" else None
-        return True, decision or (Decision(action="reject", decided_by=nobody) if gate else None)
+        spot.stopped_by = point
+        stepping = decision and decision.action == "step"
+        _root(spot.step).local[_STEPPING] = point.model_copy(update={"gate": False}) if stepping else None
+        return True, decision or (Decision(action="reject", decided_by=nobody) if point.gate else None)
 
     def _matching(self, spot: Spot) -> list[LiveBreakpoint]:
         return [

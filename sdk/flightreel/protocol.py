@@ -66,7 +66,7 @@ class ReplayRequest(BaseModel):
     live_models: bool = False
     attended: bool = True
     """False where nobody can answer a pause: the replay then ends `paused`."""
-    time_limit: float = Field(600, gt=0, le=86_400)
+    time_limit: float = Field(default=600, gt=0, le=86_400)
     """Seconds, not counting pauses."""
     runner_id: str | None = None
 
@@ -78,7 +78,7 @@ class ReplayRequest(BaseModel):
 class Caveat(BaseModel):
     """One way in which a replay differs from yesterday's world."""
 
-    kind: Literal["live_read", "live_call", "lossy", "miss", "code_changed"]
+    kind: Literal["live_read", "live_call", "lossy", "miss", "code_changed", "answer_reused"]
     name: str
     detail: str = ""
     step_id: str | None = None
@@ -214,10 +214,10 @@ class LiveBreakpointRequest(Breakpoint):
     """None stands for every graph."""
     gate: bool = False
     """An approval gate: a tool that nobody approves in time is rejected. A breakpoint continues."""
-    condition: str | None = Field(None, max_length=2000)
+    condition: str | None = Field(default=None, max_length=2000)
     """JMESPath, on the step's input."""
-    hit_limit: int | None = Field(None, ge=1, le=1_000_000)
-    timeout: float = Field(300, gt=0, le=86_400)
+    hit_limit: int | None = Field(default=None, ge=1, le=1_000_000)
+    timeout: float = Field(default=300, gt=0, le=86_400)
 
     @model_validator(mode="after")
     def _gate_is_before_a_tool(self) -> Self:
@@ -242,7 +242,7 @@ class LiveBreakpoint(LiveBreakpointRequest):
 
 class SavedInput(BaseModel):
     name: str = Field(min_length=1, max_length=200)
-    node: list[str] = Field([], max_length=32)
+    node: list[str] = Field(default=[], max_length=32)
     """The names that lead to the node; empty for the graph's own input."""
     input: Given
 
@@ -267,22 +267,22 @@ class BatchRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     repeat: ReplayRequest | None = None
-    times: int = Field(10, ge=1, le=MAX_BATCH)
+    times: int = Field(default=10, ge=1, le=MAX_BATCH)
     node: str | None = None
     filters: dict[str, Any] = {}
     """The parameters of the runs list, which choose the runs."""
-    run_ids: list[str] = Field([], max_length=MAX_BATCH)
+    run_ids: list[str] = Field(default=[], max_length=MAX_BATCH)
     """These runs, in place of a filter."""
-    last: int = Field(20, ge=1, le=MAX_BATCH)
+    last: int = Field(default=20, ge=1, le=MAX_BATCH)
     scope: Scope = "node"
     live_models: bool = False
     stubs: dict[str, Given] = {}
-    check: str | None = Field(None, max_length=2000)
+    check: str | None = Field(default=None, max_length=2000)
     """True of a run that is right. Without it, right means that no error was raised."""
-    field: str | None = Field(None, max_length=2000)
+    field: str | None = Field(default=None, max_length=2000)
     """The value by which outcomes are grouped, beside path and tool calls."""
-    parallel: int = Field(4, ge=1, le=16)
-    token_budget: int | None = Field(None, ge=1, le=2_000_000_000)
+    parallel: int = Field(default=4, ge=1, le=16)
+    token_budget: int | None = Field(default=None, ge=1, le=2_000_000_000)
     runner_id: str | None = None
 
     @model_validator(mode="after")

@@ -37,6 +37,10 @@ class Spot:
     """The innermost open step: the parent before a step starts, the step itself after it."""
     input: Any = None
     """After a step, its input, for conditions."""
+    detail: str = ""
+    """Set it to ask again about the same spot, such as after an edit that does not fit."""
+    stopped_by: Any = None
+    """The watcher's note of what stopped the run here."""
 
     def is_at(self, name: str, kind: Kind | None) -> bool:
         """Whether a breakpoint on `name` means this spot. With a kind, `name` may be its node's."""
@@ -56,7 +60,7 @@ class Spot:
             kind=self.kind,
             when=self.when,
             value=values.encode(self.value),
-            detail=detail,
+            detail=f"{self.detail} {detail}".strip(),
         )
 
     def _node_name(self) -> str | None:

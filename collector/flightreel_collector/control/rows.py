@@ -14,7 +14,7 @@ from flightreel.models import Page
 from flightreel_collector.errors import Invalid, NotFound
 
 Item = TypeVar("Item")
-Row: TypeAlias = TypedRow[Any]
+Row: TypeAlias = TypedRow[*tuple[Any, ...]]
 
 
 def new_id() -> str:
@@ -39,7 +39,7 @@ def fetch(connection: Connection, table: Table, row_id: str, what: str) -> Row:
 def page_of_rows(
     connection: Connection,
     table: Table,
-    query: Select[Any],
+    query: Select[*tuple[Any, ...]],
     show: Callable[[Row], Item],
     limit: int,
     cursor: str | None,

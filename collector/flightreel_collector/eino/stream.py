@@ -68,7 +68,8 @@ def _start(collector: Collector, who: Principal, canvas_id: str, body: bytes) ->
     canvas = find_canvas(collector, canvas_id)
     try:
         asked = DebugRequest.model_validate_json(body)
-        names = {canvas.key(node.name): [node.name] for node in canvas.shape.nodes} | {"start": []}
+        names: dict[str, list[str]] = {"start": []}
+        names |= {canvas.key(node.name): [node.name] for node in canvas.shape.nodes}
         if asked.from_node not in names:
             raise Invalid(f"A run cannot start at {asked.from_node!r}. It can at: {', '.join(names)}.")
         request = ReplayRequest(

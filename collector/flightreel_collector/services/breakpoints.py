@@ -84,15 +84,10 @@ def armed(collector: Collector) -> Breakpoints:
     return Breakpoints(items=points, version=id_of(*(point.id for point in points)))
 
 
-def count_hit(connection: Connection, breakpoint_id: str) -> LiveBreakpointRequest | None:
-    """None if it is gone or used up. One statement decides, so a limit is exact across processes."""
-    request = connection.scalar(
-        update(breakpoints)
-        .where(breakpoints.c.id == breakpoint_id, _ARMED)
-        .values(hits=breakpoints.c.hits + 1)
-        .returning(breakpoints.c.request)
-    )
-    return LiveBreakpointRequest.model_validate_json(request) if request else None
+def count_hit(connection: Connection, breakpoint_id: str) -> bool:
+    """False if it is gone or used up. One statement decides, so a limit is exact across processes."""
+    hit = update(breakpoints).where(breakpoints.c.id == breakpoint_id, _ARMED)
+    return connection.execute(hit.values(hits=breakpoints.c.hits + 1)).rowcount == 1
 
 
 def _all(connection: Connection) -> list[LiveBreakpoint]:

@@ -4,11 +4,11 @@ import logging
 from dataclasses import dataclass
 
 from flightreel import conditions, spanformat
+from flightreel.comparison import compare
 from flightreel.models import Step
 from flightreel.protocol import BatchRequest, Finding, Outcome, ReplayRequest, Scope, Verdict
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import Json, Kind, Origin, Status
-from flightreel.values.stable import stable
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.rows import Row
 from flightreel_collector.errors import NotFound, Unavailable
@@ -26,15 +26,11 @@ class _Conduct:
 
     input: Json
     output: Json
-    error: str | None
     path: list[str]
     calls: list[dict[str, Json]]
 
     def document(self) -> Json:
         return conditions.document({name: getattr(self, name) for name in NAMES})
-
-    def is_right(self, check: str | None) -> bool:
-        return self.error is None and (not check or conditions.holds(check, self.document()))
 
 
 def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome) -> tuple[int, Finding]:
@@ -65,9 +61,9 @@ def _finding(
     collector: Collector, batch: BatchRequest, request: ReplayRequest, replay: Recording, outcome: Outcome
 ) -> Finding:
     start = next((step for step in replay.steps if _is_chosen(step, request)), replay.root)
-    now = _conduct(replay, start, request.scope, outcome.error if outcome.status != "ok" else None)
+    now = _conduct(replay, start, request.scope)
     finding = Finding(
-        right=now.is_right(batch.check),
+        right=outcome.status == "ok" and (not batch.check or conditions.holds(batch.check, now.document())),
         path=now.path,
         tools=[call["name"] for call in now.calls],
         value=conditions.evaluate(batch.field, now.document()) if batch.field else None,
@@ -76,17 +72,16 @@ def _finding(
         finding.verdict = "held"
     elif request.run_id and request.step_id:
         original = runs.recording(collector, request.run_id)
-        chosen = original.find(request.step_id)
-        ended_by = chosen if request.scope == "node" else original.root
-        failed = ended_by.status in (Status.FAILED, Status.UNFINISHED)
-        then = _conduct(original, chosen, request.scope, "failed" if failed else None)
-        windows = [original.window, replay.window]
-        before, after = (stable([did.output, did.path, did.calls], windows=windows) for did in (then, now))
-        # Without a check, nothing says whether a new answer to a run marked as wrong is right.
-        known_wrong = original.run.marked_wrong and not batch.check and not failed
-        finding.right &= not (known_wrong and before == after)
-        was_right = then.is_right(batch.check) and (not known_wrong or finding.right)
-        finding.verdict = _verdict(was_right, finding.right, before == after)
+        comparison = compare(original, replay, request)
+        same = comparison.first_divergence is None
+        was_right = comparison.original_status not in (Status.FAILED, Status.UNFINISHED)
+        if was_right and batch.check:
+            then = _conduct(original, original.find(request.step_id), request.scope)
+            was_right = conditions.holds(batch.check, then.document())
+        elif was_right and original.run.marked_wrong and (same or not finding.right):
+            # It raised no error, so only the mark says that the same answer is still wrong.
+            was_right = finding.right = False
+        finding.verdict = _verdict(was_right, finding.right, same)
     return finding
 
 
@@ -104,7 +99,7 @@ def _is_chosen(step: Step, request: ReplayRequest) -> bool:
     return step.kind is Kind.NODE and [step.name] == request.node_path[-1:]
 
 
-def _conduct(recording: Recording, chosen: Step, scope: Scope, error: str | None) -> _Conduct:
+def _conduct(recording: Recording, chosen: Step, scope: Scope) -> _Conduct:
     if scope == "node":
         inside = {chosen.id, *(step.id for step in recording.descendants(chosen))}
     else:
@@ -113,13 +108,13 @@ def _conduct(recording: Recording, chosen: Step, scope: Scope, error: str | None
         step for step_id in recording.visits if step_id in inside and (step := recording.get(step_id))
     ]
     tools = [step for step in in_order if step.kind is Kind.TOOL]
-    first, last, *calls = recording.details([chosen, chosen if scope == "node" else recording.root, *tools])
+    ending = chosen if scope == "node" else [recording, *recording.continuations][-1].root
+    first, last, *calls = recording.details([chosen, ending, *tools])
     return _Conduct(
         input=first.state.input,
         output=last.state.output
         if scope == "node"
         else last.exit.get(spanformat.EXIT_STATE, last.state.output),
-        error=error,
         path=[step.name for step in in_order if step.kind is Kind.NODE],
         calls=[{"name": call.name, "arguments": call.state.input} for call in calls],
     )

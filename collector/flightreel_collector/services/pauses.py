@@ -93,20 +93,14 @@ def open_pause(collector: Collector, who: Principal, pause_id: str, request: Pau
     with collector.db.write() as connection:
         if connection.scalar(select(pauses.c.id).where(pauses.c.id == pause_id)):
             return _pause(_own_pause(connection, who, pause_id))
-        on_timeout = None
         if request.replay_id:
             replay = fetch(connection, replays, request.replay_id, "replay")
             if replay.claimed_by != who.name or replay.run_id != question.run_id:
                 raise Forbidden("That run is not a replay that this key has claimed.")
             if replay.status != "running" or replay.cancelled_by:
                 raise Conflict("The replay has been stopped.")
-        elif request.breakpoint_id:
-            point = breakpoints.count_hit(connection, request.breakpoint_id)
-            if point is None:
-                return None
-            on_timeout = point.on_timeout
-        else:
-            on_timeout = "continue"  # a live run that is being stepped through
+        elif request.breakpoint_id and not breakpoints.count_hit(connection, request.breakpoint_id):
+            return None
         connection.execute(
             insert(pauses).values(
                 id=pause_id,
@@ -117,7 +111,7 @@ def open_pause(collector: Collector, who: Principal, pause_id: str, request: Pau
                 created_at=now,
                 alive_until=now + LEASE_SECONDS,
                 expires_at=request.timeout and now + request.timeout,
-                on_timeout=on_timeout,
+                on_timeout=request.on_timeout,
                 closed=False,
             )
         )

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from flightreel import spanformat, values
+from flightreel.comparison import CodeChange, changed_nodes
 from flightreel.models import Shape, Step, StepDetail
 from flightreel.protocol import GraphDetail, ReplayRequest, RunnerInfo
 from flightreel.replay.recording import Recording
@@ -63,9 +64,8 @@ class Preview(BaseModel):
     input: Json = None
     input_schema: dict[str, Any] | None = None
     recorded_version: str | None = None
-    changed_nodes: list[str] = []
-    added_nodes: list[str] = []
-    removed_nodes: list[str] = []
+    code_changes: list[CodeChange] = []
+    """Between the recording and the code that the runner has."""
     earlier_steps: int = 0
     """These do not run."""
     live: list[Forecast] = []
@@ -142,13 +142,9 @@ def _add_todays_code(shown: Preview, graph: GraphDetail, path: list[StepDetail])
         shown.input_schema = graph.input_schema
     elif path[-1].kind not in CALL_KINDS and (node := now.get(tuple(shown.node))):
         shown.input_schema = node.input_schema
-    if not shown.runners or not any(node.input_schema or node.code for node in now.values()):
-        return
-    then = graphs.nodes_by_path(_recorded_shape(path[0]))
-    differing = [at for at, node in now.items() if at in then and node.code != then[at].code]
-    shown.changed_nodes = ["/".join(at) for at in differing if now[at].code and then[at].code]
-    shown.added_nodes = ["/".join(at) for at in now if then and at not in then]
-    shown.removed_nodes = ["/".join(at) for at in then if at not in now]
+    recorded = _recorded_shape(path[0])
+    if shown.runners and recorded.nodes:
+        shown.code_changes = list(changed_nodes(recorded, graph.shape))
 
 
 def _add_forecast(

@@ -156,8 +156,9 @@ def _find(connection: Connection, replay_id: str) -> Row:
 
 def _replay(row: Row) -> Replay:
     ending = dict(Outcome.model_validate_json(row.outcome)) if row.outcome else {}
+    ending["status"] = queue.shown_status(row.status)
     return Replay(
-        **ending | {"status": queue.shown_status(row.status)},
+        **ending,
         id=row.id,
         run_id=row.run_id,
         request=ReplayRequest.model_validate_json(row.request),

@@ -76,8 +76,8 @@ class _Runner:
         self._children = Children(brief, self._code_loaded)
 
     def serve(self) -> None:
-        if error := self._children.start().error:
-            raise AppError(error)
+        if failure := self._children.start().error:
+            raise AppError(failure)
         self._serving = True
         connected: bool | None = None
         while True:

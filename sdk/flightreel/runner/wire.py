@@ -1,6 +1,6 @@
 """What runners and debugged applications say to the collector, under `/api/v1/runner`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -17,7 +17,7 @@ class Announcement(BaseModel):
     shared: bool = False
     private: bool = False
     """True if it takes only the replays that ask for it by its id."""
-    graphs: list[GraphInfo] = Field([], max_length=1000)
+    graphs: list[GraphInfo] = Field(default=[], max_length=1000)
     service: str | None = None
     """Only if the application names one."""
     builds_more: bool = False
@@ -26,7 +26,7 @@ class Announcement(BaseModel):
 
 
 class Poll(BaseModel):
-    running: list[Id] = Field([], max_length=1000)
+    running: list[Id] = Field(default=[], max_length=1000)
 
 
 class Work(BaseModel):
@@ -57,7 +57,9 @@ class PauseRequest(BaseModel):
     question: Question
     replay_id: str | None = None
     breakpoint_id: str | None = None
-    timeout: float | None = Field(None, gt=0, le=86_400)
+    """The breakpoint whose hit this is."""
+    on_timeout: Literal["continue", "reject"] | None = None
+    timeout: float | None = Field(default=None, gt=0, le=86_400)
 
 
 class Answer(BaseModel):

@@ -1,0 +1,56 @@
+import secrets
+
+import pytest
+
+from flightreel.models import GraphInfo, Node, Shape
+from flightreel.protocol import ReplayRequest
+from flightreel.runner.wire import Announcement
+from flightreel_collector.access.guard import LOCAL_USER
+from flightreel_collector.collector import Collector
+from flightreel_collector.services import graphs, queue, replays, runners
+from flightreel_collector.settings import Settings
+
+
+class Control(Collector):
+    """A collector without a server, and the calls that runners would make to it."""
+
+    def connect(self, who=LOCAL_USER, *, name="shop", module="shop.graph", service=None, **facts):
+        runner_id = secrets.token_hex(16)
+        info = GraphInfo(name=name, module=module, service=service, shape=Shape(nodes=[Node(name="pay")]))
+        said = {"name": "laptop", "app": module, "service": service, "graphs": [info], **facts}
+        runners.announce(self, who, runner_id, Announcement(**said))
+        return runner_id
+
+    def recorded(self, *, name="shop", module="shop.graph", service="web", version=None):
+        with self.db.write() as connection:
+            graphs.remember(self, connection, service, name, module, None, version)
+        return graphs.graph_id(service, name, module)
+
+    def ask(self, who=LOCAL_USER, graph="shop", **options):
+        return replays.create_replay(self, who, ReplayRequest(graph_id=graph, node="pay", **options))
+
+    def running(self):
+        runner_id = self.connect()
+        self.ask()
+        return queue.claim(self, LOCAL_USER, runner_id)
+
+    def status(self, replay):
+        return replays.get_replay(self, replay.id).status
+
+    def silence(self, *tables):
+        with self.db.write() as connection:
+            for table in tables:
+                connection.execute(table.update().values(alive_until=0))
+
+
+@pytest.fixture
+def control(database_url):
+    with Control(Settings(db=database_url)) as collector:
+        yield collector
+
+
+@pytest.fixture
+def second(control, database_url):
+    """Another collector on the same database."""
+    with Control(Settings(db=database_url)) as collector:
+        yield collector
