@@ -8,10 +8,15 @@ import click
 
 _OWN = {
     "runs": "flightreel.cli.runs:runs",
-    "show": "flightreel.cli.runs:show",
+    "show": "flightreel.cli.show:show",
+    "graphs": "flightreel.cli.graphs:graphs",
     "replay": "flightreel.cli.replay:replay",
+    "start": "flightreel.cli.graphs:start",
+    "try": "flightreel.cli.batches:try_fix",
     "runner": "flightreel.cli.runner:runner",
     "flush": "flightreel.cli.flush:flush",
+    "login": "flightreel.cli.connection:login",
+    "logout": "flightreel.cli.connection:logout",
 }
 _EXTRAS = {"demo": "demo", "mcp": "mcp"}
 
@@ -44,6 +49,12 @@ class _LazyGroup(click.Group):
             if ctx.invoked_subcommand in _OWN:
                 raise
             raise Refusal(_install_hint(ctx.invoked_subcommand or "", missing)) from missing
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            from flightreel.cli.errors import as_refusal
+
+            raise as_refusal(error) or error from None
 
 
 def _install_hint(command: str, missing: ModuleNotFoundError) -> str:

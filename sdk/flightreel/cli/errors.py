@@ -1,0 +1,18 @@
+"""Which errors are the user's to mend. They end a command with one sentence and exit status 2."""
+
+from pydantic import ValidationError
+
+from flightreel.cli import Refusal, terminal
+from flightreel.client import ApiError
+from flightreel.replay.errors import AppError
+from flightreel.replay.recording import NoSuchStep
+from flightreel.values import InvalidValue
+
+
+def as_refusal(error: Exception) -> Refusal | None:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return Refusal(terminal.plain(f"{'.'.join(map(str, first['loc']))}: {first['msg']}"))
+    if isinstance(error, ApiError | AppError | InvalidValue | NoSuchStep):
+        return Refusal(terminal.plain(str(error)))
+    return None

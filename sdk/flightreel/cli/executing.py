@@ -1,0 +1,200 @@
+"""Sees one replay through, in this process or on a runner, for `replay` and `start`."""
+
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NoReturn
+
+import click
+
+from flightreel.cli import Refusal, asking, edits, terminal, verdict
+from flightreel.cli.connection import endpoint_option
+from flightreel.client import ApiError, Client, patiently
+from flightreel.comparison import compare
+from flightreel.protocol import Breakpoint, Job, Replay, ReplayRequest
+from flightreel.replay.app import App, load_app
+from flightreel.runner.claimed import PATIENCE_SECONDS, run_claimed
+from flightreel.runner.sources import distrust_old_bytecode
+from flightreel.setup import prepare_replay_process
+from flightreel.spanformat import Json
+
+app_option = click.option(
+    "--app", metavar="APP", help="Execute here, on this code. By default a runner does."
+)
+stub_option = click.option(
+    "--stub", "stubs", metavar="TOOL=JSON", multiple=True, help="Answer this call without running it."
+)
+_OPTIONS = [
+    click.option("--only", is_flag=True, help="Run that step alone, not everything downstream."),
+    click.option(
+        "--input", "input_file", type=click.File("rb"), help="The step's input as JSON; - reads stdin."
+    ),
+    click.option(
+        "--set", "assignments", metavar="PATH=JSON", multiple=True, help="Change part of the input."
+    ),
+    app_option,
+    click.option("--allow", metavar="NAME", multiple=True, help="Let this call run, though it may act."),
+    stub_option,
+    click.option("--live-models", is_flag=True, help="Call models even where the reply is recorded."),
+    click.option(
+        "--break-before", metavar="NAME", multiple=True, help="Pause before this node, tool or model."
+    ),
+    click.option("--break-after", metavar="NAME", multiple=True, help="Pause after it."),
+    click.option("--time-limit", metavar="SECONDS", default=600.0, show_default=True, help="Without pauses."),
+    click.option("--pdb", is_flag=True, help="Debug inside the step, or at its exception. Needs --app."),
+    endpoint_option,
+    terminal.json_option,
+]
+
+
+@dataclass(frozen=True)
+class Options:
+    only: bool
+    input_file: BinaryIO | None
+    assignments: tuple[str, ...]
+    app: str | None
+    allow: tuple[str, ...]
+    stubs: tuple[str, ...]
+    live_models: bool
+    break_before: tuple[str, ...]
+    break_after: tuple[str, ...]
+    time_limit: float
+    pdb: bool
+    endpoint: str | None
+    as_json: bool
+
+    def input(self, start_from: Callable[[], Json]) -> Json:
+        """None if there is no edit."""
+        given = edits.read_file(self.input_file)
+        if not self.assignments:
+            return given
+        base = start_from()
+        if given is not None:
+            base = base | given if isinstance(base, dict) and isinstance(given, dict) else given
+        return edits.apply(base, self.assignments)
+
+    def request(self, **where: Any) -> ReplayRequest:
+        if self.pdb and (not self.app or self.as_json):
+            raise Refusal("--pdb debugs in this terminal: pass --app APP, and leave out --json.")
+        return ReplayRequest(
+            **where,
+            scope="node" if self.only else "downstream",
+            allow=list(self.allow),
+            stubs=edits.stubs(self.stubs),
+            live_models=self.live_models,
+            breakpoints=[
+                *(Breakpoint(node=name, when="before") for name in self.break_before),
+                *(Breakpoint(node=name, when="after") for name in self.break_after),
+            ],
+            time_limit=self.time_limit,
+            attended=terminal.can_ask() and not self.as_json,
+        )
+
+
+def replay_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command one argument, `options`."""
+
+    @functools.wraps(command)
+    def gathered(**arguments: Any) -> None:
+        command(
+            options=Options(**{name: arguments.pop(name) for name in Options.__annotations__}), **arguments
+        )
+
+    decorated: Callable[..., None] = gathered
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def execute(client: Client, request: ReplayRequest, options: Options) -> Replay:
+    with ExitStack() as stack:
+        started: Job | Replay
+        if options.app:
+            if options.as_json:
+                stack.enter_context(output_to_stderr())
+            app = import_app(options.app, options.allow, client)
+            started = client.post(Job, "/replays/claimed", request)
+        else:
+            started = client.post(Replay, "/replays", request)
+        if request.attended:
+            stack.enter_context(asking.answering(client, started.run_id))
+        if isinstance(started, Job):
+            run_claimed(client, started, app, pdb=options.pdb)
+        return _ended(client, started.id)
+
+
+def import_app(spec: str, allow: tuple[str, ...], client: Client | None) -> App:
+    prepare_replay_process(*((client.endpoint, client.api_key) if client else ()))
+    distrust_old_bytecode()
+    return load_app(spec, allow)
+
+
+@contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """Whatever the application prints must not mix with --json."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _ended(client: Client, replay_id: str) -> Replay:
+    def latest() -> Replay:
+        return patiently(lambda: client.get(Replay, f"/replays/{replay_id}", wait=1), PATIENCE_SECONDS)
+
+    try:
+        while not (replay := latest()).ended:
+            if client.request("GET", "/pauses", run=replay.run_id)["items"]:
+                time.sleep(0.2)  # the wait ends at once while a pause is open
+            else:
+                terminal.progress(f"Replay {replay.status}… {client.page_url('/replays/' + replay.id)}")
+    except KeyboardInterrupt:
+        return client.post(Replay, f"/replays/{replay_id}/cancel")
+    finally:
+        terminal.progress("")
+    return replay
+
+
+def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
+    if as_json:
+        terminal.print_json(replay)
+    elif replay.status != "refused":
+        original = replay.request.run_id
+        if original and _has_steps(client, replay):
+            both = client.recording(original), client.recording(replay.run_id)
+            click.echo(verdict.comparison_text(compare(*both, replay.request, replay.caveats)) + "\n")
+        elif replay.status == "ok":
+            click.echo(f"Output:\n{terminal.block(replay.output, longest=200)}\n")
+        if replay.caveats:
+            click.echo(verdict.caveats_text(replay.caveats) + "\n")
+        click.echo(
+            f"Run {replay.run_id} {terminal.word(replay.status)}: {client.page_url('/replays/' + replay.id)}"
+        )
+    end(replay.status, replay.error)
+
+
+def _has_steps(client: Client, replay: Replay) -> bool:
+    """One that was cancelled in the queue, or whose runner died at once, has none."""
+    try:
+        return bool(client.run(replay.run_id))
+    except ApiError as error:
+        if error.status == 404:
+            return False
+        raise
+
+
+def end(status: str, error: str | None) -> NoReturn:
+    if status == "refused":
+        raise Refusal(terminal.plain(error or "The replay was refused."))
+    if error:
+        click.echo(terminal.plain(error), err=True)
+    sys.exit(0 if status == "ok" else 1)

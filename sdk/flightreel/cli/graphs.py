@@ -1,0 +1,84 @@
+"""`flightreel graphs` and `flightreel start`."""
+
+from urllib.parse import quote
+
+import click
+
+from flightreel.cli import Refusal, executing, terminal
+from flightreel.cli.connection import connect, endpoint_option
+from flightreel.client import Client
+from flightreel.mermaid import mermaid
+from flightreel.protocol import Graph, GraphDetail, SavedInput
+from flightreel.spanformat import Json
+
+
+@click.command(epilog="\b\nExamples:\n  flightreel graphs\n  flightreel graphs support > support.mmd")
+@click.argument("graph", required=False)
+@endpoint_option
+@terminal.json_option
+def graphs(graph: str | None, endpoint: str | None, as_json: bool) -> None:
+    """List the known graphs, or print one as Mermaid."""
+    client = connect(endpoint)
+    answer = client.request("GET", _path(graph)) if graph else client.request("GET", "/graphs", limit=1000)
+    if as_json:
+        terminal.print_json(answer)
+    elif graph:
+        click.echo(mermaid(GraphDetail.model_validate(answer).shape))
+    else:
+        rows = [
+            [
+                known.id,
+                terminal.line(known.name),
+                str(known.runners),
+                terminal.line(known.service),
+                terminal.line(known.module),
+            ]
+            for known in map(Graph.model_validate, answer["items"])
+        ]
+        click.echo(terminal.table(("ID", "GRAPH", "RUNNERS", "SERVICE", "MODULE"), rows))
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  flightreel start support --at plan --set 'question="Where is my order?"'
+  flightreel start support --at billing --at refund --only --input state.json --save-as late-refund
+  flightreel start support --at billing --at refund --saved late-refund"""
+)
+@click.argument("graph")
+@click.option(
+    "--at", "node", metavar="NODE", multiple=True, help="The first node. Repeat it to enter a subgraph."
+)
+@click.option("--saved", metavar="NAME", help="Start from the input saved under this name.")
+@click.option("--save-as", metavar="NAME", help="Save the input under this name.")
+@executing.replay_options
+def start(
+    graph: str, node: tuple[str, ...], saved: str | None, save_as: str | None, options: executing.Options
+) -> None:
+    """Run a graph from any node, with a mock input and no recording.
+
+    GRAPH is the name or id of a graph that has run, or that a runner has announced.
+    """
+    client = connect(options.endpoint)
+    base = _saved_input(client, graph, node, saved) if saved else {}
+    edited = options.input(lambda: base)
+    mock = base if edited is None else edited
+    request = options.request(graph_id=graph, node=list(node), input=mock)
+    if save_as:
+        client.request(
+            "POST", f"{_path(graph)}/inputs", SavedInput(name=save_as, node=list(node), input=mock)
+        )
+    executing.report(client, executing.execute(client, request, options), options.as_json)
+
+
+def _saved_input(client: Client, graph: str, node: tuple[str, ...], name: str) -> Json:
+    inputs = {item.name: item.input for item in client.items(SavedInput, f"{_path(graph)}/inputs", node=node)}
+    if name not in inputs:
+        raise Refusal(
+            terminal.plain(f"No input is saved as {name!r}. Saved here: {', '.join(inputs) or 'none'}.")
+        )
+    return inputs[name]
+
+
+def _path(graph: str) -> str:
+    return f"/graphs/{quote(graph, safe='')}"

@@ -1,0 +1,119 @@
+"""`flightreel show`."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+
+from flightreel import spanformat
+from flightreel.cli import Refusal, terminal
+from flightreel.cli.connection import endpoint_option, locate
+from flightreel.cli.runs import status_of
+from flightreel.mermaid import mermaid
+from flightreel.models import Shape, Step, StepDetail
+from flightreel.replay.recording import Recording
+from flightreel.spanformat import Kind, Status
+
+_DEEPEST_INDENT = 20
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  flightreel show 7f3a
+  flightreel show 7f3a --step tools#3
+  flightreel show 7f3a --mermaid > run.mmd"""
+)
+@click.argument("run")
+@click.option("--step", metavar="STEP", help="One step's input and output: an id, a name, or name#3.")
+@click.option("--mermaid", "as_mermaid", is_flag=True, help="Print the graph and the path taken as Mermaid.")
+@endpoint_option
+@terminal.json_option
+def show(run: str, step: str | None, as_mermaid: bool, endpoint: str | None, as_json: bool) -> None:
+    """Show one run's steps, or one step. RUN is an id, a unique prefix or a page's URL."""
+    located = locate(run, endpoint)
+    step = step or located.step
+    if as_json and not step:
+        return terminal.print_json(located.client.request("GET", f"/runs/{located.run}"))
+    recording = located.client.recording(located.run)
+    if as_mermaid:
+        return click.echo(_mermaid(recording))
+    if step:
+        detail = recording.detail(recording.find(step))
+        return terminal.print_json(detail) if as_json else click.echo(_step(detail))
+    click.echo(_run(recording))
+    return click.echo(terminal.dim(located.client.page_url(f"/runs/{recording.run.id}")))
+
+
+def label(name: str, visit: int, depth: int) -> str:
+    """A step in a tree, named as --from and --step take it."""
+    return "  " * min(depth, _DEEPEST_INDENT) + terminal.line(name, 48) + (f"#{visit}" if visit > 1 else "")
+
+
+def marks(step: Step) -> str:
+    flags = [step.origin, "edited" * step.edited, "held" * step.held]
+    return ", ".join(terminal.word(flag) for flag in flags if flag)
+
+
+def _run(recording: Recording) -> str:
+    run = recording.run
+    facts = {
+        "started": f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S %Z}",
+        "took": terminal.duration(run.duration_ms),
+        "tokens": f"{run.prompt_tokens} in, {run.completion_tokens} out",
+        "service": run.service,
+        "thread": run.thread_id,
+        "code": run.code_version,
+        "replay of": run.replay_of,
+    }
+    rows = [
+        [
+            label(step.name, recording.visits[step.id], depth),
+            step.kind,
+            terminal.word(step.status),
+            terminal.duration((step.end_ns - step.start_ns) / 1e6) if step.end_ns else "",
+            str(step.prompt_tokens + step.completion_tokens or ""),
+            step.id,
+            marks(step),
+        ]
+        for step, depth in _tree(recording)
+    ]
+    parts = [
+        f"{click.style(terminal.line(run.name), bold=True)} {run.id} {status_of(run)}\n"
+        + " · ".join(f"{name} {terminal.line(value, 60)}" for name, value in facts.items() if value),
+        terminal.table(("STEP", "KIND", "STATUS", "TOOK", "TOKENS", "ID", ""), rows),
+    ]
+    if failed := [step for step in recording.steps if step.status is Status.FAILED]:
+        cause = recording.detail(min(failed, key=lambda step: step.end_ns or 0))
+        parts.append(f"{terminal.line(cause.name)} failed: {terminal.line(cause.state.error, 600)}")
+    return "\n\n".join(parts)
+
+
+def _tree(recording: Recording) -> Iterator[tuple[Step, int]]:
+    seen: set[str] = set()
+    # Steps in a parent cycle hang off no top, so every step is a candidate.
+    pending = [(step, 0) for step in reversed([*recording.children(None), *recording.steps])]
+    while pending:
+        step, depth = pending.pop()
+        if step.id not in seen:
+            seen.add(step.id)
+            yield step, depth
+            pending += [(child, depth + 1) for child in reversed(recording.children(step))]
+
+
+def _step(step: StepDetail) -> str:
+    lines = [f"{click.style(terminal.line(step.name), bold=True)} {step.kind} {terminal.word(step.status)}"]
+    for title, value in (("Input", step.state.input), ("Output", step.state.output)):
+        lines += [f"\n{title}:", terminal.block(value, longest=400)]
+    if step.state.error:
+        lines += ["\nError:", terminal.plain(step.traceback or step.state.error)]
+    return "\n".join(lines)
+
+
+def _mermaid(recording: Recording) -> str:
+    shape = recording.detail(recording.root).attributes.get(spanformat.GRAPH)
+    if not shape:
+        raise Refusal(f"Run {recording.run.id} holds no graph: its producer recorded only spans.")
+    nodes = [step for step in recording.steps if step.kind is not Kind.GRAPH]
+    failed = [step.name for step in nodes if step.status is Status.FAILED]
+    return mermaid(Shape.model_validate(shape), Counter(step.name for step in nodes), failed)
