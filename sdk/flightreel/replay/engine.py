@@ -57,7 +57,8 @@ def execute(
 
 
 def _run(session: Session, app: App) -> Any:
-    wanted, config = session.job.graph, {"configurable": {}}
+    wanted = session.job.graph
+    config: dict[str, Any] = {"configurable": {}}
     if session.recording:
         root = session.recording.detail(session.path[0])
         wanted, config = _graph_of(root), values.decode(root.entry.get(ENTRY_CONFIG, config))

@@ -45,7 +45,8 @@ class Resources(ExitStack):
                 await leave.wait()
 
         holder = asyncio.create_task(hold())
-        await asyncio.wait([entered, holder], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [entered, holder]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if holder.done():
             holder.result()
         self.callback(self.run, holder)
