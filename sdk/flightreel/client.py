@@ -9,7 +9,7 @@ import urllib3
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
-from flightreel.models import Run, Step, StepDetail
+from flightreel.models import Run, StepDetail
 from flightreel.replay.recording import Recording, RecordingIndex
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -116,9 +116,10 @@ class Client:
         return self.get(Run, f"/runs/{quote(id_or_prefix, safe='')}")
 
     def recording(self, id_or_prefix: str) -> Recording:
-        run = self.run(id_or_prefix)
-        steps = list(self.items(Step, f"/runs/{run.id}/steps"))
-        return Recording(RecordingIndex(run=run, steps=steps), self._details)
+        """With the runs that resume it."""
+        return Recording(
+            self.get(RecordingIndex, f"/runs/{quote(id_or_prefix, safe='')}/recording"), self._details
+        )
 
     def page_url(self, path: str) -> str:
         return self.endpoint + path

@@ -131,5 +131,5 @@ async def read_breakpoints(
         current = breakpoints.armed(collector)
         return current if current.version != known else None
 
-    changed = known and await collector.changes.wait(news, breakpoints.ARMED, timeout=POLL_SECONDS)
+    changed = await collector.changes.wait(news, breakpoints.ARMED, timeout=POLL_SECONDS if known else 0)
     return changed or await to_thread.run_sync(breakpoints.armed, collector)

@@ -108,9 +108,9 @@ def _with_runners(collector: Collector, who: Principal, request: ReplayRequest, 
         fleet = Fleet(connection)
     chosen = next(iter(fleet.serving(identity, who.owner, request.runner_id)), None)
     return Preview(
-        graph=graphs.get_graph(collector, graph_id, chosen and chosen.id),
+        graph=graphs.get_graph(collector, graph_id, chosen.id if chosen else None),
         runners=[runner_info(runner) for runner in fleet.serving(identity, who.owner)],
-        obstacle=fleet.obstacle(identity, who.owner, request.runner_id) or (chosen and chosen.error),
+        obstacle=fleet.obstacle(identity, who.owner, request.runner_id) or (chosen.error if chosen else None),
     )
 
 
