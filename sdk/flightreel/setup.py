@@ -68,6 +68,10 @@ def init(
             importlib.import_module("flightreel.live").start()
 
 
+def is_replay_process() -> bool:
+    return _for_replay
+
+
 def prepare_replay_process(endpoint: str | None = None, api_key: str | None = None) -> None:
     """Call before the application is imported. From then on only replays are recorded.
 

@@ -90,6 +90,7 @@ USER = "user.id"
 TAGS = "flightreel.tags"  # array of strings
 METADATA = "flightreel.metadata"  # JSON
 RESUMES = "flightreel.resumes"  # true if this run continues its thread's latest paused run
+INCOMPLETE = "flightreel.incomplete"  # true if a full spool dropped some of its steps
 REPLAY_ID = "flightreel.replay.id"
 REPLAY_OF = "flightreel.replay.of"  # absent after a mock start
 

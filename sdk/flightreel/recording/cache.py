@@ -3,23 +3,30 @@
 from itertools import islice
 from typing import Any, NamedTuple
 
+import orjson
 from orjson import Fragment
 
 from flightreel import values
 from flightreel.recording import frames
 from flightreel.recording.watch import Watch, same, watch
+from flightreel.spanformat import Json
+from flightreel.values import Encoded, encode, is_ordinary_key
+from flightreel.values.markers import CYCLE, TYPE
 
-_SMALL = frozenset({int, float, bool, type(None)})
+_SCALARS = frozenset({int, float, bool, type(None), str})
 _SHORT_TEXT = 512
+_SHORT_LIST = 8
 _OPENED_DEPTH = 3
+_OPENED_RECORD_DEPTH = 2
 _OPENED_KEYS = 64
 _CHUNK_ITEMS = 64
+_CHUNKED_ITEMS = 50_000
 _MAX_BYTES = 64 * 2**20
 _MAX_TEXTS = 50_000
 
 
 class _Chunk(NamedTuple):
-    """Neighbouring items of a list. Holding them keeps their ids from being reused."""
+    """Neighbouring items of a list, or one value. Holding them keeps their ids from being reused."""
 
     items: list[Any]
     watch: Watch
@@ -27,18 +34,23 @@ class _Chunk(NamedTuple):
 
 
 class ValueCache:
-    """Turns live values into payloads, and adds the frames that they refer to to `pending`."""
+    """Turns live values into payloads, and adds the frames that those refer to to `pending`.
 
-    __slots__ = ("_by_content", "_bytes", "_chunks", "_count", "_next", "pending")
+    A state is rebuilt for every node, around the same lists and objects. So its outer levels are
+    encoded each time, and what they hold is looked up by identity.
+    """
+
+    __slots__ = ("_by_content", "_bytes", "_chunks", "_count", "_next", "_singles", "pending")
 
     def __init__(self) -> None:
         self.pending: list[bytes] = []
         self._chunks: dict[int, _Chunk] = {}
+        self._singles: dict[int, _Chunk] = {}
         self._by_content: dict[bytes, bytes] = {}
         self._next = self._count = self._bytes = 0
 
     def payload(self, value: Any) -> bytes:
-        return b"null" if value is None else values.dumps(self._outline(value, 0))
+        return orjson.dumps(self._outline(value, ()))
 
     def trim(self) -> None:
         """Between steps: bounds what a long run keeps alive, here and in the exporter."""
@@ -48,26 +60,49 @@ class ValueCache:
 
     def clear(self) -> None:
         self._chunks.clear()
+        self._singles.clear()
         self._by_content.clear()
         self._count = self._bytes = 0
 
-    def _outline(self, value: Any, depth: int) -> Any:
-        """The value, with references in place of all that is worth keeping."""
+    def _outline(self, value: Any, inside: tuple[int, ...]) -> Json:
+        """Tagged JSON, with references in place of all that is worth keeping."""
         kind = type(value)
-        if kind in _SMALL or kind is values.Encoded or (kind is str and len(value) < _SHORT_TEXT):
+        if value is None or kind is bool:
             return value
-        if kind is dict and depth < _OPENED_DEPTH and len(value) <= _OPENED_KEYS:
-            return {
-                key: self._outline(item, depth + 1) if values.is_ordinary_key(key) else item
-                for key, item in list(value.items())
-            }
-        if kind is list:
-            return values.Encoded(Fragment(self._list(value[:]))) if value else value
-        return values.Encoded(Fragment(self._items([value])))
+        if kind in _SCALARS and (kind is not str or len(value) < _SHORT_TEXT):
+            return encode(value)
+        if kind is Encoded:
+            return value.json
+        if id(value) in inside:
+            return {TYPE: CYCLE}
+        if kind is dict:
+            if len(inside) < _OPENED_DEPTH and len(value) <= _OPENED_KEYS:
+                return self._fields(value.copy(), (*inside, id(value)))
+        elif kind is list:
+            if len(value) <= _SHORT_LIST and all(map(_is_small, value)):
+                return encode(value) if value else []
+            if len(value) <= _CHUNKED_ITEMS and not _is_small(value[0]):
+                return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
+        elif len(inside) < _OPENED_RECORD_DEPTH and (record := _state_like(value)):
+            fields = self._fields(record[1], (*inside, id(value)))
+            if TYPE not in fields:
+                return record[0] | fields
+        known = self._singles.get(id(value))
+        return Fragment(
+            known.text if known and known.watch.unchanged() else self._encode([value], self._singles)
+        )
 
-    def _list(self, items: list[Any]) -> bytes:
-        text = b"[%b]" % self._items(items)
-        return self._once(text, frames.VALUE)
+    def _fields(self, fields: dict[Any, Any], inside: tuple[int, ...]) -> Json:
+        outline = self._outline
+        if all(map(is_ordinary_key, fields)):
+            return {key: outline(item, inside) for key, item in fields.items()}
+        # What a secret's name hides must not reach the spool as a text of its own.
+        return encode(
+            {
+                key: Encoded(outline(item, inside)) if is_ordinary_key(key) else item
+                for key, item in fields.items()
+            }
+        )
 
     def _items(self, items: list[Any]) -> bytes:
         chunks, texts = self._chunks, []
@@ -80,11 +115,12 @@ class ValueCache:
                 previous = self._merged(previous, chunk)
                 continue
             end = at + 1
-            for item in islice(items, end, at + _CHUNK_ITEMS):
+            # The last item stands alone: it is the newest, which a reducer is about to give an id.
+            for item in islice(items, end, min(at + _CHUNK_ITEMS, len(items) - 1)):
                 if id(item) in chunks:
                     break
                 end += 1
-            texts.append(self._encode(items[at:end]))
+            texts.append(self._encode(items[at:end], chunks))
             at, previous = end, None
         return b",".join(texts)
 
@@ -96,19 +132,20 @@ class ValueCache:
         merged = self._chunks[id(items[0])] = _Chunk(items, previous.watch.joined(chunk.watch), text)
         return merged
 
-    def _encode(self, items: list[Any]) -> bytes:
+    def _encode(self, items: list[Any], known: dict[int, _Chunk]) -> bytes:
         # Watched first, so that another thread's change during encoding counts as a change.
         watching = watch(items)
-        text = values.dumps(items[0]) if len(items) == 1 else values.dumps(items)[1:-1]
-        kind = frames.VALUE if len(items) == 1 else frames.ITEMS
-        if len(text) > frames.LARGE and len(items) > 1:
-            text = b",".join([self._encode([item]) for item in items])
+        alone = len(items) == 1
+        whole = values.dumps(items[0] if alone else items)
+        text, kind = (whole, frames.VALUE) if alone else (whole[1:-1], frames.ITEMS)
+        if not alone and (len(text) > frames.LARGE or not whole.startswith(b"[")):
+            text = b",".join([self._encode([item], known) for item in items])
         elif watching is None or len(text) > frames.LARGE:
             text = self._once(text, kind)
         else:
             text = self._define(text, kind)
         if watching:
-            self._chunks[id(items[0])] = _Chunk(items, watching, text)
+            known[id(items[0])] = _Chunk(items, watching, text)
         return text
 
     def _once(self, text: bytes, kind: int) -> bytes:
@@ -122,3 +159,18 @@ class ValueCache:
         self._bytes += len(text)
         self.pending.append(frames.frame(kind, number, text))
         return frames.reference(number)
+
+
+def _is_small(value: Any) -> bool:
+    return type(value) in _SCALARS and (type(value) is not str or len(value) < _SHORT_TEXT)
+
+
+def _state_like(value: Any) -> tuple[dict[str, Json], dict[str, Any]] | None:
+    """The header and fields of a record that holds more than scalars."""
+    try:
+        record = values.record_fields(value)
+    except Exception:  # the encoder marks it opaque
+        return None
+    if record and len(record[1]) <= _OPENED_KEYS and not all(map(_is_small, record[1].values())):
+        return record
+    return None

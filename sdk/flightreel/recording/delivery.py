@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from flightreel import faults, spanformat
 from flightreel.recording import spool
 from flightreel.recording.spans import Batch, Reader, set_attributes
-from flightreel.recording.spool import Folder, Journal
+from flightreel.recording.spool import Folder, Journal, Spool
 
 RUNS_PER_ROUND = 2000
 """A backlog is delivered in rounds, so that open runs and their heartbeats do not wait for it."""
@@ -17,7 +17,9 @@ RUNS_PER_ROUND = 2000
 class Courier:
     """Fills batches from runs, and sends each as it fills."""
 
-    def __init__(self, send: Callable[[ExportTraceServiceRequest], None], dropped: int = 0) -> None:
+    def __init__(self, send: Callable[[ExportTraceServiceRequest], int], dropped: int = 0) -> None:
+        """`send` returns how many spans were refused for good."""
+        self.lost = 0
         self.delivered = 0
         self.dropped = dropped
         """Steps that were lost, and that the collector has not been told of."""
@@ -27,7 +29,7 @@ class Courier:
 
     def carry(self, reader: Reader, spans: Iterator[None]) -> None:
         reader.batch = self._batch
-        while self._advance(spans):
+        while self._advance(reader, spans):
             if self._batch.full:
                 self.send()
                 reader.batch = self._batch
@@ -45,14 +47,15 @@ class Courier:
                 # The newest span is the least likely to be one that the collector has already.
                 last = batch.request.resource_spans[-1].scope_spans[0].spans[-1]
                 set_attributes(last, {spanformat.DROPPED: self.dropped})
-            self._send(batch.request)
-            self._batch, self.dropped = Batch(), 0
-            self.delivered += batch.count
+            refused = self._send(batch.request)
+            self._batch, self.dropped = Batch(), refused
+            self.delivered += batch.count - refused
+            self.lost += refused
         for journal in self._finished:
             journal.remove()
         self._finished.clear()
 
-    def _advance(self, spans: Iterator[None]) -> bool:
+    def _advance(self, reader: Reader, spans: Iterator[None]) -> bool:
         try:
             next(spans)
         except StopIteration:
@@ -61,6 +64,8 @@ class Courier:
             # As after a power cut. What came before the damage is delivered, and other runs are too.
             faults.warn_once("flightreel skipped a damaged part of its spool: %r", error, key="damaged")
             self.dropped += 1
+            self.lost += 1
+            reader.damaged = True
             return False
         return True
 
@@ -79,15 +84,23 @@ def orphans(area: Path) -> Iterator[Folder]:
             folder.release()
 
 
-def deliver_round(folder: Folder, courier: Courier) -> bool:
-    """Deliver some of a dead process's runs. Whether that was all of them."""
-    used, dropped = folder.noted()
-    courier.dropped += dropped
+def deliver_round(folder: Folder, courier: Courier, heir: Spool | None = None) -> bool:
+    """Deliver some of a dead process's runs. Whether that was all of them.
+
+    A count of dropped steps that no span was left to carry goes to `heir`, or else stays.
+    """
+    used, courier.dropped = folder.noted()
     names = folder.names(RUNS_PER_ROUND)
     for name in names:
         if journal := folder.journal(name):
             used -= journal.on_disk
             courier.carry_all(Reader(), journal)
     courier.send()
-    folder.note(max(used, 0), 0)
-    return folder.remove_if_empty() or len(names) < RUNS_PER_ROUND
+    if heir:
+        heir.dropped += courier.dropped
+        courier.dropped = 0
+    done = len(names) < RUNS_PER_ROUND
+    folder.note(0 if done else max(used, 0), courier.dropped)
+    if done and not courier.dropped:
+        folder.remove_if_empty()
+    return done

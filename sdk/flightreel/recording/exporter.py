@@ -6,6 +6,7 @@ import importlib
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
@@ -33,8 +34,8 @@ importing = threading.Lock()
 def preload() -> None:
     """Load what sending needs now, as a process that waits for a replay would want to."""
     with importing:
-        importlib.import_module("flightreel.recording.delivery")
-        importlib.import_module("flightreel.recording.transport")
+        for name in ("flightreel.recording.delivery", "flightreel.recording.transport", "encodings.idna"):
+            importlib.import_module(name)
 
 
 @dataclass
@@ -64,8 +65,26 @@ def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 
             result.problem = str(problem)
         result.remaining += len(folder.names())
     transport.close()
-    result.delivered = courier.delivered - transport.refused
+    result.delivered = courier.delivered
     return result
+
+
+class _Bell:
+    """Unlike an Event it takes no lock, so it may ring from a finaliser or a signal handler."""
+
+    def __init__(self) -> None:
+        self._rings: SimpleQueue[None] = SimpleQueue()
+
+    def ring(self) -> None:
+        if self._rings.empty():
+            self._rings.put(None)
+
+    def wait(self, seconds: float) -> bool:
+        try:
+            self._rings.get(timeout=max(seconds, 0))
+        except Empty:
+            return False
+        return True
 
 
 class Exporter:
@@ -75,7 +94,7 @@ class Exporter:
         self._endpoint = endpoint
         self._transport: Transport | None = None
         self._readers: dict[str, Reader] = {}
-        self._wake = threading.Event()
+        self._bell = _Bell()
         self._progress = threading.Condition()
         self._asked = self._answered = self._failures = 0
         self._hurried = self._closing = False
@@ -88,13 +107,13 @@ class Exporter:
         """Someone is watching: send what there is, open steps too."""
         if not self._hurried:
             self._hurried = True
-            self._wake.set()
+            self._bell.ring()
 
     def flush(self, deadline: float, *, patient: bool = True) -> bool:
         with self._progress:
             ticket = self._asked = self._asked + 1
             failures = self._failures
-            self._wake.set()
+            self._bell.ring()
             self._progress.wait_for(
                 lambda: self._answered >= ticket or (not patient and self._failures > failures),
                 min(deadline - monotonic(), threading.TIMEOUT_MAX),
@@ -120,7 +139,6 @@ class Exporter:
 
     def _work(self) -> None:
         while True:
-            self._wake.clear()
             asked, complete = self._asked, False
             try:
                 complete = self._round(flushing=asked > self._answered)
@@ -132,15 +150,17 @@ class Exporter:
                 with self._progress:
                     self._answered = asked
                     self._progress.notify_all()
-                if self._wake.wait(_TICK_SECONDS) and self._asked == asked:
+                if self._asked == asked and self._bell.wait(_TICK_SECONDS) and self._asked == asked:
                     sleep(_HURRIED_SECONDS)  # steps come in bursts
 
     def _round(self, *, flushing: bool) -> bool:
         """Whether nothing is left waiting."""
         hurried, self._hurried = self._hurried, False
-        complete = True
-        if self.spool.on_disk or self.spool.live:
+        own, complete = self.spool, True
+        if own.live or (own.folder and own.folder.names(1)):
             complete = self._deliver_own(at_once=flushing or hurried)
+        elif not own.live:
+            own.on_disk = 0  # also if someone has deleted files
         if flushing or monotonic() >= self._next_orphans:
             self.spool.share_usage()
             if not self._deliver_orphans():
@@ -174,6 +194,7 @@ class Exporter:
                 courier.carry_all(self._readers.pop(name, None) or Reader(), ended)
         courier.send()
         own.dropped += courier.dropped - reported
+        own.lost_since_flush |= courier.lost > 0
         return len(names) < RUNS_PER_ROUND + len(live)
 
     def _deliver_orphans(self) -> bool:
@@ -185,24 +206,23 @@ class Exporter:
 
         courier = Courier(transport.send)
         try:
-            complete = all(deliver_round(folder, courier) for folder in orphans(self.spool.area))
+            complete = all(deliver_round(folder, courier, self.spool) for folder in orphans(self.spool.area))
         except Undelivered as problem:
             # The lock is given up, so that a process with a better key or route can try.
             self._warn(str(problem), problem.cause)
             return True
-        self.spool.dropped += courier.dropped
         self.spool.share_usage()
         return complete
 
-    def _send_until_taken(self, request: ExportTraceServiceRequest) -> None:
+    def _send_until_taken(self, request: ExportTraceServiceRequest) -> int:
         from flightreel.recording.transport import Undelivered
 
         backoff = _TICK_SECONDS
         while True:
             transport = self._load()
-            self._wake.clear()
+            self._bell.wait(0)
             try:
-                transport.send(request)
+                return transport.send(request)
             except Undelivered as problem:
                 self._warn(str(problem), problem.cause)
                 self.spool.share_usage()
@@ -212,18 +232,14 @@ class Exporter:
                 if problem.retry_after and not self._closing:
                     self._wait_out(problem.retry_after)
                 else:
-                    self._wake.wait(backoff * clock.jitter())
+                    self._bell.wait(backoff * clock.jitter())
                 backoff = min(backoff * 2, _MAX_BACKOFF_SECONDS)
-            else:
-                self.spool.dropped += transport.refused
-                transport.refused = 0
-                return
 
     def _wait_out(self, seconds: float) -> None:
         """The collector named a time, which a flush does not shorten. Only the exit does."""
         deadline = monotonic() + seconds
-        while not self._closing and self._wake.wait(deadline - monotonic()):
-            self._wake.clear()
+        while not self._closing and self._bell.wait(deadline - monotonic()):
+            pass
 
     def _load(self) -> Transport:
         if self._transport is None:

@@ -89,10 +89,17 @@ def start_step(
 
 
 def flush(timeout: float = 5.0) -> bool:
-    """Wait until the collector has stored all that was recorded so far. False if the time ran out."""
+    """Wait until the collector has stored all that was recorded so far.
+
+    False if the time ran out, or if a step was dropped or refused since the last flush.
+    """
     _notice_fork()
     deadline = monotonic() + timeout
-    return all([sender.flush(deadline) for sender in list(_exporters.values())])  # noqa: C419
+    stored = True
+    for sender in list(_exporters.values()):
+        stored &= sender.flush(deadline) and not sender.spool.lost_since_flush
+        sender.spool.lost_since_flush = False
+    return stored
 
 
 @contextmanager

@@ -10,14 +10,14 @@ from flightreel.recording import clock, frames
 from flightreel.recording.cache import ValueCache
 from flightreel.recording.frames import Attributes, Event, frame
 from flightreel.recording.spool import Journal
-from flightreel.spanformat import Kind, Status
+from flightreel.spanformat import INCOMPLETE, Kind, Status
 
 
 class Run:
     """Without a journal, its steps are not recorded."""
 
     __slots__ = (
-        *("__weakref__", "_cache", "_holds", "_lock", "_zero", "active", "closed"),
+        *("__weakref__", "_cache", "_holds", "_incomplete", "_lock", "_zero", "active", "closed"),
         *("id", "journal", "on_announce", "on_drop", "on_write", "root_id"),
     )
 
@@ -33,6 +33,7 @@ class Run:
         self.on_write: Callable[[], None] | None = None
         self.on_drop: Callable[[], None] | None = None
         self._holds = 0
+        self._incomplete = False
         self._cache = ValueCache()
         # Re-entrant: the garbage collector can close a generator, and so end its step, at any point.
         self._lock = RLock()
@@ -74,9 +75,14 @@ class Run:
         """Whether the step is recorded."""
         with self._lock:
             journal, cache = self.journal, self._cache
-            if journal is None or not journal.has_room():
+            if journal is None:
                 if self.on_drop:
                     self.on_drop()
+                return False
+            if not journal.has_room():
+                if journal.size and not self._incomplete:
+                    self._incomplete = True
+                    self._write(frame(frames.ANNOTATE, (self.root_id, {INCOMPLETE: True})))
                 return False
             cache.trim()
             self._write(

@@ -73,6 +73,7 @@ class Reader:
 
     def __init__(self, *, keep_inline: bool = False) -> None:
         self.batch = Batch()
+        self.damaged = False
         self._texts = Texts(keep_inline=keep_inline)
         self._open: dict[str, _Open] = {}
         self._offset = 0
@@ -124,7 +125,7 @@ class Reader:
     def _frames(self, journal: Journal) -> Iterator[tuple[int, bytes, bytes, bytes]]:
         """Stops before a frame that is still being written, or that a crash cut short."""
         end, data, at, wanted = journal.size, b"", 0, HEADER.size
-        while self._offset + wanted <= end:
+        while self._offset + wanted <= end and not self.damaged:
             if len(data) - at < wanted:
                 have = len(data) - at
                 more = journal.read(self._offset + have, max(wanted - have, _READ_BYTES))

@@ -57,7 +57,7 @@ class Journal:
         spool = self._spool
         if spool is None or not self.capped:
             return True
-        if (self.tail and spool.in_memory > _MAX_MEMORY) or not spool.has_room():
+        if not spool.has_room():
             spool.drop()
             return False
         return True
@@ -101,7 +101,7 @@ class Journal:
 
     def close(self) -> None:
         self.release()
-        if self.withheld:
+        if self.withheld or not self.size:
             self.remove()
         elif self._spool and not self.tail:
             self._spool.live.pop(self.name, None)  # the file is all there is: memory stays flat
@@ -190,17 +190,20 @@ class Spool:
         self.folder: Folder | None = None
         self.live: dict[str, Journal] = {}
         """Runs that are open, or partly in memory."""
-        self.on_disk = self.in_memory = self.elsewhere = self.dropped = 0
+        self.on_disk = self.in_memory = self.elsewhere = 0
+        self.dropped = 0
+        """Steps that are lost, and that the collector has not been told of."""
+        self.lost_since_flush = False
 
     def has_room(self) -> bool:
-        return self.on_disk + self.elsewhere < self.limit
+        return self.on_disk + self.elsewhere < self.limit and self.in_memory < _MAX_MEMORY
 
     def open(self, run_id: str, *, withheld: bool, beyond_limit: bool = False) -> Journal | None:
         """None if the spool is full."""
+        folder = self.folder or self._create()  # even if full: it keeps the count of dropped steps
         if not (beyond_limit or self.has_room()):
             return None
-        name = f"{run_id}-{clock.step_id()[:4]}{_SUFFIX}"
-        folder = self.folder or self._create()
+        name = run_id + _SUFFIX
         journal = Journal(name, f"{folder.path}{os.sep}{name}" if folder else "", self)
         journal.withheld, journal.capped = withheld, not beyond_limit
         self.on_disk += _BLOCK
@@ -209,6 +212,7 @@ class Spool:
 
     def drop(self) -> None:
         self.dropped += 1
+        self.lost_since_flush = True
         faults.warn_once(
             "flightreel is dropping steps, because its spool is full of runs that the collector has not "
             "taken. FLIGHTREEL_SPOOL_MB sets its size."
@@ -260,6 +264,7 @@ class Spool:
             folder.remove_if_empty()
         else:
             self.folder = folder
+            self.share_usage()
         return self.folder
 
 

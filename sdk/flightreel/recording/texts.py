@@ -7,6 +7,10 @@ import orjson
 
 from flightreel.recording.frames import LARGE, MARK
 
+_VALUES_PER_PAYLOAD = 32
+_MAX_VALUE = 56 * 2**20
+"""In bytes: what fits in a request to the collector, beside the rest of a batch."""
+
 
 class Texts:
     """The texts that a run's frames have defined."""
@@ -31,11 +35,12 @@ class Texts:
         self._texts.clear()
 
     def expand(self, payload: bytes) -> bytes:
-        if MARK not in payload:
-            return self._without_long_strings(payload) if len(payload) > self._limit else payload
+        if len(payload) > self._limit and MARK not in payload:
+            payload = self._without_long_strings(payload)
         pieces: list[bytes] = []
         self._collect(payload, pieces)
-        return b"".join(pieces)
+        text = b"".join(pieces)
+        return orjson.dumps(self._set_apart(text)) if len(text) > self._limit * _VALUES_PER_PAYLOAD else text
 
     def _collect(self, text: bytes, pieces: list[bytes]) -> None:
         if MARK not in text:
@@ -63,7 +68,9 @@ class Texts:
             return {key: self._replace(item) for key, item in value.items()}
         return value
 
-    def _set_apart(self, text: bytes) -> dict[str, str]:
+    def _set_apart(self, text: bytes) -> dict[str, Any]:
+        if len(text) > _MAX_VALUE:
+            return {"$type": "cut", "size": len(text)}
         digest = hashlib.sha256(text).hexdigest()
         if digest not in self._hashes:
             self._hashes.add(digest)

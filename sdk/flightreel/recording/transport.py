@@ -1,7 +1,8 @@
 """Posts OTLP to the collector. It uses urllib3 directly, which no integration records or holds."""
 
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import urllib3
@@ -41,16 +42,16 @@ class Undelivered(Exception):
 class Transport:
     def __init__(self, endpoint: str, api_key: str | None, timeout: float = 30) -> None:
         self.api_key = api_key
-        self.refused = 0
-        """Spans that the collector will never take."""
+        self._refused = 0
         self._endpoint = endpoint
         self._timeout = urllib3.Timeout(connect=min(timeout, 5), read=timeout)
         self._pool = urllib3.PoolManager(retries=False)
         self._compressor = zstd.ZstdCompressor(options=_ZSTD)
         self._errors = 0
 
-    def send(self, request: ExportTraceServiceRequest) -> None:
-        """Returns once every span is stored or set aside."""
+    def send(self, request: ExportTraceServiceRequest) -> int:
+        """Returns once every span is stored or refused for good, with the number refused."""
+        self._refused = 0
         response = self._post(request)
         self._errors = self._errors + 1 if response.status == 500 else 0
         if response.status in _REFUSALS or self._errors >= _PATIENCE_WITH_500:
@@ -60,6 +61,7 @@ class Transport:
             self._narrow(request, response)
         else:
             self._accept(response)
+        return self._refused
 
     def close(self) -> None:
         self._pool.clear()
@@ -89,14 +91,11 @@ class Transport:
             )
         body = self._compressor.compress(request.SerializeToString(), zstd.ZstdCompressor.FLUSH_FRAME)
         try:
-            return self._pool.request(
-                "POST",
-                f"{self._endpoint}/v1/traces",
-                body=body,
-                headers=headers,
-                timeout=self._timeout,
-                redirect=False,
-            )
+            with _untraced():
+                url = f"{self._endpoint}/v1/traces"
+                return self._pool.request(
+                    "POST", url, body=body, headers=headers, timeout=self._timeout, redirect=False
+                )
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise Undelivered(
                 f"The collector at {self._endpoint} does not answer ({error.__cause__ or error}). "
@@ -125,7 +124,7 @@ class Transport:
                 self._count_refused(partial.rejected_spans, partial.error_message)
 
     def _count_refused(self, spans: int, reason: str) -> None:
-        self.refused += spans
+        self._refused += spans
         faults.warn_once("The flightreel collector refused a span for good: %s", reason, key="refused")
 
     def _set_aside(self, request: ExportTraceServiceRequest) -> None:
@@ -137,6 +136,19 @@ class Transport:
                 path = folder / f"{clock.step_id()}.otlp"
                 path.touch(0o600)
                 path.write_bytes(request.SerializeToString())
+
+
+@contextmanager
+def _untraced() -> Iterator[None]:
+    """Keeps our requests out of the host's traces, as OpenTelemetry's own exporters do."""
+    context = sys.modules.get("opentelemetry.context")
+    key = getattr(context, "_SUPPRESS_INSTRUMENTATION_KEY", None)
+    token = context.attach(context.set_value(key, True)) if context and key else None
+    try:
+        yield
+    finally:
+        if context and token:
+            context.detach(token)
 
 
 def _halves(request: ExportTraceServiceRequest) -> list[ExportTraceServiceRequest]:

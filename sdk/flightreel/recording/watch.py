@@ -4,6 +4,7 @@ It compares what each mutable part refers to, by identity: `==` would confuse 1 
 would run the application's code.
 """
 
+import collections
 import datetime
 import decimal
 import enum
@@ -16,20 +17,23 @@ from itertools import chain
 from operator import is_not
 from typing import Any
 
-_ATOM, _FROZEN, _SIZED, _DICT, _RECORD, _UNKNOWN = range(6)
+from flightreel.values import records
+
+_ATOM, _DICT, _COLLECTION, _FIXED, _MODEL, _RECORD, _UNKNOWN = range(7)
 _ATOMS = (
     *(str, bytes, int, float, complex, range, type, types.NoneType, types.FunctionType),
     *(datetime.date, datetime.time, datetime.timedelta, decimal.Decimal),
     *(enum.Enum, pathlib.PurePath, uuid.UUID),
 )
-_MAX_DEPTH = 32
-_MAX_PARTS = 200_000
-_MAX_TYPES = 4096
+_SHALLOW = 3
+_MAX_DEPTH = 64
+_MAX_HELD = 2_000_000
+_MAX_TYPES = 1000
 
 
 class _Roles(dict[type, int]):
     def __missing__(self, kind: type) -> int:
-        if len(self) > _MAX_TYPES:
+        if len(self) > _MAX_TYPES:  # classes made per request must not pile up
             self.clear()
         role = self[kind] = _role(kind)
         return role
@@ -38,14 +42,18 @@ class _Roles(dict[type, int]):
 def _role(kind: type) -> int:
     if issubclass(kind, _ATOMS):
         return _ATOM
-    if kind is dict:
+    if kind in (dict, collections.OrderedDict, collections.defaultdict):
         return _DICT
-    if kind in (list, set):
-        return _SIZED
+    if kind in (list, set, collections.deque):
+        return _COLLECTION
     if issubclass(kind, tuple | frozenset):
-        return _FROZEN
-    if hasattr(kind, "__pydantic_fields_set__") or hasattr(kind, "__dataclass_fields__"):
-        return _RECORD
+        return _FIXED
+    if issubclass(kind, dict | list | set | BaseException):
+        return _UNKNOWN
+    if records.is_model(kind):
+        return _MODEL
+    if records.layout_for(kind):
+        return _RECORD if kind.__dictoffset__ else _FIXED
     return _UNKNOWN
 
 
@@ -55,49 +63,82 @@ _roles = _Roles()
 class Watch:
     """The mutable parts of some values, and what they held."""
 
-    __slots__ = ("dicts", "held", "keys", "lengths", "parts", "sized")
+    __slots__ = ("dicts", "empty", "held", "keys", "lengths", "parts", "sized")
 
-    def __init__(self, parts: list[Any], sized: list[Any], dicts: list[Any]) -> None:
-        self.parts, self.sized, self.dicts = parts, sized, dicts
-        self.held = get_referents(*parts)
-        # The collector does not report text keys, nor where one part ends and the next begins.
-        self.keys = list(chain.from_iterable(dicts))
-        self.lengths = list(map(len, sized))
+    def __init__(self) -> None:
+        self.parts: list[Any] = []
+        self.held: list[Any] = []
+        self.empty: list[Any] = []
+        # `get_referents` shows neither text keys, nor where one part ends and the next begins.
+        self.dicts: list[Any] = []
+        self.keys: list[Any] = []
+        self.sized: list[Any] = []
+        self.lengths: list[int] = []
 
     def unchanged(self) -> bool:
-        return (
-            same(get_referents(*self.parts), self.held)
-            and list(map(len, self.sized)) == self.lengths
-            and same(list(chain.from_iterable(self.dicts)), self.keys)
+        if any(self.empty) or not same(get_referents(*self.parts), self.held):
+            return False
+        return not self.sized or (
+            list(map(len, self.sized)) == self.lengths and same(list(chain(*self.dicts)), self.keys)
         )
 
     def joined(self, other: "Watch") -> "Watch":
-        return Watch(self.parts + other.parts, self.sized + other.sized, self.dicts + other.dicts)
+        both = Watch()
+        for name in self.__slots__:
+            setattr(both, name, getattr(self, name) + getattr(other, name))
+        return both
 
 
 def same(these: Sequence[Any], those: Sequence[Any]) -> bool:
     return len(these) == len(those) and not any(map(is_not, these, those))
 
 
-def watch(level: Sequence[Any]) -> Watch | None:
-    """None if the values hold something, such as an array, that can change unseen."""
-    parts: list[Any] = []
-    sized: list[Any] = []
-    dicts: list[Any] = []
-    for _ in range(_MAX_DEPTH):
-        level = [item for item in level if _roles[type(item)]]
-        if not level:
-            return Watch(parts, sized, dicts)
+def watch(items: Sequence[Any]) -> Watch | None:
+    """None if the items hold something, such as an array, that can change unseen."""
+    try:
+        return _watch(items)
+    except (AttributeError, RuntimeError):  # half built, or being changed by another thread
+        return None
+
+
+def _watch(level: Sequence[Any]) -> Watch | None:
+    found = Watch()
+    roles, empty = _roles, found.empty
+    namespaces: set[int] = set()
+    seen: set[int] = set()
+    for depth in range(_MAX_DEPTH):
+        parts = []
         for item in level:
-            role = _roles[type(item)]
-            if role == _UNKNOWN:
+            role = roles[type(item)]
+            if not role:
+                continue
+            if role <= _COLLECTION and not item:
+                empty.append(item)
+                continue
+            if depth >= _SHALLOW:  # ends cycles
+                if id(item) in seen:
+                    continue
+                seen.add(id(item))
+            parts.append(item)
+            if role == _MODEL:
+                # Their keys and sizes follow from what they hold, and messages are most of a state.
+                namespaces.add(id(item.__dict__))
+                namespaces.add(id(item.__pydantic_fields_set__))
+            elif role == _RECORD:
+                vars(item)  # it is made on first use, which would later look like a change
+            elif role == _UNKNOWN:
                 return None
-            if role == _DICT:
-                dicts.append(item)
-            if role in (_SIZED, _DICT):
-                sized.append(item)
-        parts += level
-        level = get_referents(*level)
-        if len(parts) + len(level) > _MAX_PARTS:
+            elif role != _FIXED and id(item) not in namespaces:
+                found.sized.append(item)
+                found.lengths.append(len(item))
+                if role == _DICT:
+                    found.dicts.append(item)
+                    found.keys += item
+        if not parts:
+            return found
+        level = get_referents(*parts)
+        found.parts += parts
+        found.held += level
+        if len(found.held) > _MAX_HELD:
             break
     return None
