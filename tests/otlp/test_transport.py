@@ -139,7 +139,8 @@ def test_the_size_limit_applies_after_decompression(server):
 
 
 def test_a_collector_full_of_waiting_bodies_asks_for_a_retry_and_recovers(server):
-    head = f"POST /v1/traces HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: {PROTOBUF}\r\nContent-Length: {MAX_BODY}\r\n\r\n"
+    head = "POST /v1/traces HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+    head += f"Content-Type: {PROTOBUF}\r\nContent-Length: {MAX_BODY}\r\n\r\n"
     with ExitStack() as senders:
         for _ in range(2):
             sender = senders.enter_context(socket.create_connection(("127.0.0.1", server.port)))

@@ -4,6 +4,7 @@ A part comes out as `{type: text | reasoning, text}`, `{type: image, url}` or `{
 or as a tool's call or result, which `messages` lifts out of the content.
 """
 
+import base64
 from collections.abc import Iterator
 from typing import Any
 
@@ -126,7 +127,11 @@ def _image_url(kind: str, fields: dict[str, Any]) -> str | None:
     url = dig(source, "image_url", "url") or first(source, "url", "uri", "image_url")
     if isinstance(url, str):
         return url
-    data = bare(first(source, "data", "base64", "base64_image", "content", "image", "bytes"))
+    match data := first(source, "data", "base64", "base64_image", "content", "image", "bytes"):
+        case {"$type": "bytes", "$value": {"base64": encoded}}:
+            data = encoded
+        case {"$type": "bytes", "$value": str(readable)}:
+            data = base64.b64encode(readable.encode(errors="replace")).decode()
     if not isinstance(data, str):
         return None
     if data.startswith(("data:", "http://", "https://")):

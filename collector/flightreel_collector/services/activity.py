@@ -33,7 +33,7 @@ class Activity(BaseModel):
 
 def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Activity:
     with collector.db.read() as connection:
-        matching = [runs.c.start_ns.is_not(None), *search.conditions(collector, connection, filters)]
+        matching = search.conditions(collector, connection, filters)
         first = last = None
         if not (filters.since and filters.until):
             starts = select(runs.c.start_ns).where(*matching).limit(1)

@@ -12,11 +12,14 @@ from sqlalchemy import ColumnElement, Connection, Row, func, literal_column, nul
 from flightreel.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.services import search
-from flightreel_collector.services.filters import RunFilters
-from flightreel_collector.services.periods import Period, gathered, integers, moment
+from flightreel_collector.services.filters import RunFilters, moment
+from flightreel_collector.services.periods import Period, gathered, integers
 from flightreel_collector.storage.tables import runs
 
 EXAMPLES = 3
+
+# The filters that also narrow where a failure was first seen.
+_LASTING = {"name", "graph_id", "service", "environment", "replays", "replay_of"}
 
 # Spelled as the index is, so that both databases use it.
 _IN_TROUBLE = text("(failed_steps > 0 OR marked_wrong)")
@@ -79,9 +82,8 @@ class _Found:
 
 
 def list_failures(collector: Collector, filters: RunFilters, limit: int = 100, buckets: int = 24) -> Failures:
-    ever = RunFilters(
-        name=filters.name, service=filters.service, environment=filters.environment, replays=filters.replays
-    )
+    given = filters.model_dump(include=set(RunFilters.model_fields), exclude_none=True)
+    ever = RunFilters(**{name: given[name] for name in _LASTING if name in given})
     with collector.db.read() as connection:
         matching = search.conditions(collector, connection, filters)
         recovered = func.count().filter(runs.c.status == Status.OK, runs.c.failed_steps > 0)
@@ -95,7 +97,7 @@ def list_failures(collector: Collector, filters: RunFilters, limit: int = 100, b
         shown = found[:limit]
         origins = {group.key: group.starts[0] for group in shown}
         in_scope = matching
-        if shown and filters != ever:
+        if shown and given.keys() - _LASTING:
             in_scope = search.conditions(collector, connection, ever)
             earliest = dict(_grouped(connection, in_scope, func.min(runs.c.start_ns)))
             origins = {key: earliest.get(key, [start])[0] for key, start in origins.items()}
@@ -125,7 +127,7 @@ def _grouped(
 ) -> list[tuple[_Key, Sequence[Any]]]:
     graph = runs.c.name, runs.c.service
     cause = runs.c.cause_node, runs.c.error_type
-    scope = _IN_TROUBLE, runs.c.start_ns.is_not(None), *matching
+    scope = _IN_TROUBLE, *matching
     failed = select(*graph, *cause, literal_column("0"), *aggregates).where(*scope, runs.c.failed_steps > 0)
     wrong = select(*graph, null(), null(), literal_column("1"), *aggregates).where(
         *scope, runs.c.marked_wrong

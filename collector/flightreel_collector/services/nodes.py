@@ -78,7 +78,7 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
     tallies: dict[Path, _Tally] = defaultdict(_Tally)
     total = read = 0
     with collector.db.read() as connection:
-        matching = [runs.c.start_ns.is_not(None), *search.conditions(collector, connection, filters)]
+        matching = search.conditions(collector, connection, filters)
         # Failures are rare and matter most, so they get a sample of their own.
         troubled = runs.c.failed_steps > 0
         sizes = connection.execute(

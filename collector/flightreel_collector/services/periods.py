@@ -4,26 +4,16 @@ import time
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import accumulate
 from math import ceil
 from typing import Any
 
 from sqlalchemy import ColumnElement, Text, cast, func
 
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.services.filters import RunFilters, moment, nanoseconds
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SECOND, _MAX_NS = 10**9, 2**63 - 1
-
-
-def moment(ns: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=ns // 1000)
-
-
-def _ns(when: datetime) -> int:
-    aware = when if when.tzinfo else when.replace(tzinfo=UTC)
-    return min(max((aware - _EPOCH) // timedelta(microseconds=1) * 1000, 0), _MAX_NS)
+_SECOND = 10**9
 
 
 @dataclass(frozen=True)
@@ -37,14 +27,19 @@ class Period:
         """The filters' range. An open end is set by the first run, or by the last or the present."""
         now = time.time_ns()
         if filters.until:
-            end = _ns(filters.until)
+            end = nanoseconds(filters.until)
         else:
-            end = max(last_ns or 0, now) if filters.since or last_ns is None else last_ns
+            end = 1 + (max(last_ns or 0, now) if filters.since or last_ns is None else last_ns)
         start = (
-            _ns(filters.since) if filters.since else end - 3600 * _SECOND if first_ns is None else first_ns
+            nanoseconds(filters.since)
+            if filters.since
+            else end - 3600 * _SECOND
+            if first_ns is None
+            else first_ns
         )
         start = max(start, 0) // _SECOND * _SECOND
-        return cls(start, (max(end - start, 0) // buckets // _SECOND + 1) * _SECOND, buckets)
+        seconds = max(end - start - 1, 0) // (buckets * _SECOND) + 1
+        return cls(start, seconds * _SECOND, buckets)
 
     def index(self, ns: int) -> int:
         return min(max((ns - self.start_ns) // self.bucket_ns, 0), self.buckets - 1)

@@ -13,8 +13,7 @@ from flightreel_collector.conventions.previews import preview
 from flightreel_collector.errors import Invalid, NotFound
 from flightreel_collector.services import runs as run_service
 from flightreel_collector.services import search
-from flightreel_collector.services.filters import RunFilters
-from flightreel_collector.services.periods import moment
+from flightreel_collector.services.filters import RunFilters, moment
 from flightreel_collector.storage.tables import runs
 
 MAX_SAID = 10_000
@@ -86,9 +85,7 @@ def get_thread(
         if not latest or not totals:
             raise NotFound(f"There is no thread {thread_id!r}. Its runs may have expired.")
         page, following = _newest(connection, mine, limit, cursor)
-        earlier = _newest(connection, mine, 1, following)[0] if following else []
     turns = [_turn(collector, run) for run in reversed(page)]
-    _link_resumes(turns, earlier[0] if earlier else None)
     return Conversation(**next(iter(totals.values())), latest=latest[0], turns=turns, next=following)
 
 
@@ -132,12 +129,15 @@ def _turn(collector: Collector, run: Run) -> Turn:
     # Where only model calls have payloads, the last one has the reply.
     graphs = [state for step, state in zip(candidates, said, strict=False) if step.kind is not Kind.MODEL]
     returned = next((state.output for state in [*graphs, *reversed(said)] if state.output is not None), None)
+    earlier, later = run_service.resumes(collector, run), run_service.resumed_by(collector, run)
     return Turn(
         run=run,
         asked=preview(given, "user", MAX_SAID, one_line=False),
         reply=preview(returned, "assistant", MAX_SAID, one_line=False) if run.status is Status.OK else "",
         question=next((states[step.id].output for step in paused if step.id in states), None),
         paused_step_id=paused[0].id if paused else None,
+        resumes_run=earlier.id if earlier else None,
+        resumed_by=later.id if later else None,
     )
 
 
@@ -146,17 +146,3 @@ def _speakers(steps: list[Step]) -> list[Step]:
     graphs = [step for step in steps if step.kind is Kind.GRAPH][:2]
     models = [step for step in steps if step.kind is Kind.MODEL]
     return list({step.id: step for step in [*steps[:1], *graphs, *models[:1], *models[-1:]]}.values())
-
-
-def _link_resumes(turns: list[Turn], before: Run | None) -> None:
-    """Other producers do not say that a run resumes another, but what follows a pause does."""
-    paused_id = before.id if before and before.status is Status.PAUSED else None
-    by_id = {turn.run.id: turn for turn in turns}
-    for turn in turns:
-        if paused_id and (turn.run.resumes or turn.run.graph_id is None):
-            turn.resumes_run = paused_id
-            if paused_id in by_id:
-                by_id[paused_id].resumed_by = turn.run.id
-            paused_id = None
-        if turn.run.status is Status.PAUSED:
-            paused_id = turn.run.id
