@@ -1,0 +1,145 @@
+"""The nodes that one recorded step called, and which of them each call in a replay repeats."""
+
+import threading
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from functools import cached_property
+
+import orjson
+
+from flightreel import spanformat, values
+from flightreel.integrations.plain.execution import CODE
+from flightreel.integrations.plain.function import INTEGRATION, Function
+from flightreel.models import StepDetail
+from flightreel.recording import Step as LiveStep
+from flightreel.replay.session import Session
+from flightreel.spanformat import Json, Kind
+from flightreel.values.diff import Change, diff
+from flightreel.values.stable import stable, volatile
+
+_SLOT = "plain.siblings"
+_lock = threading.Lock()
+
+
+@dataclass
+class Match:
+    recorded: StepDetail | None
+    changes: list[Change]
+    """How today's arguments differ from the recorded ones."""
+
+
+def ended_before(step: StepDetail, other: StepDetail) -> bool:
+    return step.end_ns is not None and step.end_ns <= other.start_ns
+
+
+class Siblings:
+    def __init__(self, session: Session, parent: LiveStep) -> None:
+        recording = session.recording
+        assert recording and parent.recorded
+        self._window = recording.window
+        children = [
+            step for step in recording.children(parent.recorded) if step.kind in (Kind.NODE, Kind.GRAPH)
+        ]
+        details = recording.details(children)
+        self._steps = [step for step in details if step.attributes.get(spanformat.INTEGRATION) == INTEGRATION]
+        toward = session.toward_target(parent.recorded)
+        self.goal = recording.detail(toward) if toward else None
+        """The child that is the chosen step or encloses it. It may be a call, or another framework's graph."""
+        self.goal_lane: object = None
+        self._data = volatile(
+            [step.state.input for step in recording.details(recording.path(parent.recorded))]
+        )
+        """Ids and times that came in as data. Unlike fresh ones, they must match."""
+        self._claimed: set[str] = set()
+        self._queues: dict[tuple[object, ...], deque[StepDetail]] = defaultdict(deque)
+        for step in self._steps:
+            for key in self._keys(step.name, step.state.input):
+                self._queues[key].append(step)
+            if self.goal and ended_before(self.goal, step):
+                self._queues[step.name, "later"].append(step)
+        self._inline = deque(step for step in self._steps if CODE not in step.entry)
+
+    @classmethod
+    def of(cls, session: Session, parent: LiveStep) -> "Siblings | None":
+        with _lock:
+            if parent.recorded and session.recording and _SLOT not in parent.local:
+                parent.local[_SLOT] = cls(session, parent)
+        return parent.local.get(_SLOT)
+
+    def _keys(self, name: str, arguments: Json) -> list[tuple[object, ...]]:
+        """From the best match to the loosest: the same arguments, the same but for ids and times, any."""
+        loose = stable(arguments, self._window, ())
+        return [
+            *((name, orjson.dumps(json, option=orjson.OPT_SORT_KEYS)) for json in (arguments, [loose])),
+            (name,),
+        ]
+
+    def claim(self, function: Function, arguments: Json, *, reached: bool) -> Match:
+        *equal, any_arguments = self._keys(function.name, arguments)
+        # A changed call after the chosen step must not take the place of one that ran beside it.
+        keys = [*equal, *([(function.name, "later")] if reached else []), any_arguments]
+        with _lock:
+            recorded = next(filter(None, (self._first_free(self._queues.get(key)) for key in keys)), None)
+            if recorded is None:
+                return Match(None, [])
+            self._claimed.add(recorded.id)
+            keep = volatile(arguments) & self._data
+            self._data |= volatile(recorded.state.output)
+        return Match(
+            recorded, diff(*(stable(json, self._window, keep) for json in (recorded.state.input, arguments)))
+        )
+
+    def _first_free(self, queue: deque[StepDetail] | None) -> StepDetail | None:
+        while queue and queue[0].id in self._claimed:
+            queue.popleft()
+        return queue[0] if queue else None
+
+    def skipped_before(self, step: StepDetail) -> StepDetail | None:
+        """A node that its parent had itself called and finished by then, and today has not."""
+        with _lock:
+            first = self._first_free(self._inline)
+        return first if first and ended_before(first, step) else None
+
+    def never_called(self) -> StepDetail | None:
+        """Once the parent has ended: a node before the goal, in any thread or task, that nothing repeated."""
+        goal = self.goal
+        return next(
+            (
+                step
+                for step in self._steps
+                if goal and step.id not in self._claimed and ended_before(step, goal)
+            ),
+            None,
+        )
+
+    @cached_property
+    def _turns(self) -> dict[str, tuple[StepDetail, threading.Event]]:
+        return {step.id: (step, threading.Event()) for step in self._steps}
+
+    @cached_property
+    def _previous(self) -> dict[str, StepDetail]:
+        goal = self.goal
+        early = [step for step in self._steps if goal and CODE in step.entry and ended_before(step, goal)]
+        early.sort(key=lambda step: step.end_ns or 0)
+        return {
+            step.id: ahead
+            for ahead, step in zip(early, early[1:], strict=False)
+            if not ended_before(ahead, step)
+        }
+
+    def ahead_of(self, step: StepDetail) -> threading.Event | None:
+        """Set once the node has ended that ran beside `step` and finished just before it."""
+        with _lock:
+            ahead = self._previous.get(step.id)
+            return self._turns[ahead.id][1] if ahead else None
+
+    def ended(self, step: StepDetail) -> None:
+        with _lock:
+            self._turns[step.id][1].set()
+
+
+def describe(change: Change) -> str:
+    before, after = (
+        orjson.dumps(values.untagged(json)).decode()[:80] for json in (change.before, change.after)
+    )
+    return f"{change.path} was {'absent' if change.kind == 'added' else before}, now {'absent' if change.kind == 'removed' else after}"
