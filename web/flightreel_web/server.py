@@ -55,6 +55,7 @@ def _ready_app(collector: Collector) -> FastAPI:
     app = create_app(collector)
     # What was imported lives for good. Walking it again would slow every large batch.
     gc.freeze()
+    gc.set_threshold(20_000, 20)
     return app
 
 

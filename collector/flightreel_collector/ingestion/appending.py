@@ -13,7 +13,7 @@ from flightreel_collector.ingestion.memory import RunMemory
 from flightreel_collector.ingestion.tally import StepFacts
 from flightreel_collector.storage.frames import FRAME_BYTES, Frame
 from flightreel_collector.storage.index import Entry
-from flightreel_collector.storage.words import SEPARATOR, facet, new_strings, words_of
+from flightreel_collector.storage.words import SEPARATOR, facet, words_of
 
 MAX_STEPS = 200_000
 _BYTES_PER_ROW = 170
@@ -24,11 +24,10 @@ _OPEN = (Status.RUNNING, Status.UNFINISHED)
 class Rows:
     """What one request writes."""
 
-    runs: list[dict[str, Any]] = field(default_factory=list)
+    runs: list[tuple[Any, ...]] = field(default_factory=list)
     steps: list[StepFacts] = field(default_factory=list)
     frames: list[tuple[str, int, int | None, bytes]] = field(default_factory=list)
     large_values: list[tuple[str, str, int, int]] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
     drops: list[dict[str, Any]] = field(default_factory=list)
     superseded: list[dict[str, Any]] = field(default_factory=list)
     """Stored start records whose steps have now ended."""
@@ -39,6 +38,7 @@ class Rows:
 
 class Appender:
     def __init__(self, row: Mapping[Any, Any], memory: RunMemory, rows: Rows, bytes_per_word: int) -> None:
+        self.entries: list[Entry] = []
         self._run_id: str = row["id"]
         self._header = Header(row)
         self._memory = memory
@@ -123,7 +123,7 @@ class Appender:
     def _store(self, arrival: Arrival, texts: Iterable[str]) -> tuple[int, int]:
         if self._frame.size >= FRAME_BYTES:
             self._close_frame()
-        self._frame.strings += new_strings(texts, self._memory.seen)
+        self._frame.strings += self._memory.strings.within(texts)
         self._header.columns["stored_bytes"] += _BYTES_PER_ROW
         return self._frame.number, self._frame.add(arrival.span.SerializeToString(), arrival.source.stored)
 
@@ -135,7 +135,7 @@ class Appender:
         base, data = memory.chain.compress(frame.number, frame.plain(text))
         self._rows.frames.append((self._run_id, frame.number, base, data))
         if words := words_of(text):
-            self._rows.entries.append(Entry(self._run_id, columns["serial"], frame.number, words))
+            self.entries.append(Entry(self._run_id, columns["serial"], frame.number, words))
         columns["stored_bytes"] += len(data) + 3 * _BYTES_PER_ROW + self._bytes_per_word * len(words)
         memory.note_indexed(len(frame.strings), len(text))
         memory.next_frame = frame.number + 1

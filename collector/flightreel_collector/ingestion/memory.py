@@ -8,11 +8,12 @@ from sqlalchemy import Connection, func, select
 from flightreel_collector.ingestion.tally import StepFacts, Tally
 from flightreel_collector.storage.frames import Chain
 from flightreel_collector.storage.tables import frames, large_values, steps
+from flightreel_collector.storage.words import NewStrings
 
 _BUDGET_BYTES = 48 << 20
 _MAX_SEEN_BYTES = 8 << 20
 _BYTES_PER_STEP = 700
-_BYTES_PER_STRING = 120
+_BYTES_PER_STRING = 250
 
 
 @dataclass(slots=True)
@@ -24,12 +25,14 @@ class RunMemory:
     tally: Tally = field(default_factory=Tally)
     chain: Chain = field(default_factory=Chain)
     value_hashes: set[str] = field(default_factory=set)
-    seen: set[str] = field(default_factory=set)
-    """Strings that are in the search index already."""
+    strings: NewStrings = field(default_factory=NewStrings)
     seen_bytes: int = 0
 
-    def catch_up(self, connection: Connection, run_id: str) -> None:
-        """Reads what other collectors have stored since, or this one before it forgot."""
+    def catch_up(self, connection: Connection, run_id: str, version: int) -> None:
+        """Reads what other collectors stored before `version`, or this one before it forgot."""
+        known, self.version = self.version, version
+        if known == version - 1:
+            return
         rows = select(steps).where(steps.c.run_id == run_id, steps.c.frame >= self.next_frame)
         for row in connection.execute(rows):
             self.tally.add(StepFacts(*row))
@@ -40,13 +43,13 @@ class RunMemory:
         self.next_frame = 0 if last is None else last + 1
 
     def note_indexed(self, strings: int, characters: int) -> None:
-        self.seen_bytes += _BYTES_PER_STRING * strings + 2 * characters
+        self.seen_bytes += _BYTES_PER_STRING * strings + 3 * characters
         if self.seen_bytes > _MAX_SEEN_BYTES:
-            self.seen, self.seen_bytes = set(), 0
+            self.strings, self.seen_bytes = NewStrings(), 0
 
     @property
     def size(self) -> int:
-        return 2000 + len(self.chain.base) + self.seen_bytes + _BYTES_PER_STEP * len(self.tally.steps)
+        return 2000 + 2 * len(self.chain.base) + self.seen_bytes + _BYTES_PER_STEP * len(self.tally.steps)
 
 
 class Memory:

@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
 from sqlalchemy import ColumnElement, case, literal, select
 
 from flightreel.spanformat import SILENT_SECONDS, Status
@@ -55,6 +55,13 @@ class RunFilters(BaseModel):
     wrong: bool | None = Field(default=None, description="Someone marked it as wrong.")
     replays: Literal["exclude", "include", "only"] = "exclude"
     replay_of: _Text = Field(default=None, description="The replays of this run, whatever `replays` says.")
+
+    @field_validator("status", mode="before")
+    @classmethod
+    def _known_status(cls, given: Any) -> Any:
+        if given not in (known := [*Status, "recovered"]):
+            raise ValueError(f"Choose one of {', '.join(known)}")
+        return given
 
     @model_validator(mode="before")
     @classmethod

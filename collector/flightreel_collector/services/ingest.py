@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,20 @@ from flightreel_collector.ingestion.header import COLUMNS
 from flightreel_collector.ingestion.memory import Memory, RunMemory
 from flightreel_collector.services import graphs
 from flightreel_collector.storage.database import Database
-from flightreel_collector.storage.index import index_of
-from flightreel_collector.storage.tables import drops, frames, large_values, runs, steps
+from flightreel_collector.storage.index import Entry, index_of
+from flightreel_collector.storage.tables import drops, frames, large_values, steps
 
 _CHEAP_TO_RELOAD = 200
 """Steps. A smaller run that has ended is forgotten at once, which leaves the memory to open ones."""
 _MAX_KNOWN_GRAPHS = 10_000
 
+_LOCKED = ("id", "version", "created_ns", *COLUMNS)
+# Written out, since building a statement this wide costs more than running it.
+_LOCK_RUNS = f"""
+    INSERT INTO runs (id, version, created_ns) VALUES {{}}
+    ON CONFLICT (id) DO UPDATE SET version = runs.version + 1
+    RETURNING {", ".join(_LOCKED)}"""
+_UPDATE_RUN = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in COLUMNS)} WHERE id = ?"
 _ONE_STEP = (steps.c.run_id == bindparam("run"), steps.c.id == bindparam("step"))
 _DELETE_STEP = delete(steps).where(*_ONE_STEP)
 _UPDATE_STEP = update(steps).where(*_ONE_STEP)
@@ -43,16 +50,16 @@ def ingest(collector: Collector, request: ExportTraceServiceRequest) -> IngestRe
     """Safe to repeat, and to run in several collectors at once. A span with a bad id is left out."""
     refusals: Counter[str] = Counter()
     if by_run := arrivals_by_run(request, refusals):
-        known = collector.shared(_KnownGraphs)
+        known, memory = collector.shared(_KnownGraphs), collector.shared(Memory)
         with collector.db.write() as connection:
-            rows, remembered = _append(collector, connection, by_run)
+            rows, remembered = _append(collector.db, connection, memory, by_run)
             _write(collector.db, connection, rows)
             new_graphs = _remember_graphs(collector, connection, by_run.values(), known)
         if len(known) > _MAX_KNOWN_GRAPHS:
             known.clear()
         known.update(new_graphs)
         for run_id, run in remembered.items():
-            collector.shared(Memory).put(run_id, run)
+            memory.put(run_id, run)
         collector.changes.poke()
         refusals += rows.refusals
     reasons = "; ".join(f"{count} rejected: {reason}" for reason, count in refusals.items())
@@ -60,36 +67,36 @@ def ingest(collector: Collector, request: ExportTraceServiceRequest) -> IngestRe
 
 
 def _append(
-    collector: Collector, connection: Connection, by_run: dict[str, list[Arrival]]
+    db: Database, connection: Connection, memory: Memory, by_run: dict[str, list[Arrival]]
 ) -> tuple[Rows, dict[str, RunMemory]]:
-    now_ns = time.time_ns()
-    index, memory = index_of(collector.db), collector.shared(Memory)
-    locked = _lock(collector.db, connection, sorted(by_run), now_ns)
-    if new := [row for row in locked if row["version"] == 1]:
-        for row, serial in zip(new, index.new_serials(connection, len(new)), strict=True):
-            row["serial"] = serial
-    rows, remembered = Rows(), {}
+    now_ns, index = time.time_ns(), index_of(db)
+    locked = _lock(connection, sorted(by_run), now_ns)
+    index.number(connection, [row for row in locked if row["version"] == 1])
+    taken = {row["id"]: memory.take(row["id"], row["created_ns"]) for row in locked}
     for row in locked:
-        run_id = row["id"]
-        run = memory.take(run_id, row["created_ns"])
-        if run.version != row["version"] - 1:
-            run.catch_up(connection, run_id)
-        run.version = row["version"]
-        columns = Appender(row, run, rows, index.bytes_per_word).append(by_run[run_id], now_ns)
-        rows.runs.append(columns | {"id": run_id})
-        if columns["status"] in (None, Status.RUNNING) or len(run.tally.steps) > _CHEAP_TO_RELOAD:
-            remembered[run_id] = run
-    return rows, remembered
+        taken[row["id"]].catch_up(connection, row["id"], row["version"])
+    rows = Rows()
+
+    def entries() -> Iterator[Entry]:
+        """One run at a time, so that Postgres indexes it while the next is prepared."""
+        for row in locked:
+            run_id, run = row["id"], taken[row["id"]]
+            appender = Appender(row, run, rows, index.bytes_per_word)
+            columns = appender.append(by_run[run_id], now_ns)
+            rows.runs.append((*columns.values(), run_id))
+            if columns["status"] not in (None, Status.RUNNING) and len(run.tally.steps) <= _CHEAP_TO_RELOAD:
+                del taken[run_id]
+            yield from appender.entries
+
+    index.add(connection, entries())
+    return rows, taken
 
 
-def _lock(db: Database, connection: Connection, run_ids: Sequence[str], now_ns: int) -> list[dict[str, Any]]:
+def _lock(connection: Connection, run_ids: Sequence[str], now_ns: int) -> list[dict[str, Any]]:
     """Creates or locks each run's row. All writers go in the order of the ids, so none deadlocks."""
-    statement = db.insert(runs).on_conflict_do_update(
-        index_elements=["id"], set_={"version": runs.c.version + 1}
-    )
-    returning = statement.returning(*runs.c["id", "version", "created_ns", *COLUMNS])
-    new = [{"id": run_id, "version": 1, "created_ns": now_ns} for run_id in run_ids]
-    return [dict(row) for row in connection.execute(returning, new).mappings()]
+    values = ", ".join(f"('{run_id}', 1, {now_ns})" for run_id in run_ids)  # hex digits that we made
+    rows = connection.exec_driver_sql(_LOCK_RUNS.format(values)).all()
+    return [dict(zip(_LOCKED, row, strict=True)) for row in rows]
 
 
 def _write(db: Database, connection: Connection, rows: Rows) -> None:
@@ -102,10 +109,7 @@ def _write(db: Database, connection: Connection, rows: Rows) -> None:
     db.append(connection, frames, rows.frames)
     db.append(connection, steps, rows.steps)
     db.append(connection, large_values, rows.large_values)
-    index_of(db).add(connection, rows.entries)
-    mark = ":{}" if db.is_sqlite else "%({})s"
-    assignments = ", ".join(f"{name} = {mark.format(name)}" for name in COLUMNS)
-    connection.exec_driver_sql(f"UPDATE runs SET {assignments} WHERE id = {mark.format('id')}", rows.runs)
+    connection.exec_driver_sql(_UPDATE_RUN.replace("?", "?" if db.is_sqlite else "%s"), rows.runs)
 
 
 def _remember_graphs(

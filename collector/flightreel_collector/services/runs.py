@@ -111,12 +111,12 @@ def recording(collector: Collector, run_id: str) -> Recording:
 def resumed_by(collector: Collector, run: Run) -> Run | None:
     """The run that continues this paused one."""
     later = _neighbour(collector, run, newer=True) if run.status is Status.PAUSED else None
-    return later if later and later.resumes else None
+    return later if later and _may_resume(later) else None
 
 
 def resumes(collector: Collector, run: Run) -> Run | None:
     """The paused run that this one continues."""
-    earlier = _neighbour(collector, run, newer=False) if run.resumes else None
+    earlier = _neighbour(collector, run, newer=False) if _may_resume(run) else None
     return earlier if earlier and earlier.status is Status.PAUSED else None
 
 
@@ -140,6 +140,11 @@ def dropped(collector: Collector, since: datetime | None = None) -> list[Dropped
     with collector.db.read() as connection:
         rows = sorted(connection.execute(query), key=lambda row: -row[1])
     return [Dropped(service=name, steps=count, last_reported_at=moment(last)) for name, count, last in rows]
+
+
+def _may_resume(run: Run) -> bool:
+    """Other producers do not say: there, whatever follows a paused run is taken to resume it."""
+    return run.resumes or run.graph_id is None
 
 
 def _neighbour(collector: Collector, run: Run, newer: bool) -> Run | None:

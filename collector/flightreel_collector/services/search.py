@@ -1,7 +1,7 @@
 """Finds runs by what their steps hold. The index offers candidates, and the stored text confirms them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, select
@@ -17,7 +17,7 @@ from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.phrases import Phrase, phrase, phrases_in
 from flightreel_collector.storage.spans import SpanReader
 from flightreel_collector.storage.tables import runs, steps
-from flightreel_collector.storage.words import SEPARATOR, decoded, facet, folded, new_strings
+from flightreel_collector.storage.words import SEPARATOR, NewStrings, decoded, facet, folded
 
 MAX_TERMS = 16
 _WORDS_PER_PHRASE = 4
@@ -124,8 +124,8 @@ def id_starts(prefix: str) -> ColumnElement[bool]:
     return and_(runs.c.id >= prefix, runs.c.id < prefix + "g")
 
 
-def _text_of(texts: Any) -> str:
-    return folded(SEPARATOR.join(new_strings(texts, set())))
+def _text_of(texts: Iterable[str]) -> str:
+    return folded(SEPARATOR.join(NewStrings().within(texts)))
 
 
 def _telling_words(of: Phrase) -> list[str]:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -52,7 +52,7 @@ class Database:
         """An INSERT that has `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`."""
         return cast(postgresql.Insert, sqlite.insert(table)) if self.is_sqlite else postgresql.insert(table)
 
-    def append(self, connection: Connection, table: TableClause, rows: Sequence[Sequence[Any]]) -> None:
+    def append(self, connection: Connection, table: TableClause, rows: Iterable[Sequence[Any]]) -> None:
         """Adds rows the fastest way. Each has a clean value for every column, in the table's order."""
         if not rows:
             return

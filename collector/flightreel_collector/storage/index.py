@@ -4,7 +4,7 @@ A word that ends in `*` stands for every word that starts with it. Words hold on
 digits, so neither database's query syntax can be reached through them.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import ColumnElement, Connection, and_, cast, column, delete, func, select, table, text
@@ -29,8 +29,10 @@ class Entry(NamedTuple):
 class Index(Protocol):
     bytes_per_word: int
 
-    def new_serials(self, connection: Connection, count: int) -> Iterable[int | None]: ...
-    def add(self, connection: Connection, entries: Sequence[Entry]) -> None: ...
+    def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
+        """Gives each a `serial`, if this index needs one."""
+
+    def add(self, connection: Connection, entries: Iterable[Entry]) -> None: ...
     def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
         """A condition on `runs`: it holds all of these words."""
 
@@ -48,11 +50,15 @@ class _Sqlite:
     bytes_per_word = 3
     _table = table("run_words", column("rowid"), column("run_words"))
 
-    def new_serials(self, connection: Connection, count: int) -> Iterable[int]:
-        last = connection.exec_driver_sql("SELECT max(serial) FROM runs WHERE serial IS NOT NULL").scalar()
-        return range((last or 0) + 1, (last or 0) + 1 + count)
+    def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
+        if new_runs:
+            last = connection.exec_driver_sql(
+                "SELECT max(serial) FROM runs WHERE serial IS NOT NULL"
+            ).scalar()
+            for serial, run in enumerate(new_runs, (last or 0) + 1):
+                run["serial"] = serial
 
-    def add(self, connection: Connection, entries: Sequence[Entry]) -> None:
+    def add(self, connection: Connection, entries: Iterable[Entry]) -> None:
         # FTS5 writes a segment whenever a row id fails to grow.
         rows = sorted((entry.serial, " ".join(entry.words)) for entry in entries)
         if rows:
@@ -84,17 +90,16 @@ class _Postgres:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def new_serials(self, connection: Connection, count: int) -> Iterable[None]:
-        return [None] * count
+    def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
+        pass
 
-    def add(self, connection: Connection, entries: Sequence[Entry]) -> None:
-        rows = []
-        for entry in entries:
-            words = list(entry.words)
-            for part, start in enumerate(range(0, len(words), self._WORDS_PER_ROW)):
-                vector = " ".join(words[start : start + self._WORDS_PER_ROW])
-                rows.append((entry.run_id, entry.frame, part, vector))
-        self._db.append(connection, self._table, rows)
+    def add(self, connection: Connection, entries: Iterable[Entry]) -> None:
+        self._db.append(connection, self._table, (row for entry in entries for row in self._rows(entry)))
+
+    def _rows(self, entry: Entry) -> Iterator[tuple[str, int, int, str]]:
+        words = list(entry.words)
+        for part, start in enumerate(range(0, len(words), self._WORDS_PER_ROW)):
+            yield entry.run_id, entry.frame, part, " ".join(words[start : start + self._WORDS_PER_ROW])
 
     def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
         # The planner takes every rare word for a common one, and would read the whole table for it.

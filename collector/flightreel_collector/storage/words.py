@@ -6,6 +6,7 @@ migration that rebuilds the index.
 
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
@@ -30,47 +31,71 @@ LETTER = f"[^\\W_{UNSPACED}]"
 _SPACED_WORD = re.compile(f"{LETTER}+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _KEEP_LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
-_LONG = 1024
+_JSON_STARTS = ("{", "[", '"')
+_SHORT, _LONG = 40, 1024
 _BASE64 = re.compile(r"(?:data:[\w/+.;=-]{0,80},)?[A-Za-z0-9+/_=-]{1024}")
 
 
-def new_strings(texts: Iterable[str], seen: set[str]) -> list[str]:
-    """The keys, strings and numbers in `texts` that `seen` lacks and now gains. JSON is decoded."""
-    found: list[str] = []
-    pending: list[Any] = []
-    for text in texts:
-        if (parsed := decoded(text)) is not None:
-            pending.append(parsed)
-        else:
-            pending.append(text)
-    room = MAX_INDEXED
-    for value in pending:
-        kind = type(value)
-        if kind is dict:
-            if not seen.issuperset(value):
-                pending += value
-            pending += value.values()
-        elif kind is list:
-            pending += value
-        elif value is not None and (text := value if kind is str else str(value)) not in seen:
-            if (parsed := decoded(text)) is not None:
-                pending.append(parsed)
-            elif len(text) > _LONG and _BASE64.match(text):
-                continue
-            elif len(text) > room:
-                found.append(text[:room])
-                room = 0
-                continue
-            else:
-                found.append(text)
-                room -= len(text)
-            seen.add(text)
-    return found
+class NewStrings:
+    """Finds the keys, strings and numbers that a run's payloads have not held before."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._histories: deque[list[Any]] = deque(maxlen=4)
+
+    def within(self, texts: Iterable[str]) -> list[str]:
+        """JSON is decoded, also where a string holds more of it."""
+        seen, found, room = self._seen, [], MAX_INDEXED
+        pending: list[Any] = []
+        for text in texts:
+            # A whole payload is parsed at once: it is too large to keep in `seen`.
+            parsed = decoded(text) if len(text) > _SHORT else None
+            pending.append(text if parsed is None else parsed)
+        for value in pending:
+            kind = type(value)
+            if kind is dict:
+                if not seen.issuperset(value):
+                    pending += value
+                pending += value.values()
+            elif kind is list:
+                pending += self._unseen_end(value) if len(value) > 2 else value
+            elif value is not None and (text := value if kind is str else str(value)) not in seen:
+                if text[:1] in _JSON_STARTS and (parsed := decoded(text)) is not None:
+                    pending.append(parsed)
+                elif (size := len(text)) > _LONG and _BASE64.match(text):
+                    continue
+                elif size > room:
+                    found.append(text[:room])
+                    room = 0
+                    continue
+                else:
+                    found.append(text)
+                    room -= size
+                seen.add(text)
+        if not room:
+            # What was cut must be found again in the next span that holds it.
+            seen.clear()
+            self._histories.clear()
+        return found
+
+    def _unseen_end(self, items: list[Any]) -> list[Any]:
+        """A history mostly grows at its end, and comparing the rest is far quicker than walking it."""
+        for position, known in enumerate(self._histories):
+            try:
+                continues = items[: len(known)] == known
+            except RecursionError:
+                break
+            if continues:
+                del self._histories[position]
+                self._histories.appendleft(items)
+                return items[len(known) :]
+        self._histories.appendleft(items)
+        return items
 
 
 def decoded(text: str) -> Any:
     """The object, array or string that `text` holds as JSON, or else None."""
-    if text.startswith(("{", "[", '"')):
+    if text.startswith(_JSON_STARTS):
         try:
             return orjson.loads(text)
         except orjson.JSONDecodeError:
