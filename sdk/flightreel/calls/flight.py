@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flightreel import faults, spanformat
 from flightreel.calls import names
@@ -12,6 +12,9 @@ from flightreel.calls.call import Call
 from flightreel.fingerprint import code_hash
 from flightreel.recording import Step, start_step
 from flightreel.spanformat import Kind
+
+if TYPE_CHECKING:
+    from flightreel.calls.steering import Steering
 
 ENTRY_CODE = "code"
 ENTRY_STATE = "injected"
@@ -33,6 +36,7 @@ class Flight:
         self.parent = parent
         self.step: Step
         self.mode = Mode.NODE
+        self.steering: Steering | None = None
         self.landed = False
         self.signalled = False
         """It ended by a framework's control flow, not by an error."""
@@ -82,6 +86,14 @@ class Flight:
         if not self._facts:
             self._facts[spanformat.FIRST_CHUNK_MS] = round((time.perf_counter() - self._began) * 1000, 3)
 
+    def arrive(self, result: Any, error: BaseException | None = None) -> None:
+        """For `Call.follow`: the result's body has been read, or has broken off."""
+        ending = self.steering or self
+        if error:
+            ending.crash(error, result)
+        else:
+            ending.land(result)
+
     def land(self, result: Any, *, spent: bool = True) -> None:
         """End the step. A result that no model produced just now has spent no tokens."""
         if not self._landing():
@@ -115,4 +127,5 @@ class Flight:
     def _landing(self) -> bool:
         first, self.landed = not self.landed, True
         self.step.local.pop("flight", None)  # or the two would keep each other, and the request, alive
+        self.steering = None
         return first

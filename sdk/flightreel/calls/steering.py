@@ -22,6 +22,7 @@ class Steering:
 
     def __init__(self, flight: Flight) -> None:
         self.flight = flight
+        flight.steering = self
         self.call = flight.call
         self.result: Any = None
         self.breaks_off: Exception | None = None

@@ -1,0 +1,98 @@
+"""Something that node code does to the world, which no recording holds."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from flightreel import calls, replay, values
+from flightreel.calls import names, rules
+from flightreel.calls.flight import Flight, Mode
+from flightreel.protocol import Caveat
+from flightreel.recording import current_step
+from flightreel.spanformat import Json, Kind
+
+_PLUMBING = (
+    *("flightreel.integrations.effects.", "wrapt.", "subprocess.", "os.", "contextlib.", "http.", "urllib3."),
+    *("sqlalchemy.", "psycopg.", "sqlite3."),
+)
+# Our own work, and the standard library's look at the machine.
+_EXEMPT = ("flightreel.", "flightreel_collector.", "platform.", "ctypes.", "uuid.")
+
+
+@dataclass
+class Answered:
+    """The result of an effect that did not happen."""
+
+    value: Any
+
+
+class Effect(calls.Call):
+    """Named by family and detail, such as `sql INSERT`. `allow` and `stubs` may also name the family."""
+
+    def __init__(
+        self,
+        name: str,
+        request: dict[str, Any],
+        *,
+        also: Sequence[str] = (),
+        read_only: bool = False,
+        fixed: bool = False,
+    ) -> None:
+        super().__init__(Kind.OTHER, values.mask_text(name), request, read_only=read_only)
+        self._also = also
+        self._fixed = fixed
+        """It can be run or rejected, but not edited or answered."""
+
+    def aliases(self) -> Sequence[str]:
+        return self.name, *self._also
+
+    def to_output(self, result: Any) -> Any:
+        return result.value if isinstance(result, Answered) else None
+
+    def to_request(self, edit: Json) -> Any:
+        if self._fixed:
+            raise ValueError("it cannot be edited, only run or rejected")
+        if not isinstance(edit, dict) or edit.keys() != self.request.keys():
+            raise ValueError(f"the edit must be an object with {', '.join(self.request)}")
+        return super().to_request(edit)
+
+    def from_answer(self, answer: Json) -> Answered:
+        if self._fixed:
+            raise ValueError("it cannot be answered, only run or rejected")
+        return Answered(values.decode(answer))
+
+
+def guarding() -> bool:
+    """Whether the application's own code is acting, in a replay and outside any live call."""
+    if (replay.active is None and replay.importing is None) or not calls.watching(Kind.OTHER):
+        return False
+    if Flight.mode_within(current_step()) is not Mode.NODE:
+        return False
+    caller = next((module for module in _callers() if not module.startswith(_PLUMBING)), "")
+    return not caller.startswith(_EXEMPT)
+
+
+def passes_as_read(effect: Effect, detail: str) -> bool:
+    """Let a read go live with a label and no step, unless the rules have more to say."""
+    session, step = replay.active, current_step()
+    if not names.is_read_only(effect) or (session and session.offline) or rules.stand_ins(effect):
+        return False
+    if session and step:
+        detail = values.mask_text(detail)
+        session.note(Caveat(kind="live_read", name=effect.name, detail=detail, step_id=step.id))
+    return True
+
+
+def called_from(*packages: str) -> bool:
+    return any(module.startswith(packages) for module in _callers())
+
+
+def _callers() -> Iterator[str]:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        yield f"{frame.f_globals.get('__name__')}."
+        frame = frame.f_back

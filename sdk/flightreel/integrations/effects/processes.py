@@ -1,0 +1,76 @@
+"""Subprocesses: `subprocess`, asyncio's, and `os.system`."""
+
+import asyncio
+import json
+import os
+import sys
+from typing import Any
+
+import wrapt
+
+from flightreel import calls
+from flightreel.integrations.effects.effect import Answered, Effect, called_from, guarding
+
+
+def _effect(command: Any) -> Effect:
+    if isinstance(command, str | bytes | os.PathLike):
+        command = os.fsdecode(command)
+        words = command.split()
+    else:
+        words = command = [os.fsdecode(word) for word in command]
+    program = os.path.basename(words[0]) if words else ""
+    return Effect(f"subprocess {program}", {"command": command}, also=["subprocess"])
+
+
+def _printing(answer: Any) -> list[str]:
+    """A command that only prints a person's answer, so that pipes and waits work as usual."""
+    text = answer if isinstance(answer, str) else "" if answer is None else json.dumps(answer)
+    return [sys.executable, "-ISc", "import os, sys; sys.stdout.buffer.write(os.fsencode(sys.argv[1]))", text]
+
+
+def _popen(start: Any, _process: Any, positional: Any, kwargs: Any) -> Any:
+    # asyncio's start was decided on before it came here, without blocking its loop.
+    if not guarding() or called_from("asyncio.base_subprocess."):
+        return start(*positional, **kwargs)
+
+    def popen(args: Any, *rest: Any, **options: Any) -> None:
+        result = calls.run(_effect(args), lambda request: start(request["command"], *rest, **options))
+        if isinstance(result, Answered):
+            start(_printing(result.value), *rest, **options | {"shell": False, "executable": None})
+
+    return popen(*positional, **kwargs)
+
+
+def _system(system: Any, _instance: Any, args: Any, kwargs: Any) -> Any:
+    if not guarding():
+        return system(*args, **kwargs)
+    result = calls.run(_effect(*args, **kwargs), lambda request: system(request["command"]))
+    return 0 if isinstance(result, Answered) else result
+
+
+async def _spawn(spawn: Any, loop: Any, args: Any, options: Any) -> Any:
+    protocol, *words = args
+    shell = spawn.__name__ == "subprocess_shell"
+
+    def start(request: Any) -> Any:
+        command = request["command"]
+        return spawn(protocol, *([command] if shell else command), **options)
+
+    result = await calls.arun(_effect(words[0] if shell else words), start)
+    if not isinstance(result, Answered):
+        return result
+    with calls.aside():
+        return await loop.subprocess_exec(
+            protocol, *_printing(result.value), **options | {"executable": None}
+        )
+
+
+def _guarded_spawn(spawn: Any, loop: Any, args: Any, kwargs: Any) -> Any:
+    return _spawn(spawn, loop, args, kwargs) if guarding() else spawn(*args, **kwargs)
+
+
+def install(subprocess: Any) -> None:
+    wrapt.wrap_function_wrapper(subprocess.Popen, "__init__", _popen)
+    wrapt.wrap_function_wrapper(os, "system", _system)
+    for name in ("subprocess_exec", "subprocess_shell"):
+        wrapt.wrap_function_wrapper(asyncio.BaseEventLoop, name, _guarded_spawn)

@@ -1,0 +1,31 @@
+"""HTTP that bypasses the recorded libraries: `http.client` and urllib3 used directly, as boto3 does."""
+
+from typing import Any
+
+import wrapt
+
+from flightreel import calls
+from flightreel.integrations.effects.effect import Effect, called_from, guarding, passes_as_read
+from flightreel.integrations.http.exchange import SAFE_METHODS, place
+
+
+def _putrequest(begin: Any, connection: Any, args: Any, kwargs: Any) -> Any:
+    def putrequest(method: str, url: str, *_: Any, **__: Any) -> None:
+        port = "" if connection.port in (None, connection.default_port) else f":{connection.port}"
+        scheme = "https" if connection.default_port == 443 else "http"
+        address = url.partition("?")[0]
+        shown, names, _path = place(
+            method, address if "://" in url else f"{scheme}://{connection.host}{port}{address}"
+        )
+        request = {"method": method, "url": shown}
+        effect = Effect(names[0], request, also=names, read_only=method in SAFE_METHODS, fixed=True)
+        if not passes_as_read(effect, "Its library is not recorded."):
+            calls.run(effect, lambda _: None)
+
+    if guarding() and not called_from("flightreel.integrations.http."):
+        putrequest(*args, **kwargs)
+    return begin(*args, **kwargs)
+
+
+def install(client: Any) -> None:
+    wrapt.wrap_function_wrapper(client.HTTPConnection, "putrequest", _putrequest)

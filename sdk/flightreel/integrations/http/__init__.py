@@ -1,0 +1,1 @@
+"""HTTP requests. `exchange` is what they all share; each other module adapts one library to it."""

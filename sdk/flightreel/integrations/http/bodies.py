@@ -1,0 +1,68 @@
+"""A body as a value that can be masked, read and edited, and as bytes again."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+import orjson
+
+from flightreel import values
+
+KEYS = frozenset({"json", "form", "text", "data"})
+_FORM = "application/x-www-form-urlencoded"
+
+
+def to_fields(body: bytes, content_type: str, *, exact: bool = False) -> dict[str, Any]:
+    """With `exact`, JSON keeps its layout too: the text of a response may go into a prompt."""
+    if not body:
+        return {}
+    try:
+        text = body.decode()
+    except UnicodeDecodeError:
+        return {"data": body}
+    if text.lstrip("\ufeff \t\r\n")[:1] in ("{", "["):
+        try:
+            return _json_fields(body, text, exact)
+        except (ValueError, RecursionError):
+            pass
+    if content_type.startswith(_FORM):
+        return {"form": grouped(parse_qsl(text, keep_blank_values=True))}
+    return {"text": text}
+
+
+def to_bytes(fields: dict[str, Any]) -> bytes:
+    if "json" in fields:
+        if "raw" in fields and json.loads(fields["raw"].encode()) == fields["json"]:
+            return str(fields["raw"]).encode()
+        return dump_json(fields["json"])
+    if "form" in fields:
+        return urlencode(fields["form"], doseq=True).encode()
+    if "text" in fields:
+        return str(fields["text"]).encode()
+    return bytes(fields.get("data", b""))
+
+
+def dump_json(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
+def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """A name that repeats gets a list."""
+    lists: dict[str, list[str]] = {}
+    for name, value in pairs:
+        lists.setdefault(name, []).append(value)
+    return {name: items[0] if len(items) == 1 else items for name, items in lists.items()}
+
+
+def _json_fields(body: bytes, text: str, exact: bool) -> dict[str, Any]:
+    parsed = json.loads(body)  # not orjson, which rounds big integers
+    if exact:
+        try:
+            compact = orjson.dumps(parsed)
+        except TypeError:
+            return {"json": parsed}
+        # The text is masked only by shape, so it is kept only if no field needed masking.
+        if compact != body and values.dumps(parsed) == compact:
+            return {"json": parsed, "raw": text}
+    return {"json": parsed}

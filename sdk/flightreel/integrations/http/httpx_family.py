@@ -1,0 +1,147 @@
+"""httpx and httpx2, which share one design."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import wrapt
+
+from flightreel import calls
+from flightreel.integrations.http import exchange
+from flightreel.integrations.http.exchange import Exchange, Sent
+from flightreel.integrations.http.reply import Reply
+from flightreel.spanformat import Kind
+
+
+class _Tap:
+    """Stands in a response for its stream."""
+
+    def __init__(self, stream: Any, reply: Reply) -> None:
+        self._stream, self._reply = stream, reply
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__.get("_stream"), name)
+
+
+class _SyncTap(_Tap):
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for chunk in self._stream:
+                self._reply.feed(chunk)
+                yield chunk
+        except BaseException as error:
+            self._reply.end(complete=False, error=error)
+            raise
+        self._reply.end(complete=True)
+
+    def close(self) -> None:
+        self._stream.close()
+        self._reply.end(complete=False)
+
+
+class _AsyncTap(_Tap):
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        chunks = aiter(self._stream)
+        try:
+            async for chunk in chunks:
+                self._reply.feed(chunk)
+                yield chunk
+        except BaseException as error:
+            self._reply.end(complete=False, error=error)
+            if hasattr(chunks, "aclose"):
+                await chunks.aclose()
+            raise
+        self._reply.end(complete=True)
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+        self._reply.end(complete=False)
+
+
+class Adapter:
+    """Hooks each hop of a request, below authentication and redirects and above any transport."""
+
+    def __init__(self, library: Any) -> None:
+        self._library = library
+        self._sync_tap = type("Stream", (_SyncTap, library.SyncByteStream), {})
+        self._async_tap = type("AsyncStream", (_AsyncTap, library.AsyncByteStream), {})
+
+    def install(self) -> None:
+        wrapt.wrap_function_wrapper(self._library.Client, "_send_single_request", self._send)
+        wrapt.wrap_function_wrapper(self._library.AsyncClient, "_send_single_request", self._asend)
+
+    def _send(self, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
+        request = args[0] if args else kwargs["request"]
+        if not (calls.watching(Kind.HTTP) and (call := calls.describe(self._describe, request))):
+            return send(request)
+        response: Any = None
+
+        def invoke(_: Any) -> Reply:
+            nonlocal response
+            response = send(self._as_edited(call, request))
+            return self._tapped(response, self._sync_tap, response.read)
+
+        reply = calls.run(call, invoke)
+        return response if reply.live else self._made_from(reply, client, request)
+
+    async def _asend(self, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
+        request = args[0] if args else kwargs["request"]
+        if not (calls.watching(Kind.HTTP) and (call := calls.describe(self._describe, request))):
+            return await send(request)
+        response: Any = None
+
+        async def invoke(_: Any) -> Reply:
+            nonlocal response
+            response = await send(self._as_edited(call, request))
+            return self._tapped(response, self._async_tap, response.aread)
+
+        reply = await calls.arun(call, invoke)
+        return response if reply.live else self._made_from(reply, client, request)
+
+    def _describe(self, request: Any) -> Exchange | None:
+        body = b"".join(request.stream) if isinstance(request.stream, self._library.ByteStream) else None
+        return exchange.describe(Sent(request.method, str(request.url), dict(request.headers.items()), body))
+
+    def _as_edited(self, call: Exchange, request: Any) -> Any:
+        if (sent := call.edited()) is None:
+            return request
+        headers, body = request.headers.copy(), {"stream": request.stream}
+        if sent.body is not None:
+            body = {"content": sent.body}
+            for name in ("content-length", "transfer-encoding"):
+                headers.pop(name, None)
+        return self._library.Request(
+            sent.method, sent.url, headers=headers, extensions=request.extensions, **body
+        )
+
+    def _tapped(self, response: Any, tap: Any, read_all: Any) -> Reply:
+        headers = response.headers.multi_items()
+        reply = Reply(response.status_code, headers)
+        reply.read_all = read_all
+        if hasattr(response, "_content"):  # a transport that hands over the body at once
+            reply.feed(response.content)
+            reply.end(complete=True)
+            return reply
+        if encoding := [pair for pair in headers if pair[0] == "content-encoding"]:
+            reply.unpack = lambda raw: self._unpacked(raw, encoding)
+        response.stream = tap(response.stream, reply)
+        return reply
+
+    def _unpacked(self, raw: bytes, encoding: list[tuple[str, str]]) -> bytes:
+        chunks: list[bytes] = []
+        packed = self._library.Response(200, headers=encoding, stream=self._library.ByteStream(raw))
+        with suppress(self._library.DecodingError):  # the application stopped reading half way
+            chunks.extend(packed.iter_bytes())
+        return b"".join(chunks)
+
+    def _made_from(self, reply: Reply, client: Any, request: Any) -> Any:
+        response = self._library.Response(
+            reply.status,
+            headers=[(name.encode(), value.encode()) for name, value in reply.wire_headers()],
+            stream=self._library.ByteStream(reply.body),
+            request=request,
+            default_encoding=client._default_encoding,
+        )
+        response.elapsed = timedelta()
+        return response
