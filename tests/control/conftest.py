@@ -9,6 +9,8 @@ from flightreel_collector.access.guard import LOCAL_USER
 from flightreel_collector.collector import Collector
 from flightreel_collector.services import graphs, queue, replays, runners
 from flightreel_collector.settings import Settings
+from tests.control.shops import Project
+from tests.support.model_server import ModelServer
 
 
 class Control(Collector):
@@ -54,3 +56,26 @@ def second(control, database_url):
     """Another collector on the same database."""
     with Control(Settings(db=database_url)) as collector:
         yield collector
+
+
+@pytest.fixture(scope="session")
+def served_delivery(server, tmp_path_factory):
+    project = Project(server, tmp_path_factory.mktemp("delivery"), "delivery.py")
+    with ModelServer(lambda _: "home") as project.model:
+        project.env |= project.model.env
+        project.runs = dict(enumerate(project.record(*range(6))))
+        with project.runner():
+            (project.graph_id,) = [graph["id"] for graph in project.graphs() if graph["name"] == "delivery"]
+            yield project
+
+
+@pytest.fixture
+def delivery(served_delivery):
+    """A LangGraph application with a runner. `runs[n]` ordered n items, and `runs[0]` failed."""
+    project, source = served_delivery, served_delivery.read("delivery.py")
+    ledger = project.read("ledger.txt")
+    project.model.script = lambda _: "home"
+    yield project
+    assert project.read("ledger.txt") == ledger
+    if project.read("delivery.py") != source:
+        project.save(project.read("delivery.py"), source)
