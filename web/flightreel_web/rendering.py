@@ -11,7 +11,7 @@ from flightreel.values.diff import diff
 from flightreel_collector.access.guard import Permission, Principal
 from flightreel_web import links
 from flightreel_web.navigation import counts_for
-from flightreel_web.views import diffs, formats, previews, trees
+from flightreel_web.views import diffs, formats, images, previews, trees
 
 SECURITY_HEADERS = {
     "Content-Security-Policy": (
@@ -38,6 +38,7 @@ def _environment() -> Environment:
     environment.filters.update(
         formats.FILTERS, peek=previews.peek, pretty=previews.pretty, visible=previews.visible
     )
+    environment.tests["picture"] = lambda text: images.media_type(text) is not None
     environment.globals.update(
         url=links.url,
         url_with=links.url_with,
@@ -45,6 +46,9 @@ def _environment() -> Environment:
         thread_url=links.thread_url,
         static=links.static,
         tree=trees.tree,
+        excerpt=trees.excerpt,
+        prose=trees.prose,
+        part_url=trees.part_url,
         diff_rows=diffs.diff_rows,
         changes_between=diff,
         MOST_CHANGES=diffs.MOST_CHANGES,

@@ -23,7 +23,7 @@ class _Part:
         self,
         request: Request,
         at: str = "[]",
-        view: Literal["tree", "text", "json", "figure", "image"] = "tree",
+        view: Literal["tree", "text", "prose", "json", "figure", "image"] = "tree",
         offset: NonNegativeInt = 0,
     ) -> None:
         try:
@@ -53,6 +53,8 @@ def value_response(part: Part, whole: Json, follow: Callable[[str], str | None] 
             html = f'<img class="recorded-image" src="{image}" alt="Recorded image">'
         case "text":
             html = trees.whole_text(str(value))
+        case "prose":
+            html = trees.marked(str(value))
         case "tree":
             html = trees.tree(value, part.source, follow=follow, at=part.at, offset=min(part.offset, 2**31))
     return respond(html, "text/html")

@@ -59,9 +59,9 @@ def _whole(value: Json) -> Markup:
 
 
 def _by_word(before: str, after: str) -> tuple[Markup, Markup]:
-    head = _WORD_END.sub("", commonprefix([before, after]))
+    head = _WORD_END.sub("", _common_start(before, after))
     before, after = before[len(head) :], after[len(head) :]
-    tail = _WORD_END.sub("", commonprefix([before[::-1], after[::-1]]))[::-1]
+    tail = _WORD_END.sub("", _common_start(before[::-1], after[::-1]))[::-1]
     old, new = (_WORD.findall(text[: len(text) - len(tail)][: LONGEST_EDIT + 1]) for text in (before, after))
 
     removed, added = [_unchanged(head)], [_unchanged(head)]
@@ -76,6 +76,10 @@ def _by_word(before: str, after: str) -> tuple[Markup, Markup]:
             side.append(_skipped("the rest is not compared"))
         side.append(_unchanged(tail))
     return Markup().join(removed), Markup().join(added)
+
+
+def _common_start(one: str, other: str) -> str:
+    return commonprefix([one, other])  # noqa: RUF071 (these are not paths)
 
 
 def _unchanged(text: str) -> Markup:

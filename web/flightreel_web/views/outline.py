@@ -9,7 +9,6 @@ from flightreel.replay.recording import Recording
 from flightreel.spanformat import Status
 from flightreel_web.views.formats import shorten
 
-_NEEDS_A_LOOK = (Status.FAILED, Status.UNFINISHED, Status.PAUSED)
 _LONGEST_NAME = 200
 
 
@@ -35,21 +34,12 @@ class Outline:
 
     def opening_step(self) -> Step:
         """The innermost step of what went wrong, or the root if nothing did."""
-        status = self.recording.run.status
-        wanted = status if status in _NEEDS_A_LOOK else Status.FAILED
-        candidates = [(step, depth) for step, depth in self.rows if step.status is wanted]
-        if not candidates:
-            return self.rows[0][0]
-        step = min(candidates, key=lambda row: row[1] if status is wanted else 0)[0]
-        seen = {step.id}
-        while inner := [
-            child
-            for child in self.recording.children(step)
-            if child.status is wanted and child.id not in seen
-        ]:
-            step = max(inner, key=lambda child: (child.end_ns or 0, child.start_ns))
-            seen.add(step.id)
-        return step
+        run = self.recording.run
+        if run.status in (Status.UNFINISHED, Status.PAUSED):
+            stopped = [row for row in self.rows if row[0].status is run.status]
+            if stopped:
+                return max(stopped, key=lambda row: (row[0].start_ns, row[1]))[0]
+        return self.recording.get(run.cause_step_id) or self.rows[0][0]
 
     def for_browser(self, noted: Collection[str]) -> dict[str, Any]:
         """What `waterfall.js` draws: short rows without payloads, with times in ms from the start."""

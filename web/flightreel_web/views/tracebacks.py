@@ -20,6 +20,10 @@ class Frame:
     code: list[str] = field(default_factory=list)
 
     @property
+    def short_file(self) -> str:
+        return "/".join(re.split(r"[/\\]", self.file)[-3:])
+
+    @property
     def in_library(self) -> bool:
         return _LIBRARY.search(self.file) is not None
 

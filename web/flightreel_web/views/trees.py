@@ -23,6 +23,7 @@ from flightreel_web.views.previews import is_empty, peek, pretty, type_name, vis
 Pointer = Sequence[str | int]
 
 LONG_TEXT = 600
+LONG_PROSE = 3000
 FIELDS_PER_PAGE = 100
 FIELDS_PER_RESPONSE = 500
 OPEN_LEVELS = 2
@@ -56,9 +57,16 @@ def excerpt(value: Json) -> Markup:
     viewer = _Tree(None, None, longest_text=LONGEST_EXCERPT)
     html = viewer.content(value, (), OPEN_LEVELS - 1, 0, heading=False)
     if _has_fields(inner):
-        summary = f'<summary>{label}<span class="peek">{escape(peek(value, 200))}</span></summary>'
-        html = f'<div class="branch"><details>{summary}<div class="fields">{html}</div></details></div>'
+        html = _branch(f'{label}<span class="peek">{escape(peek(value, 200))}</span>', html)
     return Markup(f'<div class="tree">{html}</div>')
+
+
+def prose(text: str, source: str, at: Pointer) -> Markup:
+    """A message's text: much more of it than a tree shows, and then the rest on request."""
+    if len(text) <= LONG_PROSE:
+        return Markup(marked(text))
+    rest = _Tree(source, None).load_button(f"Show all {plural(len(text), 'character')}", at, view="prose")
+    return Markup(f"<span data-part>{marked(text[: LONG_PROSE // 2])}… {rest}</span>")
 
 
 def part_at(value: Json, pointer: Pointer) -> Json:
@@ -90,6 +98,13 @@ def _unwrapped(value: Json, at: Pointer) -> tuple[Json, Pointer, str]:
 
 def _lossy_label(tag: str) -> str:
     return f'<span class="badge warn" title="{LOSSY[tag]}">{tag}</span>'
+
+
+def _branch(summary: str, fields: str, attributes: str = "", beside: str = "") -> str:
+    return (
+        f'<div class="branch"><details {attributes}><summary>{summary}</summary>'
+        f'<div class="fields">{fields}</div></details>{beside}</div>'
+    )
 
 
 def _has_fields(value: Json) -> bool:
@@ -126,10 +141,9 @@ class _Tree:
             )
         html = "".join(filled)
         if empty:
-            summary = f'<summary><span class="nothing">{len(empty)} empty fields</span></summary>'
-            html += f'<div class="branch"><details>{summary}<div class="fields">{"".join(empty)}</div></details></div>'
+            html += _branch(f'<span class="nothing">{len(empty)} empty fields</span>', "".join(empty))
         if end < len(value):
-            html += self._load_button(f"Show more ({len(value) - end:,} left)", at, offset=end)
+            html += self.load_button(f"Show more ({len(value) - end:,} left)", at, offset=end)
         return html
 
     def _field(self, key: str | int, value: Json, at: Pointer, depth: int, crowded: bool) -> str:
@@ -148,27 +162,19 @@ class _Tree:
             return f'<div class="field">{title}{self._leaf(inner, at, label)}</div>'
 
         count = f'<span class="type">{plural(len(inner), "item")}</span>' if isinstance(inner, list) else ""
-        summary = (
-            f'<summary><span class="{style}">{name}</span>{label}{count}'
-            f'<span class="peek">{escape(peek(value))}</span></summary>'
-        )
+        glimpse = f'<span class="peek">{escape(peek(value))}</span>'
+        summary = f'<span class="{style}">{name}</span>{label}{count}{glimpse}'
         follow = f'<a class="follow" {link} aria-label="Follow {name}">follow</a>' if link else ""
         too_deep = depth >= LEVELS_PER_RESPONSE
         if self.source and (too_deep or self.fields_left <= 0):
             part = escape(part_url(self.source, at))
-            opening = f'<details hx-get="{part}" hx-trigger="toggle once" hx-target="find .fields">'
-            body = ""
-        else:
-            roomy = isinstance(inner, list) or (len(inner) <= OPEN_UP_TO and not crowded)
-            opening = "<details open>" if depth < OPEN_LEVELS and roomy else "<details>"
-            body = (
-                f"<pre>{escape(pretty(inner))}</pre>"
-                if too_deep
-                else self._fields(inner, at, depth + 1, record=bool(label))
-            )
-        return (
-            f'<div class="branch">{opening}{summary}<div class="fields">{body}</div></details>{follow}</div>'
-        )
+            lazily = f'hx-get="{part}" hx-trigger="toggle once" hx-target="find .fields"'
+            return _branch(summary, "", lazily, follow)
+        if too_deep:
+            return _branch(summary, f"<pre>{escape(pretty(inner))}</pre>", "", follow)
+        roomy = isinstance(inner, list) or (len(inner) <= OPEN_UP_TO and not crowded)
+        fields = self._fields(inner, at, depth + 1, record=bool(label))
+        return _branch(summary, fields, "open" if depth < OPEN_LEVELS and roomy else "", follow)
 
     def _leaf(self, value: Json, at: Pointer, label: str) -> str:
         if isinstance(value, str):
@@ -180,21 +186,22 @@ class _Tree:
 
     def _text(self, text: str, at: Pointer) -> str:
         if self.source and (kind := images.media_type(text)):
-            return self._load_button(f"Show image ({kind}, {size(len(text) * 3 // 4)})", at, view="figure")
+            return self.load_button(f"Show image ({kind}, {size(len(text) * 3 // 4)})", at, view="figure")
         if len(text) <= LONG_TEXT:
             return whole_text(text)
         start = text[:48] if images.is_base64(text) else text[: LONG_TEXT // 2]
         shown = f'<span class="string">{escape(visible(start))}…</span> '
         caption = f"Show all {plural(len(text), 'character')}"
         if self.source:
-            return f"<span data-part>{shown}{self._load_button(caption, at, view='text')}</span>"
+            return f"<span data-part>{shown}{self.load_button(caption, at, view='text')}</span>"
         if self.longest_text and len(text) > self.longest_text:
             return f'{shown}<span class="type">{plural(len(text), "character")}</span>'
-        return f'<details class="long-text"><summary>{shown}<b>{caption}</b></summary>{whole_text(text)}</details>'
+        summary = f"<summary>{shown}<b>{caption}</b></summary>"
+        return f'<details class="long-text">{summary}{whole_text(text)}</details>'
 
-    def _load_button(self, caption: str, at: Pointer, **query: str | int) -> str:
+    def load_button(self, caption: str, at: Pointer, **query: str | int) -> str:
         part = escape(part_url(self.source or "", at, **query))
-        target = "closest [data-part]" if query.get("view") == "text" else "this"
+        target = "closest [data-part]" if query.get("view") in ("text", "prose") else "this"
         return (
             f'<button type="button" class="more" hx-get="{part}" hx-target="{target}" hx-swap="outerHTML">'
             f"{caption}</button>"
@@ -202,5 +209,9 @@ class _Tree:
 
 
 def whole_text(text: str) -> str:
-    marked = str(escape(visible(text))).replace(MASK, _lossy_label(MASKED))
-    return f'<span class="string">{marked}</span>'
+    return f'<span class="string">{marked(text)}</span>'
+
+
+def marked(text: str) -> str:
+    """Text as HTML, with a label where a secret was."""
+    return str(escape(visible(text))).replace(MASK, _lossy_label(MASKED))

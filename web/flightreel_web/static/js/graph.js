@@ -2,6 +2,7 @@
 
 import { Graph, layout } from "../vendor/dagre/dagre.js";
 import { iconUrl, svg } from "./dom.js";
+import { route } from "./graph-edges.js";
 
 const TERMINALS = { __start__: "start", __end__: "end" };
 const TONE_ICONS = { ok: "check", failed: "circle-x", warn: "circle-alert", running: "loader-circle" };
@@ -32,7 +33,7 @@ function measure(node, family) {
 function arrange(picture, rankdir, family) {
   const graph = new Graph({ compound: true, multigraph: true });
   const grouped = picture.nodes.some((node) => node.group);
-  graph.setGraph({ rankdir, nodesep: grouped ? 34 : 20, edgesep: grouped ? 22 : 12, ranksep: grouped ? 14 : 30, marginx: 16, marginy: 16 });
+  graph.setGraph({ rankdir, nodesep: grouped ? 34 : 20, edgesep: grouped ? 22 : 12, ranksep: grouped ? 16 : 40, marginx: 16, marginy: 18 });
   for (const node of picture.nodes) {
     graph.setNode(idOf(node.path), node.group ? {} : measure(node, family));
     if (node.path.length > 1) graph.setParent(idOf(node.path), idOf(node.path.slice(0, -1)));
@@ -44,29 +45,10 @@ function arrange(picture, rankdir, family) {
   return graph;
 }
 
-/** A curve that starts and ends on the outer points and bends towards the others. */
-function curve([first, ...rest]) {
-  const turns = rest.slice(0, -1).map((point, index) => {
-    const next = rest[index + 1];
-    const end = index === rest.length - 2 ? next : { x: (point.x + next.x) / 2, y: (point.y + next.y) / 2 };
-    return `Q${point.x},${point.y} ${end.x},${end.y}`;
-  });
-  return `M${first.x},${first.y} ${turns.join(" ")} L${rest.at(-1).x},${rest.at(-1).y}`;
-}
-
-function loop({ x, y, height }) {
-  const top = y - height / 2;
-  return `M${x - 9},${top} C${x - 18},${top - 18} ${x + 18},${top - 18} ${x + 9},${top}`;
-}
-
-function drawEdge(edge, index, graph, frame) {
-  const [source, target] = [idOf(edge.source), idOf(edge.target)];
+function drawEdge(edge, path, frame) {
   const state = edge.taken === null ? (edge.conditional ? "dashed" : "") : edge.taken ? "taken" : "dashed untaken";
-  return svg("path", {
-    class: `graph-edge ${state}`,
-    d: source === target ? loop(graph.node(source)) : curve(graph.edge(source, target, String(index)).points),
-    "marker-end": `url(#${frame.id}-arrow${edge.taken ? "-taken" : ""})`,
-  });
+  const marker = `url(#${frame.id}-arrow${edge.taken ? "-taken" : ""})`;
+  return svg("path", { class: `graph-edge ${state}`, d: path, "marker-end": marker });
 }
 
 function drawNode(node, { x, y, width, height }, frame) {
@@ -130,12 +112,13 @@ function draw(frame) {
 
   const { width, height } = graph.graph();
   const nodes = (groups) => picture.nodes.filter((node) => node.group === groups).map((node) => drawNode(node, graph.node(idOf(node.path)), frame));
+  const paths = route(graph, picture.edges.map((edge, index) => ({ v: idOf(edge.source), w: idOf(edge.target), name: String(index) })));
   const drawing = svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}` },
     svg("defs", {}, arrow(`${frame.id}-arrow`, ""), arrow(`${frame.id}-arrow-taken`, "taken")),
     ...nodes(true),
-    ...picture.edges.map((edge, index) => drawEdge(edge, index, graph, frame)),
+    ...picture.edges.map((edge, index) => drawEdge(edge, paths[index], frame)),
     ...nodes(false),
   );
   const resize = () => {

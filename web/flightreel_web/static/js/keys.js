@@ -15,7 +15,7 @@ function moveToRow(direction, selector = ".row-link") {
 
 bind("j", () => moveToRow(1));
 bind("k", () => moveToRow(-1));
-bind("e", () => moveToRow(1, "tr:has(.status:is(.failed, .recovered, .unfinished)) *"));
+bind("e", () => moveToRow(1, ":is(tr, li):has(.status:is(.failed, .recovered, .unfinished)) *"));
 
 function press(key) {
   const control = [...document.querySelectorAll("[data-key]")].find((control) => control.dataset.key === key);

@@ -171,7 +171,7 @@ export class Waterfall {
         folded && element("span", { class: `badge ${step.hidesFailure ? "failed" : ""}` }, `+${step.descendants.toLocaleString("en")}`),
         step.depth > DEEPEST_INDENT && element("span", { class: "muted small nowrap" }, `level ${step.depth + 1}`),
         this.#marked.has(step.id) && element("span", { class: "badge accent" }, "changed it"),
-        step.noted && element("span", { class: "kind", title: "Has a note" }, icon("sticky-note")),
+        step.noted && element("span", { class: "kind", title: "Has a note" }, icon("message-square")),
       ),
       element("span", { class: "step-time" }, step.length === null ? "–" : duration(step.length)),
       element("span", { class: "track" }, bar),

@@ -1,0 +1,27 @@
+"""Failures, grouped."""
+
+from fastapi import APIRouter, Request, Response
+
+from flightreel_collector.access.guard import Viewer
+from flightreel_collector.api import CollectorDep
+from flightreel_collector.services import failures
+from flightreel_web.pages.filtering import Filters, render_filtered
+from flightreel_web.views.charts import heights
+
+router = APIRouter()
+
+
+@router.get("/failures")
+def failures_page(request: Request, collector: CollectorDep, who: Viewer, query: Filters) -> Response:
+    found = failures.list_failures(collector, query.filters)
+    return render_filtered(
+        request, collector, who, "failures", query, failures=found, filters_of=_filters_of, heights=heights
+    )
+
+
+def _filters_of(group: failures.FailureGroup) -> dict[str, object]:
+    """The run filters that select a group."""
+    graph: dict[str, object] = {"name": group.graph, "service": group.service}
+    if group.marked_wrong:
+        return graph | {"wrong": True}
+    return graph | {"failed_node": group.node, "error_type": group.error_type}
