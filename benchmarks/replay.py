@@ -44,8 +44,12 @@ def work(state: State):
     return {"notes": [look_up(len(state["notes"]))]}
 
 
+def route(state: State):
+    return "work" if len(state["notes"]) < state["steps"] else "__end__"
+
+
 builder = StateGraph(State).add_node(work).add_edge(START, "work")
-builder.add_conditional_edges("work", lambda state: "work" if len(state["notes"]) < state["steps"] else "__end__")
+builder.add_conditional_edges("work", route)
 graph = builder.compile(name="reader")
 
 if __name__ == "__main__":
