@@ -5,9 +5,10 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from flightreel import settings, spanformat, stops, values
+from flightreel import calls, settings, spanformat, stops, values
 from flightreel.models import Step, StepDetail
 from flightreel.protocol import Caveat, Decision, Job, Question
+from flightreel.replay import debugger
 from flightreel.replay.desk import Desk
 from flightreel.replay.errors import Refused, ReplayStopped, TargetDone, Unanswered
 from flightreel.replay.recording import Recording
@@ -66,12 +67,19 @@ class Session:
             self.path = recording.path(chosen)
             self.target = recording.details(self.path)[-1]
         self._on_path = {step.id for step in self.path}
+        if pdb:
+            self.resources.enter_context(debugger.attached(self))
 
     @property
     def mock_path(self) -> list[str]:
         """Of a mock start: the names that lead to the first node. Empty for the whole graph."""
         node = self.request.node
         return [node] if isinstance(node, str) else list(node or [])
+
+    @property
+    def attended(self) -> bool:
+        """Whether anyone can answer a question."""
+        return self._desk is not None and self.request.attended
 
     def is_target(self, recorded: Step | None) -> bool:
         return bool(recorded and self.target and recorded.id == self.target.id)
@@ -104,6 +112,9 @@ class Session:
             self._claimed.add(recorded.id)
         return free
 
+    def is_claimed(self, recorded: Step) -> bool:
+        return recorded.id in self._claimed
+
     def attributes(self, recorded: Step | None, origin: Origin, *, edited: bool = False) -> dict[str, Any]:
         """What marks a step of this replay."""
         marks: dict[str, Any] = {spanformat.ORIGIN: origin.value}
@@ -115,6 +126,8 @@ class Session:
 
     def target_ended(self, output: Any = None, error: BaseException | None = None) -> None:
         """Call once the chosen step's span has ended. In scope `node` this does not return."""
+        if self.pdb and error:
+            debugger.post_mortem(error)
         if self.request.scope == "node":
             self.output, self.error = values.encode(output), error
             self.stop(TargetDone())
@@ -122,7 +135,8 @@ class Session:
     def live_context(self, config: Any, context: Any) -> Any:
         """What the application's `replay_context` supplies, or None. Call it outside the event loop."""
         supply = settings.current().replay_context
-        return self.resources.resolve(supply(config, context)) if supply else None
+        with calls.aside():  # it may fetch a token
+            return self.resources.resolve(supply(config, context)) if supply else None
 
     def note(self, caveat: Caveat) -> None:
         if caveat not in self.caveats:

@@ -1,14 +1,11 @@
 """Checks a person's JSON against a node's types, and turns it into the node's input."""
 
-from __future__ import annotations
-
 import dataclasses
-import typing
 import uuid
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
 
-from langchain_core.messages import convert_to_messages, message_chunk_to_message
+from langchain_core.messages import BaseMessage
 from langgraph.channels import BaseChannel
 from pydantic import ValidationError
 
@@ -16,9 +13,8 @@ from flightreel import replay, values
 from flightreel.integrations.langgraph import channels, structure
 from flightreel.integrations.langgraph.task import TaskRun, call_signature
 from flightreel.spanformat import Json
-from flightreel.values import InvalidValue
-
-_WRAPPERS = ("Required", "NotRequired", "ReadOnly")
+from flightreel.values import InvalidValue, annotations
+from flightreel.values.diff import same
 
 
 def fields(json: Json) -> dict[str, Json] | None:
@@ -28,26 +24,10 @@ def fields(json: Json) -> dict[str, Json] | None:
     return {key: item for key, item in json.items() if not key.startswith("$")}
 
 
-def bare(annotation: Any) -> Any:
-    """Without the reducer and the other marks that a state key carries."""
-    origin = typing.get_origin(annotation)
-    if origin is Annotated or getattr(origin, "_name", None) in _WRAPPERS:
-        return bare(typing.get_args(annotation)[0])
-    return annotation
-
-
 def holds_messages(channel: Any) -> bool:
     reducer = getattr(channel, "operator", None) or getattr(channel, "reducer", None)
-    name = getattr(getattr(reducer, "func", reducer), "__name__", "")
-    from_langgraph = getattr(getattr(reducer, "func", reducer), "__module__", "").startswith("langgraph.")
-    return (from_langgraph and "messages" in name) or type(channel).__name__ == "TranscriptChannel"
-
-
-def hints(owner: Any) -> dict[str, Any]:
-    try:
-        return typing.get_type_hints(owner)
-    except Exception:  # names that exist only for a type checker
-        return {}
+    module = getattr(getattr(reducer, "func", reducer), "__module__", None)
+    return module == "langgraph.graph.message" or type(channel).__name__ == "TranscriptChannel"
 
 
 def input_type(graph: structure.Graph, name: str) -> Any:
@@ -55,33 +35,30 @@ def input_type(graph: structure.Graph, name: str) -> Any:
     return builder.nodes[name].input_schema if builder and name in builder.nodes else Any
 
 
-def typed(name: str, json: Json, annotation: Any) -> Any:
-    """The value of one field. An error names the path from that field down."""
+def typed(name: str, json: Json, annotation: Any, before: Json = None) -> Any:
+    """The value of one field of `before`. An error names the path from that field down."""
+    old = fields(before) or {}
     try:
-        return values.decode_as(json, bare(annotation))
+        return values.decode_as(json, annotation, **({"recorded": old[name]} if name in old else {}))
     except InvalidValue as invalid:
         separator = "." if invalid.path and not invalid.path.startswith("[") else ""
         raise type(invalid)(f"{name}{separator}{invalid.path}", invalid.reason) from None
 
 
-def channel_value(name: str, channel: Any, json: Json) -> Any:
-    if not holds_messages(channel):
-        return typed(name, json, channel.ValueType)
-    # Whatever the reducer would accept, as it would store it.
-    given, messages, ids = typed(name, json, Any), [], set()
-    if not isinstance(given, list):
-        raise InvalidValue(name, "should be a list of messages")
-    for index, item in enumerate(given):
-        try:
-            message = message_chunk_to_message(convert_to_messages([item])[0])
-        except (ValueError, NotImplementedError, TypeError, KeyError):
-            example = '{"role": "user", "content": "..."}'
-            raise InvalidValue(f"{name}[{index}]", f"should be a message, such as {example}") from None
-        if message.id is None or message.id in ids:
-            message.id = str(uuid.uuid4())
-        ids.add(message.id)
-        messages.append(message)
-    return messages
+def channel_type(channel: Any) -> Any:
+    return list[BaseMessage] if holds_messages(channel) else channel.ValueType
+
+
+def channel_value(name: str, channel: Any, json: Json, before: Json) -> Any:
+    value = typed(name, json, channel_type(channel), before)
+    if holds_messages(channel):
+        # The reducer, which an edit bypasses, gives each message an id of its own.
+        ids: set[str | None] = {None}
+        for message in value:
+            if isinstance(message, BaseMessage):
+                message.id = str(uuid.uuid4()) if message.id in ids else message.id
+                ids.add(message.id)
+    return value
 
 
 def changed_fields(edit: Json, before: Json) -> dict[str, Json]:
@@ -89,14 +66,10 @@ def changed_fields(edit: Json, before: Json) -> dict[str, Json]:
     given, old = fields(edit), fields(before) or {}
     if given is None:
         raise InvalidValue("", "should be an object")
-    changed = {key: item for key, item in given.items() if key not in old or not _equal(old[key], item)}
+    changed = {key: item for key, item in given.items() if key not in old or not same(old[key], item)}
     if not replay.active:
         _keep_live_values(changed)
     return changed
-
-
-def _equal(one: Json, other: Json) -> bool:
-    return repr(one) == repr(other)  # `==` takes 1 for True
 
 
 def _keep_live_values(json: Json) -> None:
@@ -113,7 +86,7 @@ def state_edit(graph: structure.Graph, edit: Json, before: Json) -> dict[str, An
             raise InvalidValue(name, "is computed by LangGraph, and cannot be set")
         if name not in state:
             raise InvalidValue(name, f"is not a key of the state, which has {', '.join(state)}")
-        changes[name] = channel_value(name, graph.channels[name], json)
+        changes[name] = channel_value(name, graph.channels[name], json, before)
     return changes
 
 
@@ -132,20 +105,26 @@ def node_input(node: Any, state: Mapping[str, Any]) -> Any:
         raise InvalidValue("", str(invalid)) from None
 
 
+def declared_fields(annotation: Any) -> dict[str, Any]:
+    cls = annotations.class_of(annotations.unwrap(annotation)[0])
+    found = annotations.fields_of(cls) if cls else None
+    return {name: field.annotation for name, field in (found or {}).items()}
+
+
 def payload_edit(edit: Json, before: Json, live: Any, annotation: Any) -> Any:
     """The input of a graph, of an entrypoint or of a node that a Send started."""
     if fields(edit) is None or fields(before) is None:
         if not replay.active:
             _keep_live_values(edit)
-        return values.decode_as(edit, bare(annotation) if live is None or not hints(annotation) else Any)
+        return values.decode_as(edit, annotation, recorded=before)
     changed = changed_fields(edit, before)
     if not isinstance(live, dict):
-        return values.decode_as({**before, **changed}, type(live))
-    types = hints(bare(annotation))
+        return values.decode_as({**before, **changed}, Any, recorded=before)
+    types = declared_fields(annotation)
     for name in changed:
         if types and name not in types and name not in live:
             raise InvalidValue(name, f"is not a key of the input, which has {', '.join({**live, **types})}")
-    return {**live, **{name: typed(name, json, types.get(name, Any)) for name, json in changed.items()}}
+    return live | {name: typed(name, json, types.get(name, Any), before) for name, json in changed.items()}
 
 
 def graph_input(graph: structure.Graph, edit: Json, before: Json, live: Any) -> Any:
@@ -168,13 +147,13 @@ def call_edit(run: TaskRun, edit: Json, before: Json) -> Any:
             raise InvalidValue("", f"should be an object with the arguments of {run.task.name}{signature}")
         edit = dict(zip(signature.parameters, listed, strict=False))
     bound = signature.bind_partial(*args, **kwargs)
-    types = hints(next(structure.functions(run.task.proc)))
+    types = annotations.hints(next(structure.functions(run.task.proc)))
     for name, json in changed_fields(edit, before).items():
         parameter = signature.parameters.get(name)
         if parameter is None:
             raise InvalidValue(name, f"is not an argument of {run.task.name}{signature}")
         gathers = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        bound.arguments[name] = typed(name, json, Any if gathers else types.get(name, Any))
+        bound.arguments[name] = typed(name, json, Any if gathers else types.get(name, Any), before)
     return bound.args, bound.kwargs
 
 
@@ -182,7 +161,7 @@ def apply(run: TaskRun, edit: Json) -> bool:
     """Edit the input of a node that is about to run. Returns whether anything changed."""
     task, graph, loop = run.task, run.invocation.graph, run.invocation.loop
     before = values.encode(run.shown_input())
-    if _equal(before, edit):
+    if same(before, edit):
         return False
     if run.is_call:
         given = call_edit(run, edit, before)
@@ -208,7 +187,11 @@ def sent_type(graph: structure.Graph, name: str, payload: Any) -> Any:
     declared = input_type(graph, name)
     builder = getattr(graph, "builder", None)
     if builder and declared is builder.state_schema:
-        return declared if isinstance(payload, dict) and payload.keys() <= hints(declared).keys() else Any
+        return (
+            declared
+            if isinstance(payload, dict) and payload.keys() <= declared_fields(declared).keys()
+            else Any
+        )
     return declared
 
 

@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore
 
-from flightreel import replay, setup
+from flightreel import calls, replay, setup
 from flightreel.integrations.langgraph.subclasses import wrap_methods
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _SAVER_UPKEEP = ("delete_for_runs", "copy_thread", "prune")
 
 
 def install() -> None:
-    if setup._for_replay:
+    if setup.is_replay_process():
         isolate()
 
 
@@ -103,12 +103,18 @@ def _like(original: Any, instead: Any) -> Any:
     """A method that gives what `instead` returns, or calls `original` if that is NotImplemented."""
 
     def method(owner: Any, *args: Any, **kwargs: Any) -> Any:
-        result = instead(owner, *args, **kwargs) if _guarded(owner) else NotImplemented
-        return original(owner, *args, **kwargs) if result is NotImplemented else result
+        if not _guarded(owner):
+            return original(owner, *args, **kwargs)
+        result = instead(owner, *args, **kwargs)
+        with calls.aside():
+            return original(owner, *args, **kwargs) if result is NotImplemented else result
 
     async def amethod(owner: Any, *args: Any, **kwargs: Any) -> Any:
-        result = instead(owner, *args, **kwargs) if _guarded(owner) else NotImplemented
-        return await original(owner, *args, **kwargs) if result is NotImplemented else result
+        if not _guarded(owner):
+            return await original(owner, *args, **kwargs)
+        result = instead(owner, *args, **kwargs)
+        with calls.aside():
+            return await original(owner, *args, **kwargs) if result is NotImplemented else result
 
     return amethod if inspect.iscoroutinefunction(original) else method
 

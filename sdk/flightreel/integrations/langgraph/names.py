@@ -2,6 +2,7 @@
 
 from typing import Final
 
+UNNAMED = "LangGraph"
 START = "__start__"
 END = "__end__"
 BRANCH = "branch:to:"

@@ -63,7 +63,7 @@ class Read(calls.Call):
             return result
         return {name: getattr(result, name) for name in result.dict()}
 
-    def to_result(self, output: Json, state: Json) -> Any:
+    def to_result(self, output: Json) -> Any:
         return self.current(self.from_answer(output))
 
     def from_answer(self, answer: Json) -> Any:
@@ -123,7 +123,8 @@ def _replaying() -> bool:
 def _for_real() -> Iterator[None]:
     token = _inside.set(True)
     try:
-        yield
+        with calls.aside():
+            yield
     finally:
         _inside.reset(token)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import hashlib
 import json
 from collections import Counter
@@ -14,13 +15,22 @@ from langgraph.pregel._write import ChannelWrite
 
 from flightreel import values
 from flightreel.fingerprint import code_hash
-from flightreel.integrations.langgraph.names import END, START
+from flightreel.integrations.langgraph.names import END, START, UNNAMED
 
 Graph = Pregel[Any, Any, Any, Any]
 Edge = tuple[str, str, bool]
 """Source, target, and whether it is conditional."""
 
 _LIBRARIES = ("langchain", "langgraph", "deepagents", "flightreel", "builtins", "functools")
+
+
+def alive() -> list[Graph]:
+    """Every compiled graph in the process, also one that only a closure holds."""
+    classes: list[type] = [Pregel]
+    for cls in classes:
+        classes.extend(cls.__subclasses__())
+    # An instance refers to its class. Not `isinstance`, which would wake lazy proxies.
+    return [each for each in gc.get_referrers(*classes) if type(each) in classes and "name" in vars(each)]
 
 
 def nodes(graph: Graph) -> dict[str, Any]:
@@ -30,7 +40,7 @@ def nodes(graph: Graph) -> dict[str, Any]:
 def name_of(graph: Graph) -> str:
     """An `@entrypoint` cannot be given a name, so it goes by its function's."""
     name = graph.get_name()
-    if name == "LangGraph" and graph.output_channels == END and len(graph.nodes) == 1:
+    if name == UNNAMED and graph.output_channels == END and len(graph.nodes) == 1:
         return next(iter(graph.nodes))
     return name
 

@@ -54,6 +54,7 @@ class Supervisor:
         self.marks: dict[str, Any] = {}
         """The attributes that its step will start with."""
         self.stand_in: StandIn | None = None
+        self.edited_after = False
         self._original, self._args, self._options = original, args, options
         self._is_async = is_async
 
@@ -137,11 +138,15 @@ class Supervisor:
             if output is not NOTHING:
                 step.annotate(stops.edit_attributes(decision))
 
+        restoration = run.invocation.restoration
+        if restoration and not restoration.session.reached:
+            return ending
         await self._breakpoint("after", returned, step, decide)
-        if restoration := run.invocation.restoration:
-            await restoration.interrupts.static(self, "after", returned, step, decide)
+        if restoration:
+            await restoration.interrupts.static(self, "after", returned, step, decide, step.recorded)
         if output is NOTHING:
             return ending
+        self.edited_after = True
         # Its routers have seen the old result, so they run again.
         self.stand_in = StandIn(output, run.sent_writes())
         return await self.attempt(step)

@@ -158,6 +158,8 @@ class TaskRun:
             answers = self.scratchpad.resume
             exit = {names.ANSWERS: answers} if answers else {}
             if error is None:
+                if self.output is NOTHING and self.writers:  # a stand-in for a cached result
+                    exit[names.WRITES] = plain_writes(self.task.writes)
                 self._finish(step, self.result(result), exit)
             elif isinstance(error, ParentCommand):
                 self.sent, self.routed_from = 0, len(self.task.writes)

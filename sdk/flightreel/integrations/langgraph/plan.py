@@ -1,0 +1,138 @@
+"""What all the graphs of one replay share, and the checks that come before anything runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from flightreel import spanformat, values
+from flightreel.integrations.langgraph import INTEGRATION, edits, names, snapshot, structure
+from flightreel.integrations.langgraph.snapshot import Snapshot
+from flightreel.integrations.langgraph.visits import History
+from flightreel.models import Step, StepDetail
+from flightreel.protocol import Caveat
+from flightreel.replay.errors import Refused
+from flightreel.replay.session import Session
+from flightreel.spanformat import Json, Kind
+from flightreel.values.diff import same
+from flightreel.values.stable import stable
+
+_LISTED = 8
+
+
+class Plan:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.history = History(session.recording) if session.recording else None
+        self.root: structure.Graph | None = None
+        """The graph that the replay is about to invoke."""
+        self.supplied: Mapping[str, Any] = {}
+        """From `replay_context`: values for state keys that the recording lacks."""
+        self.new_answer: Any = None
+        """The answer of an edited `Command(resume=...)`."""
+        self._snapshots: dict[tuple[str, int], Snapshot] = {}
+
+    @classmethod
+    def of(cls, session: Session) -> Plan:
+        if INTEGRATION not in session.local:
+            session.local.setdefault(INTEGRATION, cls(session))
+        plan: Plan = session.local[INTEGRATION]
+        return plan
+
+    def detail(self, step: Step) -> StepDetail:
+        assert self.session.recording
+        return self.session.recording.detail(step)
+
+    def alike(self, one: Json, other: Json) -> bool:
+        """Equal, apart from generated ids and the time of the run."""
+        window = self.session.recording.window if self.session.recording else None
+        return same(one, other) or same(stable(one, window), stable(other, window))
+
+    @contextmanager
+    def refusing(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except values.InvalidValue as invalid:
+            self.session.stop(Refused(f"{what}. {invalid}"))
+        except Refused as refusal:
+            self.session.stop(refusal)
+
+    def note_losses(self, name: str, json: Json, what: str) -> None:
+        self.note_lost(name, values.lossy_paths(json), what)
+
+    def note_lost(self, name: str, lost: list[tuple[str, str]], what: str) -> None:
+        if lost:
+            listed = ", ".join(f"{path or 'all of it'} ({kind})" for path, kind in lost[:_LISTED])
+            more = f", and {len(lost) - _LISTED} more" if len(lost) > _LISTED else ""
+            self.session.note(Caveat(kind="lossy", name=name, detail=f"{what} lacks {listed}{more}."))
+
+    def check(self, graph: structure.Graph) -> None:
+        """Fit the recording to each graph on the way to the chosen step, as far as they can be found now."""
+        path = self.session.path
+        found: structure.Graph | None = graph
+        for index, step in enumerate(path):
+            if step.kind is not Kind.GRAPH:
+                continue
+            if index:
+                found = _inner_graph(found, path[index - 1], self.detail(step))
+            toward = self.session.toward_target(step)
+            if found is not None and toward and toward.kind is Kind.NODE:
+                self._snapshots[step.id, id(found)] = self.snapshot(found, step, toward)
+
+    def snapshot(self, graph: structure.Graph, recorded: Step, node: Step) -> Snapshot:
+        """With the edit, if `node` is the chosen step and this is the state that it began with."""
+        if checked := self._snapshots.pop((recorded.id, id(graph)), None):
+            return checked
+        session = self.session
+        assert session.recording
+        with self.refusing(f"The recorded state does not fit today's {node.name}"):
+            found = snapshot.before(graph, session.recording, self.detail(recorded), node)
+            shown = self.supply(found)
+        detail, edit = self.detail(node), session.request.input
+        reads_state = found.step == node.superstep and not node.key and not found.from_graph
+        is_edited = session.is_target(node) and edit is not None
+        if is_edited:
+            with self.refusing(f"The input does not fit {node.name}"):
+                if reads_state and not isinstance(graph.nodes[node.name].channels, str):
+                    changes = edits.state_edit(
+                        graph, edit, {**found.json, **(edits.fields(detail.state.input) or {})}
+                    )
+                    found.state.update(changes)
+                    found.is_edited = True
+                    shown.update({name: edit[name] for name in changes})
+                elif node.key and names.WITHHELD not in detail.entry:
+                    live = snapshot.decoded(detail.state.input)
+                    edits.payload_edit(
+                        edit, detail.state.input, live, edits.sent_type(graph, node.name, live)
+                    )
+        if reads_state:
+            what = "The input does not fit" if is_edited else "The recorded state does not fit today's"
+            with self.refusing(f"{what} {node.name}"):
+                managed = {name: value for name, value in found.json.items() if name not in found.state}
+                edits.node_input(graph.nodes[node.name], {**managed, **found.state})
+        self.note_losses(node.name, shown, "The recorded state")
+        if node.key and not is_edited:
+            self.note_losses(node.name, detail.state.input, "The recorded input")
+        return found
+
+    def supply(self, found: Snapshot) -> dict[str, Json]:
+        """Fill in what `replay_context` gave. Returns the JSON of the state that it did not."""
+        given = [name for name in self.supplied if values.lossy_paths(found.json.get(name))]
+        found.state.update({name: self.supplied[name] for name in given if name in found.state})
+        return {name: json for name, json in found.json.items() if name not in given}
+
+
+def _inner_graph(outer: structure.Graph | None, parent: Step, recorded: StepDetail) -> structure.Graph | None:
+    if recorded.attributes.get(spanformat.INTEGRATION) != INTEGRATION:
+        return None
+    if outer is not None and parent.kind is Kind.NODE and (node := outer.nodes.get(parent.name)):
+        inner = structure.subgraph(node)
+        if inner is node.bound or (inner and structure.name_of(inner) == recorded.name != names.UNNAMED):
+            return inner
+    if recorded.name == names.UNNAMED:
+        return None
+    module = recorded.attributes.get(spanformat.GRAPH_MODULE)
+    named = [each for each in structure.alive() if structure.name_of(each) == recorded.name]
+    named = [each for each in named if structure.defining_module(each) == module]
+    return named[0] if len(named) == 1 else None
