@@ -1,0 +1,95 @@
+from flightreel.mermaid import mermaid
+from flightreel.models import END, START, Edge, Node, Shape
+from tests.support.waiting import until
+
+
+def preview(delivery, step, **options):
+    return delivery.server.post("/replays/preview", {"run_id": delivery.runs[2], "step_id": step, **options})
+
+
+def names(forecasts):
+    return {forecast["name"] + ("?" if forecast["when"] else "") for forecast in forecasts}
+
+
+def test_a_preview_lists_what_is_live_served_and_held(delivery):
+    shown = preview(delivery, "total")
+    assert names(shown["live"]) == {"total", "round_up", "confirm", "unit_price?"}
+    assert names(shown["served"]) == {"unit_price?", "book?"}
+    assert names(shown["held"]) == {"book?"}
+    assert (shown["node"], shown["earlier_steps"], len(shown["runners"])) == (["price", "total"], 2, 1)
+    assert {"where": "input", "path": "api_key", "kind": "masked"} in shown["lossy"]
+    assert shown["input"]["items"] == 2
+    assert "items" in str(shown["input_schema"])
+
+
+def test_a_preview_follows_the_scope_and_the_options(delivery):
+    assert names(preview(delivery, "locate", scope="node")["live"]) == {"locate", "scripted?"}
+    assert names(preview(delivery, "locate", scope="node", live_models=True)["live"]) == {
+        "locate",
+        "scripted",
+    }
+    assert names(preview(delivery, "book")["held"]) == {"book"}
+    assert names(preview(delivery, "book", allow=["book"])["live"]) == {"book"}
+    assert names(preview(delivery, "confirm", stubs={"book": "done"})["stubbed"]) == {"book"}
+
+
+def test_a_preview_names_the_nodes_whose_code_was_saved_since(delivery):
+    until(lambda: not preview(delivery, "total")["code_changes"])
+    delivery.save("% 2", "% 5")
+    changes = until(lambda: preview(delivery, "total")["code_changes"])
+    assert changes == [{"node": "price/round_up", "kind": "changed"}]
+
+
+def test_an_input_can_be_saved_or_taken_from_a_recent_run_and_started_with(delivery):
+    server, graph, node = delivery.server, f"/graphs/{delivery.graph_id}", ["price", "total"]
+    recent = server.get(f"{graph}/recent-inputs", node=node, limit=2)["items"]
+    assert [each["input"]["items"] for each in recent] == [5, 4]
+    for items in (1, 3):
+        server.post(f"{graph}/inputs", {"name": "三 items", "node": node, "input": {"items": items}})
+    (saved,) = server.get(f"{graph}/inputs", node=node)["items"]
+    request = {"graph_id": delivery.graph_id, "node": node, "scope": "node", "input": saved["input"]}
+    assert names(server.post("/replays/preview", request)["live"]) == {"total"}
+    assert delivery.ended(server.post("/replays", request))["output"] == {"price": 32}
+    server.client.delete(f"/api/v1{graph}/inputs", params={"name": saved["name"], "node": node})
+    assert server.get(f"{graph}/inputs")["items"] == []
+
+
+def test_another_producers_step_is_refused_at_once(server):
+    run_id, step_id = "c0" * 16, "c1" * 8
+    span = {
+        "traceId": run_id,
+        "spanId": step_id,
+        "name": "theirs",
+        "startTimeUnixNano": 1,
+        "endTimeUnixNano": 2,
+    }
+    server.client.post("/v1/traces", json={"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+    request = {"run_id": run_id, "step_id": step_id}
+    answer = server.client.post("/api/v1/replays", json=request)
+    assert answer.status_code == 422
+    assert "another producer" in answer.json()["detail"]
+    assert server.post("/replays/preview", request)["refusal"] == answer.json()["detail"]
+
+
+def test_an_edit_that_would_not_arrive_as_typed_is_refused(server):
+    body = '{"run_id": "ab", "step_id": "x", "input": {"amount": NaN}}'
+    answer = server.client.post("/api/v1/replays", content=body, headers={"Content-Type": "application/json"})
+    assert answer.status_code == 422
+    assert answer.json()["detail"].startswith("input: holds NaN")
+
+
+def test_mermaid_keeps_names_as_text():
+    name = '"]\nclick n0 <b>%% 地址_x_'
+    shape = Shape(
+        nodes=[Node(name=name), Node(name="end")],
+        edges=[Edge(source=START, target=name), Edge(source=name, target=END, conditional=True)],
+    )
+    assert [line.strip() for line in mermaid(shape).splitlines()] == [
+        "flowchart TD",
+        'n0(["start"])',
+        'n1["#34;#93;#10;click n0 #60;b#62;#37;#37; 地址_x#95;"]',
+        'n2(["end"])',
+        'n3["end"]',
+        "n0 --> n1",
+        "n1 -.-> n2",
+    ]
