@@ -43,7 +43,8 @@ def test_the_hosts_spans_stay_in_its_trace_and_are_copied_under_their_node(app, 
     spans = exported.get_finished_spans()
     names = {span.context.span_id: span.name for span in spans}
     assert spans[1].attributes == attributes
-    print(json.dumps([{span.name: span.parent and names[span.parent.span_id] for span in spans}, f"{request.context.span_id:016x}"]))
+    tree = {span.name: span.parent and names[span.parent.span_id] for span in spans}
+    print(json.dumps([tree, f"{request.context.span_id:016x}"]))
     """
     host_tree, request_id = json.loads(app.run(set_up + code).stdout)
     assert host_tree == {"request": None, "query": "request", "connect": "query"}
@@ -67,7 +68,7 @@ def test_no_opentelemetry_variable_reaches_the_recorder(app, sink):
         OTEL_SDK_DISABLED="true",
         OTEL_TRACES_SAMPLER="always_off",
         OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT="10",
-        OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT="many",
+        OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT="1",
         OTEL_EXPORTER_OTLP_HEADERS="x-vendor-key=theirs",
         OTEL_SERVICE_NAME="theirs",
         OTEL_RESOURCE_ATTRIBUTES="team=theirs",

@@ -13,7 +13,8 @@ from flightreel.recording.context import current_step, run_under
 
 
 def install() -> None:
-    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+    start = threading.Thread.start
+    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
 
     @wraps(start)
     def start_under_step(self: threading.Thread) -> None:

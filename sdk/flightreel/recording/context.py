@@ -26,7 +26,7 @@ def current_step() -> Step | None:
 
 
 def run_under(step: Step | None, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
-    token = entered.set(step and (step, None))
+    token = entered.set((step, None) if step else None)
     try:
         return function(*args, **kwargs)
     finally:

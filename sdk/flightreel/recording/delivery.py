@@ -1,13 +1,12 @@
 """Moves runs from a spool folder to the collector. A file goes only once its spans are acknowledged."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from flightreel import faults, spanformat
-from flightreel.recording import spool
-from flightreel.recording.spans import Batch, Reader, set_attributes
+from flightreel.recording.batch import Batch, set_attributes
+from flightreel.recording.spans import Reader
 from flightreel.recording.spool import Folder, Journal, Spool
 
 RUNS_PER_ROUND = 2000
@@ -45,7 +44,7 @@ class Courier:
         if batch.count:
             if self.dropped:
                 # The newest span is the least likely to be one that the collector has already.
-                last = batch.request.resource_spans[-1].scope_spans[0].spans[-1]
+                last = batch.spans()[-1]
                 set_attributes(last, {spanformat.DROPPED: self.dropped})
             refused = self._send(batch.request)
             self._batch, self.dropped = Batch(), refused
@@ -68,20 +67,6 @@ class Courier:
             reader.damaged = True
             return False
         return True
-
-
-def orphans(area: Path) -> Iterator[Folder]:
-    """The folders of dead processes, each locked while the caller has it."""
-    for folder in spool.folders(area):
-        try:
-            if not folder.acquire():
-                continue
-        except OSError:
-            continue
-        try:
-            yield folder
-        finally:
-            folder.release()
 
 
 def deliver_round(folder: Folder, courier: Courier, heir: Spool | None = None) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ _ORPHAN_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 10
 
 importing = threading.Lock()
-"""Held while protobuf and urllib3 load, which is only once there is something to send."""
+"""Held while OpenTelemetry, protobuf and urllib3 load, which is only once there is something to send."""
 
 
 def preload() -> None:
@@ -50,14 +51,15 @@ class Delivery:
 def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 30.0) -> Delivery:
     """Deliver what dead processes recorded for this endpoint. Cheap when there is nothing."""
     area, result = spool.area_of(endpoint), Delivery()
-    if not spool.folders(area):
+    if not any(folder.names(1) for folder in spool.orphans(area)):
         return result
-    from flightreel.recording.delivery import Courier, deliver_round, orphans
+    preload()
+    from flightreel.recording.delivery import Courier, deliver_round
     from flightreel.recording.transport import Transport, Undelivered
 
     transport = Transport(settings.clean_endpoint(endpoint), api_key, timeout)
     courier = Courier(transport.send)
-    for folder in orphans(area):
+    for folder in spool.orphans(area):
         try:
             while not result.problem and not deliver_round(folder, courier):
                 pass
@@ -96,7 +98,7 @@ class Exporter:
         self._readers: dict[str, Reader] = {}
         self._bell = _Bell()
         self._progress = threading.Condition()
-        self._asked = self._answered = self._failures = 0
+        self._asked = self._answered = self._failures = self._modules = 0
         self._hurried = self._closing = False
         self._next_orphans = 0.0
         thread = threading.Thread(target=self._work, name="flightreel", daemon=True)
@@ -156,17 +158,23 @@ class Exporter:
     def _round(self, *, flushing: bool) -> bool:
         """Whether nothing is left waiting."""
         hurried, self._hurried = self._hurried, False
+        if not (flushing or hurried or self._transport or self._imports_settled()):
+            return True
         own, complete = self.spool, True
         if own.live or (own.folder and own.folder.names(1)):
             complete = self._deliver_own(at_once=flushing or hurried)
         elif not own.live:
             own.on_disk = 0  # also if someone has deleted files
         if flushing or monotonic() >= self._next_orphans:
-            self.spool.share_usage()
             if not self._deliver_orphans():
                 return False
             self._next_orphans = monotonic() + _ORPHAN_SECONDS
         return complete
+
+    def _imports_settled(self) -> bool:
+        """Two threads that import one package can see it half made, so the application's go first."""
+        before, self._modules = self._modules, len(sys.modules)
+        return before == self._modules
 
     def _deliver_own(self, *, at_once: bool) -> bool:
         self._load()
@@ -181,7 +189,7 @@ class Exporter:
             if journal.withheld:
                 continue
             if journal.closed:
-                courier.carry_all(self._readers.pop(name, None) or Reader(), journal)
+                courier.carry_all(self._readers.pop(name, Reader()), journal)
             elif at_once or name in self._readers or now - journal.began_ns >= _ANNOUNCE_AFTER_NS:
                 reader = self._readers.get(name) or self._readers.setdefault(name, Reader())
                 courier.carry(reader, reader.read(journal))
@@ -191,28 +199,27 @@ class Exporter:
         names = folder.names(RUNS_PER_ROUND + len(live)) if folder else []
         for name in names:
             if folder and name not in live and name not in own.live and (ended := folder.journal(name, own)):
-                courier.carry_all(self._readers.pop(name, None) or Reader(), ended)
+                courier.carry_all(self._readers.pop(name, Reader()), ended)
         courier.send()
         own.dropped += courier.dropped - reported
         own.lost_since_flush |= courier.lost > 0
         return len(names) < RUNS_PER_ROUND + len(live)
 
     def _deliver_orphans(self) -> bool:
-        if not any(self.spool.others()):
-            return True
-        transport = self._load()
-        from flightreel.recording.delivery import Courier, deliver_round, orphans
-        from flightreel.recording.transport import Undelivered
+        for folder in spool.orphans(self.spool.area):
+            transport = self._load()
+            from flightreel.recording.delivery import Courier, deliver_round
+            from flightreel.recording.transport import Undelivered
 
-        courier = Courier(transport.send)
-        try:
-            complete = all(deliver_round(folder, courier, self.spool) for folder in orphans(self.spool.area))
-        except Undelivered as problem:
-            # The lock is given up, so that a process with a better key or route can try.
-            self._warn(str(problem), problem.cause)
-            return True
+            try:
+                if not deliver_round(folder, Courier(transport.send), self.spool):
+                    return False
+            except Undelivered as problem:
+                # The lock is given up, so that a process with a better key or route can try.
+                self._warn(str(problem), problem.cause)
+                break
         self.spool.share_usage()
-        return complete
+        return True
 
     def _send_until_taken(self, request: ExportTraceServiceRequest) -> int:
         from flightreel.recording.transport import Undelivered

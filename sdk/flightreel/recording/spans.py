@@ -1,25 +1,25 @@
-"""Reads a run's frames and builds its OTLP spans, off the calling thread."""
+"""Reads a run's frames and makes its spans, off the calling thread."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.context import Context
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
-from opentelemetry.proto.trace.v1.trace_pb2 import Status as SpanStatus
+from opentelemetry.trace import SpanKind
 
 from flightreel import spanformat
-from flightreel.recording import clock, frames
-from flightreel.recording.frames import HEADER, Attributes
+from flightreel.recording import clock, frames, tracing
+from flightreel.recording.batch import Batch
+from flightreel.recording.frames import HEADER, Attributes, Event
 from flightreel.recording.spool import Journal
 from flightreel.recording.texts import Texts
 from flightreel.spanformat import Kind, Record, Status
 
 _READ_BYTES = 2**20
-_BATCH_BYTES = 4 * 2**20
-_BATCH_SPANS = 1024
 _START_RECORD_MASK = 0x5A5A5A5A5A5A5A5A
+_STATUS_CHARACTERS = 1000
 
 # By kind: the standard operation, and the attribute that holds the step's name.
 _OPERATIONS = {
@@ -29,32 +29,6 @@ _OPERATIONS = {
 }
 
 
-class Batch:
-    """Spans for one request."""
-
-    def __init__(self) -> None:
-        self.request = ExportTraceServiceRequest()
-        self.count = self.bytes = 0
-        self._by_resource: dict[bytes, Any] = {}
-
-    @property
-    def full(self) -> bool:
-        return self.count >= _BATCH_SPANS or self.bytes >= _BATCH_BYTES
-
-    def add(self, resource: bytes, size: int, **fields: Any) -> Span:
-        spans = self._by_resource.get(resource)
-        if spans is None:
-            group = self.request.resource_spans.add()
-            set_attributes(group.resource, orjson.loads(resource))
-            scope = group.scope_spans.add()
-            scope.scope.name = spanformat.SCOPE
-            spans = self._by_resource[resource] = scope.spans
-        self.count += 1
-        self.bytes += size
-        span: Span = spans.add(**fields)
-        return span
-
-
 @dataclass(slots=True)
 class _Open:
     parent_id: str | None
@@ -62,8 +36,7 @@ class _Open:
     name: str
     start_ns: int
     attributes: Attributes
-    input: bytes
-    entry: bytes
+    payloads: dict[str, bytes]
     announced: bool = False
     urgent: bool = False
 
@@ -71,14 +44,17 @@ class _Open:
 class Reader:
     """Follows one run. Its methods add to `batch`, and yield wherever that may be sent and replaced."""
 
+    batch: Batch
+
     def __init__(self, *, keep_inline: bool = False) -> None:
-        self.batch = Batch()
         self.damaged = False
         self._texts = Texts(keep_inline=keep_inline)
         self._open: dict[str, _Open] = {}
         self._offset = 0
-        self._trace_id = self._resource = self._root_id = b""
+        self._run_id = self._root_id = ""
+        self._resource = b""
         self._link: list[str] | None = None
+        self._parent: tuple[str | None, Context | None] = None, None
         self._heard_ns = self._latest_ns = 0
 
     def read(self, journal: Journal) -> Iterator[None]:
@@ -97,37 +73,41 @@ class Reader:
 
     def announce(self, started_before_ns: int) -> Iterator[None]:
         """Start records for the root, and for steps that have been open since then or that a pause is on."""
-        urgent = max((step.start_ns for step in self._open.values() if step.urgent), default=0)
+        due = max([started_before_ns, *(step.start_ns for step in self._open.values() if step.urgent)])
         for step_id, step in self._open.items():
-            if not step.announced and (step.start_ns <= max(started_before_ns, urgent) or not step.parent_id):
+            if not step.announced and (step.start_ns <= due or not step.parent_id):
                 yield from self._large_values()
                 step.announced = True
                 # Derived from the step's id, so that sending it twice stores it once.
-                record_id = (int(step_id, 16) ^ _START_RECORD_MASK).to_bytes(8)
-                span = self._span(record_id, step, step.start_ns, 0)
-                set_attributes(span, {spanformat.RECORD: Record.START, spanformat.STEP_ID: step_id})
+                record_id = f"{int(step_id, 16) ^ _START_RECORD_MASK:016x}"
+                self._add(
+                    record_id,
+                    step,
+                    step.start_ns,
+                    {spanformat.RECORD: Record.START.value, spanformat.STEP_ID: step_id},
+                )
                 self._heard_ns = clock.now_ns()
                 yield
 
     def beat(self, now_ns: int) -> Iterator[None]:
-        if self._open and self._heard_ns and now_ns - self._heard_ns >= spanformat.HEARTBEAT_SECONDS * 10**9:
+        if self._open and now_ns - self._heard_ns >= spanformat.HEARTBEAT_SECONDS * 10**9:
             self._heard_ns = now_ns
-            self._record(Record.HEARTBEAT, bytes.fromhex(clock.step_id()), now_ns, {})
+            self._record(Record.HEARTBEAT, clock.step_id(), now_ns, {}, {})
             yield
 
     def declare_dead(self) -> Iterator[None]:
         """Does nothing if every step has ended."""
         if self._open:
             yield from self.announce(self._latest_ns)
-            dead = {spanformat.STATUS: Status.UNFINISHED}
-            self._record(Record.HEARTBEAT, self._trace_id[:8], self._latest_ns, dead)
+            dead = {spanformat.STATUS: Status.UNFINISHED.value}
+            self._record(Record.HEARTBEAT, self._run_id[:16], self._latest_ns, dead, {})
 
     def _frames(self, journal: Journal) -> Iterator[tuple[int, bytes, bytes, bytes]]:
         """Stops before a frame that is still being written, or that a crash cut short."""
         end, data, at, wanted = journal.size, b"", 0, HEADER.size
         while self._offset + wanted <= end and not self.damaged:
-            if len(data) - at < wanted:
-                have = len(data) - at
+            have = len(data) - at
+            if have < wanted:
                 more = journal.read(self._offset + have, max(wanted - have, _READ_BYTES))
                 if not more:
                     return
@@ -135,7 +115,7 @@ class Reader:
                 continue
             kind, facts, first, second = HEADER.unpack_from(data, at)
             wanted = HEADER.size + facts + first + second
-            if len(data) - at >= wanted:
+            if have >= wanted:
                 start = at + HEADER.size + facts
                 parts = data[at + HEADER.size : start], data[start : start + first]
                 at += wanted
@@ -145,26 +125,31 @@ class Reader:
 
     def _note(self, kind: int, facts: Any, payload: bytes) -> None:
         if kind == frames.RUN:
-            run_id, resource, self._link = facts
-            self._trace_id, self._resource = bytes.fromhex(run_id), orjson.dumps(resource)
+            self._run_id, resource, self._link = facts
+            self._resource = orjson.dumps(resource)
         elif kind == frames.FORGET:
             self._texts.forget()
         elif step := self._open.get(facts[0]):
             if kind == frames.ANNOUNCE:
                 step.urgent = True
             elif kind == frames.INPUT:
-                step.input = self._texts.expand(payload)
+                step.payloads[spanformat.INPUT] = self._texts.expand(payload)
             else:
                 _merge(step.attributes, facts[1])
 
     def _start(self, facts: list[Any], input: bytes, entry: bytes) -> None:
         step_id, parent_id, kind, name, start_ns, attributes = facts
-        expand = self._texts.expand
+        known = {spanformat.KIND: kind}
+        if kind in _OPERATIONS:
+            known["gen_ai.operation.name"], naming = _OPERATIONS[kind]
+            if naming:
+                known[naming] = name
+        payloads = {spanformat.INPUT: self._texts.expand(input), spanformat.ENTRY: self._texts.expand(entry)}
         self._open[step_id] = _Open(
-            parent_id, kind, name, start_ns, attributes or {}, expand(input), expand(entry)
+            parent_id, kind, str(name), start_ns, known | (attributes or {}), payloads
         )
         self._latest_ns = max(self._latest_ns, start_ns)
-        self._root_id = self._root_id or bytes.fromhex(step_id)
+        self._root_id = self._root_id or step_id
 
     def _end(self, facts: list[Any], output: bytes, exit: bytes) -> None:
         step_id, status, end_ns, attributes, events = facts
@@ -172,101 +157,63 @@ class Reader:
         self._latest_ns = max(self._latest_ns, end_ns)
         if attributes:
             _merge(step.attributes, attributes)
-        step.attributes[spanformat.STATUS] = status
-        span = self._span(bytes.fromhex(step_id), step, end_ns, len(output) + len(exit))
-        _set_payloads(span, (spanformat.OUTPUT, output), (spanformat.EXIT, exit))
-        if status == Status.FAILED:
-            span.status.code = SpanStatus.STATUS_CODE_ERROR
-        for name, time_ns, details in events or ():
-            set_attributes(span.events.add(name=name, time_unix_nano=time_ns), details)
-            if name == "exception" and status == Status.FAILED:
-                span.status.message = str(details.get("exception.message") or "")[:1000]
+        step.payloads |= {spanformat.OUTPUT: output, spanformat.EXIT: exit}
+        self._add(step_id, step, end_ns, {spanformat.STATUS: status}, events or ())
 
-    def _span(self, span_id: bytes, step: _Open, end_ns: int, size: int) -> Span:
-        span = self.batch.add(
-            self._resource,
-            size + len(step.input) + len(step.entry),
-            trace_id=self._trace_id,
-            span_id=span_id,
-            parent_span_id=bytes.fromhex(step.parent_id or ""),
-            name=str(step.name),
-            kind=Span.SPAN_KIND_CLIENT if step.kind in (Kind.MODEL, Kind.HTTP) else Span.SPAN_KIND_INTERNAL,
-            start_time_unix_nano=step.start_ns,
-            end_time_unix_nano=end_ns,
+    def _add(
+        self, span_id: str, step: _Open, end_ns: int, marks: Attributes, events: Sequence[Event] = ()
+    ) -> None:
+        span = tracing.make_span(
+            step.name,
+            (self._run_id, span_id),
+            self._under(step.parent_id),
+            (step.start_ns, end_ns),
+            step.attributes | marks,
+            kind=SpanKind.CLIENT if step.kind in ("model", "http") else SpanKind.INTERNAL,
+            link=None if step.parent_id else self._link,
+            events=events,
+            error=_message(events) if marks.get(spanformat.STATUS) == Status.FAILED else None,
         )
-        attributes = step.attributes
-        attributes[spanformat.KIND] = step.kind
-        if step.kind in _OPERATIONS:
-            operation, naming = _OPERATIONS[step.kind]
-            attributes.setdefault("gen_ai.operation.name", operation)
-            if naming:
-                attributes.setdefault(naming, step.name)
-        set_attributes(span, attributes)
-        _set_payloads(span, (spanformat.INPUT, step.input), (spanformat.ENTRY, step.entry))
-        if self._link and step.parent_id is None:
-            span.links.add(trace_id=bytes.fromhex(self._link[0]), span_id=bytes.fromhex(self._link[1]))
-        return span
+        self.batch.add(self._resource, span, step.payloads)
 
     def _large_values(self) -> Iterator[None]:
         while self._texts.large:
             digest, text = self._texts.large.pop(0)
             attributes = {spanformat.VALUE_HASH: digest}
-            span = self._record(Record.VALUE, bytes.fromhex(digest[:16]), self._latest_ns, attributes)
-            _set_payloads(span, (spanformat.VALUE, text))
-            self.batch.bytes += len(text)
+            self._record(Record.VALUE, digest[:16], self._latest_ns, attributes, {spanformat.VALUE: text})
             yield
 
-    def _record(self, record: Record, span_id: bytes, time_ns: int, attributes: Attributes) -> Span:
-        span = self.batch.add(
-            self._resource,
-            0,
-            trace_id=self._trace_id,
-            span_id=span_id,
-            parent_span_id=self._root_id,
-            name=f"flightreel.{record}",
-            start_time_unix_nano=time_ns,
-            end_time_unix_nano=time_ns,
+    def _record(
+        self, record: Record, span_id: str, time_ns: int, attributes: Attributes, payloads: dict[str, bytes]
+    ) -> None:
+        span = tracing.make_span(
+            f"flightreel.{record}",
+            (self._run_id, span_id),
+            self._under(self._root_id),
+            (time_ns, time_ns),
+            {spanformat.RECORD: record.value, **attributes},
         )
-        set_attributes(span, {spanformat.RECORD: record, **attributes})
-        return span
+        self.batch.add(self._resource, span, payloads)
+
+    def _under(self, parent_id: str | None) -> Context | None:
+        """Steps mostly end beside their siblings."""
+        if parent_id != self._parent[0]:
+            self._parent = parent_id, tracing.under(self._run_id, parent_id) if parent_id else None
+        return self._parent[1]
 
 
 def spans_of(journal: Journal) -> list[Span]:
     """All of a run at once, with its large values in place."""
     reader = Reader(keep_inline=True)
+    reader.batch = Batch()
     for _ in (*reader.read(journal), *reader.declare_dead()):
         pass
-    return [span for group in reader.batch.request.resource_spans for span in group.scope_spans[0].spans]
+    return reader.batch.spans()
 
 
-def set_attributes(target: Any, attributes: Attributes) -> None:
-    add = target.attributes.add
-    for key, value in attributes.items():
-        if isinstance(value, str):
-            add(key=key).value.string_value = value
-        elif value is not None:
-            _set_value(add(key=key).value, value)
-
-
-def _set_value(target: Any, value: Any) -> None:
-    if isinstance(value, bool):
-        target.bool_value = value
-    elif isinstance(value, int) and abs(value) < 2**63:
-        target.int_value = value
-    elif isinstance(value, float):
-        target.double_value = value
-    elif isinstance(value, list):
-        target.array_value.SetInParent()
-        for item in value:
-            _set_value(target.array_value.values.add(), item)
-    else:
-        target.string_value = value if isinstance(value, str) else orjson.dumps(value)
-
-
-def _set_payloads(span: Any, *payloads: tuple[str, bytes]) -> None:
-    for key, text in payloads:
-        if text:
-            span.attributes.add(key=key).value.string_value = text
+def _message(events: Sequence[Event]) -> str:
+    raised = (details.get("exception.message") for name, _, details in events if name == "exception")
+    return str(next(raised, None) or "")[:_STATUS_CHARACTERS]
 
 
 def _merge(attributes: Attributes, added: Attributes) -> None:

@@ -288,6 +288,20 @@ def folders(area: Path) -> list[Folder]:
     return []
 
 
+def orphans(area: Path) -> Iterator[Folder]:
+    """The folders of dead processes, each locked while the caller has it."""
+    for folder in folders(area):
+        try:
+            if not folder.acquire():
+                continue
+        except OSError:
+            continue
+        try:
+            yield folder
+        finally:
+            folder.release()
+
+
 if sys.platform == "win32":
     import msvcrt
 
