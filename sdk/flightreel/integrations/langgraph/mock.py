@@ -71,7 +71,7 @@ def path_for(restoration: Restoration) -> list[str]:
 def snapshot(
     plan: Plan, graph: structure.Graph, path: list[str], chain: list[structure.Graph] | None = None
 ) -> Snapshot:
-    """Each graph on the way takes the keys of the input that its state has. With `chain`, all must be taken."""
+    """Each graph on the way takes the keys that its state has. With `chain`, none may be left over."""
     name, given = path[0], plan.session.request.input
     node, found = graph.nodes[name], Snapshot(step=1, due=frozenset([name]))
     what = f"The input does not fit {name}" + (f", which encloses {path[-1]}" if len(path) > 1 else "")

@@ -42,7 +42,7 @@ class Replayable:
         if session.recording:
             entry = plan.detail(session.path[0]).entry
         else:
-            traits = ["checkpointer", "store", *(["async"] if _needs_event_loop(graph) else [])]
+            traits = ["checkpointer", "store", *(["async"] if structure.needs_event_loop(graph) else [])]
             entry = {names.TRAITS: traits, names.CONFIG: {CONF: {"thread_id": f"mock-{uuid.uuid4()}"}}}
         config, context = _surroundings(plan, graph, entry)
         given = None
@@ -64,7 +64,7 @@ class Replayable:
             for when, nodes in snapshot.decoded(entry.get(names.INTERRUPTS, {})).items()
         }
         plan.root = graph
-        if "async" in traits or _needs_event_loop(graph):
+        if "async" in traits or structure.needs_event_loop(graph):
             return session.resources.run(graph.ainvoke(given, config, context=context, **options))
         return graph.invoke(given, config, context=context, **options)
 
@@ -76,22 +76,6 @@ def _described(graph: structure.Graph, with_schemas: bool) -> GraphInfo:
         shape=Shape.model_validate(structure.shape(graph, schemas.of_node if with_schemas else None)),
         **(schemas.of_graph(graph) if with_schemas else {}),
     )
-
-
-def _needs_event_loop(graph: structure.Graph) -> bool:
-    """Whether some part of it has only an async form."""
-
-    def async_only(part: Any) -> bool:
-        if isinstance(part, Pregel):
-            return _needs_event_loop(part)
-        if tools := getattr(part, "tools_by_name", None):
-            return any(map(async_only, tools.values()))
-        has_async = getattr(part, "afunc", None) or getattr(part, "coroutine", None)
-        return bool(has_async) and getattr(part, "func", None) is None
-
-    branches = getattr(getattr(graph, "builder", None), "branches", {})
-    routers = [branch.path for named in branches.values() for branch in named.values()]
-    return any(map(async_only, [*(node.bound for node in graph.nodes.values()), *routers]))
 
 
 def _surroundings(plan: Plan, graph: structure.Graph, entry: dict[str, Any]) -> tuple[Any, Any]:

@@ -92,6 +92,22 @@ def defining_module(graph: Graph) -> str:
     return min(modules, key=lambda name: (name.startswith(_LIBRARIES), -modules[name], name), default="")
 
 
+def needs_event_loop(graph: Graph) -> bool:
+    """Whether some part of it has only an async form."""
+
+    def async_only(part: Any) -> bool:
+        if isinstance(part, Pregel):
+            return needs_event_loop(part)
+        if tools := getattr(part, "tools_by_name", None):
+            return any(map(async_only, tools.values()))
+        has_async = getattr(part, "afunc", None) or getattr(part, "coroutine", None)
+        return bool(has_async) and getattr(part, "func", None) is None
+
+    branches = getattr(getattr(graph, "builder", None), "branches", {})
+    routers = [branch.path for named in branches.values() for branch in named.values()]
+    return any(map(async_only, [*(node.bound for node in graph.nodes.values()), *routers]))
+
+
 def edges(graph: Graph) -> list[Edge]:
     builder = getattr(graph, "builder", None)
     found = set(_declared_edges(builder) if builder else _channel_edges(graph))
