@@ -119,7 +119,7 @@ def test_nodes_have_their_calls_errors_latency_tokens_and_cost(collector):
 
 
 def test_a_sample_is_labelled_and_keeps_rare_failures(collector, monkeypatch):
-    monkeypatch.setattr(nodes, "MAX_STEPS", 25)
+    monkeypatch.setattr(nodes, "MAX_STEPS", 32)
     for _ in range(19):
         record(collector)
     record(collector, error=("KeyError", "a"))
@@ -168,7 +168,9 @@ def said(thread, question, answer):
     }
 
 
-def test_threads_are_listed_by_their_latest_run_and_can_be_searched(collector):
+@pytest.mark.parametrize("few", [1, 1000], ids=["common words", "rare words"])
+def test_threads_are_listed_by_their_latest_run_and_can_be_searched(collector, monkeypatch, few):
+    monkeypatch.setattr(threads, "_FEW_MATCHES", few)
     record(collector, 0, root=said("kim/1", "Where is it?", "Here."), error=("KeyError", "a"))
     record(collector, 1, root=said("lee", "宫保鸡丁", "好"))
     record(collector, 2, root=said("kim/1", "Thanks.", "Welcome."))

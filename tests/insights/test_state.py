@@ -27,7 +27,7 @@ def changes(state):
 
 
 def history(server, run_id, path):
-    items = server.get(f"/runs/{run_id}/follow", path=path)["items"]
+    items = server.client.get(f"/api/v1/runs/{run_id}/follow", params={"path": path}).json()["items"]
     return [(item["step"]["name"], item["kind"], item["before"], item["after"]) for item in items]
 
 

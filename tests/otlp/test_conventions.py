@@ -207,3 +207,15 @@ def test_any_value_in_any_attribute_gives_a_storable_summary_and_a_readable_payl
     assert 0 <= summary.prompt_tokens < 2**31
     assert json.loads(PAYLOAD.dump_json(found))
     assert all(message.model_dump_json() for message in conversation(found.input, found.output))
+
+
+def test_mlflow_values_lose_their_json_quotes():
+    attributes = {
+        "mlflow.spanType": '"CHAT_MODEL"',
+        "mlflow.llm.model": '"gpt-4o-mini"',
+        "mlflow.chat.tokenUsage": '{"input_tokens": 12, "output_tokens": 3}',
+        "mlflow.spanInputs": '{"messages": [{"role": "user", "content": "Where?"}]}',
+    }
+    summary, found = read(span("Completions", attributes))
+    assert (summary.model, summary.prompt_tokens, summary.completion_tokens) == ("gpt-4o-mini", 12, 3)
+    assert found.input == {"messages": [{"role": "user", "content": "Where?"}]}

@@ -26,7 +26,7 @@ def test_a_producer_reads_as_expected_through_the_collector(server, case):
             "spans": run["step_count"],
             "prompt_tokens": run["prompt_tokens"],
             "completion_tokens": run["completion_tokens"],
-            "model_calls": sum(step["kind"] == "model" and step["prompt_tokens"] > 0 for step in steps),
+            "model_calls": sum(step["kind"] == "model" and not step["duplicate"] for step in steps),
             "tools": sorted(step["name"] for step in steps if step["kind"] == "tool"),
             "has_error": run["failed_steps"] > 0,
             "paused": run["status"] == "paused",

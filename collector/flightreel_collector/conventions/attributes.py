@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+import orjson
+
 from flightreel_collector.conventions.summary import MAX_COUNT, MAX_LABEL
 
 Attributes: TypeAlias = dict[str, Any]
@@ -21,6 +23,8 @@ def encodable(value: str) -> str:
 def label(value: object, limit: int = MAX_LABEL) -> str | None:
     """A text or an integer as any database column can hold it."""
     if type(value) is str:
+        if len(value) <= limit and value.isprintable():
+            return value or None
         return encodable(value[:limit]).replace("\0", "\ufffd") or None
     return str(value)[:limit] if type(value) is int else None
 
@@ -72,7 +76,7 @@ def take(attributes: Attributes, *keys: str) -> Any:
     return None
 
 
-def dig(value: Any, *path: str | int) -> Any:
+def dig(value: Any, *path: Any) -> Any:
     for step in path:
         try:
             value = value[step] if isinstance(value, dict | list) else None
@@ -82,8 +86,13 @@ def dig(value: Any, *path: str | int) -> Any:
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    value = parsed(value)
-    return value if isinstance(value, dict) else {}
+    """The object that a value is or holds, else an empty one. For summaries: it may round huge integers."""
+    if type(value) is str:
+        try:
+            value = orjson.loads(value)
+        except orjson.JSONDecodeError:
+            value = parsed(value)
+    return value if type(value) is dict else {}
 
 
 def unflattened(attributes: Attributes, prefix: str) -> list[Any]:

@@ -12,11 +12,15 @@ from flightreel_collector.conventions.summary import Summary
 
 def place(span: Span, summary: Summary, metadata: Mapping[str, Any], prefix: str = "") -> None:
     """Corrects a summary by the LangChain metadata whose keys start with `prefix`."""
+    if not metadata:
+        if summary.kind is Kind.NODE and not span.parent_span_id:
+            summary.kind = Kind.GRAPH
+        return
     if summary.thread_id is None:
         thread = metadata.get(prefix + "thread_id") or metadata.get(prefix + "session_id")
         summary.thread_id = label(parsed(thread or metadata.get(prefix + "conversation_id")))
-    if summary.user_id is None:
-        summary.user_id = label(parsed(metadata.get(prefix + "user_id")))
+    if summary.user_id is None and (user := metadata.get(prefix + "user_id")):
+        summary.user_id = label(parsed(user))
     if summary.kind is not Kind.GRAPH and summary.kind is not Kind.NODE:
         return
     node = parsed(metadata.get(prefix + "langgraph_node"))

@@ -89,7 +89,7 @@ def _all_texts(span: Span, attributes: Attributes) -> list[str]:
 
 def _as_text(value: Any) -> str:
     if type(value) is str:
-        return encodable(value)
+        return value
     try:
         return encodable(json.dumps(value, ensure_ascii=False, default=repr))
     except RecursionError:

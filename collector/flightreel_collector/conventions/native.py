@@ -81,7 +81,7 @@ def _describe_record(attributes: Attributes, summary: Summary) -> None:
 def payload(span: Span, attributes: Attributes, find_value: FindValue) -> Payload:
     """Exactly what was recorded, since a replay feeds it back: text that holds JSON stays text."""
     read = read_payloads(shown_fields(attributes, decode=False), find_value)
-    raised = exception_event(span)
+    raised = {} if attributes.get(spanformat.STATUS) == Status.OK else exception_event(span)
     exception = text(raised.get("exception.type")) or None
     error = error_text(exception, text(raised.get("exception.message")) or span.status.message)
     ours = attributes.get(spanformat.ERROR_TYPE) == "SystemError"

@@ -6,7 +6,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel.spanformat import Kind
 from flightreel_collector.conventions import chains, genai
-from flightreel_collector.conventions.attributes import Attributes, first, label, mapping, parsed
+from flightreel_collector.conventions.attributes import Attributes, encodable, first, label, mapping, parsed
 from flightreel_collector.conventions.summary import Summary
 
 MARKERS = ("traceloop.span.kind",)
@@ -25,7 +25,8 @@ def describe(span: Span, attributes: Attributes, summary: Summary) -> None:
         name = first(attributes, "traceloop.entity.name", "gen_ai.tool.name", "gen_ai.task.name")
         summary.name = label(name) or summary.name
     if kind is Kind.TOOL:
-        summary.arguments = input_of(span, attributes, kind)
+        arguments = input_of(span, attributes, kind)
+        summary.arguments = encodable(arguments) if isinstance(arguments, str) else arguments
     wrapped = attributes.get("traceloop.entity.input")
     if (
         PROPERTIES + "langgraph_node" not in attributes

@@ -127,7 +127,7 @@ def _grouped(
 ) -> list[tuple[_Key, Sequence[Any]]]:
     graph = runs.c.name, runs.c.service
     cause = runs.c.cause_node, runs.c.error_type
-    scope = _IN_TROUBLE, *matching
+    scope: list[Any] = [_IN_TROUBLE, *matching]
     failed = select(*graph, *cause, literal_column("0"), *aggregates).where(*scope, runs.c.failed_steps > 0)
     wrong = select(*graph, null(), null(), literal_column("1"), *aggregates).where(
         *scope, runs.c.marked_wrong

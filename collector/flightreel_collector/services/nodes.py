@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import groupby
 from operator import itemgetter
+from random import Random
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Row, Text, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from flightreel.models import Shape
 from flightreel.spanformat import Kind, Status
@@ -18,20 +18,20 @@ from flightreel_collector.errors import NotFound
 from flightreel_collector.services import graphs, search
 from flightreel_collector.services.costs import cost
 from flightreel_collector.services.filters import RunFilters
-from flightreel_collector.services.periods import percentile_ms
+from flightreel_collector.services.periods import gathered, integers, percentile_ms
 from flightreel_collector.storage.tables import runs, steps
 
 MAX_STEPS = 10_000
-"""Read for the runs with a failed step, and again for the others. Beyond it, runs are sampled."""
+"""Beyond this many steps, the figures are estimated from a uniform sample of the runs."""
 _MAX_NESTING = 8
 
 Path = tuple[str, ...]
+_StepRow = tuple[Any, ...]
 
 _NODE, _MODEL, _FAILED = Kind.NODE.value, Kind.MODEL.value, Status.FAILED.value
-# An id's last digits are random, or else a counter's: read backwards, they shuffle either.
-_SHUFFLED: ColumnElement[str] = reduce(
-    lambda left, right: left.concat(right),
-    [func.substr(runs.c.id, at, 1, type_=Text) for at in (32, 31, 30, 29)],
+_COLUMNS = (
+    *("run_id", "id", "parent_id", "kind", "name", "status", "start_ns", "end_ns"),
+    *("model", "prompt_tokens", "completion_tokens", "cached_tokens", "duplicate"),
 )
 
 
@@ -81,25 +81,24 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
         matching = search.conditions(collector, connection, filters)
         # Failures are rare and matter most, so they get a sample of their own.
         troubled = runs.c.failed_steps > 0
-        sizes = connection.execute(
-            select(
-                func.count(),
-                func.sum(runs.c.step_count),
-                func.count().filter(troubled),
-                func.sum(runs.c.step_count).filter(troubled),
-            ).where(*matching)
+        starts, size = gathered(runs.c.start_ns), func.sum(runs.c.step_count)
+        bad, bad_steps, good, good_steps = connection.execute(
+            select(*(each.filter(side) for side in (troubled, ~troubled) for each in (starts, size))).where(
+                *matching
+            )
         ).one()
-        total, all_steps, bad, bad_steps = (int(size or 0) for size in sizes)
-        for stratum, count, size in (
-            (troubled, bad, bad_steps),
-            (~troubled, total - bad, all_steps - bad_steps),
+        for stratum, text, own, others in (
+            (troubled, bad, bad_steps, good_steps),
+            (~troubled, good, good_steps, bad_steps),
         ):
-            if not count:
+            if not own:
                 continue
-            taken = min(count, max(1, count * MAX_STEPS // max(size, 1)))
-            read += taken
-            for _, rows in groupby(_steps(connection, [*matching, stratum], taken, count), itemgetter(0)):
-                _add_run(list(rows), count / taken, tallies)
+            share = max(MAX_STEPS // 2, MAX_STEPS - int(others or 0)) / int(own)
+            population = integers(text)
+            found = _read_runs(connection, [*matching, stratum], population, share)
+            total, read = total + len(population), read + len(found)
+            for rows in found:
+                _add_run(rows, len(population) / len(found), tallies)
         latest = select(runs.c.graph_id).where(*matching).order_by(runs.c.start_ns.desc(), runs.c.id).limit(1)
         graph_id = connection.scalar(latest)
     ordered = sorted(tallies.items(), key=lambda item: (item[1].first_ns, item[0]))
@@ -112,21 +111,20 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
     )
 
 
-def _steps(
-    connection: Connection, matching: Sequence[ColumnElement[bool]], taken: int, count: int
-) -> Sequence[Row[Any]]:
+def _read_runs(
+    connection: Connection, matching: Sequence[ColumnElement[bool]], starts: list[int], share: float
+) -> list[list[_StepRow]]:
+    """The steps of this share of the runs, by run. The same runs are drawn every time."""
     chosen = select(runs.c.id).where(*matching)
-    if taken < count:
-        chosen = chosen.order_by(_SHUFFLED, runs.c.id).limit(taken)
-    names = "run_id id parent_id kind name status start_ns end_ns"
-    usage = "model prompt_tokens completion_tokens cached_tokens duplicate"
-    query = select(*(steps.c[name] for name in f"{names} {usage}".split()))
-    return connection.execute(
-        query.where(steps.c.run_id.in_(chosen)).order_by(steps.c.run_id, steps.c.id)
-    ).all()
+    if share < 1:
+        drawn = Random(0).sample(starts, max(1, int(share * len(starts))))
+        chosen = chosen.where(runs.c.start_ns.in_(drawn)).order_by(runs.c.id).limit(len(drawn))
+    query = select(*steps.c[_COLUMNS]).where(steps.c.run_id.in_(chosen)).order_by(steps.c.run_id, steps.c.id)
+    rows = map(tuple, connection.execute(query).all())
+    return [list(of_run) for _, of_run in groupby(rows, itemgetter(0))]
 
 
-def _add_run(rows: list[Row[Any]], weight: float, tallies: dict[Path, _Tally]) -> None:
+def _add_run(rows: list[_StepRow], weight: float, tallies: dict[Path, _Tally]) -> None:
     paths = _Paths(rows)
     for (
         _,
@@ -165,7 +163,7 @@ def _add_run(rows: list[Row[Any]], weight: float, tallies: dict[Path, _Tally]) -
 class _Paths:
     """For each step of a run, the names of the nodes that hold it."""
 
-    def __init__(self, rows: list[Row[Any]]) -> None:
+    def __init__(self, rows: list[_StepRow]) -> None:
         self._steps = {row[1]: row for row in rows}
         self._known: dict[str | None, Path] = {None: ()}
 

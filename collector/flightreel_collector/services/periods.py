@@ -9,7 +9,7 @@ from itertools import accumulate
 from math import ceil
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, cast, func
+from sqlalchemy import ColumnElement, Function, Text, cast, func
 
 from flightreel_collector.services.filters import RunFilters, moment, nanoseconds
 
@@ -48,7 +48,7 @@ class Period:
         return moment(self.start_ns + index * self.bucket_ns)
 
 
-def gathered(column: ColumnElement[Any]) -> ColumnElement[str]:
+def gathered(column: ColumnElement[Any]) -> Function[str]:
     """A group's integers as one text, which is several times faster to fetch than a row for each."""
     return func.aggregate_strings(cast(column, Text), ",")
 

@@ -125,6 +125,7 @@ class _States:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._waves: dict[str, tuple[list[Step], list[Step]]] = {}
+        self._after_wave: dict[str, State | None] = {}
 
     def before(self, step: Step) -> State:
         detail = self._recording.detail(step)
@@ -173,15 +174,16 @@ class _States:
 
     def _later(self, step: Step) -> State | None:
         wave, following = self._wave(step)
-        if following:
-            return self.before(following[0])
-        parent = self._recording.get(step.parent_id)
+        if wave[0].id not in self._after_wave:
+            self._after_wave[wave[0].id] = self.before(following[0]) if following else self._after_last(wave)
+        return self._after_wave[wave[0].id]
+
+    def _after_last(self, wave: list[Step]) -> State | None:
+        parent = self._recording.get(wave[0].parent_id)
+        last_attempts = {(step.name, step.key or step.id): step for step in wave}.values()
         # A wave's writes are applied only once all of its nodes have succeeded.
-        if parent is None or any(
-            other.status is not Status.OK for other in {s.key or s.id: s for s in wave}.values()
-        ):
-            return None
-        return self._final(parent)
+        applied = all(step.status is Status.OK for step in last_attempts)
+        return self._final(parent) if parent and applied else None
 
     def _final(self, graph: Step) -> State | None:
         detail = self._recording.detail(graph)

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, func, or_, select
 from flightreel.models import Page, Run, Step
 from flightreel.spanformat import Json, Kind, Status
 from flightreel_collector.collector import Collector
+from flightreel_collector.conventions.attributes import label
 from flightreel_collector.conventions.previews import preview
 from flightreel_collector.errors import Invalid, NotFound
 from flightreel_collector.services import runs as run_service
@@ -19,7 +20,9 @@ from flightreel_collector.storage.tables import runs
 MAX_SAID = 10_000
 """Characters of a turn's question or reply. The run's page has the rest."""
 
+_FEW_MATCHES = 1000
 _IN_PRODUCTION = runs.c.start_ns.is_not(None), ~runs.c.is_replay
+_listed, _later = runs.alias("listed"), runs.alias("later")
 
 
 class Thread(BaseModel):
@@ -56,19 +59,15 @@ def list_threads(
     collector: Collector, q: str | None = None, limit: int = 50, cursor: str | None = None
 ) -> Page[Thread]:
     """The most recently active first. `q` matches part of a thread's id, or searches its runs."""
-    later = runs.alias("later")
     is_latest = ~exists().where(
-        later.c.thread_id == runs.c.thread_id,
-        later.c.start_ns >= runs.c.start_ns,
-        or_(later.c.start_ns > runs.c.start_ns, later.c.id > runs.c.id),
-        ~later.c.is_replay,
+        _later.c.thread_id == _listed.c.thread_id,
+        _later.c.start_ns >= _listed.c.start_ns,
+        or_(_later.c.start_ns > _listed.c.start_ns, _later.c.id > _listed.c.id),
+        ~_later.c.is_replay,
     )
     with collector.db.read() as connection:
-        conditions = [runs.c.thread_id.is_not(None), is_latest]
-        if q and q.strip():
-            found = select(runs.c.thread_id).where(*search.conditions(collector, connection, RunFilters(q=q)))
-            named = func.replace(runs.c.thread_id, q.strip(), "") != runs.c.thread_id
-            conditions.insert(1, or_(named, runs.c.thread_id.in_(found.correlate(None))))
+        searched = [_matching(collector, connection, q.strip())] if q and q.strip() else []
+        conditions = [_listed.c.thread_id.is_not(None), *searched, is_latest]
         latest, following = _newest(connection, conditions, limit, cursor)
         totals = _totals(connection, [run.thread_id for run in latest if run.thread_id])
     items = [Thread(**totals[run.thread_id], latest=run) for run in latest if run.thread_id in totals]
@@ -79,7 +78,7 @@ def get_thread(
     collector: Collector, thread_id: str, limit: int = 50, cursor: str | None = None
 ) -> Conversation:
     with collector.db.read() as connection:
-        mine = [runs.c.thread_id == thread_id]
+        mine = [_listed.c.thread_id == thread_id]
         latest, _ = _newest(connection, mine, 1, None)
         totals = _totals(connection, [thread_id])
         if not latest or not totals:
@@ -89,16 +88,31 @@ def get_thread(
     return Conversation(**next(iter(totals.values())), latest=latest[0], turns=turns, next=following)
 
 
+def _matching(collector: Collector, connection: Connection, q: str) -> ColumnElement[bool]:
+    matches = select(runs.c.thread_id).where(*search.conditions(collector, connection, RunFilters(q=q)))
+    found = connection.scalars(matches.limit(_FEW_MATCHES)).all()
+    named = func.replace(_listed.c.thread_id, label(q), "") != _listed.c.thread_id
+    if len(found) < _FEW_MATCHES:
+        return named | _listed.c.thread_id.in_(set(found) - {None})
+    # With a common word, asking thread by thread fills a page sooner.
+    return named | matches.where(runs.c.thread_id == _listed.c.thread_id).limit(1).scalar_subquery().is_not(
+        None
+    )
+
+
 def _newest(
     connection: Connection, conditions: list[ColumnElement[bool]], limit: int, cursor: str | None
 ) -> tuple[list[Run], str | None]:
-    query = select(*run_service.run_columns()).where(*_IN_PRODUCTION, *conditions)
+    position = _listed.c.start_ns, _listed.c.id
+    query = select(_listed.c.id).where(_listed.c.start_ns.is_not(None), ~_listed.c.is_replay, *conditions)
     if cursor:
         start, _, run_id = cursor.partition("-")
-        if not (start.isdecimal() and len(start) < 20 and int(start) < 2**63):
+        if not (start.isdecimal() and len(start) < 20 and int(start) < 2**63 and run_id.isalnum()):
             raise Invalid("This cursor is not one that a list of threads gave.")
-        query = query.where(tuple_(runs.c.start_ns, runs.c.id) < (int(start), run_id))
-    rows = connection.execute(query.order_by(runs.c.start_ns.desc(), runs.c.id.desc()).limit(limit + 1)).all()
+        query = query.where(tuple_(*position) < (int(start), run_id))
+    ids = connection.scalars(query.order_by(*(column.desc() for column in position)).limit(limit + 1)).all()
+    page = select(*run_service.run_columns()).where(runs.c.id.in_(ids))
+    rows = connection.execute(page.order_by(runs.c.start_ns.desc(), runs.c.id.desc())).all()
     following = f"{rows[limit - 1].start_ns}-{rows[limit - 1].id}" if len(rows) > limit else None
     return [run_service.to_run(row) for row in rows[:limit]], following
 
