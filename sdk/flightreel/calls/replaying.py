@@ -19,7 +19,7 @@ from flightreel.replay.session import Session
 from flightreel.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 
 if TYPE_CHECKING:
-    from flightreel.calls.running import Waits
+    from flightreel.waits import Waits
 
 
 class Replaying(Steering):

@@ -17,14 +17,13 @@ from flightreel.calls.call import Call
 from flightreel.calls.flight import Flight
 from flightreel.recording import current_step
 from flightreel.spanformat import Kind
+from flightreel.waits import await_, wait
 
 if TYPE_CHECKING:
     from flightreel.calls.steering import Steering
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
-Waits = Generator[Callable[[], Any], Any, Result]
-"""Yields each blocking function that it needs called, and is sent what that returns."""
 
 
 _aside = ContextVar("flightreel_aside", default=False)
@@ -68,7 +67,7 @@ def run(call: Call, invoke: Callable[[Any], Result]) -> Result:
     if flight is None:
         return invoke(call.request)
     result: Any
-    if steering and _wait(steering.before()):
+    if steering and wait(steering.before()):
         result = steering.result
     else:
         try:
@@ -82,7 +81,7 @@ def run(call: Call, invoke: Callable[[Any], Result]) -> Result:
             _crash(flight, steering, error)
             raise
     if steering:
-        return _wait(steering.after(result))  # type: ignore[no-any-return]
+        return wait(steering.after(result))  # type: ignore[no-any-return]
     flight.land(result)
     return result  # type: ignore[no-any-return]
 
@@ -92,7 +91,8 @@ async def arun(call: Call, invoke: Callable[[Any], Awaitable[Result]]) -> Result
     if flight is None:
         return await invoke(call.request)
     result: Any
-    if steering and await _await(steering.before()):
+    settled = await await_(steering.before()) if steering else False
+    if steering and settled:
         result = steering.result
     else:
         try:
@@ -106,7 +106,7 @@ async def arun(call: Call, invoke: Callable[[Any], Awaitable[Result]]) -> Result
             _crash(flight, steering, error)
             raise
     if steering:
-        return await _await(steering.after(result))  # type: ignore[no-any-return]
+        return await await_(steering.after(result))  # type: ignore[no-any-return]
     flight.land(result)
     return result  # type: ignore[no-any-return]
 
@@ -120,10 +120,10 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
     flight, steering = _prepare(call)
     if flight is None:
         return (yield from open_stream(call.request))
-    if steering and _wait(steering.before()):
+    if steering and wait(steering.before()):
         if steering.breaks_off:
             yield from call.split(steering.result)
-        yield from call.split(_wait(steering.after(steering.result)))
+        yield from call.split(wait(steering.after(steering.result)))
         return None
     withheld = bool(steering and steering.needs_whole_result())
     chunks: list[Any] = []
@@ -154,7 +154,7 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
             _crash(flight, steering, error, _joined(call, chunks) if chunks else None)
         raise
     if steering and withheld:
-        yield from call.split(_wait(steering.after(call.join(chunks))))
+        yield from call.split(wait(steering.after(call.join(chunks))))
     elif steering:
         steering.land(_joined(call, chunks))
     else:
@@ -165,10 +165,11 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
 async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) -> AsyncGenerator[Any, None]:
     call.streamed = True
     flight, steering = _prepare(call)
-    if flight and steering and await _await(steering.before()):
+    settled = await await_(steering.before()) if steering else False
+    if steering and settled:
         for chunk in call.split(steering.result) if steering.breaks_off else ():
             yield chunk
-        for chunk in call.split(await _await(steering.after(steering.result))):
+        for chunk in call.split(await await_(steering.after(steering.result))):
             yield chunk
         return
     withheld = bool(steering and steering.needs_whole_result())
@@ -198,7 +199,7 @@ async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) 
                 _crash(flight, steering, error, _joined(call, chunks) if chunks else None)
         raise
     if steering and withheld:
-        for chunk in call.split(await _await(steering.after(call.join(chunks)))):
+        for chunk in call.split(await await_(steering.after(call.join(chunks)))):
             yield chunk
     elif steering:
         steering.land(_joined(call, chunks))
@@ -257,35 +258,7 @@ def _advance(source: Any, sent: Any) -> Any:
     return next(source) if sent is None else source.send(sent)
 
 
-def _throw(source: Any, error: Any) -> Any:
+def _throw(source: Any, sent: Any) -> Any:
     if not hasattr(source, "throw"):
-        raise error
-    return source.throw(error)
-
-
-def _wait(waits: Waits[Result]) -> Result:
-    resume: Callable[[Any], Callable[[], Any]] = waits.send
-    value: Any = None
-    while True:
-        try:
-            wait = resume(value)
-        except StopIteration as done:
-            return done.value  # type: ignore[no-any-return]
-        try:
-            resume, value = waits.send, wait()
-        except BaseException as error:
-            resume, value = waits.throw, error
-
-
-async def _await(waits: Waits[Result]) -> Result:
-    resume: Callable[[Any], Callable[[], Any]] = waits.send
-    value: Any = None
-    while True:
-        try:
-            wait = resume(value)
-        except StopIteration as done:
-            return done.value  # type: ignore[no-any-return]
-        try:
-            resume, value = waits.send, await stops.in_thread(wait)
-        except BaseException as error:
-            resume, value = waits.throw, error
+        raise sent
+    return source.throw(sent)

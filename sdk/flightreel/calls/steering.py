@@ -11,7 +11,7 @@ from flightreel.protocol import Decision, When
 from flightreel.spanformat import Json, Kind, Origin
 
 if TYPE_CHECKING:
-    from flightreel.calls.running import Waits
+    from flightreel.waits import Waits
 
 UNFIT = (ValueError, TypeError, LookupError)
 """What converting a value that a person typed may raise."""

@@ -38,7 +38,7 @@ class ChatCompletions(_OpenAI):
         return whole | merged | {"object": "chat.completion"}
 
     def to_events(self, whole: Data) -> Iterator[Data]:
-        head = whole | {"object": "chat.completion.chunk", "choices": [], "usage": None}
+        head: Data = whole | {"object": "chat.completion.chunk", "choices": [], "usage": None}
         for choice in whole["choices"]:
             delta = dict(choice["message"])
             if calls := delta.get("tool_calls"):

@@ -70,7 +70,7 @@ class Reply:
         self._flight = None if self.ended else flight
         return not self.ended
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes | memoryview) -> None:
         if self._flight and not self.size and self.content_type.startswith("text/event-stream"):
             self._flight.saw_chunk()
         self.size += len(chunk)

@@ -68,7 +68,7 @@ def _open(do_open: Any, _handler: Any, args: Any, kwargs: Any) -> Any:
         if encoding := response.headers["content-encoding"]:
             reply.headers["content-encoding"] = encoding  # urllib leaves it to the application
         if type(response) is http.client.HTTPResponse:
-            response.__class__, response._reply = HTTPResponse, reply
+            response.__class__, vars(response)["_reply"] = HTTPResponse, reply
         if response.length == 0:
             reply.end(complete=True)
         reply.read_all = response.read
