@@ -2,9 +2,9 @@
 
 import http.client
 import io
-import urllib.request
 from types import SimpleNamespace
 from typing import Any
+from urllib.request import AbstractHTTPHandler, Request
 
 import wrapt
 
@@ -78,7 +78,7 @@ def _open(do_open: Any, _handler: Any, args: Any, kwargs: Any) -> Any:
     return response if reply.live else _made_from(reply, request)
 
 
-def _describe(request: urllib.request.Request) -> Exchange | None:
+def _describe(request: Request) -> Exchange | None:
     headers = {name.lower(): value for name, value in request.header_items()}
     return exchange.describe(
         Sent(request.get_method(), request.full_url, headers, exchange.as_bytes(request.data))
@@ -96,7 +96,7 @@ def _as_edited(call: Exchange, request: Any) -> Any:
     return request
 
 
-def _made_from(reply: Reply, request: urllib.request.Request) -> Any:
+def _made_from(reply: Reply, request: Request) -> Any:
     lines = [f"HTTP/1.1 {reply.status} {exchange.reason(reply.status)}"]
     lines += [f"{name}: {' '.join(value.split())}" for name, value in reply.wire_headers()]
     wire = "\r\n".join([*lines, "", ""]).encode("latin-1", "replace") + reply.body
@@ -108,4 +108,4 @@ def _made_from(reply: Reply, request: urllib.request.Request) -> Any:
 
 
 def install() -> None:
-    wrapt.wrap_function_wrapper(urllib.request.AbstractHTTPHandler, "do_open", _open)
+    wrapt.wrap_function_wrapper(AbstractHTTPHandler, "do_open", _open)
