@@ -59,7 +59,7 @@ def test_an_input_file_reads_as_windows_saves_it(shop, tmp_path, encoding):
         *APP,
     )
 
-    assert json.loads(done.stdout)["output"] == 2**53 + 1
+    assert json.loads(done.stdout)["output"] == {"$type": "int", "$value": str(2**53 + 1)}
 
 
 def test_a_bad_edit_is_refused_before_anything_runs(shop):

@@ -10,7 +10,7 @@ from flightreel.models import GraphInfo
 from flightreel.replay import frameworks
 from flightreel.replay.errors import AppError, Refused, ReplayStopped
 from flightreel.replay.frameworks import Graph
-from flightreel.replay.importing import import_targets
+from flightreel.replay.loading import import_targets
 from flightreel.replay.resources import Resources
 
 Factory = Callable[..., Any]

@@ -70,6 +70,8 @@ def _run(session: Session, app: App) -> Any:
 def _graph_of(root: StepDetail) -> GraphInfo:
     if spanformat.INTEGRATION not in root.attributes:
         raise Refused("Another producer recorded this run, so it holds nothing to restore a graph from.")
+    if root.attributes.get(spanformat.INCOMPLETE):
+        raise Refused("The run has spans missing: its process had to drop them when its spool was full.")
     if root.parent_id:
         raise Refused(f"The run is missing the span that encloses {root.name}.")
     return GraphInfo(
