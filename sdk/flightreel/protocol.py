@@ -119,10 +119,11 @@ class Replay(BaseModel):
     runner_id: str | None = None
     batch_id: str | None = None
     ended_at: datetime | None = None
+    """Tells a replay that ended `paused` from one that reads so while it waits for a decision."""
 
     @property
     def ended(self) -> bool:
-        return self.status not in ("queued", "running")
+        return self.ended_at is not None
 
 
 class Question(BaseModel):
@@ -187,6 +188,8 @@ class Graph(BaseModel):
     service: str | None
     runners: int
     """How many are connected."""
+    nested: bool = False
+    """True if it is known only as a part of another graph."""
 
 
 class GraphVersion(BaseModel):

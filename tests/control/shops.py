@@ -59,7 +59,7 @@ class Project:
     def ended(self, replay):
         def look():
             now = self.server.get(f"/replays/{replay['id']}", wait=5)
-            return now["status"] not in ("queued", "running") and now
+            return now["ended_at"] and now
 
         return until(look)
 

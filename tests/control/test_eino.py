@@ -37,7 +37,9 @@ def test_the_plain_routes_answer_in_einos_envelope(delivery):
     server = delivery.server
     assert (data(server, "/ping"), data(server, "/version")) == ("pong", "0.1.7")
     assert {"int", "string"} <= {each["title"] for each in data(server, "/debug/v1/input_types")["types"]}
-    assert delivery.graph_id in [graph["id"] for graph in data(server, "/debug/v1/graphs")["graphs"]]
+    listed = {graph["name"]: graph["id"] for graph in data(server, "/debug/v1/graphs")["graphs"]}
+    assert delivery.graph_id in listed.values()
+    assert "pricing" not in listed
 
 
 @pytest.mark.parametrize(("method", "route"), [("GET", "canvas"), ("POST", "threads")])

@@ -95,7 +95,7 @@ def test_another_key_cannot_act_for_a_runner_or_its_replay(control):
     job, runner_id = control.running(), control.connect()
     for attempt in (
         lambda: queue.claim(control, BOB, runner_id),
-        lambda: queue.recording_index(control, BOB, job.id),
+        lambda: queue.original(control, BOB, job.id),
         lambda: queue.finish(control, BOB, job.id, DONE),
     ):
         with pytest.raises(Forbidden):

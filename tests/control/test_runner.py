@@ -74,6 +74,7 @@ def test_a_held_replay_blocks_no_other_and_runs_once_when_approved(shop):
     held = shop.ask(shop.run_id, scope="downstream", input=CHANGED, time_limit=30)
     pause = shop.pause(held["run_id"])
     assert (pause["reason"], pause["name"], pause["value"]) == ("held", "refund", {"amount": 50})
+    assert shop.server.get(f"/replays/{held['id']}")["status"] == "paused"
     assert shop.replay(shop.run_id)["status"] == "ok"
     assert shop.read("ledger.txt") == "80\n"
     shop.decide(pause, "continue")

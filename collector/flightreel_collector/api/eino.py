@@ -53,6 +53,8 @@ def list_canvases(collector: CollectorDep, who: Viewer) -> Envelope:
     def listing() -> dict[str, Any]:
         by_name: dict[str, str] = {}
         for graph in graphs.list_graphs(collector):
+            if graph.nested:
+                continue
             name, repeats = graph.name, 0
             while name in by_name:
                 repeats += 1

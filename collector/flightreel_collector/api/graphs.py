@@ -47,7 +47,7 @@ def get_runner(collector: CollectorDep, who: Viewer, runner_id: str) -> RunnerIn
 def list_breakpoints(
     collector: CollectorDep, who: Viewer, graph: str | None = None, limit: Limit = 100, cursor: Cursor = None
 ) -> Page[LiveBreakpoint]:
-    graph_id = graph and graphs.find_graph(collector, graph).id
+    graph_id = graphs.find_graph(collector, graph).id if graph else None
     return page_of(breakpoints.list_breakpoints(collector, graph_id), limit, cursor)
 
 

@@ -42,12 +42,12 @@ def list_replays(
 async def get_replay(collector: CollectorDep, who: Viewer, replay_id: str, wait: Wait = 0) -> Replay:
     """With `wait`, it answers as soon as the replay has ended or waits at a pause."""
     replay = await to_thread.run_sync(replays.get_replay, collector, replay_id)
-    if replay.ended or not wait:
+    if replay.ended or replay.status == "paused" or not wait:
         return replay
 
     def settled() -> Replay | None:
         now = replays.get_replay(collector, replay_id)
-        return now if now.ended or pauses.list_pauses(collector, now.run_id, limit=1).items else None
+        return now if now.ended or now.status == "paused" else None
 
     found = await collector.changes.wait(settled, replays.topic(replay.id), pauses.INBOX, timeout=wait)
     return found or await to_thread.run_sync(replays.get_replay, collector, replay_id)

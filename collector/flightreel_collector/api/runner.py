@@ -7,7 +7,6 @@ from fastapi import APIRouter, Body, Path, Request
 
 from flightreel.models import Page, StepDetail
 from flightreel.protocol import POLL_SECONDS, Job, Pause
-from flightreel.replay.recording import RecordingIndex
 from flightreel.runner import wire
 from flightreel_collector.access.guard import Runner
 from flightreel_collector.api import PREFIX, CollectorDep
@@ -67,8 +66,8 @@ async def keep_replay_alive(
 
 
 @router.get("/replays/{replay_id}/recording")
-def read_recording(collector: CollectorDep, who: Runner, replay_id: str) -> RecordingIndex:
-    return queue.recording_index(collector, who, replay_id)
+def read_recording(collector: CollectorDep, who: Runner, replay_id: str) -> wire.Original:
+    return queue.original(collector, who, replay_id)
 
 
 @router.post("/replays/{replay_id}/recording/{run_id}/steps")
@@ -118,7 +117,7 @@ def withdraw_pause(collector: CollectorDep, who: Runner, pause_id: str) -> wire.
 @router.post("/graphs", status_code=204)
 def announce_graphs(collector: CollectorDep, who: Runner, said: wire.Announcement) -> None:
     """A live application's graphs, which no runner may have."""
-    graphs.announce_all(collector, said.graphs, said.code_version)
+    graphs.announce_alone(collector, said.graphs, said.code_version)
 
 
 @router.get("/breakpoints")

@@ -67,7 +67,9 @@ class Fleet:
     def obstacle(self, graph: Identity, owner: str | None, runner_id: str | None = None) -> str | None:
         """Why no runner can take this person's replay, if none can."""
         able = self.serving(graph, owner, runner_id)
-        start = f"In the application's folder, run: {runner_command(graph)}"
+        start = (
+            f"In the application's folder, start one on the module that builds it: {runner_command(graph)}"
+        )
         if not able:
             if runner_id:
                 return f"The chosen runner is not connected, not yours, or lacks the graph {graph.name!r}."

@@ -19,6 +19,8 @@ class GraphRow(SQLModel, table=True):
     recorded_shape: str | None = Field(sa_type=Text)
     announced: str | None = Field(sa_type=Text)
     """A GraphInfo, which has schemas. A recorded shape has none."""
+    nested: bool | None
+    """Whether it was announced beside a graph that contains it."""
 
 
 class GraphVersionRow(SQLModel, table=True):

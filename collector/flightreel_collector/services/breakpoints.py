@@ -74,7 +74,12 @@ def remove_breakpoint(collector: Collector, who: Principal, breakpoint_id: str) 
 def list_breakpoints(collector: Collector, graph_id: str | None = None) -> list[LiveBreakpoint]:
     """With `graph_id`, those that apply to that graph."""
     with collector.db.read() as connection:
-        return [point for point in _all(connection) if not graph_id or point.graph_id in (None, graph_id)]
+        points = _all(connection)
+        if graph_id is None:
+            return points
+        graph = fetch(connection, graphs, graph_id, "graph")
+    own = (None, graph.id, graph_service.graph_id(None, graph.name, graph.module))
+    return [point for point in points if point.graph_id in own]
 
 
 def armed(collector: Collector) -> Breakpoints:

@@ -1,7 +1,7 @@
 """Judges one replay of a batch against its original."""
 
 import logging
-from dataclasses import dataclass
+from functools import cached_property
 
 from flightreel import conditions, spanformat
 from flightreel.comparison import compare
@@ -20,17 +20,29 @@ NAMES = ("input", "output", "path", "calls")
 """What a batch's check and field can read."""
 
 
-@dataclass(frozen=True)
 class _Conduct:
     """What a run did from the chosen step on."""
 
-    input: Json
-    output: Json
-    path: list[str]
-    calls: list[dict[str, Json]]
+    def __init__(self, recording: Recording, chosen: Step, scope: Scope) -> None:
+        self._recording, self._chosen, self._scope = recording, chosen, scope
+        tops = [chosen]
+        for step in recording.path(chosen)[1:] if scope == "downstream" else []:
+            tops += later_siblings(recording, step)
+        inside = {each.id: each for step in tops for each in (step, *recording.descendants(step))}
+        in_order = [inside[step_id] for step_id in recording.visits if step_id in inside]
+        self.path = [step.name for step in in_order if step.kind is Kind.NODE]
+        self.tools = [step for step in in_order if step.kind is Kind.TOOL]
 
+    @cached_property
     def document(self) -> Json:
-        return conditions.document({name: getattr(self, name) for name in NAMES})
+        recording, whole = self._recording, self._scope == "downstream"
+        ending = [recording, *recording.continuations][-1].root if whole else self._chosen
+        first, last, *tools = recording.details([self._chosen, ending, *self.tools])
+        output = last.exit.get(spanformat.EXIT_STATE, last.state.output) if whole else last.state.output
+        calls = [{"name": tool.name, "arguments": tool.state.input} for tool in tools]
+        return conditions.document(
+            dict(zip(NAMES, (first.state.input, output, self.path, calls), strict=True))
+        )
 
 
 def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome) -> tuple[int, Finding]:
@@ -61,12 +73,12 @@ def _finding(
     collector: Collector, batch: BatchRequest, request: ReplayRequest, replay: Recording, outcome: Outcome
 ) -> Finding:
     start = next((step for step in replay.steps if _is_chosen(step, request)), replay.root)
-    now = _conduct(replay, start, request.scope)
+    now = _Conduct(replay, start, request.scope)
     finding = Finding(
-        right=outcome.status == "ok" and (not batch.check or conditions.holds(batch.check, now.document())),
+        right=outcome.status == "ok" and (not batch.check or conditions.holds(batch.check, now.document)),
         path=now.path,
-        tools=[call["name"] for call in now.calls],
-        value=conditions.evaluate(batch.field, now.document()) if batch.field else None,
+        tools=[tool.name for tool in now.tools],
+        value=conditions.evaluate(batch.field, now.document) if batch.field else None,
     )
     if outcome.status == "paused":
         finding.verdict = "held"
@@ -76,8 +88,8 @@ def _finding(
         same = comparison.first_divergence is None
         was_right = comparison.original_status not in (Status.FAILED, Status.UNFINISHED)
         if was_right and batch.check:
-            then = _conduct(original, original.find(request.step_id), request.scope)
-            was_right = conditions.holds(batch.check, then.document())
+            then = _Conduct(original, original.find(request.step_id), request.scope)
+            was_right = conditions.holds(batch.check, then.document)
         elif was_right and original.run.marked_wrong and (same or not finding.right):
             # It raised no error, so only the mark says that the same answer is still wrong.
             was_right = finding.right = False
@@ -97,35 +109,6 @@ def _is_chosen(step: Step, request: ReplayRequest) -> bool:
     if request.step_id:
         return step.replays_step == request.step_id
     return step.kind is Kind.NODE and [step.name] == request.node_path[-1:]
-
-
-def _conduct(recording: Recording, chosen: Step, scope: Scope) -> _Conduct:
-    if scope == "node":
-        inside = {chosen.id, *(step.id for step in recording.descendants(chosen))}
-    else:
-        inside = _from(recording, chosen)
-    in_order = [
-        step for step_id in recording.visits if step_id in inside and (step := recording.get(step_id))
-    ]
-    tools = [step for step in in_order if step.kind is Kind.TOOL]
-    ending = chosen if scope == "node" else [recording, *recording.continuations][-1].root
-    first, last, *calls = recording.details([chosen, ending, *tools])
-    return _Conduct(
-        input=first.state.input,
-        output=last.state.output
-        if scope == "node"
-        else last.exit.get(spanformat.EXIT_STATE, last.state.output),
-        path=[step.name for step in in_order if step.kind is Kind.NODE],
-        calls=[{"name": call.name, "arguments": call.state.input} for call in calls],
-    )
-
-
-def _from(recording: Recording, chosen: Step) -> set[str]:
-    """The chosen step and all that comes after it."""
-    found = [chosen]
-    for step in recording.path(chosen)[1:]:
-        found += later_siblings(recording, step)
-    return {each.id for step in found for each in (step, *recording.descendants(step))}
 
 
 def later_siblings(recording: Recording, step: Step, *, side_by_side: bool = False) -> list[Step]:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from flightreel_collector.collector import Collector
 
 _VERSIONS_SHOWN = 50
-IDENTITY = (graphs.c.id, graphs.c.service, graphs.c.name, graphs.c.module)
+_NESTED = (graphs.c.nested.is_(True) & graphs.c.recorded_shape.is_(None)).label("nested")
+IDENTITY = (graphs.c.id, graphs.c.service, graphs.c.name, graphs.c.module, _NESTED)
 
 
 def graph_id(service: str | None, name: str, module: str) -> str:
@@ -44,14 +45,28 @@ def remember(
     _upsert(collector, connection, info, code_version, recorded_shape=shape.model_dump_json())
 
 
-def announce(collector: Collector, connection: Connection, info: GraphInfo, code_version: str | None) -> str:
-    return _upsert(collector, connection, info, code_version, announced=info.model_dump_json())
+def announce(
+    collector: Collector, connection: Connection, infos: list[GraphInfo], code_version: str | None
+) -> dict[str, GraphInfo]:
+    """The same graphs, by id."""
+    by_id = {graph_id(info.service, info.name, info.module): info for info in infos}
+    parts = [node.subgraph for info in infos for node in nodes_by_path(info.shape).values() if node.subgraph]
+    for _, info in sorted(by_id.items()):  # one order for all writers, so that none deadlocks
+        _upsert(
+            collector,
+            connection,
+            info,
+            code_version,
+            announced=info.model_dump_json(),
+            nested=info.shape in parts,
+        )
+    return by_id
 
 
-def announce_all(collector: Collector, infos: list[GraphInfo], code_version: str | None) -> None:
+def announce_alone(collector: Collector, infos: list[GraphInfo], code_version: str | None) -> None:
+    """Without a runner."""
     with collector.db.write() as connection:
-        for info in sorted(infos, key=lambda info: graph_id(info.service, info.name, info.module)):
-            announce(collector, connection, info, code_version)
+        announce(collector, connection, infos, code_version)
 
 
 def list_graphs(collector: Collector) -> list[Graph]:
@@ -130,7 +145,9 @@ def nodes_by_path(shape: Shape, above: tuple[str, ...] = ()) -> dict[tuple[str, 
 
 def summary(row: Row, fleet: Fleet) -> Graph:
     runners = len(fleet.having(row))
-    return Graph(id=row.id, name=row.name, module=row.module, service=row.service, runners=runners)
+    return Graph(
+        id=row.id, name=row.name, module=row.module, service=row.service, runners=runners, nested=row.nested
+    )
 
 
 def _offered(connection: Connection, fleet: Fleet, runners: list[Row], graph: Graph) -> GraphInfo | None:
@@ -155,8 +172,8 @@ def _last_known(connection: Connection, graph: Graph) -> GraphInfo:
 
 
 def _upsert(
-    collector: Collector, connection: Connection, info: GraphInfo, code_version: str | None, **shape: str
-) -> str:
+    collector: Collector, connection: Connection, info: GraphInfo, code_version: str | None, **shape: object
+) -> None:
     own_id = graph_id(info.service, info.name, info.module)
     row = {"id": own_id, "service": info.service, "name": info.name, "module": info.module, **shape}
     connection.execute(
@@ -165,4 +182,3 @@ def _upsert(
     if code_version:
         version = {"graph_id": own_id, "code_version": code_version[:200], "first_seen": time.time()}
         connection.execute(collector.db.insert(graph_versions).values(version).on_conflict_do_nothing())
-    return own_id

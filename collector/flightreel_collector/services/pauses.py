@@ -17,14 +17,14 @@ from flightreel_collector.services import breakpoints
 from flightreel_collector.services.changes import Probe, Topic
 
 
-def _waiting() -> ColumnElement[bool]:
+def waiting() -> ColumnElement[bool]:
     now = time.time()
     in_time = pauses.c.expires_at.is_(None) | (pauses.c.expires_at > now)
     return ~pauses.c.closed & (pauses.c.alive_until > now) & in_time
 
 
 def _read_inbox(connection: Connection, _: list[str]) -> dict[str, object]:
-    return {"": set(connection.scalars(select(pauses.c.id).where(_waiting())))}
+    return {"": set(connection.scalars(select(pauses.c.id).where(waiting())))}
 
 
 def _read_closed(connection: Connection, ids: list[str]) -> dict[str, object]:
@@ -53,7 +53,7 @@ def list_pauses(
     waiting_only: bool = True,
 ) -> Page[Pause]:
     """Oldest first."""
-    query = select(pauses).where(_waiting()) if waiting_only else select(pauses)
+    query = select(pauses).where(waiting()) if waiting_only else select(pauses)
     if run_id:
         query = query.where(pauses.c.run_id == run_id)
     with collector.db.read() as connection:
@@ -62,7 +62,7 @@ def list_pauses(
 
 def waiting_count(collector: Collector) -> int:
     with collector.db.read() as connection:
-        return connection.scalar(select(func.count()).select_from(pauses).where(_waiting())) or 0
+        return connection.scalar(select(func.count()).select_from(pauses).where(waiting())) or 0
 
 
 def get_pause(collector: Collector, pause_id: str) -> Pause:
@@ -75,7 +75,7 @@ def decide(collector: Collector, who: Principal, pause_id: str, decision: Decisi
     with collector.db.write() as connection:
         won = connection.execute(
             update(pauses)
-            .where(pauses.c.id == pause_id, _waiting())
+            .where(pauses.c.id == pause_id, waiting())
             .values(closed=True, decision=signed.model_dump_json(), decided_at=time.time())
         ).rowcount
         pause = _pause(fetch(connection, pauses, pause_id, "pause"))

@@ -11,8 +11,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from flightreel.models import GraphInfo, StepDetail
 from flightreel.protocol import LEASE_SECONDS, BatchRequest, Finding, Job, Outcome, ReplayRequest
-from flightreel.replay.recording import RecordingIndex
-from flightreel.runner.wire import Poll, Receipt, Report, Work
+from flightreel.runner.wire import Original, Poll, Receipt, Report, Work
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.fleet import Fleet
@@ -28,6 +27,7 @@ UNSTARTED = ("waiting", "queued")
 OPEN = (*UNSTARTED, "running")
 
 _ERROR_PREVIEW = 500
+_STEPS_SENT_AHEAD = 16
 _WITH_GRAPH = replays.join(graphs, graphs.c.id == replays.c.graph_id)
 _IDENTITY = (graphs.c.service, graphs.c.name, graphs.c.module)
 _QUEUED = (
@@ -50,8 +50,8 @@ def _claimable(connection: Connection) -> dict[str, list[str]]:
 
 
 def _read_states(connection: Connection, ids: list[str]) -> dict[str, object]:
-    query = select(replays.c.id, replays.c.status, replays.c.cancelled_by).where(replays.c.id.in_(ids))
-    return {row.id: (row.status, row.cancelled_by) for row in connection.execute(query)}
+    states = select(replays.c.id, replays.c.status, replays.c.cancelled_by).where(replays.c.id.in_(ids))
+    return {row.id: tuple(row) for row in connection.execute(states)}
 
 
 def _read_progress(connection: Connection, batch_ids: list[str]) -> dict[str, object]:
@@ -121,14 +121,18 @@ def reason_to_stop(collector: Collector, replay_id: str) -> str | None:
     return None if row.status == "running" else f"The collector already counts this replay as {row.status}."
 
 
-def recording_index(collector: Collector, who: Principal, replay_id: str) -> RecordingIndex:
-    return runs.recording(collector, _original_id(collector, who, replay_id)).index
+def original(collector: Collector, who: Principal, replay_id: str) -> Original:
+    replay = _with_recording(collector, who, replay_id)
+    recording = runs.recording(collector, replay.original_id)
+    chosen = recording.get(replay.step_id)
+    first = [*recording.path(chosen), *recording.descendants(chosen)[:_STEPS_SENT_AHEAD]] if chosen else []
+    return Original(index=recording.index, details=recording.details(first))
 
 
 def recorded_steps(
     collector: Collector, who: Principal, replay_id: str, run_id: str, step_ids: Sequence[str]
 ) -> list[StepDetail]:
-    original_id = _original_id(collector, who, replay_id)
+    original_id = _with_recording(collector, who, replay_id).original_id
     if run_id != original_id:
         continuations = runs.recording(collector, original_id).continuations
         if all(later.run.id != run_id for later in continuations):
@@ -274,9 +278,9 @@ def _claimed(connection: Connection, who: Principal, replay_id: str) -> Row:
     return row
 
 
-def _original_id(collector: Collector, who: Principal, replay_id: str) -> str:
+def _with_recording(collector: Collector, who: Principal, replay_id: str) -> Row:
     with collector.db.read() as connection:
         row = _claimed(connection, who, replay_id)
     if row.status != "running" or not row.original_id:
         raise Conflict("That replay has ended, or has no recording.")
-    return str(row.original_id)
+    return row

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, Select, exists, insert, select, update
 
 from flightreel.models import Page, Step
 from flightreel.protocol import LEASE_SECONDS, Job, Outcome, Replay, ReplayRequest
@@ -13,7 +13,7 @@ from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.fleet import Fleet
 from flightreel_collector.control.leases import RECONNECT_SECONDS
-from flightreel_collector.control.rows import Row, fetch, moment, new_id, page_of_rows
+from flightreel_collector.control.rows import Row, moment, new_id, page_of_rows
 from flightreel_collector.control.tables import graphs, pauses, replays
 from flightreel_collector.errors import Conflict, Invalid, NotFound
 from flightreel_collector.services import graphs as graph_service
@@ -22,8 +22,13 @@ from flightreel_collector.services import queue, runs
 from flightreel_collector.services.changes import Topic
 
 
+def _select() -> Select[*tuple[Any, ...]]:
+    waits = exists().where(pauses.c.replay_id == replays.c.id, pause_service.waiting())
+    return select(replays, waits.label("waits"))
+
+
 def topic(replay_id: str) -> Topic:
-    """Changes with the replay's status."""
+    """Changes as the replay starts and ends. For its pauses, also watch `pauses.INBOX`."""
     return queue.STATE, replay_id
 
 
@@ -32,7 +37,7 @@ def create_replay(collector: Collector, who: Principal, request: ReplayRequest) 
     with collector.db.write() as connection:
         require_runner(connection, row["graph_id"], who, request.runner_id)
         connection.execute(insert(replays).values(row))
-        created = _replay(fetch(connection, replays, row["id"], "replay"))
+        created = _replay(_find(connection, row["id"]))
     collector.changes.poke(queue.WORK)
     return created
 
@@ -56,7 +61,7 @@ def list_replays(
     collector: Collector, run_id: str | None = None, limit: int = 100, cursor: str | None = None
 ) -> Page[Replay]:
     """Newest first. With `run_id`, the replays of that run."""
-    query = select(replays).where(replays.c.original_id == run_id) if run_id else select(replays)
+    query = _select().where(replays.c.original_id == run_id) if run_id else _select()
     with collector.db.read() as connection:
         return page_of_rows(connection, replays, query, _replay, limit, cursor)
 
@@ -150,13 +155,17 @@ def new_row(who: Principal, request: ReplayRequest, graph_id: str) -> dict[str, 
 
 
 def _find(connection: Connection, replay_id: str) -> Row:
-    of_run = connection.execute(select(replays).where(replays.c.run_id == replay_id)).first()
-    return of_run or fetch(connection, replays, replay_id, "replay")
+    row = connection.execute(
+        _select().where((replays.c.id == replay_id) | (replays.c.run_id == replay_id))
+    ).first()
+    if row is None:
+        raise NotFound(f"There is no replay {replay_id!r}.")
+    return row
 
 
 def _replay(row: Row) -> Replay:
     ending = dict(Outcome.model_validate_json(row.outcome)) if row.outcome else {}
-    ending["status"] = queue.shown_status(row.status)
+    ending["status"] = "paused" if row.waits and not row.ended_at else queue.shown_status(row.status)
     return Replay(
         **ending,
         id=row.id,

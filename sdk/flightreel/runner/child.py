@@ -10,9 +10,10 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection
 
 from flightreel import recording, settings
@@ -40,7 +41,7 @@ class Brief:
 
 @dataclass
 class Loaded:
-    """A child's first message. Then it sends each further job that it takes, and at last its libraries."""
+    """A child's first message. Then come each replay's status with the next job, and last its libraries."""
 
     error: str | None = None
     files: sources.Stamps = field(default_factory=dict)
@@ -78,16 +79,17 @@ def _serve(runner: Connection, brief: Brief, known: Loaded | None, needed_later:
     runner.send(loaded)
     if app is None:
         return
-    for name in needed_later:
-        if name not in sys.modules and not runner.poll():
-            sources.import_quietly(name)
     client = Client(brief.endpoint, brief.api_key)
+    for chore in _warm_up(app, needed_later):
+        if runner.poll():
+            break
+        chore()
     job: Job | None = runner.recv()
     while job:
-        _, job = run_and_ask_for_more(
+        outcome, job = run_and_ask_for_more(
             client, job, app, desk=None, pdb=False, more=lambda: not sources.changed(loaded.files)
         )
-        runner.send(job)
+        runner.send((outcome.status, job))
     runner.send(sources.module_files(loaded.own_packages)[0])
 
 
@@ -97,6 +99,7 @@ def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
     sources.distrust_old_bytecode(brief.script)
     prepare_replay_process(brief.endpoint, brief.api_key)
     recording.preload()
+    importlib.import_module("flightreel.calls.replaying")
     with sources.files_read() as files:
         try:
             app = _merged([load_app(spec, brief.allow) for spec in brief.apps])
@@ -118,6 +121,12 @@ def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
         libraries=libraries,
         environment=dict(os.environ.items() - environment.items()),
     )
+
+
+def _warm_up(app: App, needed_later: list[str]) -> Iterator[Callable[[], object]]:
+    """What a replay would do first, and can be done while the child waits."""
+    yield from (graph.describe for graph in app.graphs)  # hashes the nodes' code
+    yield from (partial(sources.import_quietly, name) for name in needed_later if name not in sys.modules)
 
 
 def _merged(apps: list[App]) -> App:

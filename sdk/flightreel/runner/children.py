@@ -125,13 +125,16 @@ class Children:
                 self.end(made)
         made.wait_until_loaded(", ".join(self._brief.apps))
         with self._lock:
-            if made.loaded.error:
+            loaded = made.loaded
+            if loaded.error:
                 self.end(made)
-                self._known = None
-            elif made.loaded.graphs is not None:
-                self._known = made.loaded
-            if not self._closed.is_set() and (made.loaded.error or made.loaded.graphs is not None):
-                self._on_loaded(made.loaded)
+            # A slow child must not replace what a later one has said about newer code.
+            overtaken = (
+                self._known and not sources.changed(self._known.files) and sources.changed(loaded.files)
+            )
+            if (loaded.error or loaded.graphs is not None) and not overtaken and not self._closed.is_set():
+                self._known = None if loaded.error else loaded
+                self._on_loaded(loaded)
         return made
 
     def _stale(self, spare: Child) -> bool:

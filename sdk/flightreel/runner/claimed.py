@@ -14,10 +14,10 @@ from flightreel.replay.app import App
 from flightreel.replay.desk import Desk
 from flightreel.replay.engine import execute
 from flightreel.replay.errors import Refused, ReplayStopped
-from flightreel.replay.recording import Recording, RecordingIndex
+from flightreel.replay.recording import Recording
 from flightreel.runner.asking import CollectorDesk
 from flightreel.runner.oversight import Overseer, heartbeats
-from flightreel.runner.wire import Receipt, Report
+from flightreel.runner.wire import Original, Receipt, Report
 
 PATIENCE_SECONDS = 120
 """How long a replay waits for a collector to come back, to read its recording or to report."""
@@ -89,8 +89,17 @@ def _recording(client: Client, job: Job) -> Recording | None:
         except ApiError as error:
             raise Refused(f"The recording could not be read: {error}") from error
 
-    def details(run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:
-        page = read("POST", f"/{run_id}/steps", {"ids": list(step_ids)})
-        return [StepDetail.model_validate(item) for item in page["items"]]
+    if not job.request.run_id:
+        return None
+    original = Original.model_validate(read("GET"))
+    sent_ahead = {detail.id: detail for detail in original.details}
 
-    return Recording(RecordingIndex.model_validate(read("GET")), details) if job.request.run_id else None
+    def details(run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:
+        found = [sent_ahead[step_id] for step_id in step_ids if step_id in sent_ahead]
+        if missing := [step_id for step_id in step_ids if step_id not in sent_ahead]:
+            found += map(
+                StepDetail.model_validate, read("POST", f"/{run_id}/steps", {"ids": missing})["items"]
+            )
+        return found
+
+    return Recording(original.index, details)

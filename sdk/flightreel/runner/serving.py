@@ -161,8 +161,10 @@ class _Runner:
             child.pipe.send(job)
             while job:
                 self._note(job.id, child)
-                ended, job = job, child.pipe.recv()
+                ended, (status, job) = job, child.pipe.recv()
                 self._forget(ended.id)
+                if not ended.batch_id:
+                    self._say(f"{self._client.page_url(f'/runs/{ended.run_id}')} {status}")
             self._children.learn(child.pipe.recv())
         except (EOFError, OSError) as error:
             cause = (

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from flightreel.models import GraphInfo
+from flightreel.models import GraphInfo, StepDetail
 from flightreel.protocol import Decision, Job, LiveBreakpoint, Outcome, Question
+from flightreel.replay.recording import RecordingIndex
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
@@ -39,6 +40,14 @@ class Work(BaseModel):
 class Heartbeat(BaseModel):
     stop: str | None = None
     """Why the replay must stop, once it is cancelled or has been given up on."""
+
+
+class Original(BaseModel):
+    """The recording that a replay starts from."""
+
+    index: RecordingIndex
+    details: list[StepDetail]
+    """The payloads that every replay needs first. It asks for any others."""
 
 
 class Report(BaseModel):
