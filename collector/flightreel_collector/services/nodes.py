@@ -82,11 +82,10 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
         # Failures are rare and matter most, so they get a sample of their own.
         troubled = runs.c.failed_steps > 0
         starts, size = gathered(runs.c.start_ns), func.sum(runs.c.step_count)
-        bad, bad_steps, good, good_steps = connection.execute(
-            select(*(each.filter(side) for side in (troubled, ~troubled) for each in (starts, size))).where(
-                *matching
-            )
-        ).one()
+        sizes = select(
+            starts.filter(troubled), size.filter(troubled), starts.filter(~troubled), size.filter(~troubled)
+        )
+        bad, bad_steps, good, good_steps = connection.execute(sizes.where(*matching)).one()
         for stratum, text, own, others in (
             (troubled, bad, bad_steps, good_steps),
             (~troubled, good, good_steps, bad_steps),
