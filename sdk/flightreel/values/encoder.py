@@ -1,6 +1,7 @@
 """Turns live values into masked, tagged JSON. This is the hot path of recording."""
 
 import enum
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -48,9 +49,11 @@ def dumps(value: object) -> bytes:
 
 def record_fields(value: object) -> tuple[dict[str, Json], dict[str, Any]] | None:
     """A record's encoded header and live fields, for a caller that caches fields; else None."""
-    plan = _plans.get(type(value)) or _plan(type(value))
-    parts = getattr(plan, "parts", None)
-    return ({TYPE: parts[0]}, parts[1](value)) if parts else None
+    try:
+        parts = getattr(_plans.get(type(value)) or _plan(type(value)), "parts", None)
+        return ({TYPE: parts[0]}, parts[1](value)) if parts else None
+    except Exception:  # `encode` calls such a value opaque
+        return None
 
 
 def stand_ins(value: object) -> list[tuple[str, str]]:
@@ -175,8 +178,10 @@ class _Encoder:
 
     def items(self, items: list[Any], depth: int) -> Json:
         self.count(items)
-        value = self.value
-        return [value(item, depth) for item in items.copy()]
+        items, value = items.copy(), self.value
+        if len(items) > 16 and set(map(type, items)) == {float} and math.isfinite(sum(items)):
+            return items  # an embedding
+        return [value(item, depth) for item in items]
 
     def mapping(self, mapping: dict[Any, Any], depth: int) -> Json:
         self.count(mapping)

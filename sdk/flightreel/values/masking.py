@@ -7,15 +7,28 @@ from typing import Any, TypeAlias
 
 from flightreel.spanformat import Json
 from flightreel.values.markers import LOSSY, MASK, MASKED, TYPE, VALUE, tag_of
-from flightreel.values.secret_names import LAST_WORDS, Secrecy, looks_like_credential, normalise, secrecy
-from flightreel.values.secret_shapes import LONG_WORD, WORD_BYTES, mask_shapes, mask_url_passwords
+from flightreel.values.secret_names import (
+    LAST_WORDS,
+    Secrecy,
+    last_word,
+    looks_like_credential,
+    normalise,
+    secrecy,
+)
+from flightreel.values.secret_shapes import (
+    LONG_WORD,
+    WORD_BYTES,
+    mask_private_keys,
+    mask_shapes,
+    mask_url_passwords,
+)
 
 Rule: TypeAlias = str | re.Pattern[str] | Callable[..., Any]
 Redact: TypeAlias = Rule | Iterable[Rule] | None
 
 _FOLD = bytes(range(256)).lower().replace(b":", b"=")
 _PADDING = b" \t\"'\\"
-_NAME_BEFORE = re.compile(r"([\w.-]+)\\?[\"']?[ \t]*\Z")
+_NAME_BACKWARDS = re.compile(r"[ \t]*[\"']?\\?([\w.-]+)")
 _SEPARATOR = re.compile(r"[:=]")
 _ASSIGNED = re.compile(
     r"""[ \t]*(?:
@@ -39,9 +52,9 @@ class Masker:
             for rule in redact if isinstance(redact, Iterable) and not isinstance(redact, str) else [redact]:
                 self._add(rule)
         self.reads_all_text = bool(self.patterns or self.text_hooks)
-        words = {*LAST_WORDS, *(name.rpartition("_")[2] for name in self.names)}
+        words = {*LAST_WORDS, *map(last_word, self.names)}
         endings = b"|".join(b"(?<=%s=)" % re.escape(word.encode()) for word in sorted(words))
-        self._secret_assignment = re.compile(b"=(?:%s)" % endings).search
+        self._secret_assignment = re.compile(rb"=(?:(?<=[\w.-]key=)|(?<=[\w.-]keys=)|%s)" % endings).search
 
     def _add(self, rule: Rule) -> None:
         if isinstance(rule, str) and re.fullmatch(r"[\w.\- ]+", rule):
@@ -64,8 +77,10 @@ class Masker:
 
     def text(self, text: str, utf8: bytes, *, hooks: bool = True) -> str:
         """`text` without its secrets. `utf8` is the same text, in which the quick checks look."""
-        if LONG_WORD in utf8.translate(WORD_BYTES) or ("-" in text and "-----BEGIN " in text):
-            text = mask_shapes(text)
+        if len(utf8) >= 16 and LONG_WORD in (words := utf8.translate(WORD_BYTES)):
+            text = mask_shapes(text, words)
+        if "-" in text and "-----BEGIN " in text:
+            text = mask_private_keys(text)
         if ":" in text or "=" in text:
             if "@" in text:
                 text = mask_url_passwords(text)
@@ -86,12 +101,9 @@ class Masker:
         for separator in _SEPARATOR.finditer(text):
             at = separator.start()
             lead = text[max(done, at - 60) : at]
-            if not self._secret_assignment(
-                f"{lead[-30:]}=".encode(errors="replace").translate(_FOLD, _PADDING)
-            ):
-                continue
-            name, assigned = _NAME_BEFORE.search(lead), _ASSIGNED.match(text, at + 1)
-            level = secrecy(name[1], self.names) if name else None
+            name = _NAME_BACKWARDS.match(lead[::-1])
+            level = secrecy(name[1][::-1], self.names) if name else None
+            assigned = _ASSIGNED.match(text, at + 1) if level else None
             if (
                 level
                 and assigned

@@ -26,8 +26,6 @@ def importable_name(module: str) -> str:
 
 
 def type_name(cls: type) -> str:
-    # Pydantic makes a class for `Box[int]`, which no module holds.
-    cls = vars(cls).get("__pydantic_generic_metadata__", {}).get("origin") or cls
     return f"{module_name(cls)}:{cls.__qualname__}"
 
 
@@ -45,6 +43,8 @@ def find_class(name: str) -> type | None:
     made = [cls for cls in _loaded_classes() if cls.__qualname__ == qualname and type_name(cls) == name]
     if made:
         return made[-1]
+    if "[" in qualname:  # pydantic makes a class for `Box[int]` only once that is written
+        return find_class(name.partition("[")[0])
     moved = [cls for cls in registered.values() if cls.__qualname__ == qualname]
     return moved[0] if len(moved) == 1 else None
 
@@ -53,7 +53,8 @@ def _loaded_classes() -> Iterator[type]:
     classes: list[type] = [object]
     seen: set[int] = set()
     for cls in classes:
-        for subclass in type.__subclasses__(cls):
+        subclasses: list[type] = type.__subclasses__(cls)
+        for subclass in subclasses:
             if id(subclass) not in seen:
                 seen.add(id(subclass))
                 classes.append(subclass)

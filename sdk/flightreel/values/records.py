@@ -161,7 +161,13 @@ def _with_extras(model: Any, fields: Fields) -> Fields:
         else:
             fields[EXTRA] = extra
     if private := getattr(model, "__pydantic_private__", None):
-        fields[PRIVATE] = private
+        declared = type(model).__private_attributes__
+        # A class or function that is still the default cannot be written, and need not be.
+        fields[PRIVATE] = {
+            name: item
+            for name, item in private.items()
+            if not (callable(item) and name in declared and item is declared[name].default)
+        }
     return fields
 
 

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 
 class Secrecy(Enum):
@@ -10,27 +11,11 @@ class Secrecy(Enum):
     LIKELY = auto()  # `token`: only text that looks like a credential
 
 
-LAST_WORDS = [
-    "key",
-    "keys",
-    "token",
-    "secret",
-    "secrets",
-    "password",
-    "passwords",
-    "passwd",
-    "passphrase",
-    "pwd",
-    "pass",
-    "auth",
-    "authorization",
-    "cookie",
-    "cookies",
-    "credential",
-    "credentials",
-    "jwt",
-]
-"""Every name that is secret by default ends in one of these."""
+LAST_WORDS = (
+    *("token", "secret", "secrets", "password", "passwords", "passwd", "passphrase", "pwd", "pass"),
+    *("auth", "authorization", "cookie", "cookies", "credential", "credentials", "jwt"),
+)
+"""Every name that is secret by default ends in one of these, or in a word and then `key` or `keys`."""
 
 _NAME = re.compile(r"[\w.\- ]{1,100}")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
@@ -55,6 +40,11 @@ def normalise(name: str) -> str:
     return _WORD_BREAK.sub("_", name).strip("_").lower()
 
 
+def last_word(normalised: str) -> str:
+    return normalised.rpartition("_")[2]
+
+
+@lru_cache(maxsize=1024)
 def secrecy(name: str, chosen: tuple[str, ...]) -> Secrecy | None:
     words = normalise(name)
     if chosen and f"_{words}".endswith(tuple(f"_{each}" for each in chosen)):

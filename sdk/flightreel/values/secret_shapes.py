@@ -9,9 +9,10 @@ from flightreel.values.markers import MASK
 
 # Each pattern is tried where one of its openings occurs. Its group, or else all of it, is the secret.
 _SHAPES = {
-    (
-        "sk-",
-    ): r"sk-(?:(?:proj|ant|svcacct|admin|or|lf|live|test)-[\w-]{12,}|(?=[a-z-]*[A-Z\d])[\w-]{16,}|\w{20,})",
+    ("sk-",): (
+        r"sk-(?:(?:proj|ant|svcacct|admin|or|lf|live|test)-[\w-]{12,}"
+        r"|(?=[a-z-]{0,40}[A-Z\d])[\w-]{16,}|\w{20,})"
+    ),
     ("sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_"): r"\w{20,}",
     ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "lsv2_"): r"\w{24,}",
     ("hf_", "gsk_", "npm_", "r8_", "xai-", "pplx-", "shpat_"): r"[a-z8]+[_-][A-Za-z\d]{30,}",
@@ -21,11 +22,10 @@ _SHAPES = {
     ("AIza",): r"(?<![+/])[\w-]{35,45}(?![\w+/-])",
     ("ya29.",): r"ya29\.[\w-]{20,}",
     ("SG.",): r"SG\.[\w-]{20,}\.[\w-]{20,}",
-    ("eyJ",): r"[\w-]{10,}\.eyJ[\w-]+\.[\w-]*",
-    ("Bearer ", "bearer "): r"\w+ ((?=[a-z-]*[A-Z\d_]|\w{24})[\w.~+/-]{16,}=*)",
+    ("eyJ",): r"[\w-]{10,2000}+\.eyJ[\w-]+\.[\w-]*",
+    ("Bearer ", "bearer "): r"\w+ ((?=[a-z-]{0,40}[A-Z\d_]|\w{24})[\w.~+/-]{16,}=*)",
     ("hooks.slack.com/services/",): r"[a-z.]+/services/([\w/]{20,})",
     ("key=", "sig=", "appid=", "Signature="): r"(?<=[?&-])\w+=([\w%-]{20,})",
-    ("-----BEGIN ",): r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]+-----|\Z)",
 }
 _OPENINGS = ahocorasick.Automaton()
 for _openings, _pattern in _SHAPES.items():
@@ -42,22 +42,34 @@ WORD_BYTES = bytes(
     for byte in range(256)
 )
 LONG_WORD = b"w" * 16
+_LONGEST_LEAD = len("Signature=")
 
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]+-----|\Z)")
 _URL_PASSWORD = re.compile(r"://[^\s:/@\"']{0,200}:(?![{$<\[])([^\s/\"']{1,500})@(?=[\w\[/])")
 
 
-def mask_shapes(text: str) -> str:
+def mask_shapes(text: str, words: bytes) -> str:
+    """`words` is the text's UTF-8, translated by WORD_BYTES."""
+    if not text.isascii():
+        words = text.encode("ascii", "replace").translate(WORD_BYTES)  # one byte a character
     pieces: list[str] = []
-    done = 0
-    for last, (length, pattern) in _OPENINGS.iter(text):
-        start = last - length
-        if start < done or _INSIDE_WORD.match(text, start):
-            continue
-        if found := re.compile(pattern, re.ASCII).match(text, start):
-            begin, end = found.span(found.lastindex or 0)
-            pieces += text[done:begin], MASK
-            done = end
+    done = word_end = 0
+    while (word := words.find(LONG_WORD, word_end)) >= 0:
+        word_end = space if (space := words.find(b" ", word)) >= 0 else len(words)
+        lead = max(0, word - _LONGEST_LEAD)
+        for last, (length, pattern) in _OPENINGS.iter(text[lead:word_end]):
+            start = lead + last - length
+            if start < done or _INSIDE_WORD.match(text, start):
+                continue
+            if found := re.compile(pattern, re.ASCII).match(text, start):
+                begin, end = found.span(found.lastindex or 0)
+                pieces += text[done:begin], MASK
+                done = end
     return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def mask_private_keys(text: str) -> str:
+    return _PRIVATE_KEY.sub(MASK, text)
 
 
 def mask_url_passwords(text: str) -> str:

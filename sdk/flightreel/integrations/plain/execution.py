@@ -22,7 +22,7 @@ RETURNS = "returns"  # on exit: the argument that the step returned
 RETURNED = "returned"  # on exit: a generator's return value
 
 MAX_ITEMS = 100_000
-_IMMUTABLE = (str, int, float, bytes, type(None))
+_IMMUTABLE = (str, int, float, bool, bytes, type(None))
 
 
 def lane() -> object:
@@ -132,7 +132,7 @@ class Execution:
         if self.parent is None:
             return exit
         for name, value in self.arguments.items():
-            if not isinstance(value, _IMMUTABLE):
+            if type(value) not in _IMMUTABLE:  # `isinstance` would wake a lazy proxy
                 if value is result:
                     exit[RETURNS] = name
                 if name not in self.function.unrecorded:

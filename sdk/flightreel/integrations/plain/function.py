@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 from inspect import Parameter
-from types import GenericAlias
+from types import GenericAlias, MethodType
 from typing import Any, NotRequired, TypedDict, get_args
 from weakref import WeakSet
 
@@ -19,7 +19,8 @@ Arguments = dict[str, Any]
 
 # What a framework hands to a function that is also its node or tool belongs to the moment, not to the input.
 _INJECTED = re.compile(
-    r"\b(?:RunnableConfig|StreamWriter|BaseStore|(?:Async)?CallbackManagerFor\w+)\b|lang(?:graph|chain)[\w.]*\.(?:Tool)?Runtime\b"
+    r"\b(?:RunnableConfig|StreamWriter|BaseStore|(?:Async)?CallbackManagerFor\w+)\b"
+    r"|\bToolRuntime\b|(?:^|langgraph\.runtime\.)Runtime\b"
 )
 
 alive: "WeakSet[Function]" = WeakSet()
@@ -58,11 +59,8 @@ class Function:
     @staticmethod
     def of(candidate: object) -> "Function | None":
         """The Function behind a decorated function or a bound method of one."""
-        found = inspect.getattr_static(
-            getattr(candidate, "__func__", None) if inspect.ismethod(candidate) else candidate,
-            "flightreel_function",
-            None,
-        )
+        function = candidate.__func__ if type(candidate) is MethodType else candidate
+        found = inspect.getattr_static(function, "flightreel_function", None)
         return found if isinstance(found, Function) else None
 
     @property

@@ -64,5 +64,5 @@ def _fields(value: Any) -> dict[str, Any]:
     extra = getattr(value, "__pydantic_extra__", None) or () if record else ()
     fields = {name: item for name, item in record[1].items() if name not in extra} if record else {}
     if "$private" in fields:
-        fields["__pydantic_private__"] = fields["$private"]
+        fields["__pydantic_private__"] = value.__pydantic_private__
     return {name: item for name, item in fields.items() if not name.startswith("$")}

@@ -10,7 +10,7 @@ from flightreel.integrations.plain.execution import SELF
 from flightreel.integrations.plain.function import INTEGRATION, Arguments, Function, alive
 from flightreel.integrations.plain.merging import ABSENT, merged
 from flightreel.integrations.plain.receivers import receiver
-from flightreel.integrations.plain.replayed import DIRECT, Replayed
+from flightreel.integrations.plain.replayed import ADVICE, DIRECT, Replayed
 from flightreel.models import GraphInfo, Shape, StepDetail
 from flightreel.protocol import Caveat
 from flightreel.replay.errors import Refused
@@ -120,9 +120,7 @@ class _Start:
         defined = {function.name for function in list(alive)}
         for step in recording.children(root):
             if step.start_ns <= goal.start_ns and step.kind is Kind.NODE and step.name in gone - defined:
-                raise Refused(
-                    f"The node {step.name} no longer exists. Replay from an earlier step, or from the graph's own."
-                )
+                raise Refused(f"The node {step.name} no longer exists. {ADVICE}")
 
     def mock_input(self) -> Json:
         return {} if self.session.request.input is None else self.session.request.input
@@ -130,7 +128,7 @@ class _Start:
     def arguments(
         self, function: Function, recorded: StepDetail | None, for_node: Function | None = None
     ) -> Arguments:
-        """With `for_node`, the mock input is that node's, and the graph takes the arguments that it shares."""
+        """With `for_node`, the mock input is that node's, and the graph takes what it shares of it."""
         session = self.session
         captured = recorded.state.input if recorded else None
         edit = self.mock_input() if recorded is None or session.is_target(recorded) else {}

@@ -24,6 +24,7 @@ from flightreel.waits import Waits
 
 DIRECT = "plain.direct"
 """In `session.local`: the function that is called without its graph's function running."""
+ADVICE = "Replay from an earlier step, or from the graph's own."
 _TURN_SECONDS = 1
 
 
@@ -142,7 +143,8 @@ class Replayed(Watched):
             )
         )
         if match.changes:
-            detail = f"It ran on the captured input, though today's caller passes another: {describe(match.changes[0])}."
+            change = describe(match.changes[0])
+            detail = f"It ran on the captured input, though today's caller passes another: {change}."
             self.session.note(Caveat(kind="code_changed", name=self.function.name, detail=detail))
 
     def _may_serve(self, recorded: StepDetail, siblings: Siblings, goal: StepDetail) -> bool:
@@ -234,7 +236,7 @@ class Replayed(Watched):
             clock.resume(self.parent, self.recorded.end_ns)
 
     def _drift(self, what: str) -> Refused:
-        return Refused(f"{what}. Replay from an earlier step, or from the graph's own.")
+        return Refused(f"{what}. {ADVICE}")
 
     def _refuse_drift(self, what: str) -> NoReturn:
         self.session.stop(self._drift(what))

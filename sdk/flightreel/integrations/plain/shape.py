@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -59,7 +59,7 @@ def nodes_of(graph: Function) -> dict[str, Function]:
             if function and function.kind is not Kind.TOOL and function is not graph:
                 found.setdefault(function.name, function)
             if function is None or function.kind is Kind.NODE:
-                inner = inspect.unwrap(value) if isinstance(value, FunctionType) else None
+                inner = inspect.unwrap(value) if type(value) is FunctionType else None
                 if inner and id(inner) not in seen and (function or _package(inner) == package):
                     seen.add(id(inner))
                     pending.append(inner)
@@ -75,7 +75,7 @@ def _named_by(fn: FunctionType, owner: type | None, methods: list[Function]) -> 
     for value in reached:
         if type(value) in (dict, list, tuple) and len(value) <= 200:  # a table of steps
             yield from list(value.values() if type(value) is dict else value)
-        elif inspect.ismodule(value):
+        elif type(value) is ModuleType:
             yield from (vars(value)[name] for name in names if name in vars(value))
         else:
             yield value

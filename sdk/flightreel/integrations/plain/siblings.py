@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import orjson
 
@@ -44,7 +45,7 @@ class Siblings:
         self._steps = [step for step in details if step.attributes.get(spanformat.INTEGRATION) == INTEGRATION]
         toward = session.toward_target(parent.recorded)
         self.goal = recording.detail(toward) if toward else None
-        """The child that is the chosen step or encloses it. It may be a call, or another framework's graph."""
+        """The child that is or encloses the chosen step. It may be a call, or a framework's graph."""
         self.goal_lane: object = None
         self._data = volatile(
             [step.state.input for step in recording.details(recording.path(parent.recorded))]
@@ -121,11 +122,7 @@ class Siblings:
         goal = self.goal
         early = [step for step in self._steps if goal and CODE in step.entry and ended_before(step, goal)]
         early.sort(key=lambda step: step.end_ns or 0)
-        return {
-            step.id: ahead
-            for ahead, step in zip(early, early[1:], strict=False)
-            if not ended_before(ahead, step)
-        }
+        return {step.id: ahead for ahead, step in pairwise(early) if not ended_before(ahead, step)}
 
     def ahead_of(self, step: StepDetail) -> threading.Event | None:
         """Set once the node has ended that ran beside `step` and finished just before it."""
@@ -142,4 +139,6 @@ def describe(change: Change) -> str:
     before, after = (
         orjson.dumps(values.untagged(json)).decode()[:80] for json in (change.before, change.after)
     )
-    return f"{change.path} was {'absent' if change.kind == 'added' else before}, now {'absent' if change.kind == 'removed' else after}"
+    before = "absent" if change.kind == "added" else before
+    after = "absent" if change.kind == "removed" else after
+    return f"{change.path} was {before}, now {after}"

@@ -62,6 +62,8 @@ class Watched(Execution):
                 )
                 self.step.annotate(stops.edit_attributes(decision))
 
+        for original, copy in self._hand_back():
+            result = original if result is copy else result
         if self.stops_after() and (watcher := stops.watcher):
             yield from self._ask(watcher, self._spot("after", result, self.step), decide)
         return result
@@ -96,7 +98,7 @@ class Watched(Execution):
         self.marks[spanformat.ORIGIN] = Origin.STUBBED.value
 
     def stand_in(self, output: Any, ending: Callable[[], Any] | None = None) -> None:
-        """Replace the function with one of its flavour. A generator yields `output`, then ends by `ending`."""
+        """Swap in a function of the same flavour. A generator yields `output`, then calls `ending`."""
 
         def plain(*_: Any, **__: Any) -> Any:
             return ending() if ending else output
@@ -118,11 +120,17 @@ class Watched(Execution):
         else:
             self.body = coroutine if self.function.is_async else plain
 
-    def _hand_back(self) -> None:
+    def _hand_back(self) -> list[tuple[Any, Any]]:
         """A step that changes a replaced argument in place means to change its caller's."""
+        handed = []
         for name, (original, received) in self._copies.items():
-            if not same(values.encode(self.arguments[name]), received):
-                overwrite(original, self.arguments[name])
+            copy = self.arguments[name]
+            if type(copy) is type(original) and not same(values.encode(copy), received):
+                overwrite(original, copy)
+                self.arguments[name] = original
+                handed.append((original, copy))
+        self._copies.clear()
+        return handed
 
     def _decide(self, decision: Decision) -> None:
         def reject() -> None:

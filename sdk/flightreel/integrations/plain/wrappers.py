@@ -151,7 +151,8 @@ def forwarding(open_stream: Callable[..., Any], function: Function | None = None
                 with inside:
                     items = [item async for item in source.generator]
                 source = _Unmanaged(_each(await await_(run.after(items))))
-            advance, sent = source.asend, None
+            advance: Callable[[Any], Any] = source.asend
+            sent = None
             while True:
                 try:
                     with inside:

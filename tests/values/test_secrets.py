@@ -1,0 +1,197 @@
+import json
+import re
+from dataclasses import dataclass
+
+import pytest
+from langchain_core.messages import HumanMessage
+from langchain_core.prompts import ChatPromptTemplate
+from pydantic import SecretStr
+
+from flightreel import values
+from flightreel.values import MASK
+
+RANDOM = "Zx81Qm4Tt7Lp0Vb3Nc6Hd9Kf2Wg5Yj8Rs1Ue4Aa7"
+KEY = f"sk-proj-{RANDOM}"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "password",
+        "db_password",
+        "apiKey",
+        "X-Api-Key",
+        "OPENAI_API_KEY",
+        "client_secret",
+        "secret",
+        "token",
+        "access_token",
+        "github_token",
+        "Authorization",
+        "Cookie",
+        "aws_secret_access_key",
+        "private_key",
+        "_api_key",
+        "credentials",
+    ],
+)
+def test_a_secret_is_masked_by_its_field_name(name):
+    assert values.encode({name: "c0ffee-77", "city": "Paris"}) == {name: {"$type": "masked"}, "city": "Paris"}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {
+            "max_tokens": 100,
+            "token_count": 5,
+            "tokens": ["a1b2c3d4e5"],
+            "token_type": "bearer",
+            "prompt_tokens": 1,
+        },
+        {
+            "next_page_token": RANDOM,
+            "pageToken": RANDOM,
+            "idempotency_key": RANDOM,
+            "cache_key": RANDOM,
+            "key": RANDOM,
+        },
+        {
+            "token": "Hello",
+            "eos_token": "<|endoftext|>",
+            "cookie": "chocolate chip",
+            "authorization": "approved",
+        },
+        {
+            "password": None,
+            "api_key": "",
+            "has_password": "yes",
+            "secret": True,
+            "secretary": "Ann",
+            "author": "Bo",
+        },
+        {"properties": {"password": {"type": "string", "title": "Password", "description": "The new one"}}},
+        {"credentials": ["MD", "PhD"], "fields": ("password", "email"), "pass": "yes"},
+    ],
+)
+def test_ordinary_data_is_left_alone(data):
+    assert values.decode(values.encode(data)) == data
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Incorrect API key provided: sk-{}.",
+        "line\\nsk-ant-api03-{}",
+        "ghp_{}",
+        "token is Bearer {}",
+        "https://files.example.com/a?X-Amz-Signature={}",
+        "xoxb-{}",
+        "sk_live_{}",
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{}",
+        "curl -H 'Authorization: Bearer {}'",
+        "authorization: Basic {}",
+        "postgresql://app:{}@db.internal/shop",
+        "redis://:p@{}@cache:6379",
+        "https://example.com/v1?q=tea&api_key={}&page=2",
+        "https://example.com/v1?key={}",
+        '{{"user": "ann", "password": "a b {}"}}',
+        '"{{\\"password\\": \\"{}\\"}}"',
+        "Settings(client_secret='{}')",
+        "DB_PASSWORD={}",
+        "my password: {}",
+        "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
+        "密钥是sk-{}，请保密",
+    ],
+)
+def test_a_secret_is_masked_by_its_shape(template):
+    masked = values.mask_text(f"before {template.format(RANDOM)} after")
+    assert RANDOM[:8] not in masked and MASK in masked
+    assert masked.startswith("before ") and masked.endswith(" after")
+    assert values.mask_text(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Password: must be at least 8 characters. The secret: patience. Key: value",
+        "The bearer of bad news had a task-oriented-approach-2026-edition and used sk-learn-compatible-estimators.",
+        'password = request.form["password"]\napi_key=os.environ["KEY"]\ndef login(password: str, token=None): ...',
+        "max_tokens=100&next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
+        "Write to ann@example.com or see https://example.com:8443/@ann, order 3f2b8c1e-9d4a-4f6b-8a2c-1e5d7f9b3a6c",
+        'Use {"api_key": "<your key>"} or password={password}',
+    ],
+)
+def test_prose_and_code_are_left_alone(text):
+    assert values.mask_text(text) == text
+
+
+def test_masked_json_text_still_parses():
+    text = json.dumps({"password": 'a"b', "n": 1})
+    assert json.loads(values.mask_text(text)) == {"password": MASK, "n": 1}
+
+
+@dataclass
+class Login:
+    password: str
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        SecretStr,
+        Login,
+        HumanMessage,
+        RuntimeError,
+        str.encode,
+        lambda key: b"\xff " + key.encode(),
+        lambda key: f"\ud83d {key}",
+        lambda key: {key: 1},
+        lambda key: ChatPromptTemplate([("system", f"Use {key}")]),
+        lambda _: [(b"authorization", RANDOM.encode()), ("x-api-key", RANDOM)],
+        lambda _: {"api_keys": {"maps": RANDOM}, "passwords": [RANDOM], 1: 2},
+    ],
+)
+def test_no_container_lets_a_secret_out(make):
+    value = make(KEY)
+    before, json = repr(value), values.encode(value)
+    assert RANDOM not in repr(json) + repr(values.decode(json))
+    assert {kind for _, kind in values.lossy_paths(json)} == {"masked"}
+    assert repr(value) == before
+
+
+def test_redact_adds_names_and_patterns():
+    values.configure(redact=["email", re.compile(r"\d{3}-\d{4}"), r"ORD\d+"])
+    json = values.encode(
+        {
+            "customerEmail": ["a@b.c"],
+            "note": "ORD7: call 555-0100, email=a@b.c",
+            "password": "x",
+            "emails_sent": 2,
+        }
+    )
+    assert values.untagged(json) == {
+        "customerEmail": MASK,
+        "note": f"{MASK}: call {MASK}, email={MASK}",
+        "password": MASK,
+        "emails_sent": 2,
+    }
+
+
+def test_what_a_function_changes_is_labelled():
+    values.configure(redact=lambda text: text.replace("Ann", "someone"))
+    assert values.encode(["Ann", "Bo"]) == [f"someone{MASK}", "Bo"]
+    values.configure(redact=lambda name, value: None if name == "age" else value)
+    assert values.encode({"age": 41, "floor": 2}) == {"age": {"$type": "masked"}, "floor": 2}
+
+
+def test_a_function_that_raises_withholds_the_value():
+    values.configure(redact=lambda text: 1 / 0 if "Ann" in text else text)
+    assert values.encode({"who": "Ann", "where": "Paris"}) == {"who": {"$type": "masked"}, "where": "Paris"}
+    assert values.mask_text("no Ann") == MASK
+
+
+@pytest.mark.parametrize("settings", [{"redact": ["*_id"]}, {"redact": [3]}, {"types": ["Cart"]}])
+def test_a_bad_rule_is_refused_by_name(settings):
+    with pytest.raises((TypeError, ValueError), match=next(iter(settings))):
+        values.configure(**settings)
