@@ -61,7 +61,12 @@ def spool_folder() -> Path:
         return Path(named).expanduser().absolute()
     import platformdirs
 
-    return platformdirs.user_data_path("flightreel", appauthor=False) / "spool"
+    try:
+        return platformdirs.user_data_path("flightreel", appauthor=False) / "spool"
+    except RuntimeError:  # a container's user may have no home
+        import tempfile
+
+        return Path(tempfile.gettempdir()) / "flightreel-spool"
 
 
 def spool_limit() -> int:

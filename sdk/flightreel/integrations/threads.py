@@ -36,7 +36,8 @@ def install() -> None:
         self: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> Future[Any]:
         step = current_step()
-        if step is None:
+        # Subinterpreters pickle what they are given, and share nothing with us.
+        if step is None or type(self).__name__ == "InterpreterPoolExecutor":
             return submit(self, function, *args, **kwargs)
         # A worker that this call starts will serve other runs too, so it must not inherit the step.
         return run_under(None, submit, self, partial(run_under, step, function), *args, **kwargs)

@@ -15,7 +15,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from flightreel import spanformat
 
-_MAX_BYTES = 4 * 2**20
+_MAX_BYTES = 2 * 2**20
 _MAX_SPANS = 1024
 
 
@@ -46,7 +46,7 @@ class Batch:
             end_time_unix_nano=span.end_time,
         )
         self.count += 1
-        set_attributes(written, span.attributes)
+        set_attributes(written, span.attributes.copy())  # type: ignore[union-attr]
         for key, text in payloads.items():
             if text:
                 written.attributes.add(key=key).value.string_value = text

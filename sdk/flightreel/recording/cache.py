@@ -16,6 +16,7 @@ from flightreel.values.markers import CYCLE, TYPE
 _SCALARS = frozenset({int, float, bool, type(None), str})
 _SHORT_TEXT = 512
 _SHORT_LIST = 8
+_PLAIN_INTEGERS = 2**31
 _OPENED_DEPTH = 3
 _OPENED_RECORD_DEPTH = 2
 _OPENED_KEYS = 64
@@ -66,43 +67,48 @@ class ValueCache:
 
     def _outline(self, value: Any, inside: tuple[int, ...]) -> Json:
         """Tagged JSON, with references in place of all that is worth keeping."""
-        kind = type(value)
-        if value is None or kind is bool:
-            return value
-        if kind in _SCALARS and (kind is not str or len(value) < _SHORT_TEXT):
-            return encode(value)
-        if kind is Encoded:
-            return value.json
-        if id(value) in inside:
+        kind, identity = type(value), id(value)
+        if identity in inside:
             return {TYPE: CYCLE}
         if kind is dict:
             if len(inside) < _OPENED_DEPTH and len(value) <= _OPENED_KEYS:
-                return self._fields(value.copy(), (*inside, id(value)))
+                return self._fields(value.copy(), (*inside, identity))
         elif kind is list:
-            if len(value) <= _SHORT_LIST and all(map(_is_small, value)):
-                return encode(value) if value else []
-            if len(value) <= _CHUNKED_ITEMS and not _is_small(value[0]):
-                return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
+            if not value:
+                return []
+            if not _is_small(value[0]):
+                if len(value) <= _CHUNKED_ITEMS:
+                    return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
+            elif len(value) <= _SHORT_LIST and all(map(_is_small, value)):
+                return list(map(encode, value))
+        elif kind is Encoded:
+            return value.json
+        elif _is_small(value):
+            return encode(value)
         elif len(inside) < _OPENED_RECORD_DEPTH and (record := _state_like(value)):
-            fields = self._fields(record[1], (*inside, id(value)))
+            fields = self._fields(dict(record[1]), (*inside, identity))
             if TYPE not in fields:
                 return record[0] | fields
-        known = self._singles.get(id(value))
-        return Fragment(
-            known.text if known and known.watch.unchanged() else self._encode([value], self._singles)
-        )
+        known = self._singles.get(identity)
+        if known and known.watch.unchanged():
+            return Fragment(known.text)
+        return Fragment(self._encode([value], self._singles))
 
     def _fields(self, fields: dict[Any, Any], inside: tuple[int, ...]) -> Json:
-        outline = self._outline
-        if all(map(is_ordinary_key, fields)):
-            return {key: outline(item, inside) for key, item in fields.items()}
-        # What a secret's name hides must not reach the spool as a text of its own.
-        return encode(
-            {
-                key: Encoded(outline(item, inside)) if is_ordinary_key(key) else item
-                for key, item in fields.items()
-            }
-        )
+        """Takes over `fields`."""
+        for key in fields:
+            if not is_ordinary_key(key):
+                # What a secret's name hides must not reach the spool as a text of its own.
+                return encode(
+                    {
+                        key: Encoded(self._outline(item, inside)) if is_ordinary_key(key) else item
+                        for key, item in fields.items()
+                    }
+                )
+        for key, item in fields.items():
+            if not (item is None or item is True or (type(item) is int and 0 <= item < _PLAIN_INTEGERS)):
+                fields[key] = self._outline(item, inside)
+        return fields
 
     def _items(self, items: list[Any]) -> bytes:
         chunks, texts = self._chunks, []

@@ -19,7 +19,7 @@ def now_ns() -> int:
 
 
 def step_id() -> str:
-    return _random.randbytes(8).hex()
+    return _random.getrandbits(64).to_bytes(8).hex()
 
 
 def run_id() -> str:

@@ -27,7 +27,9 @@ def annotate(
             given = [tags] if isinstance(tags, str) else tags
             attributes[spanformat.TAGS] = [values.mask_text(str(tag)) for tag in given]
         if metadata:
-            attributes[spanformat.METADATA] = values.dumps(dict(metadata)).decode()
+            attributes[spanformat.METADATA] = values.dumps(
+                {str(key): item for key, item in metadata.items()}
+            ).decode()
         step.run.write(frames.ANNOTATE, step.run.root_id, attributes)
 
 

@@ -112,13 +112,9 @@ def replaying(
     """
     global _replay
     chosen = settings.current()
-    journal: Journal | None = Journal(run_id, "")
-    run = Run(run_id, journal)
-    run.on_write = lambda: None
-    if sink is None:
-        sender = _exporter_for(chosen)
-        journal = run.journal = sender.spool.open(run_id, withheld=False, beyond_limit=True)
-        run.on_write = sender.hurry
+    sender = _exporter_for(chosen) if sink is None else None
+    journal = sender.spool.open(run_id, withheld=False, beyond_limit=True) if sender else Journal(run_id, "")
+    run = Run(run_id, journal, sender, is_replay=True)
     version = chosen.named_version or project.git_commit()
     run.begin(_resource_of(service or chosen.service, version, chosen.environment), None)
     run.hold()
@@ -140,10 +136,8 @@ def _start_run() -> Run:
     if chosen is not None:
         try:
             sender = _exporter_for(chosen)
-            run = Run(run_id, sender.spool.open(run_id, withheld=not clock.chance(chosen.sample_rate)))
-            run.on_announce = sender.hurry
-            if run.journal is None:
-                run.on_drop = sender.spool.drop
+            journal = sender.spool.open(run_id, withheld=not clock.chance(chosen.sample_rate))
+            run = Run(run_id, journal, sender)
             run.begin(_resource, _host_span())
             _runs.add(run)
             return run

@@ -1,6 +1,6 @@
 """One run while it is being recorded: turns its steps into frames, on the calling thread."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from threading import RLock
 from time import monotonic_ns
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from flightreel import values
 from flightreel.recording import clock, frames
 from flightreel.recording.cache import ValueCache
+from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes, Event, frame
 from flightreel.recording.spool import Journal
 from flightreel.spanformat import INCOMPLETE, Kind, Status
@@ -16,12 +17,14 @@ from flightreel.spanformat import INCOMPLETE, Kind, Status
 class Run:
     """Without a journal, its steps are not recorded."""
 
-    __slots__ = (
-        *("__weakref__", "_cache", "_holds", "_incomplete", "_lock", "_zero", "active", "closed"),
-        *("id", "journal", "on_announce", "on_drop", "on_write", "root_id"),
-    )
-
-    def __init__(self, run_id: str, journal: Journal | None) -> None:
+    def __init__(
+        self,
+        run_id: str,
+        journal: Journal | None,
+        exporter: Exporter | None = None,
+        *,
+        is_replay: bool = False,
+    ) -> None:
         self.id = run_id
         self.journal = journal
         self.root_id = ""
@@ -29,9 +32,8 @@ class Run:
         """The root step is open."""
         self.closed = False
         """Every step has ended."""
-        self.on_announce: Callable[[], None] | None = None
-        self.on_write: Callable[[], None] | None = None
-        self.on_drop: Callable[[], None] | None = None
+        self.is_replay = is_replay
+        self._exporter = exporter
         self._holds = 0
         self._incomplete = False
         self._cache = ValueCache()
@@ -50,6 +52,10 @@ class Run:
         """Overrule sampling."""
         if self.journal:
             self.journal.withheld = False
+
+    def hurry(self) -> None:
+        if self._exporter:
+            self._exporter.hurry()
 
     def hold(self) -> None:
         with self._lock:
@@ -76,8 +82,8 @@ class Run:
         with self._lock:
             journal, cache = self.journal, self._cache
             if journal is None:
-                if self.on_drop:
-                    self.on_drop()
+                if self._exporter and not self.closed:
+                    self._exporter.spool.drop()
                 return False
             if not journal.has_room():
                 if journal.size and not self._incomplete:
@@ -132,8 +138,8 @@ class Run:
             pending, cache.pending = cache.pending, []
             last = b"".join((*pending, last))
         self.journal.write(last)
-        if self.on_write:
-            self.on_write()
+        if self.is_replay:
+            self.hurry()
 
 
 def masked(attributes: Attributes | None) -> Attributes | None:

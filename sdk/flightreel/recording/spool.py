@@ -129,6 +129,7 @@ class Folder:
         self.path = path
         self._lock_path = f"{path}.lock"
         self._lock: int | None = None
+        self._pid = os.getpid()
 
     def acquire(self) -> bool:
         lock = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o600)
@@ -141,9 +142,10 @@ class Folder:
         return True
 
     def release(self) -> None:
-        """Closes without unlocking, so that in a forked child the parent keeps the lock."""
         lock, self._lock = self._lock, None
         if lock is not None:
+            if self._pid == os.getpid():  # a forked child shares the lock, which stays its parent's
+                _unlock(lock)
             os.close(lock)
 
     def note(self, used: int, dropped: int) -> None:
@@ -297,7 +299,10 @@ def orphans(area: Path) -> Iterator[Folder]:
         except OSError:
             continue
         try:
-            yield folder
+            if folder.names(1) or folder.noted()[1]:
+                yield folder
+            else:
+                folder.remove_if_empty()
         finally:
             folder.release()
 
@@ -309,6 +314,9 @@ if sys.platform == "win32":
         os.lseek(file, _BLOCK, os.SEEK_SET)  # past the text, which others read
         msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
 
+    def _unlock(file: int) -> None:
+        """Closing it does."""
+
     def _ours(area: Path) -> bool:
         return True
 
@@ -317,6 +325,9 @@ else:
 
     def _lock_exclusively(file: int) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _unlock(file: int) -> None:
+        fcntl.flock(file, fcntl.LOCK_UN)
 
     def _ours(area: Path) -> bool:
         return area.stat().st_uid == os.geteuid()

@@ -76,8 +76,7 @@ class Step:
             with faults.guard("announcing a step"):
                 self.run.keep()
                 self.run.write(frames.ANNOUNCE, self.id)
-                if self.run.on_announce:
-                    self.run.on_announce()
+                self.run.hurry()
 
     def finish(
         self, output: Any, *, exit: dict[str, Any] | None = None, attributes: Attributes | None = None
@@ -105,7 +104,7 @@ class Step:
         ours = type(error).__module__.partition(".")[0] == "flightreel"
         attributes = {spanformat.ERROR_TYPE: "SystemError" if ours else "NodeError", **(attributes or {})}
         self._end(status, output, exit, attributes, error)
-        if self.parent is None and self._kept and self.run.on_write is None:
+        if self.parent is None and self._kept and not self.run.is_replay:
             faults.logger.warning("The run of %s failed: %s", self.name, url_of(self.run.id))
 
     def _end(
