@@ -22,20 +22,35 @@ LEASE_SECONDS = 3 * POLL_SECONDS
 """A runner, a replay or a pause whose process has been silent for this long is gone."""
 
 
-def _travels(value: Json) -> Json:
-    """Refuses what would be changed or lost on its way to a run, inside the objects that carry it."""
+def _require_portable(value: object, wrappings: int) -> None:
+    """Refuses what would be changed or lost on its way, inside the objects that will carry it."""
+    for _ in range(wrappings):
+        value = [value]
     try:
-        from_json(to_json([[[[value]]]]), allow_inf_nan=False)
+        from_json(to_json(value), allow_inf_nan=False)
     except (ValueError, PydanticSerializationError):
         raise ValueError("holds NaN, an infinity or half a surrogate pair, or is nested too deeply") from None
+
+
+def _given(value: Json) -> Json:
+    _require_portable(value, wrappings=12)
     return value
 
 
-Given = Annotated[Json, AfterValidator(_travels)]
+Given = Annotated[Json, AfterValidator(_given)]
 """A value that a person supplies."""
 
 
-class Breakpoint(BaseModel):
+class Sent(BaseModel):
+    """A request that the collector keeps as JSON."""
+
+    @model_validator(mode="after")
+    def _can_be_kept(self) -> Self:
+        _require_portable(self, wrappings=4)
+        return self
+
+
+class Breakpoint(Sent):
     model_config = ConfigDict(extra="forbid")
 
     node: str
@@ -45,7 +60,7 @@ class Breakpoint(BaseModel):
     """With `model` or `tool`, `node` may also name the node whose calls of that kind stop."""
 
 
-class ReplayRequest(BaseModel):
+class ReplayRequest(Sent):
     """Starts at a recorded step (`run_id`, `step_id`) or at any node (`graph_id`, `node`)."""
 
     model_config = ConfigDict(extra="forbid")
@@ -144,7 +159,7 @@ class Question(BaseModel):
     """Why it waits, in a sentence."""
 
 
-class Decision(BaseModel):
+class Decision(Sent):
     """`continue` runs it, with `value` as an edit; `answer` gives `value` without running."""
 
     model_config = ConfigDict(extra="forbid")
@@ -243,7 +258,7 @@ class LiveBreakpoint(LiveBreakpointRequest):
     created_by: str | None = None
 
 
-class SavedInput(BaseModel):
+class SavedInput(Sent):
     name: str = Field(min_length=1, max_length=200)
     node: list[str] = Field(default=[], max_length=32)
     """The names that lead to the node; empty for the graph's own input."""
@@ -261,7 +276,7 @@ MAX_BATCH = 1000
 Verdict = Literal["fixed", "still_failing", "newly_failing", "changed", "unchanged", "held"]
 
 
-class BatchRequest(BaseModel):
+class BatchRequest(Sent):
     """Many replays: one of them repeated (`repeat`), or one node on many recorded inputs (`node`).
 
     `check` and `field` are JMESPath, on `{input, output, path, calls: [{name, arguments}]}`.

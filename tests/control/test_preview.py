@@ -1,3 +1,5 @@
+import pytest
+
 from flightreel.mermaid import mermaid
 from flightreel.models import END, START, Edge, Node, Shape
 from tests.support.waiting import until
@@ -71,11 +73,19 @@ def test_another_producers_step_is_refused_at_once(server):
     assert server.post("/replays/preview", request)["refusal"] == answer.json()["detail"]
 
 
-def test_an_edit_that_would_not_arrive_as_typed_is_refused(server):
-    body = '{"run_id": "ab", "step_id": "x", "input": {"amount": NaN}}'
+@pytest.mark.parametrize(
+    ("member", "field"),
+    [
+        ('"input": [NaN]', "input"),
+        (f'"input": {"[" * 199}{"]" * 199}', "input"),
+        (r'"allow": ["\ud800"]', "body"),
+    ],
+)
+def test_a_request_that_would_not_arrive_as_typed_is_refused(server, member, field):
+    body = f'{{"run_id": "ab", "step_id": "x", {member}}}'
     answer = server.client.post("/api/v1/replays", content=body, headers={"Content-Type": "application/json"})
     assert answer.status_code == 422
-    assert answer.json()["detail"].startswith("input: holds NaN")
+    assert answer.json()["detail"].startswith(f"{field}: holds NaN")
 
 
 def test_mermaid_keeps_names_as_text():

@@ -1,3 +1,6 @@
+import sysconfig
+from pathlib import Path
+
 import pytest
 
 from tests.control.shops import Project, has_ended
@@ -134,3 +137,18 @@ def test_a_hold_survives_a_collector_restart_but_not_its_runner(database_url, tm
                 late = shop.server.client.post(f"/api/v1/pauses/{doomed['id']}", json={"action": "continue"})
                 assert late.status_code == 409
     assert shop.read("ledger.txt") == "80\n50\n"
+
+
+@pytest.mark.parametrize(("at_import", "preloaded"), [("pass", True), ("link = socket.socket()", False)])
+def test_a_library_is_imported_ahead_only_if_that_shares_no_connection(shop, tmp_path, at_import, preloaded):
+    project = Project(shop.server, tmp_path)
+    base = tmp_path / "installed"
+    libraries = Path(sysconfig.get_path("purelib", "posix_user", {"userbase": base}))
+    libraries.mkdir(parents=True)
+    (libraries / "driver.py").write_text(f"import os, socket\npid = os.getpid()\n{at_import}\n")
+    project.env |= {"PYTHONUSERBASE": str(base), "PYTHONPATH": str(libraries)}
+    project.save("FEE = 0", "import driver\nFEE = 0 if driver.pid == os.getpid() else 1")
+    (run_id,) = project.record(80)
+    with project.runner():
+        amounts = [project.replay(run_id)["output"]["amount"] for _ in range(2)]
+    assert amounts == [80, 79 if preloaded else 80]

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from flightreel import spanformat, values
 from flightreel.comparison import CodeChange, changed_nodes
-from flightreel.models import Shape, Step, StepDetail
+from flightreel.models import END, START, Shape, Step, StepDetail
 from flightreel.protocol import GraphDetail, ReplayRequest, RunnerInfo
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import CALL_KINDS, Json, Kind
@@ -155,9 +155,11 @@ def _add_forecast(
     for parent, step in zip(path, path[1:] if request.scope == "downstream" else [], strict=False):
         shape = _recorded_shape(parent)
         led_to = set(_led_to(shape, step.name))
+        # A plain function's shape does not say in what order it calls its nodes.
+        ordered = any(edge.source != START and edge.target != END for edge in shape.edges)
         for later in later_siblings(recording, step, side_by_side=True):
             beside = step.superstep is not None and later.superstep == step.superstep
-            if beside or (shape.edges and later.name not in led_to):
+            if beside or (ordered and later.name not in led_to):
                 passed_over.append(later)
             else:
                 executed += [later, *recording.descendants(later)]

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from flightreel.models import GraphInfo, StepDetail
-from flightreel.protocol import Decision, Job, LiveBreakpoint, Outcome, Question
+from flightreel.protocol import Decision, Job, LiveBreakpoint, Outcome, Question, Sent
 from flightreel.replay.recording import RecordingIndex
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
-class Announcement(BaseModel):
+class Announcement(Sent):
     name: str
     app: str
     code_version: str | None = None
@@ -50,7 +50,7 @@ class Original(BaseModel):
     """The payloads that every replay needs first. It asks for any others."""
 
 
-class Report(BaseModel):
+class Report(Sent):
     outcome: Outcome
     more: bool = False
     """True to take over the next replay of the same batch."""
@@ -60,7 +60,7 @@ class Receipt(BaseModel):
     next: Job | None = None
 
 
-class PauseRequest(BaseModel):
+class PauseRequest(Sent):
     """A pause of a replay, or of a live run at a breakpoint."""
 
     question: Question
