@@ -185,7 +185,7 @@ def deep_run(levels):
 
 
 def image_run(side):
-    """A chat with a PNG of noise, which takes 3 bytes for each of its side × side pixels."""
+    """A chat with a PNG of noise, `side` pixels square, at 3 bytes a pixel."""
     noise = random.Random(0)
     rows = b"".join(b"\0" + noise.randbytes(3 * side) for _ in range(side))
     chunks = {

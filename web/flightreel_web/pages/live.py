@@ -8,13 +8,20 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from flightreel.models import Run
 from flightreel_collector.access.guard import Viewer
 from flightreel_collector.api import CollectorDep
-from flightreel_collector.errors import Unavailable
+from flightreel_collector.errors import NotFound, Unavailable
 from flightreel_collector.services import changes, pauses, replays
+from flightreel_collector.services.runs import get_run
 
 router = APIRouter()
 Id = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$")]
+
+
+def version_of(run: Run) -> str:
+    """Differs when a page that shows a finished run is out of date."""
+    return f"{run.status}.{run.step_count}.{run.duration_ms}.{run.pinned}.{run.marked_wrong}"
 
 
 @router.get("/live")
@@ -30,6 +37,13 @@ async def live(
     if replay:
         topics["replay"] = replays.topic(replay)
 
+    def look() -> dict[str, object]:
+        data: dict[str, object] = {"approvals": pauses.waiting_count(collector)}
+        if run:
+            with suppress(NotFound):  # a replay's run is watched before it exists
+                data["run"] = version_of(get_run(collector, run))
+        return data
+
     async def events() -> AsyncIterator[str]:
         # Without a database the stream ends, and the page shows that it has lost its connection.
         with suppress(Unavailable):
@@ -38,8 +52,8 @@ async def live(
                     if not changed:
                         yield "event: quiet\ndata: 0\n\n"
                         continue
-                    waiting = await run_in_threadpool(pauses.waiting_count, collector)
-                    yield "".join(f"event: {name}\ndata: {waiting}\n\n" for name in topics)
+                    data = await run_in_threadpool(look)
+                    yield "".join(f"event: {name}\ndata: {data.get(name, 0)}\n\n" for name in topics)
 
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(events(), headers=headers, media_type="text/event-stream")

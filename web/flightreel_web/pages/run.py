@@ -1,6 +1,6 @@
-"""One run: its graph and waterfall on the left, and on the right a step, a node's visits or a value's history.
+"""One run: its graph and waterfall, beside a step, a node's visits or a value's history.
 
-Each thing that the right side can show has its own URL, which gives the whole page, or to htmx that side.
+Each thing that the pane can show has its own URL, which gives the whole page, or to a script the pane.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.errors import NotFound
 from flightreel_collector.services import annotations, pauses, replays, runs, search, state
 from flightreel_web.links import url_for
+from flightreel_web.pages.live import version_of
 from flightreel_web.pages.values import Part, value_response
 from flightreel_web.rendering import is_fragment, render
 from flightreel_web.views import step as steps
@@ -49,9 +50,7 @@ def step_page(
     if step is None:
         raise NotFound(f"Run {page.run.id[:8]} has no step {step_id}.")
     view = steps.StepView(collector, page.recording.detail(step), page.recording, tab)
-    return page.showing(
-        "run/step.html", view=view, node=page.journey.path_of(step), chosen_tab=tab, earlier=earlier
-    )
+    return page.showing("run/step.html", view=view, node=view.node_path, chosen_tab=tab, earlier=earlier)
 
 
 @router.get("/runs/{run_id}/visits")
@@ -142,6 +141,7 @@ class _RunPage:
             "outline": self.outline.for_browser(
                 {note.step_id for note in annotations.list_notes(collector, run.id)}
             ),
+            "version": version_of(run),
             "picture": self.journey.picture(self._node_url) or Picture(),
             "cost": steps.usage_of(self.recording.steps).cost,
             "replays": replays.list_replays(collector, run.id).items,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import groupby
 from os.path import commonprefix
 
 from markupsafe import Markup, escape
@@ -67,10 +68,12 @@ def _by_word(before: str, after: str) -> tuple[Markup, Markup]:
     removed, added = [_unchanged(head)], [_unchanged(head)]
     alignable = max(len(old), len(new)) <= MOST_WORDS
     edits = SequenceMatcher(None, old, new).get_opcodes() if alignable else [("replace", 0, None, 0, None)]
-    for action, old_start, old_end, new_start, new_end in edits:
-        was, now = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
-        removed.append(_unchanged(was) if action == "equal" else _edited("del", was))
-        added.append(_unchanged(now) if action == "equal" else _edited("ins", now))
+    pieces = [(action, "".join(old[a:b]), "".join(new[c:d])) for action, a, b, c, d in edits]
+    # A space between two edits joins them, so that a changed phrase reads as one.
+    for same, group in groupby(pieces, key=lambda piece: piece[0] == "equal" and piece[1] != " "):
+        _, was, now = map("".join, zip(*group, strict=True))
+        removed.append(_unchanged(was) if same else _edited("del", was))
+        added.append(_unchanged(now) if same else _edited("ins", now))
     for side, text in ((removed, before), (added, after)):
         if len(text) - len(tail) > LONGEST_EDIT:
             side.append(_skipped("the rest is not compared"))

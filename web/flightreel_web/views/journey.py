@@ -35,13 +35,6 @@ class Journey:
             return None
         return picture(self._shape, mark, lambda source, target: self._taken[source, target])
 
-    def path_of(self, step: Step) -> Path | None:
-        """The innermost node in the picture that holds `step`."""
-        paths = {visit.id: path for path, visits in self.visits.items() for visit in visits}
-        return next(
-            (paths[above.id] for above in reversed(self._recording.path(step)) if above.id in paths), None
-        )
-
     def _innermost_wrapper(self, step: Step) -> Step:
         for _ in range(3):
             children = self._recording.children(step)
@@ -59,6 +52,8 @@ class Journey:
             yield list(wave)
 
     def _walk(self, graph: Step, shape: Shape, prefix: Path) -> None:
+        if all(edge.conditional and (edge.source == START or edge.target == END) for edge in shape.edges):
+            shape.edges.clear()  # a plain function's shape says only that any node may run
         nodes = {node.name: node for node in shape.nodes}
         incoming: dict[str, dict[str, Edge]] = defaultdict(dict)
         for edge in shape.edges:

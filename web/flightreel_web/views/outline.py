@@ -7,7 +7,6 @@ from typing import Any
 from flightreel.models import Step
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import Status
-from flightreel_web.views.formats import shorten
 
 _LONGEST_NAME = 200
 
@@ -48,19 +47,27 @@ class Outline:
         rows = []
         for step, depth in self.rows:
             orphan = depth == 0 and step.parent_id is not None
-            look = (step.name, step.kind, step.status, step.origin, step.edited, step.held, orphan)
+            look = (step.kind, step.status, step.origin, step.edited, step.held, orphan)
             length = None if step.end_ns is None else max(step.end_ns - step.start_ns, 0) // 1000 / 1000
             begins = (step.start_ns - start) // 1000 / 1000
-            rows.append((step.id, depth, looks.setdefault(look, len(looks)), begins, length))
+            rows.append(
+                (
+                    step.id,
+                    step.name[:_LONGEST_NAME],
+                    depth,
+                    looks.setdefault(look, len(looks)),
+                    begins,
+                    length,
+                )
+            )
         return {"rows": rows, "looks": [_look(*look) for look in looks], "noted": list(noted)}
 
 
 def _look(
-    name: str, kind: str, status: str, origin: str | None, edited: bool, held: bool, orphan: bool
+    kind: str, status: str, origin: str | None, edited: bool, held: bool, orphan: bool
 ) -> dict[str, Any]:
     labels = {"edited": edited, "held": held, origin: origin, "parent missing": orphan}
     return {
-        "name": shorten(name, _LONGEST_NAME),
         "kind": kind,
         "status": status,
         "labels": [label for label, applies in labels.items() if applies],

@@ -33,6 +33,13 @@ def peek(value: Json, length: int = 120) -> str:
     return shorten(visible(" ".join(_sketch(value, length, depth=0).split())), length)
 
 
+def _call(call: Json) -> Json:
+    """A message's tool call, as `name(arguments)`."""
+    if not isinstance(call, dict) or "name" not in call:
+        return call
+    return f"{peek(call['name'])}({peek(call.get('args', {}))})"
+
+
 def _sketch(value: Json, room: int, depth: int) -> str:
     tag = tag_of(value)
     if tag in LOSSY:
@@ -49,6 +56,8 @@ def _sketch(value: Json, room: int, depth: int) -> str:
         return _sketch(value[VALUE], room, depth + 1)
     if tag and isinstance(content := value.get("content"), str) and content:
         return content[: room + 1]
+    if tag and isinstance(calls := value.get("tool_calls"), list) and calls:
+        return "calls " + ", ".join(_sketch(_call(call), room, depth + 1) for call in calls[:4])
     filled = (
         (key, item) for key, item in value.items() if not (tag and key[:1] == "$") and not is_empty(item)
     )

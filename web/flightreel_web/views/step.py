@@ -18,6 +18,7 @@ Part = Literal[
     "input", "output", "state", "chat", "attributes", "events", "links", "resource", "entry", "exit"
 ]
 MESSAGES_PER_PAGE = 60
+_DEEPEST_SUBGRAPH = 16
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,13 @@ class Usage:
 
 
 def usage_of(steps: list[Step]) -> Usage:
-    calls = [
-        step
-        for step in steps
-        if (step.prompt_tokens or step.completion_tokens) and not getattr(step, "duplicate", False)
-    ]
+    calls = [step for step in steps if (step.prompt_tokens or step.completion_tokens) and not step.duplicate]
     costs = [
         cost(
             call.model,
             call.prompt_tokens,
             call.completion_tokens,
-            getattr(call, "cached_tokens", 0),
+            call.cached_tokens,
             call.start_ns,
         )
         for call in calls
@@ -110,6 +107,12 @@ class StepView(Payloads):
     @cached_property
     def ancestors(self) -> list[Step]:
         return self.recording.path(self.step)[:-1]
+
+    @property
+    def node_path(self) -> list[str]:
+        """Where it is in the graph's picture, which of an agent without nodes shows the calls."""
+        nodes = [step.name for step in (*self.ancestors, self.step) if step.kind is Kind.NODE]
+        return nodes[:_DEEPEST_SUBGRAPH] or ([self.step.name] if self.ancestors else [])
 
     @cached_property
     def visits(self) -> list[Step]:

@@ -54,6 +54,7 @@ def fold(traceback: str, error: str | None) -> list[Block]:
         members = list(group)
         frames = [member for member in members if isinstance(member, Frame)]
         blocks.append(Block(frames, bool(in_library), "" if frames else "\n".join(map(str, members))))
-    if blocks and error and blocks[-1].text and blocks[-1].text.endswith(error.strip()):
-        blocks.pop()
-    return blocks
+    if error and len(blocks) > 1 and error.strip() in blocks[-1].text:
+        # What follows the error is the exception's notes.
+        blocks[-1].text = blocks[-1].text.partition(error.strip())[2].strip()
+    return [block for block in blocks if block.frames or block.text not in ("", error)]

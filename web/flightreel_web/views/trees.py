@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from flightreel.spanformat import Json
 from flightreel.values import paths
-from flightreel.values.markers import CUT, CYCLE, MASK, MASKED, OPAQUE, TYPE, UNSET, VALUE, tag_of
+from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, TYPE, UNSET, VALUE, tag_of
 from flightreel_collector.errors import NotFound
 from flightreel_web.views import images
 from flightreel_web.views.formats import plural, size
@@ -31,6 +31,8 @@ OPEN_UP_TO = 8
 LEVELS_PER_RESPONSE = 16
 LONGEST_EXCERPT = 20_000
 
+NUMBERS = ("int", "float", "decimal")
+"""Tags of numbers that travel as text, because JSON would round them."""
 LOSSY = {
     MASKED: "Hidden before it left the application",
     OPAQUE: "An object that cannot be recorded",
@@ -91,6 +93,10 @@ def _unwrapped(value: Json, at: Pointer) -> tuple[Json, Pointer, str]:
         label = _lossy_label(tag)
     else:
         label = f'<span class="type" title="{escape(tag)}">{escape(type_name(tag))}</span>'
+    if tag == OPAQUE:
+        return {}, at, f'{label} <span class="type">{escape(peek(value.get(CLASS, "")))}</span>'
+    if tag in NUMBERS and isinstance(digits := value.get(VALUE), str) and len(digits) <= LONG_TEXT:
+        return {}, at, f'<span class="number">{escape(visible(digits))}</span> {label}'
     if VALUE in value and len(value) == 2:
         return value[VALUE], (*at, VALUE), label
     return {key: item for key, item in value.items() if key not in (TYPE, UNSET)}, at, label

@@ -48,7 +48,10 @@ export function route(graph, edges) {
   return routes.map((found, index) => {
     if (!found) return loop(graph.node(edges[index].v));
     const { corners, from, to } = found;
-    const lead = (port) => ({ [along]: port.towards[along] - port.direction * 2, [across]: port[across] });
+    // Neighbouring edges turn one after the other, like lanes, so that they stay apart on a slope.
+    const lane = (from[across] - from.node[across] + to[across] - to.node[across]) / 2;
+    const shift = corners.length > 1 ? 0 : -lane * Math.sign(to[across] - from[across]) * from.direction;
+    const lead = (port) => ({ [along]: port.towards[along] + shift + port.direction * 2, [across]: port[across] });
     return curve([from, lead(from), ...(corners.length > 1 ? corners : []), lead(to), to]);
   });
 }

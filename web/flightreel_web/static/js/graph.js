@@ -8,7 +8,7 @@ const TERMINALS = { __start__: "start", __end__: "end" };
 const TONE_ICONS = { ok: "check", failed: "circle-x", warn: "circle-alert", running: "loader-circle" };
 const TONE_WORDS = { ok: "ok", failed: "failed", warn: "needs attention", running: "running", idle: "not reached" };
 const LINE = 17;
-const SMALLEST_SCALE = 0.7;
+const SMALLEST_SCALE = 0.75;
 
 const ruler = document.createElement("canvas").getContext("2d");
 const idOf = (path) => JSON.stringify(path);
@@ -33,7 +33,9 @@ function measure(node, family) {
 function arrange(picture, rankdir, family) {
   const graph = new Graph({ compound: true, multigraph: true });
   const grouped = picture.nodes.some((node) => node.group);
-  graph.setGraph({ rankdir, nodesep: grouped ? 34 : 20, edgesep: grouped ? 22 : 12, ranksep: grouped ? 16 : 40, marginx: 16, marginy: 18 });
+  const gap = picture.nodes.some((node) => node.notes.length) ? 64 : 44;
+  // Around a group dagre adds empty ranks, and its title needs room above the nodes in it.
+  graph.setGraph({ rankdir, nodesep: grouped ? 34 : 18, edgesep: grouped ? 22 : 12, ranksep: grouped ? gap / 3 : gap, marginx: 16, marginy: 18 });
   for (const node of picture.nodes) {
     graph.setNode(idOf(node.path), node.group ? {} : measure(node, family));
     if (node.path.length > 1) graph.setParent(idOf(node.path), idOf(node.path.slice(0, -1)));
@@ -107,7 +109,7 @@ function draw(frame) {
   let graph = arrange(picture, "LR", family);
   if (fit(graph) < 0.9) {
     const upright = arrange(picture, "TB", family);
-    if (fit(upright) > fit(graph)) graph = upright;
+    if (fit(upright) > 1.15 * fit(graph)) graph = upright;
   }
 
   const { width, height } = graph.graph();

@@ -15,13 +15,19 @@ const fetchMatches = latestOnly();
 const stepUrl = (id) => `${runUrl}/steps/${id}`;
 const waterfall = new Waterfall(list, stepUrl);
 const loadOutline = () => waterfall.load(JSON.parse(document.getElementById("outline").textContent));
+const settled = () => "settled" in document.getElementById("run-header").dataset;
 const shownInPane = () => pane.firstElementChild.dataset;
 
 function markNode() {
-  const path = shownInPane().node && JSON.stringify(JSON.parse(shownInPane().node));
-  for (const node of document.querySelectorAll(".graph-node")) {
-    node.classList.toggle("selected", node.dataset.node === path);
-  }
+  const path = JSON.parse(shownInPane().node ?? "[]");
+  const nodes = new Map([...document.querySelectorAll(".graph-node")].map((node) => [node.dataset.node, node]));
+  while (path.length && !nodes.has(JSON.stringify(path))) path.pop();
+  for (const [id, node] of nodes) node.classList.toggle("selected", id === JSON.stringify(path));
+  const [frame, chosen] = [document.getElementById("graph"), nodes.get(JSON.stringify(path))];
+  if (!chosen) return;
+  // Only the frame scrolls: scrollIntoView would move a narrow screen's whole page.
+  const [inner, outer] = [chosen.getBoundingClientRect(), frame.getBoundingClientRect()];
+  frame.scrollBy(inner.x + inner.width / 2 - outer.x - outer.width / 2, inner.y + inner.height / 2 - outer.y - outer.height / 2);
 }
 
 function followPane() {
@@ -64,7 +70,12 @@ on("click", ".step, a[data-pane], a.graph-node", async (link, event) => {
 });
 
 addEventListener("popstate", () => show(location.href, { push: false }));
-document.addEventListener("graph:drawn", markNode);
+document.addEventListener("graph:drawn", ({ target: frame }) => {
+  // A flat graph leaves its spare height to the steps.
+  const needed = frame.firstElementChild.height.baseVal.value + 24;
+  if (settled() && needed < frame.clientHeight) frame.parentNode.style.setProperty("--graph-height", `${needed}px`);
+  markNode();
+});
 
 function foldOrLeave() {
   const step = waterfall.selected;
@@ -147,12 +158,8 @@ async function refresh() {
   refreshing = false;
 }
 
-// The stream's first event only covers the moment since the page was made, in which a settled run is still.
-const settled = () => "settled" in document.getElementById("run-header").dataset;
-let connected = false;
-document.body.addEventListener("live:run", () => {
-  if (connected || !settled()) refresh();
-  connected = true;
+document.body.addEventListener("live:run", ({ detail }) => {
+  if (!settled() || detail !== document.getElementById("run-header").dataset.version) refresh();
 });
 document.body.addEventListener("live:quiet", () => settled() || refresh());
 document.body.addEventListener("noted", () => {

@@ -39,10 +39,10 @@ export class Waterfall {
   load({ rows, looks, noted }) {
     const above = [];
     const hasNote = new Set(noted);
-    this.#steps = rows.map(([id, depth, look, start, length]) => {
+    this.#steps = rows.map(([id, name, depth, look, start, length]) => {
       const parent = above[depth - 1];
       if (parent) parent.children += 1;
-      above[depth] = { ...looks[look], id, depth, start, length, parent, children: 0, descendants: 0, noted: hasNote.has(id) };
+      above[depth] = { ...looks[look], id, name, depth, start, length, parent, children: 0, descendants: 0, noted: hasNote.has(id) };
       return above[depth];
     });
     for (const step of this.#steps.toReversed()) {
