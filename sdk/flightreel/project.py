@@ -5,7 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 
 _MARKERS = ("pyproject.toml", "langgraph.json", ".git")
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
 _COMMIT_DIGITS = 12
+
+_anchor: str | None = None
+
+
+def anchor(file: str | None) -> None:
+    """Note the file that first calls `init()`: it is the same in the application and in its runner."""
+    global _anchor
+    _anchor = _anchor or file
 
 
 def default_service() -> str:
@@ -44,14 +53,14 @@ def _resolve(repository: Path, branch: str) -> str:
 
 
 def _start() -> Path:
-    """The script's folder; or the current one, under a launcher such as uvicorn or our own command."""
+    """Where the application's code is. Under a launcher such as uvicorn, the current folder may have to do."""
     main = sys.modules.get("__main__")
-    script = Path(getattr(main, "__file__", None) or "")
     ours = (getattr(main, "__package__", None) or "").partition(".")[0] == "flightreel"
-    installed = {"site-packages", "dist-packages"}.intersection(script.parts)
     with suppress(OSError):
-        if script.suffix == ".py" and not (ours or installed):
-            return script.resolve().parent
+        for file in (_anchor, None if ours else getattr(main, "__file__", None)):
+            path = Path(file or "")
+            if path.suffix == ".py" and _INSTALLED.isdisjoint(path.parts):
+                return path.resolve().parent
         return Path.cwd()
     return Path("/")
 

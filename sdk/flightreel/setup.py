@@ -1,10 +1,11 @@
 """Turns recording on, in an application or in a process that executes replays."""
 
 import importlib
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from flightreel import faults, integrations, settings, values
+from flightreel import faults, integrations, project, settings, values
 from flightreel.recording import recorder
 
 _for_replay = False
@@ -47,14 +48,16 @@ def init(
         values.configure(types=types, redact=redact)
     if read_only is not None:
         read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
-    settings.update(named_service=service, read_only=read_only, replay_context=replay_context)
+    project.anchor(sys._getframe(1).f_globals.get("__file__"))
+    settings.update(
+        named_service=service, named_version=code_version, read_only=read_only, replay_context=replay_context
+    )
     if _for_replay:
         return
     chosen = settings.update(
         endpoint=endpoint,
         api_key=api_key,
         environment=environment,
-        named_version=code_version,
         sample_rate=sample_rate,
         debug=debug,
     )
@@ -75,7 +78,8 @@ def is_replay_process() -> bool:
 def prepare_replay_process(endpoint: str | None = None, api_key: str | None = None) -> None:
     """Call before the application is imported. From then on only replays are recorded.
 
-    The application's own `init()` still gives its service, types, redact, read_only and replay_context.
+    The application's own `init()` still gives its service, code version, types, redact, read_only and
+    replay_context.
     """
     global _for_replay
     _for_replay = True

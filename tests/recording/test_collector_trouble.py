@@ -1,5 +1,6 @@
 """Whatever the collector or the disk does, the application runs on and nothing is lost uncounted."""
 
+import re
 import socket
 import time
 from itertools import pairwise
@@ -9,6 +10,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
+
+from tests.support.processes import Server
+from tests.support.waiting import until
 
 TEN_RUNS = """
     flightreel.init()
@@ -156,6 +160,14 @@ def test_with_neither_disk_nor_collector_memory_is_capped(app):
     """)
     assert int(done.stdout) < 80
     assert "dropping steps" in done.stderr
+
+
+def test_the_dashboard_shows_how_many_steps_were_dropped(app):
+    app.run("flightreel.init(); [run(input='x' * 20_000) for _ in range(3)]", FLIGHTREEL_SPOOL_MB="0.01")
+    with Server(
+        f"sqlite:///{app.folder}/db", port=app.port, env={"FLIGHTREEL_SPOOL": str(app.spool)}
+    ) as server:
+        until(lambda: re.search(r"\b5 \w+ dropped", server.client.get("/runs").text))
 
 
 def test_without_a_writable_spool_runs_are_sent_from_memory(app, sink):

@@ -133,6 +133,14 @@ def test_service_and_code_version_come_from_the_project_wherever_it_is_started(t
     expected = f"shop {git('rev-parse', 'HEAD')[:12]}\n"
 
     assert python(project / "src" / "main.py", cwd=tmp_path).stdout == expected
+    (project / "src" / "agent.py").write_text("import flightreel; flightreel.init()")
+    launched = python(
+        "-c",
+        f"import agent; {SHOW}",
+        cwd=tmp_path,
+        env={"PYTHONPATH": str(project / "src"), "FLIGHTREEL_DISABLED": "1"},
+    )
+    assert launched.stdout == expected
     git("worktree", "add", "../linked")
     git("pack-refs", "--all")
     assert python("-c", SHOW, cwd=tmp_path / "linked" / "src").stdout == expected

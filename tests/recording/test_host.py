@@ -62,6 +62,18 @@ def test_the_hosts_spans_stay_in_its_trace_and_are_copied_under_their_node(app, 
     }
 
 
+def test_every_run_is_recorded_under_a_host_that_samples_nothing(app, sink):
+    code = """
+    with tracer.start_as_current_span("request"):
+        run("first")
+        run("second")
+    flightreel.flush(60)
+    assert not exported.get_finished_spans()
+    """
+    app.run(HOST_TRACING + INIT + code, OTEL_TRACES_SAMPLER="always_off")
+    assert [(steps[0].name, len(steps)) for steps in sink.runs()] == [("first", 2), ("second", 2)]
+
+
 def test_no_opentelemetry_variable_reaches_the_recorder(app, sink):
     app.run(
         "flightreel.init(service='shop'); run(input='x' * 100); flightreel.flush(60)",

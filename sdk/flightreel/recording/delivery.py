@@ -6,8 +6,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from flightreel import faults, spanformat
 from flightreel.recording.batch import Batch, set_attributes
+from flightreel.recording.folders import Folder
 from flightreel.recording.spans import Reader
-from flightreel.recording.spool import Folder, Journal, Spool
+from flightreel.recording.spool import Journal, Spool
 
 RUNS_PER_ROUND = 2000
 """A backlog is delivered in rounds, so that open runs and their heartbeats do not wait for it."""
@@ -77,7 +78,7 @@ def deliver_round(folder: Folder, courier: Courier, heir: Spool | None = None) -
     used, courier.dropped = folder.noted()
     names = folder.names(RUNS_PER_ROUND)
     for name in names:
-        if journal := folder.journal(name):
+        if journal := Journal.left_in(folder, name):
             used -= journal.on_disk
             courier.carry_all(Reader(), journal)
     courier.send()

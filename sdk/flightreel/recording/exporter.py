@@ -12,9 +12,9 @@ from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
 from flightreel import faults, settings
-from flightreel.recording import clock, spool
+from flightreel.recording import clock, folders
 from flightreel.recording.context import run_under
-from flightreel.recording.spool import Spool
+from flightreel.recording.spool import Journal, Spool
 
 if TYPE_CHECKING:
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -50,8 +50,8 @@ class Delivery:
 
 def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 30.0) -> Delivery:
     """Deliver what dead processes recorded for this endpoint. Cheap when there is nothing."""
-    area, result = spool.area_of(endpoint), Delivery()
-    if not any(folder.names(1) for folder in spool.orphans(area)):
+    area, result = folders.area_of(endpoint), Delivery()
+    if not any(folder.names(1) for folder in folders.orphans(area)):
         return result
     preload()
     from flightreel.recording.delivery import Courier, deliver_round
@@ -59,7 +59,7 @@ def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 
 
     transport = Transport(settings.clean_endpoint(endpoint), api_key, timeout)
     courier = Courier(transport.send)
-    for folder in spool.orphans(area):
+    for folder in folders.orphans(area):
         try:
             while not result.problem and not deliver_round(folder, courier):
                 pass
@@ -198,7 +198,8 @@ class Exporter:
         folder = own.folder
         names = folder.names(RUNS_PER_ROUND + len(live)) if folder else []
         for name in names:
-            if folder and name not in live and name not in own.live and (ended := folder.journal(name, own)):
+            finished = name not in live and name not in own.live
+            if folder and finished and (ended := Journal.left_in(folder, name, own)):
                 courier.carry_all(self._readers.pop(name, Reader()), ended)
         courier.send()
         own.dropped += courier.dropped - reported
@@ -206,7 +207,7 @@ class Exporter:
         return len(names) < RUNS_PER_ROUND + len(live)
 
     def _deliver_orphans(self) -> bool:
-        for folder in spool.orphans(self.spool.area):
+        for folder in folders.orphans(self.spool.area):
             transport = self._load()
             from flightreel.recording.delivery import Courier, deliver_round
             from flightreel.recording.transport import Undelivered

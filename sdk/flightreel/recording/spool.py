@@ -1,20 +1,13 @@
-"""The spool on disk: SPOOL/<endpoint>/<process>/<run>, each process's folder owned through a lock.
+"""What this process has recorded and not yet delivered, on disk or failing that in memory."""
 
-The system releases a lock when its process dies, so a folder that can be locked is an orphan.
-"""
-
-import hashlib
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from pathlib import Path
 
 from flightreel import faults, settings
 from flightreel.recording import clock
+from flightreel.recording.folders import RUN_SUFFIX, Folder, area_of, folders_in, make_private
 
-_SUFFIX = ".run"
 _WRITE = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _BLOCK = 4096
 """What the smallest file takes."""
@@ -48,6 +41,16 @@ class Journal:
         self.withheld = False
         """Sampling has not yet chosen to keep the run."""
         self._file: int | None = None
+
+    @classmethod
+    def left_in(cls, folder: Folder, name: str, spool: "Spool | None" = None) -> "Journal | None":
+        """A run that nobody writes to any more."""
+        journal = cls(name, f"{folder.path}{os.sep}{name}", spool)
+        journal.closed = True
+        with suppress(FileNotFoundError):
+            journal.on_disk = os.stat(journal.path).st_size
+            return journal
+        return None
 
     @property
     def size(self) -> int:
@@ -114,73 +117,16 @@ class Journal:
                 os.close(file)
 
     def remove(self) -> None:
-        with suppress(OSError):
+        spool = self._spool
+        try:
             os.unlink(self.path)
-        if spool := self._spool:
+        except OSError:
+            if spool and spool.folder and os.path.exists(self.path):
+                spool.folder.undeletable.add(self.name)
+        if spool:
             spool.on_disk -= self.on_disk + _BLOCK
             spool.in_memory -= len(self.tail)
             spool.live.pop(self.name, None)
-
-
-class Folder:
-    """One process's folder. Its lock file says how many bytes it holds and how many steps it dropped."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._lock_path = f"{path}.lock"
-        self._lock: int | None = None
-        self._pid = os.getpid()
-
-    def acquire(self) -> bool:
-        lock = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            _lock_exclusively(lock)
-        except OSError:
-            os.close(lock)
-            return False
-        self._lock = lock
-        return True
-
-    def release(self) -> None:
-        lock, self._lock = self._lock, None
-        if lock is not None:
-            if self._pid == os.getpid():  # a forked child shares the lock, which stays its parent's
-                _unlock(lock)
-            os.close(lock)
-
-    def note(self, used: int, dropped: int) -> None:
-        if self._lock is not None:
-            with suppress(OSError):
-                os.lseek(self._lock, 0, os.SEEK_SET)
-                os.write(self._lock, b"%20d %20d" % (used, dropped))
-
-    def noted(self) -> tuple[int, int]:
-        with suppress(OSError, ValueError):
-            used, dropped = Path(self._lock_path).read_bytes().split()
-            return int(used), int(dropped)
-        return 0, 0
-
-    def names(self, limit: int | None = None) -> list[str]:
-        with suppress(FileNotFoundError), os.scandir(self.path) as entries:
-            return list(islice((entry.name for entry in entries if entry.name.endswith(_SUFFIX)), limit))
-        return []
-
-    def journal(self, name: str, spool: "Spool | None" = None) -> Journal | None:
-        """A run that nobody writes to any more."""
-        journal = Journal(name, f"{self.path}{os.sep}{name}", spool)
-        journal.closed = True
-        with suppress(FileNotFoundError):
-            journal.on_disk = os.stat(journal.path).st_size
-            return journal
-        return None
-
-    def remove_if_empty(self) -> bool:
-        with suppress(OSError):
-            with suppress(FileNotFoundError):
-                self.path.rmdir()
-            self.release()
-            os.unlink(self._lock_path)
-        return self._lock is None
 
 
 class Spool:
@@ -205,7 +151,7 @@ class Spool:
         folder = self.folder or self._create()  # even if full: it keeps the count of dropped steps
         if not (beyond_limit or self.has_room()):
             return None
-        name = run_id + _SUFFIX
+        name = run_id + RUN_SUFFIX
         journal = Journal(name, f"{folder.path}{os.sep}{name}" if folder else "", self)
         journal.withheld, journal.capped = withheld, not beyond_limit
         self.on_disk += _BLOCK
@@ -240,7 +186,7 @@ class Spool:
 
     def others(self) -> Iterator[Folder]:
         own = self.folder and self.folder.path
-        return (folder for folder in folders(self.area) if folder.path != own)
+        return (folder for folder in folders_in(self.area) if folder.path != own)
 
     def abandon(self) -> None:
         """In a forked child: all this is the parent's."""
@@ -268,66 +214,3 @@ class Spool:
             self.folder = folder
             self.share_usage()
         return self.folder
-
-
-def area_of(endpoint: str) -> Path:
-    """Where the runs recorded for this endpoint wait. They are never sent to another."""
-    canonical = settings.clean_endpoint(endpoint).replace("://localhost:", "://127.0.0.1:")
-    digest = hashlib.sha256(canonical.encode(errors="replace")).hexdigest()[:16]
-    return settings.spool_folder() / f"v1-{digest}"
-
-
-def make_private(area: Path) -> None:
-    area.mkdir(0o700, parents=True, exist_ok=True)
-    if not _ours(area):
-        raise OSError(0, "it belongs to another user")
-
-
-def folders(area: Path) -> list[Folder]:
-    with suppress(OSError):
-        if _ours(area):
-            return [Folder(path) for path in area.iterdir() if not path.suffix]
-    return []
-
-
-def orphans(area: Path) -> Iterator[Folder]:
-    """The folders of dead processes, each locked while the caller has it."""
-    for folder in folders(area):
-        try:
-            if not folder.acquire():
-                continue
-        except OSError:
-            continue
-        try:
-            if folder.names(1) or folder.noted()[1]:
-                yield folder
-            else:
-                folder.remove_if_empty()
-        finally:
-            folder.release()
-
-
-if sys.platform == "win32":
-    import msvcrt
-
-    def _lock_exclusively(file: int) -> None:
-        os.lseek(file, _BLOCK, os.SEEK_SET)  # past the text, which others read
-        msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
-
-    def _unlock(file: int) -> None:
-        """Closing it does."""
-
-    def _ours(area: Path) -> bool:
-        return True
-
-else:
-    import fcntl
-
-    def _lock_exclusively(file: int) -> None:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-    def _unlock(file: int) -> None:
-        fcntl.flock(file, fcntl.LOCK_UN)
-
-    def _ours(area: Path) -> bool:
-        return area.stat().st_uid == os.geteuid()

@@ -13,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from flightreel import faults
-from flightreel.recording import clock, spool
+from flightreel.recording import clock, folders
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -128,9 +128,9 @@ class Transport:
         faults.warn_once("The flightreel collector refused a span for good: %s", reason, key="refused")
 
     def _set_aside(self, request: ExportTraceServiceRequest) -> None:
-        folder: Path = spool.area_of(self._endpoint) / "refused.d"
+        folder: Path = folders.area_of(self._endpoint) / "refused.d"
         with suppress(OSError):
-            spool.make_private(folder.parent)
+            folders.make_private(folder.parent)
             folder.mkdir(0o700, exist_ok=True)
             if sum(path.stat().st_size for path in folder.iterdir()) + request.ByteSize() <= _MAX_SET_ASIDE:
                 path = folder / f"{clock.step_id()}.otlp"
