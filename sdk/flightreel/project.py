@@ -53,7 +53,7 @@ def _resolve(repository: Path, branch: str) -> str:
 
 
 def _start() -> Path:
-    """Where the application's code is. Under a launcher such as uvicorn, the current folder may have to do."""
+    """Where the application's code is. If that is an installed package, the current folder has to do."""
     main = sys.modules.get("__main__")
     ours = (getattr(main, "__package__", None) or "").partition(".")[0] == "flightreel"
     with suppress(OSError):

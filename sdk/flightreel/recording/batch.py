@@ -46,7 +46,7 @@ class Batch:
             end_time_unix_nano=span.end_time,
         )
         self.count += 1
-        set_attributes(written, span.attributes.copy())  # type: ignore[union-attr]
+        set_attributes(written, span.attributes.copy())  # type: ignore[attr-defined]
         for key, text in payloads.items():
             if text:
                 written.attributes.add(key=key).value.string_value = text
