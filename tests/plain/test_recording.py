@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import flightreel
+from flightreel import spanformat, stops
+from flightreel.protocol import Decision
 from flightreel.replay import frameworks
 from tests.plain.harness import record
 
@@ -195,3 +197,27 @@ def test_a_graph_announces_its_nodes_and_their_schemas_before_it_runs():
     assert (set(nodes), [node.name for node in nodes["inner"].subgraph.nodes]) == ({"add", "inner"}, ["wait"])
     assert (nodes["add"].input_schema["required"], nodes["add"].output_schema) == (["a"], {"type": "integer"})
     assert info.input_schema["properties"] == {"city": {"type": "string"}}
+
+
+def test_a_live_run_stops_at_a_breakpoint_and_records_who_edited_it(monkeypatch):
+    class Watcher:
+        def stops_at(self, spot):
+            return spot.name == ("wait" if spot.when == "before" else "letters")
+
+        def wait_at(self, spot):
+            value = {"x": "xy"} if spot.when == "before" else [*spot.value, "!"]
+            return Decision(action="continue", value=value, decided_by="ann")
+
+    @flightreel.node
+    def letters(word):
+        yield from word
+
+    @flightreel.graph
+    async def flow():
+        return "".join(letters(await pause("ab")))
+
+    monkeypatch.setattr(stops, "watcher", Watcher())
+    recording = record(flow)
+    root, *nodes = recording.details(recording.steps)
+    assert root.state.output == "xy!"
+    assert [node.attributes[spanformat.EDITED_BY] for node in nodes] == ["ann", "ann"]

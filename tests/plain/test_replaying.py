@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import sqlite3
 import time
 import uuid
@@ -363,3 +364,14 @@ def test_a_breakpoint_takes_edits_and_asks_again_about_one_that_does_not_fit():
     assert [question.value for question in desk.questions] == [{"x": 2}, {"x": 2}, 14, {"x": 100}]
     assert "x: expected a whole number" in desk.questions[1].detail
     assert result.origins[-1] == "report:stubbed"
+
+
+def test_a_node_that_no_longer_exists_is_refused_before_the_graph_function_runs():
+    def yesterday():
+        gone = flightreel.node(name="gone")(lambda: None)
+        return recorded(flightreel.graph(name="flow")(lambda: [gone(), double(1)]))
+
+    original = yesterday()
+    gc.collect()
+    today = flightreel.graph(name="flow")(lambda: [ran.append("graph"), double(1)])
+    assert ("gone no longer exists" in replay(today, original, "double").refusal, ran) == (True, [])

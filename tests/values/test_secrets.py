@@ -115,15 +115,24 @@ def test_a_secret_is_masked_by_its_shape(template):
     "text",
     [
         "Password: must be at least 8 characters. The secret: patience. Key: value",
-        "The bearer of bad news had a task-oriented-approach-2026-edition and used sk-learn-compatible-estimators.",
-        'password = request.form["password"]\napi_key=os.environ["KEY"]\ndef login(password: str, token=None): ...',
+        "The bearer of bad news had a task-oriented-approach-2026-edition.",
+        "They used sk-learn-compatible-estimators.",
+        'password = request.form["password"]\napi_key=os.environ["KEY"]',
+        "def login(password: str, token=None): ...",
         "max_tokens=100&next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
-        "Write to ann@example.com or see https://example.com:8443/@ann, order 3f2b8c1e-9d4a-4f6b-8a2c-1e5d7f9b3a6c",
+        "Write to ann@example.com or see https://example.com:8443/@ann",
+        "order 3f2b8c1e-9d4a-4f6b-8a2c-1e5d7f9b3a6c",
         'Use {"api_key": "<your key>"} or password={password}',
     ],
 )
 def test_prose_and_code_are_left_alone(text):
     assert values.mask_text(text) == text
+
+
+@pytest.mark.parametrize("colons", [0, 3, 20])
+def test_a_secret_is_found_in_long_text(colons):
+    prose = "说明: " * colons + "and so on " * 100
+    assert values.mask_text(f"{prose}password: hunter2 {KEY}") == f"{prose}password: {MASK} {MASK}"
 
 
 def test_masked_json_text_still_parses():

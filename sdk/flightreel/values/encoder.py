@@ -2,6 +2,7 @@
 
 import enum
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ MAX_DEPTH = 120
 _EXACT_IN_BROWSERS = 2**53 - 1
 _SHORTEST_SECRET = 6
 _CACHE_SIZE = 10_000
+_is_id = re.compile(r"(?:lc_(?:run--)?)?[0-9a-f-]+").fullmatch  # every message has one
 
 Plan = Callable[["_Encoder", Any, int], Json]
 _plans: dict[type, Plan] = {}
@@ -163,9 +165,11 @@ class _Encoder:
             del closed[identity]
         return json
 
-    def text(self, text: str, depth: int = 0) -> Json:
+    def text(self, text: str) -> Json:
         length, masker = len(text), self.masker
-        if length < _SHORTEST_SECRET and text.isascii() and not masker.reads_all_text:
+        if not masker.reads_all_text and (
+            text.isascii() if length < _SHORTEST_SECRET else 32 <= length <= 44 and _is_id(text)
+        ):
             return text
         if length > MAX_SIZE:
             return {TYPE: CUT, "size": length, "start": masking.mask_text(_printable(text[:4000]))[:200]}
@@ -290,7 +294,8 @@ def _choose_plan(cls: type) -> Plan:
         exact: Any = int.__int__ if issubclass(cls, int) else float.__float__
         return lambda encoder, value, depth: encoder.value(exact(value), depth)
     if layout := records.layout_for(cls):
-        return _record_plan(name, layout.read, checks_names=not records.is_model(cls))
+        plan = _record_plan(name, layout.read, checks_names=not records.is_model(cls))
+        return _message_plan(name, cls, plan) if records.is_message(cls) else plan
     for base in cls.__mro__:
         if tag := codecs.STANDARD_TAGS.get(base):
             return _codec_plan(tag, codecs.STANDARD[tag].encode)
@@ -328,6 +333,28 @@ def _enum_plan(name: str) -> Plan:
             return {TYPE: name, VALUE: encoder.value(value, depth)}
         return {TYPE: name, "name": member._name_}
 
+    return plan
+
+
+def _message_plan(name: str, cls: type, general: Plan) -> Plan:
+    """Most of what agents record is messages, so reading and encoding them is one loop."""
+    kinds = records.empty_kinds(cls)
+    if not all(is_ordinary_key(field) for field, _ in kinds):
+        return general
+
+    def plan(encoder: _Encoder, message: Any, depth: int) -> Json:
+        if message.__pydantic_extra__ or message.__pydantic_private__:
+            return general(encoder, message, depth)
+        stored, json = message.__dict__, {TYPE: name}
+        for field, empty in kinds:
+            kind = type(item := stored[field])
+            if kind is str:
+                json[field] = encoder.text(item)
+            elif kind is not empty or item:
+                json[field] = encoder.value(item, depth)
+        return json
+
+    plan.parts = general.parts  # type: ignore[attr-defined]
     return plan
 
 

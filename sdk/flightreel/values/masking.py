@@ -84,7 +84,7 @@ class Masker:
         if ":" in text or "=" in text:
             if "@" in text:
                 text = mask_url_passwords(text)
-            if self._secret_assignment(utf8.translate(_FOLD, _PADDING)):
+            if self._secret_assignment(_leads(utf8).translate(_FOLD, _PADDING)):
                 text = self._mask_assignments(text)
         if self.reads_all_text:
             for pattern in self.patterns:
@@ -122,6 +122,14 @@ class Masker:
             if isinstance(json, str | int | float):
                 json = _through(hook, name, json)
         return {TYPE: MASKED} if json == MASK else json
+
+
+def _leads(utf8: bytes) -> bytes:
+    """Of prose, which has few colons, only what precedes them."""
+    if len(utf8) < 400 or b"=" in utf8:
+        return utf8
+    *leads, rest = utf8.split(b":", 6)
+    return b":".join([*[lead[-60:] for lead in leads], rest if b":" in rest else b""])
 
 
 def _through(hook: Callable[..., Any], *arguments: Any) -> Any:

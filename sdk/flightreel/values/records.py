@@ -131,8 +131,8 @@ def _model_reader(cls: Any) -> Callable[[Any], Fields]:
     return read
 
 
-def _message_reader(cls: Any) -> Callable[[Any], Fields]:
-    """Leaves out the empty fields that make up most of a message."""
+def empty_kinds(cls: Any) -> tuple[tuple[str, type | None], ...]:
+    """A message's fields, each with the type of its empty default, at which it is left out."""
     optional = {
         name
         for name, field in cls.model_fields.items()
@@ -140,7 +140,11 @@ def _message_reader(cls: Any) -> Callable[[Any], Fields]:
         and (field.default is None or field.default in ([], {}) or field.default_factory in (list, dict))
     }
     empty = {name: type(cls.model_fields[name].get_default(call_default_factory=True)) for name in optional}
-    kinds = tuple((name, empty.get(name)) for name in cls.model_fields)
+    return tuple((name, empty.get(name)) for name in cls.model_fields)
+
+
+def _message_reader(cls: Any) -> Callable[[Any], Fields]:
+    kinds = empty_kinds(cls)
 
     def read(message: Any) -> Fields:
         stored = message.__dict__

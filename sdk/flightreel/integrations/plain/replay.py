@@ -144,7 +144,8 @@ class _Start:
             arguments = values.decode(kept) | arguments
         lacking = function.missing(arguments | dict.fromkeys(function.unrecorded))
         supplied: Mapping[str, Any] = {}
-        if lacking or values.stand_ins(arguments) or function.receiver:
+        needs_instance = function.receiver and (recorded is None or values.lossy_paths(recorded.entry))
+        if lacking or needs_instance or values.stand_ins(arguments):
             supplied = self.supplied(arguments)
         for name in function.signature.parameters.keys() & supplied.keys() - {SELF}:
             if name not in arguments or values.stand_ins(arguments[name]):
