@@ -128,9 +128,8 @@ class GraphTool:
                 given[_WRAPPED] if self._wraps else given, self.target.input_type, partial=False
             )
         except ValueError as problem:
-            raise BadArguments(
-                f"Invalid arguments for {self.name}: {problem}. Nothing was done. Correct them and call it again."
-            ) from None
+            advice = "Nothing was done. Correct them and call it again."
+            raise BadArguments(f"Invalid arguments for {self.name}: {problem}. {advice}") from None
 
 
 def _names_a_type(given: Any) -> bool:

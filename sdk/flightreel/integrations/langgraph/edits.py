@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.channels import BaseChannel
+from langgraph.pregel._io import map_output_values
 from pydantic import ValidationError
 
 from flightreel import replay, values
@@ -204,6 +205,8 @@ def set_state(run: TaskRun, changes: Mapping[str, Any]) -> None:
         given = node_input(loop.nodes[run.task.name], state)
         run.task = dataclasses.replace(run.task, input=given)
     channels.overwrite(loop, changes)
+    # `invoke` returns the last state that was streamed, and no node may write after this.
+    loop._emit("values", map_output_values, loop.output_keys, True, loop.channels)
 
 
 def output_edit(run: TaskRun, edit: Json, output: Any = None) -> Any:

@@ -59,6 +59,7 @@ class Invocation:
         self.node_counter = itertools.count()
         self.shared: dict[str, Any] = {}
         """What the superstep's nodes have in common. The first to start takes it and records it."""
+        self.first_step: int | None = None
         self._superstep: int | None = None
 
     def _ordinal(self) -> str | None:
@@ -71,6 +72,8 @@ class Invocation:
         loop = self.loop
         if loop.step == self._superstep:
             return
+        if self._superstep is None:
+            self.first_step = loop.step
         self._superstep = loop.step
         self.steps_by_path.clear()
         if self.restoration:

@@ -77,7 +77,7 @@ class GraphTarget:
 
 
 def _arguments(graph: structure.Graph) -> Any:
-    """The input type. A key that LangGraph computes is left out, and one that a reducer starts is optional."""
+    """The input type, less the keys that LangGraph computes. One that a reducer starts is optional."""
     declared = schemas.input_type(graph)
     if not (hasattr(graph, "builder") and isinstance(declared, type) and annotations.is_typed_dict(declared)):
         return declared

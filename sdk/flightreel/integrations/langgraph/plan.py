@@ -124,15 +124,18 @@ class Plan:
 
 
 def _inner_graph(outer: structure.Graph | None, parent: Step, recorded: StepDetail) -> structure.Graph | None:
+    """Today's version of a graph that has not been called yet, or one with the same nodes and types."""
     if recorded.attributes.get(spanformat.INTEGRATION) != INTEGRATION:
         return None
-    if outer is not None and parent.kind is Kind.NODE and (node := outer.nodes.get(parent.name)):
-        inner = structure.subgraph(node)
-        if inner is node.bound or (inner and structure.name_of(inner) == recorded.name != names.UNNAMED):
-            return inner
-    if recorded.name == names.UNNAMED:
-        return None
+    node = outer.nodes.get(parent.name) if outer and parent.kind is Kind.NODE else None
+    if node and (inner := structure.subgraph(node)) is node.bound:
+        return inner
     module = recorded.attributes.get(spanformat.GRAPH_MODULE)
     named = [each for each in structure.alive() if structure.name_of(each) == recorded.name]
     named = [each for each in named if structure.defining_module(each) == module]
-    return named[0] if len(named) == 1 else None
+    if len(named) == 1 and recorded.name != names.UNNAMED:
+        return named[0]
+    nodes = {each["name"] for each in recorded.attributes[spanformat.GRAPH]["nodes"]}
+    named = [each for each in named if structure.nodes(each).keys() == nodes]
+    types = {tuple(edits.input_type(each, name) for name in sorted(nodes)) for each in named}
+    return named[0] if len(types) == 1 else None

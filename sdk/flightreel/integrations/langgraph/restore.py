@@ -162,12 +162,13 @@ class Restoration:
     def _needs_memory(self) -> bool:
         """Whether it may have begun with a state that only its checkpointer held."""
         loop, outer = self.invocation.loop, self.outer
-        if loop.checkpointer is None or loop.checkpoint["channel_versions"]:
+        if loop.checkpoint["channel_versions"]:
             return False
         return self._has_own_memory() or bool(outer and outer.invocation.loop.step == outer.first_step)
 
     def _has_own_memory(self) -> bool:
-        return self.invocation.graph.checkpointer is True or not self.invocation.loop.is_nested
+        graph, loop = self.invocation.graph, self.invocation.loop
+        return loop.checkpointer is not None and (graph.checkpointer is True or not loop.is_nested)
 
     def _resumes_too(self, recorded: Step) -> bool:
         """LangGraph ignores the input of a graph that resumes, which would drop an edit."""
@@ -177,12 +178,7 @@ class Restoration:
         return self.plan.alike(self.plan.detail(recorded).state.input, values.encode(given))
 
     def _note_no_memory(self) -> None:
-        loop = self.invocation.loop
-        if (
-            loop.checkpointer is not None
-            and self._has_own_memory()
-            and not loop.checkpoint["channel_versions"]
-        ):
+        if self._has_own_memory() and not self.invocation.loop.checkpoint["channel_versions"]:
             detail = "The recording has no such invocation, so it started without its thread's memory."
             self.session.note(Caveat(kind="miss", name=self.invocation.name, detail=detail))
 

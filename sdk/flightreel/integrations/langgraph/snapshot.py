@@ -10,6 +10,7 @@ from langgraph.channels import BaseChannel
 
 from flightreel import spanformat, values
 from flightreel.integrations.langgraph import channels, edits, names, structure
+from flightreel.integrations.langgraph.writes import SEND_KEY
 from flightreel.models import Step, StepDetail
 from flightreel.replay.errors import Refused
 from flightreel.replay.recording import Recording
@@ -123,6 +124,12 @@ def add_wave(graph: structure.Graph, snapshot: Snapshot, wave: list[StepDetail])
     snapshot.due = frozenset(each.name for each in wave)
     snapshot.finished = finished_siblings(graph, wave)
     snapshot.due |= {name for name, _ in snapshot.finished}
+    for each in wave:
+        # A person changed the payload after the Send was made.
+        if each.edited and each.key and each.key.startswith(SEND_KEY) and names.WITHHELD not in each.entry:
+            snapshot.control[names.TASKS][int(each.key.removeprefix(SEND_KEY))].arg = decoded(
+                each.state.input
+            )
 
 
 def finished_siblings(

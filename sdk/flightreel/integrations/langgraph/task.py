@@ -114,9 +114,16 @@ class TaskRun:
             control.pop(entry.get(names.CHANNEL, ""), None)
             entry[names.CHANNELS], entry[names.STOP] = control, loop.stop
 
+    def answers(self) -> list[Any]:
+        """What its `interrupt()` calls have returned, or are about to."""
+        invocation = self.invocation
+        # An enclosing graph's answer stays visible after a node has taken it.
+        waits = invocation.resumed and invocation.loop.step == invocation.first_step
+        pending = self.scratchpad.get_null_resume(False) if waits else None
+        return [*self.scratchpad.resume, *([] if pending is None else [pending])]
+
     def _note_resumption(self, entry: dict[str, Any]) -> None:
-        pending = self.scratchpad.get_null_resume(False)
-        if answers := [*self.scratchpad.resume, *([] if pending is None else [pending])]:
+        if answers := self.answers():
             entry[names.ANSWERS] = answers
         if finished := self.invocation.shared.pop(names.FINISHED, None):
             entry[names.FINISHED] = finished
