@@ -1,5 +1,6 @@
 """The run whose process died is kept."""
 
+import json
 import stat
 
 from flightreel.recording import deliver_orphans
@@ -17,11 +18,15 @@ KILLED_IN_THE_THIRD_NODE = """
     def first(state): return {"x": 1}
     def second(state): return {"x": 2}
     def third(state):
-        print(flightreel.run_id(), flush=True)
-        die()
+        if __name__ == "__main__":
+            print(flightreel.run_id(), flush=True)
+            die()
+        return {"x": state["x"] * 10}
 
     flightreel.init()
-    StateGraph(State).add_sequence([first, second, third]).add_edge(START, "first").compile().invoke({"x": 0})
+    graph = StateGraph(State).add_sequence([first, second, third]).add_edge(START, "first").compile()
+    if __name__ == "__main__":
+        graph.invoke({"x": 0})
 """
 KILLED = """
     flightreel.init()
@@ -36,7 +41,7 @@ def status_of(server, run_id):
     return server.client.get(f"/api/v1/runs/{run_id}").json().get("status")
 
 
-def test_the_next_process_delivers_a_killed_run_with_the_fatal_input(app, server):
+def test_the_next_process_delivers_a_killed_run_ready_to_replay(app, server):
     run_id = app.run(KILLED_IN_THE_THIRD_NODE, check=False, **server.env).stdout.strip()
     app.run(NEXT_PROCESS, **server.env)
 
@@ -49,6 +54,10 @@ def test_the_next_process_delivers_a_killed_run_with_the_fatal_input(app, server
     ]
     assert server.get(f"/runs/{run_id}/steps/{steps[-1]['id']}")["state"]["input"] == {"x": 2}
     assert not app.waiting()
+
+    options = "--from", "third", "--app", "script1.py", "--json"
+    replayed = cli("replay", run_id, *options, env=server.env, cwd=app.folder, check=True)
+    assert json.loads(replayed.stdout)["output"] == {"x": 20}
 
 
 def test_a_running_step_shows_and_reads_unfinished_as_soon_as_flush_finds_its_process_dead(app, server):
