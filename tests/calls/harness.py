@@ -38,7 +38,7 @@ def graph_of(work):
 
 
 class Person:
-    """Gives these decisions in turn, each an action, or an action and a value, or a function of the question."""
+    """Gives these decisions in turn: an action, an action and a value, or a function of the question."""
 
     def __init__(self, *decisions):
         self.decisions = list(decisions)
@@ -105,7 +105,7 @@ class Original(Recorded):
         return Recording.of(run, self.steps)
 
     def replay(self, start="work", *, code=None, person=None, offline=False, then=(), **request):
-        """`code` is today's: a graph, or the function of its one node. `then` are the runs that resume this one."""
+        """`code` is today's graph, or the function of its one node. `then` are the resuming runs."""
         graph = self.graph if code is None else code if hasattr(code, "invoke") else graph_of(code)
         recording = self.recording()
         if then:

@@ -168,7 +168,7 @@ def test_a_failed_connection_fails_again_in_the_same_way(fetch):
 
     def work(_):
         try:
-            fetch(url)
+            fetch(url, Authorization="Bearer from-a-header")
         except Exception as error:
             return type(error).__name__, str(error)
 
@@ -176,6 +176,7 @@ def test_a_failed_connection_fails_again_in_the_same_way(fetch):
     replay = run.replay()
 
     assert replay.got == run.got and replay.origins == ["recorded"]
+    assert "from-a-header" not in run.calls[0].model_dump_json()
 
 
 @pytest.mark.parametrize("pattern", ["POST 127.0.0.1/search", "POST http://127.0.0.1:*/sea*"])

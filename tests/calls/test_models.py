@@ -219,7 +219,8 @@ def test_a_miss_says_what_differs_and_offers_the_recorded_reply(clients, model):
     assert (
         "messages[0].content" in miss.detail and "to home" in miss.detail and "to the office" in miss.detail
     )
-    assert "reply number 1" in miss.detail and replay.calls[0].replays_step == run.calls[0].id
+    assert "reply number 1" in miss.detail and f"--stub {run.calls[0].id}=null" in miss.detail
+    assert run.replay(input={"given": "the office"}, stubs={run.calls[0].id: None}).got == "reply number 1"
 
 
 def test_the_order_of_tool_definitions_does_not_matter(clients, model):

@@ -13,7 +13,7 @@ def tool_call(name, /, **arguments):
 
 
 class ModelServer:
-    """`script` takes a request's JSON and returns text, a message such as `tool_call(...)`, or an error status."""
+    """`script` takes a request's JSON. It returns text, a message such as `tool_call(...)`, or a status."""
 
     def __init__(self, script):
         self.script = script

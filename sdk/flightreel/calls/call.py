@@ -57,12 +57,20 @@ class Call:
 
     # Recording
 
+    def to_record(self, value: Any) -> Any:
+        """The request or the output as it is handed to the step, which may be `Encoded` already."""
+        return value
+
     def to_output(self, result: Any) -> Any:
         return result
 
     def facts(self, result: Any) -> dict[str, Any]:
         """Attributes that only the result tells, such as tokens."""
         return {}
+
+    def exit(self) -> dict[str, Any] | None:
+        """What the call did to the graph besides returning, for `repeat`."""
+        return None
 
     def failure(self, result: Any) -> Exception | None:
         """The error that a result stands for, where the library returns it instead of raising."""
@@ -126,6 +134,9 @@ class Call:
     def to_result(self, output: Json) -> Any:
         """The result that a recorded output stands for."""
         return values.decode(output)
+
+    def repeat(self, exit: dict[str, Json]) -> None:
+        """Do again what the recorded call's `exit` describes."""
 
     def from_answer(self, answer: Json) -> Any:
         """The result that a person's answer or a stub stands for. Raises ValueError if none."""

@@ -77,7 +77,12 @@ class Flight:
             attributes[spanformat.READ_ONLY] = names.is_read_only(call)
         entry = self.entry() or None
         self.step = start_step(
-            call.kind, call.name, call.request, entry=entry, attributes=attributes, parent=self.parent
+            call.kind,
+            call.name,
+            call.to_record(call.request),
+            entry=entry,
+            attributes=attributes,
+            parent=self.parent,
         )
         self.step.local["flight"] = self
         self._began = time.perf_counter()
@@ -98,16 +103,17 @@ class Flight:
         """End the step. A result that no model produced just now has spent no tokens."""
         if not self._landing():
             return
-        output = failure = None
+        output = failure = exit = None
         with faults.guard("recording a call's result"):
-            output, failure = self.call.to_output(result), self.call.failure(result)
+            output, failure = self.call.to_record(self.call.to_output(result)), self.call.failure(result)
             self._facts.update(self.call.facts(result))
+            exit = self.call.exit()
         if not spent:
             self._facts = {name: fact for name, fact in self._facts.items() if ".usage." not in name}
         if failure:
-            self.step.fail(failure, output=output, attributes=self._facts)
+            self.step.fail(failure, output=output, exit=exit, attributes=self._facts)
         else:
-            self.step.finish(output, attributes=self._facts)
+            self.step.finish(output, exit=exit, attributes=self._facts)
 
     def crash(self, error: BaseException, partial: Any = None) -> None:
         """End the step with an error, and with the result so far if there is one."""

@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from flightreel import spanformat, values
+from flightreel.calls import fresh_ids
 from flightreel.calls.call import Call
 from flightreel.calls.flight import ENTRY_CODE, ENTRY_STATE, Flight
 from flightreel.models import Step, StepDetail
@@ -20,7 +21,7 @@ from flightreel.replay.recording import Recording
 from flightreel.replay.session import Session
 from flightreel.spanformat import CALL_KINDS, Json, Kind, Status
 from flightreel.values.diff import Change, diff
-from flightreel.values.stable import stable, volatile
+from flightreel.values.stable import UUID, stable, volatile
 
 _SHOWN_CHANGES = 3
 _SHOWN_CHARACTERS = 60
@@ -40,12 +41,20 @@ class Match:
     def explain(self) -> str:
         """Why the recording does not answer the call."""
         if self.recorded is None:
-            return "The recording has no such call."
+            return self.obstacle or "The recording has no such call."
         if not self.changes:
             return self.obstacle
         shown = "; ".join(map(_describe, self.changes[:_SHOWN_CHANGES]))
         more = len(self.changes) - _SHOWN_CHANGES
         return f"It differs from the recorded call: {shown}{f'; and {more} more' if more > 0 else ''}."
+
+    def offer(self) -> str:
+        """The nearest recorded reply, and how to get it."""
+        if self.recorded is None or self.recorded.state.output is None:
+            return ""
+        reply = values.untagged(self.recorded.state.output)
+        said = reply.get("content") or reply.get("tool_calls") if isinstance(reply, dict) else None
+        return f"To get the recorded reply, {_preview(said or reply)}, pass --stub {self.recorded.id}=null."
 
 
 class Ledger:
@@ -60,7 +69,9 @@ class Ledger:
         """Served to another step than their own, which may still come for them."""
         self._paired: set[str] = set()
         self._data: set[str] = set()
-        """Ids and times that came from data. Unlike fresh ones, they must match exactly."""
+        """Times that came from state or an edit. Unlike readings of the clock, they must match exactly."""
+        self.interrupted: tuple[str, Json] | None = None
+        """The chosen call's name and request, while it waits to be made again after an interrupt."""
         self._by_name: dict[tuple[Kind, str], list[Step]] = defaultdict(list)
         for step in recording.with_continuations():
             if step.kind in CALL_KINDS:
@@ -164,7 +175,7 @@ class Ledger:
             start, size = start + size, size * 8
 
     def _family(self, kind: Kind, name: str) -> tuple[Kind, str]:
-        return kind, str(stable(name, self._window()))
+        return kind, str(stable(name, self._window(), keep=()))
 
     def _window(self) -> tuple[int, int]:
         start, end = self._recording.window
@@ -181,7 +192,11 @@ class _Probe:
         self._call, self._code, self._window = call, code, window
         self._exact = self._subject(match.request, match.state)
         self._all = frozenset(volatile(self._exact))
-        self._keep = self._all & data
+        self._keep = {
+            text
+            for text in self._all
+            if (text not in fresh_ids.made if UUID.fullmatch(text) else text in data)
+        }
         self._stable = stable(self._exact, window, self._keep)
 
     def first_equal(self, steps: Iterator[StepDetail]) -> StepDetail | None:
@@ -226,7 +241,7 @@ class _Probe:
         return request if state is None else {"request": request, ENTRY_STATE: state}
 
 
-def preview(value: Any, start: int = 0) -> str:
+def _preview(value: Any, start: int = 0) -> str:
     text = orjson.dumps(values.untagged(value)).decode()
     shown = text[start : start + _SHOWN_CHARACTERS]
     return f"{'…' if start else ''}{shown}{'…' if len(text) > start + _SHOWN_CHARACTERS else ''}"
@@ -240,4 +255,4 @@ def _describe(change: Change) -> str:
             (at for at, pair in enumerate(zip(before, after, strict=False)) if len(set(pair)) > 1), None
         )
         start = max(0, (min(len(before), len(after)) if same is None else same) - _SHOWN_CHARACTERS // 3)
-    return f"{change.path or 'the request'} was {preview(before, start)}, now {preview(after, start)}"
+    return f"{change.path or 'the request'} was {_preview(before, start)}, now {_preview(after, start)}"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from flightreel import spanformat, stops, values
+from flightreel import spanformat, values
 from flightreel.calls import names, rules
 from flightreel.calls.call import CALL_ID
 from flightreel.calls.flight import ENTRY_STATE, Flight, Mode
-from flightreel.calls.matching import Ledger, Match, preview
+from flightreel.calls.matching import Ledger, Match
 from flightreel.calls.steering import UNFIT, Steering
 from flightreel.models import StepDetail
 from flightreel.protocol import Caveat, Decision, Question
@@ -37,16 +37,16 @@ class Replaying(Steering):
         self._find()
         counterpart = self._match.recorded
         encloses = session.encloses_target(counterpart)
+        self._asked = call.name, self._match.request
         self._chosen = session.is_target(counterpart) and not session.reached
+        if self._ledger and self._ledger.interrupted == self._asked:
+            self._chosen, self._ledger.interrupted = True, None
         if self._chosen:
             session.reached = True
             if session.request.input is not None:
                 self._fitting("The edited input", self._edit, session.request.input)
                 self._marks[spanformat.EDITED] = True
-        # Calls on the way to the chosen step are only scaffolding.
-        decision = (
-            (yield from self._stop("before", call.request)) if session.reached or not session.target else None
-        )
+        decision = yield from self._stop("before", call.request)
         if spanformat.EDITED in self._marks:
             self._find(self._match)
         if not (self._chosen or encloses):
@@ -68,23 +68,24 @@ class Replaying(Steering):
     def land(self, result: Any) -> None:
         super().land(result)
         self._catch_up()
-        output = self.call.to_output(result)
-        if self._ledger and self.call.kind is not Kind.MODEL:
-            self._ledger.learn(values.encode(output))
         if self._chosen:
-            self._session.target_ended(output, self.call.failure(result))
+            self._session.target_ended(self.call.to_output(result), self.call.failure(result))
 
     def crash(self, error: BaseException, partial: Any = None) -> None:
         super().crash(error, partial)
         self._catch_up()
-        if self._chosen and isinstance(error, Exception) and not self.flight.signalled:
+        if self._chosen and self._ledger and self.flight.signalled:
+            self._ledger.interrupted = self._asked
+        elif self._chosen and isinstance(error, Exception):
             self._session.target_ended(error=error)
 
     def _find(self, instead_of: Match | None = None) -> None:
         if self._ledger:
             self._match = self._ledger.find(self.flight, instead_of)
         else:
-            self._match = Match(values.encode(self.call.request), None)
+            self._match = Match(
+                values.encode(self.call.request), None, obstacle="No recording can answer it."
+            )
 
     def _answer(self) -> bool:
         """Give the call a result without running it, if the request or the recording has one."""
@@ -92,6 +93,10 @@ class Replaying(Steering):
         if self._chosen and request.output is not None:
             self.flight.step.annotate({spanformat.EDITED: True})
             return self._stub("The replaced result", request.output)
+        if match.recorded and match.recorded.id in request.stubs:
+            answer = request.stubs[match.recorded.id]
+            answer = self._readdressed(match.recorded) if answer is None else answer
+            return self._stub(f"The stub for step {match.recorded.id}", answer)
         stub = names.naming(self.call, request.stubs)
         if stub is not None and (self._session.reached or not match.equal):
             return self._stub(f"The stub for {stub}", request.stubs[stub])
@@ -135,16 +140,19 @@ class Replaying(Steering):
             if not call.streamed or output is None:
                 raise error
             self.breaks_off = error
+        self._fitting("The recorded result", call.repeat, recorded.exit)
         if call.kind is not Kind.MODEL:
-            then = [
-                recorded.state.input,
-                recorded.entry.get(ENTRY_STATE),
-                {"id": recorded.attributes.get(CALL_ID)},
-            ]
-            now = [self._match.request, self._match.state, {"id": call.attributes.get(CALL_ID)}]
-            output = ids.translate(output, then, now)
+            then = [recorded.state.input, recorded.entry.get(ENTRY_STATE)]
+            output = ids.translate(
+                self._readdressed(recorded), then, [self._match.request, self._match.state]
+            )
         self.result = self._fitting("The recorded result", call.to_result, output)
         return True
+
+    def _readdressed(self, recorded: StepDetail) -> Json:
+        """The recorded output, as an answer to the tool call that the model made today."""
+        then, now = recorded.attributes.get(CALL_ID), self.call.attributes.get(CALL_ID)
+        return ids.translate(recorded.state.output, {"id": then}, {"id": now})
 
     def _run_or_hold(self) -> Waits[bool]:
         session, call, match = self._session, self.call, self._match
@@ -179,7 +187,7 @@ class Replaying(Steering):
             kind=call.kind,
             value=self._match.request,
             recorded_input=recorded.state.input if recorded else None,
-            recorded_output=recorded.state.output if recorded else None,
+            recorded_output=self._readdressed(recorded) if recorded else None,
             detail=why,
         )
         while True:
@@ -198,17 +206,10 @@ class Replaying(Steering):
         match, call = self._match, self.call
         if call.kind is not Kind.MODEL:
             self._note("live_read" if names.is_read_only(call) else "live_call", why)
-        elif match.equal or self._session.recording is None:
+        elif match.equal:
             self._note("live_call", "The model was asked again.")
-        elif match.recorded and match.recorded.state.output is not None:
-            reply = values.untagged(match.recorded.state.output)
-            said = reply.get("content") or reply.get("tool_calls") if isinstance(reply, dict) else None
-            offer = (
-                f"Step {match.recorded.id} has the recorded reply, to use as a stub: {preview(said or reply)}"
-            )
-            self._note("miss", f"{why} {offer}")
-        else:
-            self._note("miss", why)
+        elif self._session.recording:
+            self._note("miss", f"{why} {match.offer()}".strip())
 
     def _note(self, kind: Any, detail: str) -> None:
         self._session.note(Caveat(kind=kind, name=self.call.name, detail=detail, step_id=self.flight.step.id))
@@ -225,15 +226,16 @@ class Replaying(Steering):
         clock.resume(self.flight.parent, recorded.end_ns if recorded and own else None)
 
     def _edit(self, edit: Json) -> None:
-        self.call.request = self.call.to_request(edit)
+        super()._edit(edit)
         if self._ledger:
             self._ledger.learn(edit)
 
-    def _unfit(self, spot: stops.Spot, decision: Decision, error: Exception) -> Waits[Decision | None]:
-        again: Decision = yield partial(
-            self._session.ask, spot.question(f"That does not fit: {error}"), spot.step
-        )
-        return again
+    def _check(self, value: Any) -> None:
+        """A replay has markers all over. The rules hold a live call that contains one."""
+
+    def _can_stop(self) -> bool:
+        """Calls on the way to the chosen step are only scaffolding."""
+        return super()._can_stop() and (self._session.reached or not self._session.target)
 
     def _fitting(self, what: str, convert: Any, value: Json) -> Any:
         try:

@@ -1,11 +1,11 @@
-"""Takes one call through a replay's rules, and through breakpoints and gates."""
+"""Takes one call through breakpoints and gates."""
 
 from __future__ import annotations
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from flightreel import faults, spanformat, stops, values
+from flightreel import spanformat, stops, values
 from flightreel.calls.flight import Flight
 from flightreel.protocol import Decision, When
 from flightreel.spanformat import Json, Kind, Origin
@@ -45,7 +45,7 @@ class Steering:
         return self._stops_after()
 
     def _stops_after(self) -> bool:
-        """Asked once, since a breakpoint counts its hits."""
+        """Asked once: a result that has begun to flow can no longer be withheld."""
         if self._stop_after is None:
             watcher = stops.watcher
             self._stop_after = bool(
@@ -87,14 +87,9 @@ class Steering:
             try:
                 return self._apply(decision, when, value)
             except UNFIT as error:
-                decision = yield from self._unfit(spot, decision, error)
+                spot.detail = f"That does not fit: {error}"
+                decision = yield partial(watcher.wait_at, spot)
         return None
-
-    def _unfit(self, spot: stops.Spot, decision: Decision, error: Exception) -> Waits[Decision | None]:
-        """A live run does not wait twice. It must not run what a person meant to change, either."""
-        yield from ()
-        faults.warn_once("An edit to %s does not fit, and was not applied: %s", self.call.name, error)
-        return Decision(action="reject", decided_by=decision.decided_by) if spot.when == "before" else None
 
     def _apply(self, decision: Decision, when: When, shown: Any) -> Decision:
         """Raises if the value does not fit. A value that changes nothing is taken off the decision."""
@@ -104,6 +99,7 @@ class Steering:
         if not answers and decision.value in (None, values.encode(shown)):
             return decision.model_copy(update={"value": None})
         if answers or when == "after":
+            self._check(values.decode(decision.value))
             self.result = self.call.from_answer(decision.value)
         else:
             self._edit(decision.value)
@@ -112,9 +108,13 @@ class Steering:
 
     def _edit(self, edit: Json) -> None:
         request = self.call.to_request(edit)
-        if found := values.stand_ins(request):
-            raise ValueError(f"{found[0][0]} holds a {found[0][1]} value")
+        self._check(request)
         self.call.request = request
+
+    def _check(self, value: Any) -> None:
+        """A live application must never be handed a marker in place of its real value."""
+        if found := values.stand_ins(value):
+            raise ValueError(f"{found[0][0] or 'it'} holds a {found[0][1]} value")
 
     def _settle(self, decision: Decision | None) -> bool:
         """Whether a person has answered or rejected the call."""

@@ -8,6 +8,8 @@ from functools import cache, partial
 
 import wrapt
 
+from flightreel.calls import fresh_ids
+
 _GUARDS = {
     "sqlite3": "sqlite",
     "psycopg": "psycopg",
@@ -21,6 +23,7 @@ _GUARDS = {
 
 @cache
 def install() -> None:
+    fresh_ids.install()
     for library, guard in _GUARDS.items():
         wrapt.register_post_import_hook(partial(_install, guard), library)
 

@@ -50,7 +50,7 @@ def _access(statement: str) -> Access:
     if _SESSION.match(statement):
         return Access.NONE
     if _QUERY.match(statement) and not _CHANGE.search(statement):
-        return Access.READ
+        return Access.NONE if " FROM PG_TYPE " in statement else Access.READ
     return Access.PREPARE if _IDEMPOTENT.match(statement) else Access.WRITE
 
 

@@ -13,8 +13,7 @@ KEYS = frozenset({"json", "form", "text", "data"})
 _FORM = "application/x-www-form-urlencoded"
 
 
-def to_fields(body: bytes, content_type: str, *, exact: bool = False) -> dict[str, Any]:
-    """With `exact`, JSON keeps its layout too: the text of a response may go into a prompt."""
+def to_fields(body: bytes, content_type: str) -> dict[str, Any]:
     if not body:
         return {}
     try:
@@ -23,7 +22,7 @@ def to_fields(body: bytes, content_type: str, *, exact: bool = False) -> dict[st
         return {"data": body}
     if text.lstrip("\ufeff \t\r\n")[:1] in ("{", "["):
         try:
-            return _json_fields(body, text, exact)
+            return {"json": json.loads(text.removeprefix("\ufeff"))}  # not orjson, which rounds big integers
         except (ValueError, RecursionError):
             pass
     if content_type.startswith(_FORM):
@@ -55,14 +54,13 @@ def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     return {name: items[0] if len(items) == 1 else items for name, items in lists.items()}
 
 
-def _json_fields(body: bytes, text: str, exact: bool) -> dict[str, Any]:
-    parsed = json.loads(body)  # not orjson, which rounds big integers
-    if exact:
-        try:
-            compact = orjson.dumps(parsed)
-        except TypeError:
-            return {"json": parsed}
-        # The text is masked only by shape, so it is kept only if no field needed masking.
-        if compact != body and values.dumps(parsed) == compact:
-            return {"json": parsed, "raw": text}
-    return {"json": parsed}
+def layout(body: bytes, parsed: Any, *, verbatim: bool) -> dict[str, str]:
+    """A JSON response's own text, where that is not the compact one: it may go into a prompt as it is.
+
+    Text cannot be masked by field, so it is kept only if no field needed masking.
+    """
+    try:
+        compact = orjson.dumps(parsed)
+    except TypeError:
+        return {}
+    return {"raw": body.decode()} if compact != body and (verbatim or values.dumps(parsed) == compact) else {}

@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from flightreel import calls, values
 from flightreel.calls.call import patched
+from flightreel.calls.verbatim import is_verbatim
 from flightreel.integrations.http import bodies
 from flightreel.integrations.http.reply import MAX_BODY, Reply
 from flightreel.spanformat import Json, Kind
@@ -52,6 +53,7 @@ class Exchange(calls.Call):
         super().__init__(kind, name, request, **options)
         self.sent = sent
         self._asked = request
+        self._verbatim: Any = None
 
     def edited(self) -> Sent | None:
         """What to send instead, if a person changed the request."""
@@ -67,18 +69,26 @@ class Exchange(calls.Call):
         self.rewritten(request)
         return request
 
+    def to_record(self, value: Any) -> Any:
+        return values.Encoded(value) if value is self._verbatim or is_verbatim(value) else value
+
     def to_output(self, result: Reply) -> Any:
         if result.output is None:
             result.output = self.read(result)
         return result.output
 
     def read(self, reply: Reply) -> dict[str, Any]:
-        output = {"status": reply.status, "headers": reply.headers}
+        output: dict[str, Any] = {"status": reply.status, "headers": reply.headers}
         body = reply.body
         if reply.overflowed:
             return output | {"cut": f"The body was not kept ({reply.size:,} bytes were seen)."}
-        output |= bodies.to_fields(body, reply.content_type, exact=True)
-        return output if reply.complete else output | {"partly_read": True}
+        output |= bodies.to_fields(body, reply.content_type)
+        if not reply.complete:
+            output["partly_read"] = True
+        self._verbatim = output if is_verbatim(output) else None
+        if "json" in output:
+            output |= bodies.layout(body, output["json"], verbatim=self._verbatim is not None)
+        return output
 
     def facts(self, result: Reply) -> dict[str, Any]:
         return {"http.response.status_code": result.status}

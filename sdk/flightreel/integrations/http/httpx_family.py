@@ -59,6 +59,11 @@ class _AsyncTap(_Tap):
         self._reply.end(complete=False)
 
 
+def _headers(request: Any) -> dict[str, str]:
+    """Much quicker than the library's own mapping."""
+    return {name.lower().decode("latin-1"): value.decode("latin-1") for name, value in request.headers.raw}
+
+
 class Adapter:
     """Hooks each hop of a request, below authentication and redirects and above any transport."""
 
@@ -101,7 +106,7 @@ class Adapter:
 
     def _describe(self, request: Any) -> Exchange | None:
         body = b"".join(request.stream) if isinstance(request.stream, self._library.ByteStream) else None
-        return exchange.describe(Sent(request.method, str(request.url), dict(request.headers.items()), body))
+        return exchange.describe(Sent(request.method, str(request.url), _headers(request), body))
 
     def _as_edited(self, call: Exchange, request: Any) -> Any:
         if (sent := call.edited()) is None:

@@ -13,10 +13,12 @@ from pydantic import ValidationError
 
 from flightreel import calls, values
 from flightreel.calls.call import CALL_ID, patched
-from flightreel.recording import Step
+from flightreel.integrations import langgraph
+from flightreel.recording import Step, current_step
 from flightreel.spanformat import Json, Kind
 
 _COMMAND = "langgraph.types:Command"
+_RETRIEVER_TOOLS = "langchain_core.tools.retriever"
 _MANAGED_STATE = ("remaining_steps", "is_last_step")
 
 
@@ -36,14 +38,19 @@ class ToolCall(calls.Call):
             self._injected = {name: given[name] for name in sorted(hidden)}
             request = {name: value for name, value in given.items() if name not in hidden}
         self._asked = request
+        self._node = _node_around()
+        self._written = len(self._node.task.writes) if self._node else 0
         hints = tool.metadata or {}
+        code = _function(tool, is_async)
         super().__init__(
             Kind.TOOL,
             tool.name,
             request,
-            read_only=hints.get("readOnlyHint") is True or hints.get("read_only_hint") is True,
-            code=_function(tool, is_async),
-            state=self._state(options.get("config")),
+            read_only=hints.get("readOnlyHint") is True
+            or hints.get("read_only_hint") is True
+            or getattr(code, "__module__", None) == _RETRIEVER_TOOLS,
+            code=code,
+            state=self._state(),
             runs_graph=hints.get("flightreel_runs_graph") is True,
             attributes={CALL_ID: self._call_id} if self._call_id else None,
         )
@@ -52,6 +59,24 @@ class ToolCall(calls.Call):
         if request is self._asked:
             return self._given
         return request | self._injected if isinstance(request, dict) else request
+
+    def exit(self) -> dict[str, Any] | None:
+        """A tool may write to the graph's channels directly, as the file tools of some agents do."""
+        if self._node is None or len(self._node.task.writes) <= self._written:
+            return None
+        from flightreel.integrations.langgraph.writes import plain_writes
+
+        writes = list(self._node.task.writes)
+        # Tools that run side by side share one list, and each write must be repeated only once.
+        unclaimed = self._node.step.local.get("tool writes", 0)
+        if (caller := current_step()) and caller.kind is Kind.NODE:
+            self._node.step.local["tool writes"] = len(writes)
+        own = plain_writes(writes[max(self._written, unclaimed) :])
+        return {"writes": own} if own else None
+
+    def repeat(self, exit: dict[str, Json]) -> None:
+        if self._node and "writes" in exit:
+            self._node.task.writes.extend(map(tuple, values.decode(exit["writes"])))
 
     def failure(self, result: Any) -> Exception | None:
         return (
@@ -113,7 +138,7 @@ class ToolCall(calls.Call):
             return error
         return None
 
-    def _state(self, config: Any) -> dict[str, Any] | None:
+    def _state(self) -> dict[str, Any] | None:
         state = {}
         for name, value in self._injected.items():
             if isinstance(value, getattr(base, "_DirectlyInjectedToolArg", ())):
@@ -124,11 +149,17 @@ class ToolCall(calls.Call):
                 value = {key: item for key, item in value.items() if key not in _MANAGED_STATE}
             state[name] = value
         # A tool that asks for approval with interrupt() does something else on another answer.
-        if task := (config or {}).get("configurable", {}).get("__pregel_scratchpad"):
-            pending = task.get_null_resume(False)
-            if answers := [*task.resume, *([] if pending is None else [pending])]:
-                state["resumed_with"] = answers[-1]
+        if self._node and (answers := self._node.answers()):
+            state["resumed_with"] = answers[-1]
         return state or None
+
+
+def _node_around() -> Any:
+    """LangGraph's record of the node that makes this call, if there is one."""
+    step = current_step()
+    while step and step.kind is not Kind.NODE:
+        step = step.parent
+    return step.local.get(langgraph.INTEGRATION) if step else None
 
 
 def _injected_names(tool: BaseTool) -> frozenset[str]:

@@ -1,0 +1,86 @@
+import importlib
+import sys
+
+import pytest
+
+from flightreel import fingerprint
+
+TOOLS = '''
+import json
+import os
+from shop_rules import FEE, Ledger
+import shop_rules
+
+RATE = 0.8
+URL = os.environ.get("SHOP_URL")
+ledger = Ledger()
+
+def rounded(amount):
+    return round(amount)
+
+def unrelated():
+    return 1
+
+def refund(amount):
+    """Pays back."""
+    return json.dumps([URL, ledger.pay(rounded(amount * RATE) - FEE), shop_rules.tax(amount)])
+'''
+RULES = """
+FEE = 2
+
+def tax(amount):
+    return amount / 5
+
+class Ledger:
+    def pay(self, amount):
+        return -amount
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """Imports the two files afresh, with one text replaced, as another process would."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def load(old="", new=""):
+        assert old in TOOLS + RULES
+        for name, text in (("shop_tools", TOOLS), ("shop_rules", RULES)):
+            (tmp_path / f"{name}.py").write_text(text.replace(old, new))
+            monkeypatch.delitem(sys.modules, name, raising=False)
+        for cache in (fingerprint._source, fingerprint._describe):
+            cache.cache_clear()
+        fingerprint.linecache.clearcache()
+        importlib.invalidate_caches()
+        return importlib.import_module("shop_tools").refund
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("Pays back.", "Returns money.", True),
+        ("def refund(amount):", "# Careful.\n\ndef refund(\n    amount,\n):", True),
+        ("return 1", "return 2", True),
+        ("\n", "\r\n", True),
+        ("- FEE", "+ FEE", False),
+        ("round(amount)", "int(amount)", False),
+        ("0.8", "0.9", False),
+        ("FEE = 2", "FEE = 3", False),
+        ("amount / 5", "amount / 4", False),
+        ("return -amount", "return amount", False),
+    ],
+)
+def test_only_changes_that_the_function_can_reach_count(load, monkeypatch, old, new, same):
+    before = fingerprint.code_hash(load())
+    monkeypatch.setenv("SHOP_URL", "elsewhere")
+
+    assert (fingerprint.code_hash(load(old, new)) == before) is same
+
+
+def test_a_file_saved_after_its_import_does_not_lend_its_hash_to_the_old_code(load, tmp_path):
+    running = load()
+    (tmp_path / "shop_tools.py").write_text(TOOLS.replace("- FEE", "+ FEE"))
+
+    assert fingerprint.code_hash(running) != fingerprint.code_hash(load("- FEE", "+ FEE"))
