@@ -159,7 +159,7 @@ def main() -> None:
         stack.enter_context(command("serve", "--port", str(port), "--db", database, **there))
         patiently(lambda: client.send("GET", "/readyz"), 60)
         subprocess.run([sys.executable, "reader.py", "200", *["3"] * options.batch], check=True, **there)
-        stack.enter_context(command("runner", "reader.py", **there))
+        stack.enter_context(command("runner", "reader.py", stderr=subprocess.DEVNULL, **there))
         wait_for_runner(client)
         *short, long = client.items(Run, "/runs")
         measure(client, long, short, options.repeats)

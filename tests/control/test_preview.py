@@ -1,4 +1,7 @@
+import secrets
+
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from flightreel.mermaid import mermaid
 from flightreel.models import END, START, Edge, Node, Shape
@@ -54,6 +57,40 @@ def test_an_input_can_be_saved_or_taken_from_a_recent_run_and_started_with(deliv
     assert delivery.ended(server.post("/replays", request))["output"] == {"price": 32}
     server.client.delete(f"/api/v1{graph}/inputs", params={"name": saved["name"], "node": node})
     assert server.get(f"{graph}/inputs")["items"] == []
+
+
+@pytest.mark.parametrize("lost", ["delivery", "price"])
+def test_a_run_with_spans_missing_is_refused_at_once(delivery, lost):
+    client, run_id = delivery.server.client, secrets.token_hex(16)
+    spans = ExportTraceServiceRequest.FromString(client.get(f"/api/v1/runs/{delivery.runs[1]}/otlp").content)
+    for resource in spans.resource_spans:
+        for attribute in resource.resource.attributes:
+            if attribute.key == "service.name":
+                attribute.value.string_value = "damaged"
+        for scope in resource.scope_spans:
+            for span in list(scope.spans):
+                span.trace_id = bytes.fromhex(run_id)
+                if span.name == lost:
+                    scope.spans.remove(span)
+    client.post(
+        "/v1/traces", content=spans.SerializeToString(), headers={"Content-Type": "application/x-protobuf"}
+    )
+    answer = client.post("/api/v1/replays", json={"run_id": run_id, "step_id": "confirm"})
+    assert answer.status_code == 422
+    assert "spans missing" in answer.json()["detail"]
+
+
+def test_a_runner_reads_only_the_run_that_it_replays_and_only_meanwhile(delivery):
+    server = delivery.server
+    job = server.post("/replays/claimed", {"run_id": delivery.runs[1], "step_id": "total"})
+
+    def read(run_id):
+        path = f"/api/v1/runner/replays/{job['id']}/recording/{run_id}/steps"
+        return server.client.post(path, json={"ids": [job["request"]["step_id"]]}).status_code
+
+    assert (read(delivery.runs[1]), read(delivery.runs[2])) == (200, 403)
+    server.post(f"/runner/replays/{job['id']}/finish", {"outcome": {"status": "cancelled"}})
+    assert read(delivery.runs[1]) == 409
 
 
 def test_another_producers_step_is_refused_at_once(server):

@@ -20,6 +20,23 @@ NAMES = ("input", "output", "path", "calls")
 """What a batch's check and field can read."""
 
 
+class Originals:
+    """The recordings that batch replays under way have read, so that judging need not read them again."""
+
+    _KEPT = 16
+
+    def __init__(self) -> None:
+        self._by_replay: dict[str, Recording] = {}
+
+    def keep(self, replay_id: str, recording: Recording) -> None:
+        self._by_replay[replay_id] = recording
+        for oldest in list(self._by_replay)[: -self._KEPT]:  # another collector has judged these
+            self.take(oldest)
+
+    def take(self, replay_id: str) -> Recording | None:
+        return self._by_replay.pop(replay_id, None)
+
+
 class _Conduct:
     """What a run did from the chosen step on."""
 
@@ -47,7 +64,7 @@ class _Conduct:
 
 def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome) -> tuple[int, Finding]:
     """The tokens that it spent, and what it showed."""
-    tokens = 0
+    tokens, original = 0, collector.shared(Originals).take(row.id)
     try:
         replay = runs.recording(collector, row.run_id)
         live = [
@@ -57,9 +74,10 @@ def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome)
         ]
         tokens = sum(step.prompt_tokens + step.completion_tokens for step in live)
         if outcome.status in ("ok", "failed", "paused"):
-            return tokens, _finding(
-                collector, batch, ReplayRequest.model_validate_json(row.request), replay, outcome
-            )
+            if row.original_id and not original:
+                original = runs.recording(collector, row.original_id)
+            request = ReplayRequest.model_validate_json(row.request)
+            return tokens, _finding(batch, request, original, replay, outcome)
     except Unavailable:
         raise
     except NotFound:
@@ -70,7 +88,11 @@ def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome)
 
 
 def _finding(
-    collector: Collector, batch: BatchRequest, request: ReplayRequest, replay: Recording, outcome: Outcome
+    batch: BatchRequest,
+    request: ReplayRequest,
+    original: Recording | None,
+    replay: Recording,
+    outcome: Outcome,
 ) -> Finding:
     start = next((step for step in replay.steps if _is_chosen(step, request)), replay.root)
     now = _Conduct(replay, start, request.scope)
@@ -82,8 +104,7 @@ def _finding(
     )
     if outcome.status == "paused":
         finding.verdict = "held"
-    elif request.run_id and request.step_id:
-        original = runs.recording(collector, request.run_id)
+    elif original and request.step_id:
         comparison = compare(original, replay, request)
         same = comparison.first_divergence is None
         was_right = comparison.original_status not in (Status.FAILED, Status.UNFINISHED)

@@ -9,7 +9,8 @@ from flightreel_collector.control.rows import id_of, moment
 from flightreel_collector.control.tables import graphs as graph_table
 from flightreel_collector.control.tables import saved_inputs
 from flightreel_collector.errors import Invalid, NotFound
-from flightreel_collector.services import graphs, runs
+from flightreel_collector.services import graphs
+from flightreel_collector.services.steps import get_step
 from flightreel_collector.storage import tables as stored
 
 MAX_SAVED = 500
@@ -73,7 +74,7 @@ def recent_inputs(collector: Collector, graph: str, node: list[str], limit: int 
             run_id=visit.run_id,
             step_id=visit.id,
             started_at=moment(visit.start_ns / 1e9),
-            input=runs.get_step(collector, visit.run_id, visit.id).state.input,
+            input=get_step(collector, visit.run_id, visit.id).state.input,
         )
         for visit in [first_visits[run_id] for run_id in run_ids if run_id in first_visits][:limit]
     ]

@@ -126,6 +126,8 @@ def original(collector: Collector, who: Principal, replay_id: str) -> Original:
     recording = runs.recording(collector, replay.original_id)
     chosen = recording.get(replay.step_id)
     first = [*recording.path(chosen), *recording.descendants(chosen)[:_STEPS_SENT_AHEAD]] if chosen else []
+    if replay.batch_id:
+        collector.shared(findings.Originals).keep(replay_id, recording)
     return Original(index=recording.index, details=recording.details(first))
 
 
