@@ -54,8 +54,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             stack.enter_context(
                 serving(collector, settings.host, settings.grpc_port, shared=settings.workers > 1)
             )
-        if settings.retention_age or settings.retention_bytes:
-            await stack.enter_async_context(repeating(_RETENTION_SECONDS, Expiry(collector)))
+        await stack.enter_async_context(repeating(_RETENTION_SECONDS, Expiry(collector)))
         if settings.deliver_spools and not settings.sign_in:
             await stack.enter_async_context(repeating(_SPOOL_SECONDS, partial(_deliver, settings.local_url)))
         yield

@@ -63,6 +63,10 @@ class Step(BaseModel):
     model: str | None = None
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `prompt_tokens` that the provider read from its cache."""
+    duplicate: bool = False
+    """Another step reports the same model call, so totals leave this one out."""
 
 
 class Metrics(BaseModel):

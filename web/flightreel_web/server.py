@@ -4,12 +4,14 @@ import errno
 import gc
 import os
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
+from sqlalchemy.exc import ArgumentError, DBAPIError
 from uvicorn.supervisors import Multiprocess
 
 from flightreel_collector.collector import Collector
@@ -56,6 +58,8 @@ def _ready_app(collector: Collector) -> FastAPI:
     # What was imported lives for good. Walking it again would slow every large batch.
     gc.freeze()
     gc.set_threshold(20_000, 20)
+    # A read gives up the interpreter at every row, and must not wait long for ingest to give it back.
+    sys.setswitchinterval(0.0005)
     return app
 
 
@@ -78,6 +82,9 @@ def _open(settings: Settings) -> Collector:
         return Collector(settings)
     except Unavailable as error:
         raise Unavailable(f"{str(error).rstrip('.')}; start it, or correct --db.") from error
+    except (ArgumentError, DBAPIError) as error:
+        reason = str(getattr(error, "orig", error)).strip().splitlines()[0].rstrip(".")
+        raise Invalid(f"Cannot use the database ({reason}): correct --db.") from error
 
 
 def _listen(host: str, port: int, option: str) -> socket.socket:

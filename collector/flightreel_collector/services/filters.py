@@ -1,11 +1,13 @@
 """The filters of a list of runs, and those of them that a run's own row can answer."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
-from sqlalchemy import ColumnElement, case, literal, select
+from sqlalchemy import BigInteger, ColumnElement, Double, bindparam, case, literal, select
+from sqlalchemy.types import TypeEngine
 
 from flightreel.spanformat import SILENT_SECONDS, Status
 from flightreel_collector.control.tables import pauses
@@ -71,19 +73,21 @@ class RunFilters(BaseModel):
         return {name: value for name, value in given.items() if value is not None and value != ""}
 
 
-def waiting_pauses() -> ColumnElement[bool]:
-    return ~pauses.c.closed & (pauses.c.alive_until > time.time())
+def _clock(read: Callable[[], float], of_type: TypeEngine[Any]) -> ColumnElement[Any]:
+    """Read at each execution, so that a statement is built only once."""
+    return bindparam(None, callable_=read, type_=of_type)
 
 
-def run_status() -> ColumnElement[str]:
-    """A run's status now. What is stored cannot know that it waits for a person, or has fallen silent."""
-    waiting = select(pauses.c.run_id).where(waiting_pauses())
-    return case(
-        (runs.c.status != Status.RUNNING.value, runs.c.status),
-        (runs.c.id.in_(waiting), literal(Status.PAUSED.value)),
-        (runs.c.seen_ns < time.time_ns() - SILENT_SECONDS * 10**9, literal(Status.UNFINISHED.value)),
-        else_=runs.c.status,
-    )
+WAITING_PAUSE = ~pauses.c.closed & (pauses.c.alive_until > _clock(lambda: time.time(), Double()))
+_SILENT = runs.c.seen_ns < _clock(lambda: time.time_ns() - SILENT_SECONDS * 10**9, BigInteger())
+
+RUN_STATUS: ColumnElement[str] = case(
+    (runs.c.status != Status.RUNNING.value, runs.c.status),
+    (runs.c.id.in_(select(pauses.c.run_id).where(WAITING_PAUSE)), literal(Status.PAUSED.value)),
+    (_SILENT, literal(Status.UNFINISHED.value)),
+    else_=runs.c.status,
+)
+"""A run's status now. What is stored cannot know that it waits for a person, or has fallen silent."""
 
 
 def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
@@ -108,7 +112,7 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
     if filters.status == "recovered":
         found += runs.c.status == Status.OK.value, runs.c.failed_steps > 0
     elif filters.status:
-        found.append(run_status() == str(filters.status))
+        found.append(str(filters.status) == RUN_STATUS)
     if filters.since:
         found.append(runs.c.start_ns >= nanoseconds(filters.since))
     if filters.until:

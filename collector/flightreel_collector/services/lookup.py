@@ -1,16 +1,16 @@
 """From what someone typed to a run's row, and from the row to a `Run`."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
 from flightreel.models import Run
 from flightreel.payloads import error_text
 from flightreel_collector.errors import Conflict, NotFound
-from flightreel_collector.services.filters import moment, run_status
-from flightreel_collector.services.search import id_starts
+from flightreel_collector.services.filters import RUN_STATUS, moment
 from flightreel_collector.storage.tables import runs
 
 _PREFIX = re.compile(r"[0-9a-f]{1,32}")
@@ -20,11 +20,18 @@ _AS_STORED = (
     *("user_id", "pinned", "marked_wrong", "cause_step_id"),
 )
 _CONVERTED = ("start_ns", "duration_ns", "tags", "input_preview", "error_type", "error_message")
+_COLUMNS = (*runs.c[*_AS_STORED, *_CONVERTED], RUN_STATUS.label("status"))
+_BY_ID = select(*_COLUMNS).where(runs.c.id == bindparam("first"), runs.c.step_count > 0)
+_BY_PREFIX = (
+    select(*_COLUMNS)
+    .where(runs.c.id >= bindparam("first"), runs.c.id <= bindparam("last"), runs.c.step_count > 0)
+    .limit(2)
+)
 
 
-def run_columns() -> list[ColumnElement[Any]]:
+def run_columns() -> Sequence[ColumnElement[Any]]:
     """What `to_run` needs."""
-    return [*runs.c[*_AS_STORED, *_CONVERTED], run_status().label("status")]
+    return _COLUMNS
 
 
 def to_run(row: Row[*tuple[Any, ...]]) -> Run:
@@ -44,8 +51,8 @@ def find_run(connection: Connection, id_or_prefix: str) -> Row[*tuple[Any, ...]]
     prefix = id_or_prefix.strip().lower()
     if not _PREFIX.fullmatch(prefix):
         raise NotFound(f"There is no run {id_or_prefix[:80]!r}: a run's id is 32 hex digits.")
-    named = runs.c.id == prefix if len(prefix) == 32 else id_starts(prefix)
-    rows = connection.execute(select(*run_columns()).where(named, runs.c.step_count > 0).limit(2)).all()
+    query = _BY_ID if len(prefix) == 32 else _BY_PREFIX
+    rows = connection.execute(query, {"first": prefix, "last": prefix.ljust(32, "f")}).all()
     if not rows:
         raise NotFound(f"There is no run {prefix}. It may have expired, or not have arrived yet.")
     if len(rows) > 1:

@@ -12,6 +12,7 @@ from flightreel_collector.control.forgetting import forget_runs
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.services.lookup import find_run
 from flightreel_collector.storage.index import index_of
+from flightreel_collector.storage.scrubbing import Scrubber
 from flightreel_collector.storage.tables import PARTS_OF_A_RUN, runs
 
 _BATCH_RUNS = 100
@@ -35,7 +36,7 @@ def delete_user(collector: Collector, user_id: str) -> int:
 
 
 class Expiry:
-    """Applies the retention settings, one batch for each call."""
+    """Applies the retention settings and finishes deletions, one batch for each call."""
 
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
@@ -43,7 +44,10 @@ class Expiry:
         self._measured = 0.0
 
     def __call__(self) -> bool:
-        """Whether it deleted anything."""
+        """Whether there may be more to do."""
+        return self._expire() | self._collector.shared(Scrubber).advance(self._collector.db)
+
+    def _expire(self) -> bool:
         settings = self._collector.settings
         if age := settings.retention_age:
             cutoff = max(time.time_ns() - age // timedelta(microseconds=1) * 1000, 0)
@@ -112,6 +116,8 @@ def _delete_with_replays(collector: Collector, chosen: _Condition) -> int:
         with collector.db.write() as connection:
             deleted += _erase(collector, connection, _lock(connection, ids[start : start + _BATCH_RUNS]))
     collector.changes.poke()
+    if deleted:
+        collector.shared(Scrubber).begin(collector.db)
     return deleted
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from flightreel.spanformat import Kind
 from flightreel_collector.collector import Collector
@@ -30,10 +30,12 @@ _KEYED = re.compile(r"([\w.$-]+)=(.+)", re.DOTALL)
 class Search:
     """Runs that meet `conditions` are candidates. If `needs_check`, `confirms` has the last word."""
 
-    def __init__(self, collector: Collector, connection: Connection, filters: RunFilters) -> None:
+    def __init__(
+        self, collector: Collector, connection: Connection, filters: RunFilters, *, every: bool = False
+    ) -> None:
+        """`every` says that all matches will be read, not just a page of them."""
         self._connection = connection
         self._filters = filters
-        self._by_id: set[str] = set()
         phrases = phrases_in(filters.q or "")
         if len(phrases) > MAX_TERMS:
             raise Invalid(f"A search takes at most {MAX_TERMS} words. Put a longer phrase in quotes.")
@@ -41,16 +43,17 @@ class Search:
         self.needs_check = bool(self._unconfirmed or filters.argument)
 
         def holding(words: list[str]) -> ColumnElement[bool]:
-            return index_of(collector.db).holding(connection, list(dict.fromkeys(words)))
+            return index_of(collector.db).holding(connection, list(dict.fromkeys(words)), every)
 
         self.conditions = row_conditions(filters)
         words = [word for each in phrases for word in _telling_words(each)]
         facts = self._facts()
         if _ID_PREFIX.fullmatch(prefix := (filters.q or "").strip().lower()):
-            self._by_id = set(connection.scalars(select(runs.c.id).where(id_starts(prefix)).limit(100)))
-        if self._by_id:
-            self.conditions.append(runs.c.id.in_(self._by_id) | holding(words))
-            words = []
+            starts = (runs.c.id >= prefix) & (runs.c.id <= prefix.ljust(32, "f"))
+            named = set(connection.scalars(select(runs.c.id).where(starts).limit(100)))
+            if named:
+                self.conditions.append(runs.c.id.in_(named) | holding(words))
+                words = []
         if words or facts:
             self.conditions.append(holding(words + facts))
 
@@ -94,7 +97,7 @@ def conditions(
     collector: Collector, connection: Connection, filters: RunFilters
 ) -> list[ColumnElement[bool]]:
     """For figures over many runs. Of a phrase or an argument, only the newest candidates are checked."""
-    search = Search(collector, connection, filters)
+    search = Search(collector, connection, filters, every=True)
     if not search.needs_check:
         return search.conditions
     newest = select(runs.c.id).where(*search.conditions).order_by(runs.c.start_ns.desc(), runs.c.id.desc())
@@ -118,10 +121,6 @@ def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:
             if all(any(map(pattern.search, texts)) for pattern in patterns):
                 found.append((row.start_ns, row.id))
     return [step_id for _, step_id in sorted(found)]
-
-
-def id_starts(prefix: str) -> ColumnElement[bool]:
-    return and_(runs.c.id >= prefix, runs.c.id < prefix + "g")
 
 
 def _text_of(texts: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, Select, func, select, tuple_
+from sqlalchemy import Connection, Row, Select, bindparam, func, select, tuple_
 
 from flightreel import spanformat
 from flightreel.models import Metrics, NodeDebugState, Page, Step, StepDetail
@@ -19,7 +19,7 @@ from flightreel_collector.control.tables import pauses
 from flightreel_collector.conventions import Payload, payload
 from flightreel_collector.errors import Invalid, NotFound
 from flightreel_collector.ingestion.arrivals import MAX_NS
-from flightreel_collector.services.filters import waiting_pauses
+from flightreel_collector.services.filters import WAITING_PAUSE
 from flightreel_collector.services.lookup import find_run
 from flightreel_collector.storage.spans import SpanReader
 from flightreel_collector.storage.tables import steps
@@ -29,6 +29,9 @@ _PLACE = steps.c["frame", "byte_offset"]
 # Clocks can be coarse: of steps that start together, the one that lasts longer holds the other.
 _ORDER = (steps.c.start_ns, -func.coalesce(steps.c.end_ns, MAX_NS), steps.c.id)
 _CURSOR = re.compile(r"([0-9]{1,19})\.([0-9]{1,19})\.([0-9a-f]{16})")
+_OF_RUN = select(*steps.c[_FIELDS]).where(steps.c.run_id == bindparam("run"))
+_IN_ORDER = _OF_RUN.order_by(*_ORDER)
+_WITH_PLACES = _OF_RUN.add_columns(*_PLACE).where(steps.c.id.in_(bindparam("ids", expanding=True)))
 _STEPS = TypeAdapter(list[Step])
 _IDS_PER_QUERY = 1000
 
@@ -39,13 +42,13 @@ def all_steps(collector: Collector, run_id: str) -> list[Step]:
     """In start order."""
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
-        return _steps(connection, run, _of(run).order_by(*_ORDER))
+        return _steps(connection, run, _IN_ORDER)
 
 
 def list_steps(collector: Collector, run_id: str, limit: int = 1000, cursor: str | None = None) -> Page[Step]:
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
-        query = _of(run).order_by(*_ORDER).limit(limit + 1)
+        query = _IN_ORDER.limit(limit + 1)
         found = _steps(connection, run, query.where(tuple_(*_ORDER) > _parse(cursor)) if cursor else query)
     if len(found) <= limit:
         return Page[Step](items=found)
@@ -65,8 +68,8 @@ def get_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> lis
         run = find_run(connection, run_id)
         rows: list[_Row] = []
         for start in range(0, len(wanted), _IDS_PER_QUERY):
-            portion = steps.c.id.in_(wanted[start : start + _IDS_PER_QUERY])
-            rows += connection.execute(_of(run).add_columns(*_PLACE).where(portion))
+            portion = wanted[start : start + _IDS_PER_QUERY]
+            rows += connection.execute(_WITH_PLACES, {"run": run.id, "ids": portion})
         reader = SpanReader(connection, run.id)
         fields, find_value = _field_reader(connection, run), lru_cache(8)(reader.large_value)
         details = {
@@ -109,20 +112,16 @@ def _last_heartbeats(run: _Row) -> list[Span]:
     return beats
 
 
-def _of(run: _Row) -> Select[*tuple[Any, ...]]:
-    return select(*steps.c[_FIELDS]).where(steps.c.run_id == run.id)
-
-
 def _steps(connection: Connection, run: _Row, query: Select[*tuple[Any, ...]]) -> list[Step]:
     fields = _field_reader(connection, run)
-    return _STEPS.validate_python([fields(row) for row in connection.execute(query).all()])
+    return _STEPS.validate_python([fields(row) for row in connection.execute(query, {"run": run.id}).all()])
 
 
 def _field_reader(connection: Connection, run: _Row) -> Callable[[_Row], dict[str, Any]]:
     """An open step's status is not stored: it follows from its run's, and from what waits for a person."""
     waiting = set()
     if run.status == Status.PAUSED:
-        questions = select(pauses.c.question).where(pauses.c.run_id == run.id, waiting_pauses())
+        questions = select(pauses.c.question).where(pauses.c.run_id == run.id, WAITING_PAUSE)
         waiting = {orjson.loads(question).get("step_id") for question in connection.scalars(questions)}
     otherwise = Status.RUNNING if waiting or run.status == Status.RUNNING else Status.UNFINISHED
 

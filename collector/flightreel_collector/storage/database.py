@@ -37,6 +37,9 @@ class Database:
         with self._problems(), self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
+            else:
+                # Compiling a query takes longer than any of ours runs.
+                connection.exec_driver_sql("SET LOCAL jit = off")
             yield connection
 
     @contextmanager
@@ -65,6 +68,15 @@ class Database:
         with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+
+    def empty_log(self) -> None:
+        """Moves SQLite's write-ahead log into the database, unless a long read still needs it."""
+        with self._problems(), self._turn_to_write(), self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout = 500")
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
 
     def close(self) -> None:
         self.engine.dispose()

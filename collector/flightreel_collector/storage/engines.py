@@ -27,16 +27,25 @@ _POSTGRES_DEFAULTS = {
 
 
 def open_engine(address: str) -> Engine:
+    url = parse_url(address)
+    return _sqlite(url) if url.get_backend_name() == "sqlite" else _postgres(url)
+
+
+def parse_url(address: str) -> URL:
     try:
-        url = make_url(address)
+        url = make_url(address.strip())
     except (exc.ArgumentError, ValueError):
         # The text is not repeated: it may hold a password.
         raise Invalid(f"The database address is not a URL: {_FORMS}.") from None
-    if url.get_backend_name() == "sqlite":
-        return _sqlite(url)
-    if url.get_backend_name() in ("postgresql", "postgres"):
-        return _postgres(url)
-    raise Invalid(f"flightreel cannot store runs in {url.get_backend_name()}: {_FORMS}.")
+    if url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
+        raise Invalid(f"flightreel cannot store runs in {url.get_backend_name()}: {_FORMS}.")
+    return url
+
+
+def sqlite_path(url: URL) -> Path:
+    if not url.database or url.database == ":memory:" or url.host:
+        raise Invalid("An SQLite database needs a file: use sqlite:///PATH, with three slashes.")
+    return Path(url.database).expanduser().absolute()
 
 
 def _postgres(url: URL) -> Engine:
@@ -51,9 +60,7 @@ def _postgres(url: URL) -> Engine:
 
 
 def _sqlite(url: URL) -> Engine:
-    if url.database in (None, "", ":memory:") or url.host:
-        raise Invalid("An SQLite database needs a file: use sqlite:///PATH, with three slashes.")
-    path = Path(url.database or "").expanduser().absolute()
+    path = sqlite_path(url)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():

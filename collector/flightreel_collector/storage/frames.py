@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from flightreel_collector.errors import NotFound
 from flightreel_collector.storage.tables import frames
@@ -32,6 +32,11 @@ _MAX_WINDOW_LOG = 27
 _READER_BYTES = 32 << 20
 _HEADER = struct.Struct("<III")  # where the source starts, its length, the span's length
 _FOOTER = struct.Struct("<I")
+
+_IN_ORDER = select(frames.c.number).where(frames.c.run_id == bindparam("run")).order_by(frames.c.number)
+_LINKS = _IN_ORDER.add_columns(frames.c.base)
+_ALL = _LINKS.add_columns(frames.c.data)
+_SOME = _ALL.where(frames.c.number.in_(bindparam("numbers", expanding=True)))
 
 
 class Frame:
@@ -104,23 +109,20 @@ class FrameReader:
 
     def texts(self) -> Iterator[str]:
         """What each frame added to the search index."""
-        query = select(frames).where(frames.c.run_id == self._run_id).order_by(frames.c.number)
-        for _, number, base, data in self._connection.execute(query).all():
+        for number, base, data in self._connection.execute(_ALL, {"run": self._run_id}).all():
             prefix = b"" if base is None else self._plain.get(base) or self._load(base)
             plain = self._decompress(number, data, prefix)
             (start,) = _FOOTER.unpack(plain[-_FOOTER.size :])
             yield plain[start : -_FOOTER.size].decode()
 
     def _load(self, number: int) -> bytes:
-        mine = frames.c.run_id == self._run_id
         if number not in self._bases:
-            links = self._connection.execute(select(frames.c.number, frames.c.base).where(mine))
+            links = self._connection.execute(_LINKS, {"run": self._run_id})
             self._bases = {link.number: link.base for link in links}
         missing = [number]
         while (base := self._bases.get(missing[-1])) is not None and base not in self._plain:
             missing.append(base)
-        query = select(frames.c.number, frames.c.data).where(mine, frames.c.number.in_(missing))
-        rows = self._connection.execute(query.order_by(frames.c.number)).all()
+        rows = self._connection.execute(_SOME, {"run": self._run_id, "numbers": missing}).all()
         if len(rows) < len(missing):
             raise NotFound(f"Run {self._run_id} has just been deleted.")
         plain = b"" if base is None else self._plain[base]

@@ -7,8 +7,8 @@ digits, so neither database's query syntax can be reached through them.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, Connection, and_, cast, column, delete, func, select, table, text
-from sqlalchemy.dialects.postgresql import TSQUERY
+from sqlalchemy import ColumnElement, Connection, Text, and_, any_, cast, column, delete, func, select, table
+from sqlalchemy.dialects.postgresql import ARRAY, TSQUERY
 
 from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.frames import FrameReader
@@ -33,8 +33,8 @@ class Index(Protocol):
         """Gives each a `serial`, if this index needs one."""
 
     def add(self, connection: Connection, entries: Iterable[Entry]) -> None: ...
-    def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
-        """A condition on `runs`: it holds all of these words."""
+    def holding(self, connection: Connection, words: Sequence[str], every: bool) -> ColumnElement[bool]:
+        """A condition on `runs`: it holds all of these words. `every`: no limit will cut the query short."""
 
     def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
         """Call it while the runs and their frames are still there."""
@@ -64,12 +64,12 @@ class _Sqlite:
         if rows:
             connection.exec_driver_sql("INSERT INTO run_words (rowid, words) VALUES (?, ?)", rows)
 
-    def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
+    def holding(self, connection: Connection, words: Sequence[str], every: bool) -> ColumnElement[bool]:
         query = " ".join(f'"{word[:-1]}"*' if word.endswith("*") else f'"{word}"' for word in words)
         matches = select(self._table.c.rowid).where(self._table.c.run_words.op("MATCH")(query))
-        first = connection.scalars(matches.limit(_FEW + 1)).all()
+        count = connection.scalar(select(func.count()).select_from(matches.limit(_FEW + 1).subquery())) or 0
         # Adding zero hides the column's index from the planner.
-        return runs.c.serial.in_(first) if len(first) <= _FEW else (runs.c.serial + 0).in_(matches)
+        return (runs.c.serial if count <= _FEW else runs.c.serial + 0).in_(matches)
 
     def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
         indexed = select(runs.c.id, runs.c.serial).where(runs.c.id.in_(run_ids)).order_by(runs.c.serial)
@@ -101,23 +101,27 @@ class _Postgres:
         for part, start in enumerate(range(0, len(words), self._WORDS_PER_ROW)):
             yield entry.run_id, entry.frame, part, " ".join(words[start : start + self._WORDS_PER_ROW])
 
-    def holding(self, connection: Connection, words: Sequence[str]) -> ColumnElement[bool]:
+    def holding(self, connection: Connection, words: Sequence[str], every: bool) -> ColumnElement[bool]:
         # The planner takes every rare word for a common one, and would read the whole table for it.
-        connection.execute(text("SET LOCAL enable_seqscan = off"))
+        connection.exec_driver_sql(
+            "SET LOCAL citus.propagate_set_commands = 'local'; SET LOCAL enable_seqscan = off"
+        )
         rare: list[set[str]] = []
-        conditions = []
+        common = []
         for word in words:
             query = cast(f"'{word[:-1]}':*" if word.endswith("*") else f"'{word}'", TSQUERY)
             matches = select(self._table.c.run_id).where(self._table.c.words.op("@@")(query))
-            first = connection.scalars(matches.limit(_FEW + 1)).all()
-            if len(first) <= _FEW:
-                rare.append(set(first))
+            first = matches.limit(_FEW + 1).subquery()
+            run_ids = connection.scalar(select(func.array_agg(first.c.run_id))) or []
+            if len(run_ids) <= _FEW:
+                rare.append(set(run_ids))
             else:
-                conditions.append(self._probe(query))
-        connection.execute(text("SET LOCAL enable_seqscan = on"))
-        if rare:
-            conditions.insert(0, runs.c.id.in_(set.intersection(*rare)))
-        return and_(*conditions)
+                common.append((query, matches))
+        connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
+        if every and not rare:
+            return and_(*(runs.c.id.in_(matches) for _, matches in common))
+        among = [runs.c.id == any_(cast(list(set.intersection(*rare)), ARRAY(Text)))] if rare else []
+        return and_(*among, *(self._probe(query) for query, _ in common))
 
     def _probe(self, query: ColumnElement[Any]) -> ColumnElement[bool]:
         """Looks into one run's rows. As a function, the match cannot use the index."""

@@ -35,7 +35,7 @@ def phrase(text: str) -> Phrase | None:
     pieces = _PIECE.findall(folded(text))
     if not pieces:
         return None
-    is_prefix = text.endswith("*") and bool(pieces[-1][0])
+    is_prefix = bool(pieces[-1][0]) and folded(text).endswith(pieces[-1][0] + "*")
     if is_prefix and len(pieces[-1][0]) < MIN_PREFIX:
         raise Invalid(f"A search for a prefix needs at least {MIN_PREFIX} characters before the *.")
     words: list[str] = []

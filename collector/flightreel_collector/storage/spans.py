@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, bindparam, select
 
 from flightreel_collector.conventions import Summary, summarise
 from flightreel_collector.ingestion.arrivals import Source
 from flightreel_collector.storage.frames import FrameReader
 from flightreel_collector.storage.tables import large_values
+
+_VALUES = select(large_values).where(large_values.c.run_id == bindparam("run"))
+_VALUE = _VALUES.where(large_values.c.hash == bindparam("hash"))
 
 
 class SpanReader:
@@ -17,7 +20,7 @@ class SpanReader:
         self._connection = connection
         self._frames = FrameReader(connection, run_id)
         self._sources: dict[bytes, Source] = {}
-        self._values = select(large_values).where(large_values.c.run_id == run_id)
+        self._run_id = run_id
 
     def spans(self, rows: Iterable[Row[*tuple[Any, ...]]]) -> Iterator[tuple[Any, Span, Source]]:
         """Each row with the span at its `frame` and `byte_offset`, in the order in which they lie."""
@@ -32,8 +35,8 @@ class SpanReader:
             yield row, summarise(span, source.attributes, source.scope_name)
 
     def value_rows(self) -> Iterable[Row[*tuple[Any, ...]]]:
-        return self._connection.execute(self._values).all()
+        return self._connection.execute(_VALUES, {"run": self._run_id}).all()
 
     def large_value(self, value_hash: str) -> str | None:
-        rows = self._connection.execute(self._values.where(large_values.c.hash == value_hash)).all()
+        rows = self._connection.execute(_VALUE, {"run": self._run_id, "hash": value_hash}).all()
         return next((summary.value for _, summary in self.summaries(rows)), None)

@@ -49,7 +49,7 @@ class RunRow(SQLModel, table=True):
     start_ns: int | None = Field(sa_type=BigInteger)
     duration_ns: int = _number()
     status: str | None = _label()
-    """`running` stays until more arrives: read it through `services.filters.run_status`."""
+    """`running` stays until more arrives: read it through `services.filters.RUN_STATUS`."""
     is_replay: bool = _flag()
     pinned: bool = _flag()
     marked_wrong: bool = _flag()
