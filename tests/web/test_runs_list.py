@@ -22,7 +22,7 @@ def at_noon(day):
 
 def test_filters_live_in_the_url_and_back_undoes_them(page, server):
     name = unique()
-    failed = support_run(name, fails=True).send(server)
+    support_run(name, fails=True).send(server)
     support_run(name, said="请送到办公室").send(server)
     page.goto(f"{server.url}/runs?name={name}")
     expect(rows(page)).to_have_count(2)
@@ -43,7 +43,7 @@ def test_filters_live_in_the_url_and_back_undoes_them(page, server):
     page.get_by_role("button", name="Filters").click()
     page.get_by_label("Tool argument").fill("id=7")
     page.get_by_role("button", name="Apply").click()
-    expect(rows(page)).to_have_id(f"run-{failed.id}")
+    expect(rows(page).locator(".status")).to_have_text(["failed"])
     expect(page.get_by_role("link", name="Try a fix")).to_have_attribute(
         "href", f"/batches/new?name={name}&argument=id%3D7"
     )
@@ -125,6 +125,7 @@ def test_an_empty_server_teaches_shows_its_first_run_and_says_when_it_is_gone(pa
         trace.graph(attributes={"flightreel.dropped": 3})
         trace.send(server)
         expect(rows(page)).to_contain_text([trace.name])
+        expect(page.locator("figure.chart")).to_have_count(3)
         page.reload()
         expect(page.get_by_role("button", name="3 spans dropped")).to_be_visible()
         wait_until_live(page)

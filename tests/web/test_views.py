@@ -145,9 +145,9 @@ def test_a_chained_exception_keeps_its_cause():
 
 
 def test_a_cost_is_never_shown_as_zero():
-    assert [formats.money(cost) for cost in (None, 0.00001, 0.0123, 1234.5)] == [
+    assert [formats.money(cost) for cost in (None, 1e-9, 0.0123, 1234.5)] == [
         "–",
-        "<$0.0001",
+        "<$0.000001",
         "$0.0123",
         "$1,234.50",
     ]

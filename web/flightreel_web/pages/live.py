@@ -40,7 +40,8 @@ async def live(
     def look() -> dict[str, object]:
         data: dict[str, object] = {"approvals": pauses.waiting_count(collector)}
         if run:
-            with suppress(NotFound):  # a replay's run is watched before it exists
+            data["run"] = "absent"  # deleted, or a replay's run that has not begun
+            with suppress(NotFound):
                 data["run"] = version_of(get_run(collector, run))
         return data
 

@@ -4,24 +4,27 @@ from fastapi import APIRouter, Request, Response
 
 from flightreel_collector.access.guard import Viewer
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.collector import Collector
 from flightreel_collector.services import nodes, runs
+from flightreel_collector.services.filters import RunFilters
 from flightreel_web.links import url_for
 from flightreel_web.pages.filtering import Filters, render_filtered
 from flightreel_web.views import formats
 from flightreel_web.views.graphs import Mark, Path, picture
-from flightreel_web.views.journey import MOST_NODES
 
 router = APIRouter()
 
 
 @router.get("/nodes")
 def nodes_page(request: Request, collector: CollectorDep, who: Viewer, query: Filters) -> Response:
-    """Shows one graph, since two may each have a node of the same name: by default, the latest run's."""
-    graph = query.filters.name or next(
-        (run.name for run in runs.list_runs(collector, query.filters, 1).items), None
-    )
+    """Shows one graph, since two may each have a node of the same name."""
+    graph = query.filters.name or _latest_graph(collector, query.filters)
     stats = nodes.node_stats(collector, query.filters.model_copy(update={"name": graph}))
     by_path = {tuple(node.path): node for node in stats.nodes}
+    order = {path: index for index, path in enumerate(by_path)}
+    stats.nodes.sort(
+        key=lambda node: [order.get(tuple(node.path[: n + 1]), 0) for n in range(len(node.path))]
+    )
 
     def mark(path: Path) -> Mark:
         if path not in by_path:
@@ -30,18 +33,24 @@ def nodes_page(request: Request, collector: CollectorDep, who: Viewer, query: Fi
         href = url_for(request, "/runs", **query.given | {"name": graph, "node": node.name})
         return Mark(tone="failed" if node.errors else "plain", notes=_notes(node), href=href)
 
-    drawing = picture(stats.shape, mark) if stats.shape and 0 < len(stats.shape.nodes) <= MOST_NODES else None
+    drawing = picture(stats.shape, mark) if stats.shape else None
     return render_filtered(
         request,
         collector,
         who,
         "nodes",
         query,
-        "Latest run's graph",
+        "Latest graph",
         graph=graph,
         stats=stats,
         picture=drawing,
     )
+
+
+def _latest_graph(collector: Collector, filters: RunFilters) -> str | None:
+    """Of the latest runs, one with a known shape if there is one."""
+    latest = runs.list_runs(collector, filters).items
+    return min(latest, key=lambda run: run.graph_id is None).name if latest else None
 
 
 def _notes(node: nodes.NodeStats) -> list[str]:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import AwareDatetime
 
 from flightreel_collector.access.guard import Anyone, Viewer
 from flightreel_collector.api import CollectorDep, Cursor
@@ -28,6 +29,8 @@ def runs_page(
     request: Request, collector: CollectorDep, who: Viewer, query: Filters, cursor: Cursor = None
 ) -> Response:
     page = runs.list_runs(collector, query.filters, RUNS_PER_PAGE, cursor)
+    if not page.items and request.headers.get("hx-source") == "div#waiting":
+        return Response(status_code=204)  # the empty state stays as it is, focus and all
     settings = collector.settings
     endpoint = settings.public_url or f"{request.url.scheme}://{request.url.netloc}{url_for(request, '')}"
     return render_filtered(
@@ -51,20 +54,23 @@ def charts(request: Request, collector: CollectorDep, who: Viewer, query: Filter
 
 @router.get("/live/runs")
 def news(
+    request: Request, collector: CollectorDep, who: Viewer, query: Filters, after: AwareDatetime
+) -> Response:
+    """The banner that counts the runs which began after the head of the list."""
+    newer = query.filters.model_copy(update={"since": after})
+    fresh = sum(run.started_at > after for run in runs.list_runs(collector, newer, RUNS_PER_PAGE + 2).items)
+    return render(request, who, "runs/news.html", fresh=fresh, most=RUNS_PER_PAGE)
+
+
+@router.get("/live/rows")
+def rows(
     request: Request,
     collector: CollectorDep,
     who: Viewer,
-    query: Filters,
-    running: Annotated[list[str], Query(default_factory=list, max_length=RUNS_PER_PAGE)],
-    top: str | None = None,
+    run: Annotated[list[str], Query(max_length=RUNS_PER_PAGE)],
 ) -> Response:
-    """`top` is the run at the head of the list, on its first page."""
-    newest = (
-        [run.id for run in runs.list_runs(collector, query.filters, RUNS_PER_PAGE + 1).items] if top else []
-    )
     watched = []
-    for run_id in running:
+    for run_id in run:
         with suppress(NotFound):
             watched.append(runs.get_run(collector, run_id))
-    fresh = newest.index(top) if top in newest else len(newest)
-    return render(request, who, "runs/update.html", fresh=fresh, top=top, watched=watched)
+    return render(request, who, "runs/rows.html", watched=watched)

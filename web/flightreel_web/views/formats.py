@@ -44,8 +44,8 @@ def money(dollars: float | None) -> str:
     """An unknown cost is a dash, and a tiny one is never rounded to zero."""
     if dollars is None:
         return "–"
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
+    if 0 < dollars < 0.001:
+        return f"${dollars:.6f}" if dollars >= 0.000001 else "<$0.000001"
     return f"${dollars:,.2f}" if dollars >= 1 else f"${dollars:.4f}"
 
 

@@ -7,6 +7,9 @@ from pydantic import BaseModel
 
 from flightreel.models import END, START, Shape
 
+MOST_NODES, MOST_EDGES = 150, 300
+"""Past these, laying a graph out takes longer than anyone would look at it."""
+
 Path = tuple[str, ...]
 """The names that lead to a node through subgraphs."""
 Tone = Literal["idle", "plain", "ok", "failed", "warn", "running"]
@@ -44,6 +47,10 @@ class PictureEdge(BaseModel):
 class Picture(BaseModel):
     nodes: list[PictureNode] = []
     edges: list[PictureEdge] = []
+
+    @property
+    def is_legible(self) -> bool:
+        return 0 < len(self.nodes) <= MOST_NODES and len(self.edges) <= MOST_EDGES
 
 
 def picture(

@@ -7,10 +7,7 @@ from itertools import groupby
 from flightreel.models import END, START, Edge, Node, Shape, Step
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import CALL_KINDS, Kind, Status
-from flightreel_web.views.graphs import Mark, Path, Picture, Tone, picture
-
-MOST_NODES = 150
-"""Past this, laying a graph out takes longer than anyone would look at it."""
+from flightreel_web.views.graphs import MOST_NODES, Mark, Path, Picture, Tone, picture
 
 
 class Journey:
@@ -31,9 +28,8 @@ class Journey:
                 return Mark(tone="idle")
             return Mark(tone=_tone(visits), count=len(visits), href=href(path, visits))
 
-        if not self.visits or max(len(self._shape.nodes), len(self.visits)) > MOST_NODES:
-            return None
-        return picture(self._shape, mark, lambda source, target: self._taken[source, target])
+        drawn = picture(self._shape, mark, lambda source, target: self._taken[source, target])
+        return drawn if self.visits and drawn.is_legible else None
 
     def _innermost_wrapper(self, step: Step) -> Step:
         for _ in range(3):

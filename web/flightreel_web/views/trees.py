@@ -17,7 +17,7 @@ from flightreel.values import paths
 from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, TYPE, UNSET, VALUE, tag_of
 from flightreel_collector.errors import NotFound
 from flightreel_web.views import images
-from flightreel_web.views.formats import plural, size
+from flightreel_web.views.formats import plural, shorten, size
 from flightreel_web.views.previews import is_empty, peek, pretty, type_name, visible
 
 Pointer = Sequence[str | int]
@@ -56,7 +56,7 @@ def tree(
 def excerpt(value: Json) -> Markup:
     """A value among many others: on one line until it is opened, and cut short if it is huge."""
     inner, _, label = _unwrapped(value, ())
-    viewer = _Tree(None, None, longest_text=LONGEST_EXCERPT)
+    viewer = _Tree(None, None, abridged=True)
     html = viewer.content(value, (), OPEN_LEVELS - 1, 0, heading=False)
     if _has_fields(inner):
         html = _branch(f'{label}<span class="peek">{escape(peek(value, 200))}</span>', html)
@@ -121,7 +121,8 @@ def _has_fields(value: Json) -> bool:
 class _Tree:
     source: str | None
     follow: Callable[[str], str | None] | None
-    longest_text: int | None = None
+    abridged: bool = False
+    """Leaves out what a tree with a source would load on request."""
     fields_left: int = FIELDS_PER_RESPONSE
 
     def content(self, value: Json, at: Pointer, depth: int, offset: int, heading: bool = True) -> str:
@@ -134,7 +135,7 @@ class _Tree:
 
     def _fields(self, value: Json, at: Pointer, depth: int, offset: int = 0, record: bool = False) -> str:
         entries = value.items() if isinstance(value, dict) else enumerate(value)
-        end = offset + FIELDS_PER_PAGE if self.source else len(value)
+        end = offset + FIELDS_PER_PAGE if self.source or self.abridged else len(value)
         crowded = isinstance(value, list) and len(value) > 2
         filled: list[str] = []
         empty: list[str] = []
@@ -148,13 +149,15 @@ class _Tree:
         html = "".join(filled)
         if empty:
             html += _branch(f'<span class="nothing">{len(empty)} empty fields</span>', "".join(empty))
-        if end < len(value):
+        if end < len(value) and self.abridged:
+            html += f'<div class="field nothing">and {len(value) - end:,} more</div>'
+        elif end < len(value):
             html += self.load_button(f"Show more ({len(value) - end:,} left)", at, offset=end)
         return html
 
     def _field(self, key: str | int, value: Json, at: Pointer, depth: int, crowded: bool) -> str:
         self.fields_left -= 1
-        name = escape(visible(str(key)))
+        name = escape(visible(shorten(str(key), LONG_TEXT)))
         style = "key index" if isinstance(key, int) else "key"
         target = self.follow(paths.join(tuple(part for part in at if part != VALUE))) if self.follow else None
         link = (
@@ -176,6 +179,8 @@ class _Tree:
             part = escape(part_url(self.source, at))
             lazily = f'hx-get="{part}" hx-trigger="toggle once" hx-target="find .fields"'
             return _branch(summary, "", lazily, follow)
+        if self.abridged and (too_deep or self.fields_left <= 0):
+            return f'<div class="field">{summary}</div>'
         if too_deep:
             return _branch(summary, f"<pre>{escape(pretty(inner))}</pre>", "", follow)
         roomy = isinstance(inner, list) or (len(inner) <= OPEN_UP_TO and not crowded)
@@ -200,7 +205,7 @@ class _Tree:
         caption = f"Show all {plural(len(text), 'character')}"
         if self.source:
             return f"<span data-part>{shown}{self.load_button(caption, at, view='text')}</span>"
-        if self.longest_text and len(text) > self.longest_text:
+        if self.abridged and len(text) > LONGEST_EXCERPT:
             return f'{shown}<span class="type">{plural(len(text), "character")}</span>'
         summary = f"<summary>{shown}<b>{caption}</b></summary>"
         return f'<details class="long-text">{summary}{whole_text(text)}</details>'

@@ -35,7 +35,7 @@ function arrange(picture, rankdir, family) {
   const grouped = picture.nodes.some((node) => node.group);
   const gap = picture.nodes.some((node) => node.notes.length) ? 64 : 44;
   // Around a group dagre adds empty ranks, and its title needs room above the nodes in it.
-  graph.setGraph({ rankdir, nodesep: grouped ? 34 : 18, edgesep: grouped ? 22 : 12, ranksep: grouped ? gap / 3 : gap, marginx: 16, marginy: 18 });
+  graph.setGraph({ rankdir, nodesep: grouped ? 34 : 18, edgesep: grouped ? 22 : 12, ranksep: grouped ? gap / 2 : gap, marginx: 16, marginy: 18 });
   for (const node of picture.nodes) {
     graph.setNode(idOf(node.path), node.group ? {} : measure(node, family));
     if (node.path.length > 1) graph.setParent(idOf(node.path), idOf(node.path.slice(0, -1)));

@@ -159,7 +159,8 @@ async function refresh() {
 }
 
 document.body.addEventListener("live:run", ({ detail }) => {
-  if (!settled() || detail !== document.getElementById("run-header").dataset.version) refresh();
+  if (detail === "absent") toast("This run has been deleted");
+  else if (!settled() || detail !== document.getElementById("run-header").dataset.version) refresh();
 });
 document.body.addEventListener("live:quiet", () => settled() || refresh());
 document.body.addEventListener("noted", () => {
