@@ -3,7 +3,8 @@
     python -m benchmarks.call_overhead [--calls 400]
 
 Each call is made in turn inside a run and outside one, against a scripted server on loopback, and the
-medians are compared. A request holds about 2 KB of fresh text, and its reply 400 characters.
+medians are compared. A request holds about 2 KB of fresh text, and its reply 400 characters. In an agent,
+all messages but the last are ones that the run has already seen.
 """
 
 import argparse
@@ -23,6 +24,7 @@ import anthropic
 import httpx
 import openai
 import requests
+from langchain_core.messages import convert_to_messages
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 
@@ -54,6 +56,8 @@ def ways(server: ModelServer, session: aiohttp.ClientSession) -> dict:
     claude = anthropic.Anthropic(base_url=server.origin, api_key=key)
     chat = ChatOpenAI(model="scripted", base_url=server.url, api_key=key)
 
+    history = convert_to_messages(fresh_request()["messages"][:4])
+
     async def by_aiohttp(request: dict) -> bytes:
         async with session.post(url, json=request) as response:
             return await response.read()
@@ -71,6 +75,7 @@ def ways(server: ModelServer, session: aiohttp.ClientSession) -> dict:
         "openai": lambda request: gpt.chat.completions.create(**request),
         "anthropic": lambda request: claude.messages.create(**request, max_tokens=100),
         "LangChain model": lambda request: chat.invoke(request["messages"]),
+        "… in an agent": lambda request: chat.invoke([*history, request["messages"][0]]),
         "LangChain tool": lambda request: look_up.invoke(
             {"order": "A-17", "note": request["messages"][0]["content"]}
         ),

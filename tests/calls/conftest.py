@@ -1,9 +1,12 @@
 import pytest
+from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
 
 from flightreel import integrations, settings
 from flightreel.integrations import effects
+from tests.calls.toolbox import done
 from tests.calls.web import Web
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, tool_call
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,3 +39,28 @@ def web():
 def read_only(monkeypatch):
     """As `init(read_only=...)`, for one test."""
     return lambda *names: monkeypatch.setattr(settings, "_current", settings.Settings(read_only=names))
+
+
+@pytest.fixture(autouse=True)
+def _nothing_done():
+    done.clear()
+
+
+@pytest.fixture
+def agent(model):
+    """Calls the tool once with these arguments, and then repeats its result."""
+
+    def build(one_tool, checkpointer=None, **arguments):
+        def script(request):
+            last = request["messages"][-1]
+            return (
+                f"said: {last['content']}"
+                if last["role"] == "tool"
+                else tool_call(one_tool.name, **arguments)
+            )
+
+        model.script = script
+        chat = ChatOpenAI(model="m", base_url=model.url, api_key="scripted")
+        return create_agent(chat, [one_tool], checkpointer=checkpointer)
+
+    return build

@@ -13,7 +13,7 @@ from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
 
 from flightreel import spanformat, values
-from tests.calls.harness import Person, record
+from tests.calls.harness import Person, graph_of, record
 from tests.support.model_server import tool_call
 
 
@@ -266,6 +266,18 @@ def test_an_abandoned_stream_is_cancelled_and_keeps_what_arrived(clients, model)
 
     assert (run.calls[0].status, run.calls[0].state.output["content"]) == ("cancelled", "repl")
     assert run.replay().got == "repl" and len(model.requests) == 1
+
+
+def test_a_graph_that_streams_tokens_still_does_and_its_recording_is_served(clients, model):
+    graph, tokens = graph_of(lambda text: clients.chat.invoke(text).content), []
+
+    def streaming(state, _config):
+        tokens.extend(chunk.content for chunk, _ in graph.stream(state, stream_mode="messages"))
+
+    run = record(SimpleNamespace(invoke=streaming), "hi")
+
+    assert tokens[:3] == ["", "repl", "y nu"] and spanformat.FIRST_CHUNK_MS in run.calls[0].attributes
+    assert run.replay(code=graph).got == "reply number 1" and len(model.requests) == 1
 
 
 def test_embeddings_are_reads(clients, model):

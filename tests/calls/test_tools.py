@@ -1,80 +1,22 @@
 import asyncio
-import threading
 import uuid
 from typing import Annotated
 
 import pytest
 import requests
-from langchain.agents import create_agent
 from langchain.tools import InjectedState, ToolRuntime
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.tools import tool
-from langchain_openai import ChatOpenAI
+from langchain_core.tools import create_retriever_tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
 import flightreel
-from flightreel import stops, values
-from flightreel.protocol import Decision
 from tests.calls.harness import Person, State, graph_of, record
-from tests.support.model_server import tool_call
-
-done = []
-
-
-@pytest.fixture(autouse=True)
-def _nothing_done():
-    done.clear()
-
-
-@tool
-def refund(amount: int) -> str:
-    """Pays the customer back."""
-    done.append(amount)
-    return f"refunded {amount}"
-
-
-@tool
-def look_up(key: str) -> str:
-    """Reads."""
-    done.append(key)
-    return f"{key} #{len(done)}"
-
-
-def refunding(amount):
-    return refund.invoke({"amount": amount})
-
-
-@pytest.fixture
-def agent(model):
-    """Calls the tool once with these arguments, and then repeats its result."""
-
-    def build(one_tool, checkpointer=None, **arguments):
-        def script(request):
-            last = request["messages"][-1]
-            return (
-                f"said: {last['content']}"
-                if last["role"] == "tool"
-                else tool_call(one_tool.name, **arguments)
-            )
-
-        model.script = script
-        chat = ChatOpenAI(model="m", base_url=model.url, api_key="scripted")
-        return create_agent(chat, [one_tool], checkpointer=checkpointer)
-
-    return build
-
-
-def chat(graph, **options):
-    return record(graph, state={"messages": [("user", "hi")]}, **options)
-
-
-def texts(state):
-    return [message.content for message in state["messages"]]
+from tests.calls.toolbox import chat, done, look_up, refund, refunding, texts
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -100,127 +42,6 @@ def test_a_served_result_answers_the_new_tool_call_id(agent):
 
     _, asked, answered, _ = replay.state["messages"]
     assert answered.tool_call_id == asked.tool_calls[0]["id"] and done == [100]
-
-
-@pytest.mark.parametrize("is_async", [False, True])
-@pytest.mark.parametrize(
-    ("decision", "ran", "told"),
-    [
-        ("continue", [80], "refunded 80"),
-        (("continue", {"amount": 70}), [70], "refunded 70"),
-        (("answer", {"paid": True}), [], '{"paid": true}'),
-        (lambda asked: ("answer", asked.recorded_output), [], "refunded 100"),
-        (("reject", "Too much."), [], "The call to refund was rejected and did not run. Reason: Too much."),
-    ],
-)
-def test_a_changed_call_waits_for_a_decision(agent, model, decision, ran, told, is_async):
-    run, person = chat(agent(refund, amount=100), is_async=is_async), Person(decision)
-    done.clear()
-
-    replay = run.replay(
-        "m", output={"tool_calls": [{"name": "refund", "args": {"amount": 80}}]}, person=person
-    )
-
-    [asked] = person.questions
-    assert (asked.reason, asked.value, asked.recorded_input) == ("held", {"amount": 80}, {"amount": 100})
-    assert "amount was 100, now 80" in asked.detail
-    _, wanted, answered, last = replay.state["messages"]
-    assert done == ran and last.content == f"said: {told}"
-    assert answered.tool_call_id == wanted.tool_calls[0]["id"]
-    assert replay.step("refund").held and replay.step("refund").origin == ("executed" if ran else "stubbed")
-
-
-def test_an_edit_that_does_not_fit_asks_again():
-    person = Person(("continue", {"amount": "lots"}), ("continue", {"amount": 3}))
-
-    replay = record(refunding, 1).replay(input={"given": 2}, person=person)
-
-    assert "amount: Input should be a valid integer" in person.questions[1].detail
-    assert replay.got == "refunded 3" and done == [1, 3]
-
-
-def test_no_except_clause_gets_past_a_hold():
-    def stubborn(amount):
-        for _ in range(3):
-            try:
-                return refunding(amount)
-            except BaseException:
-                continue
-        return None
-
-    replay = record(stubborn, 1).replay(input={"given": 2})
-
-    assert replay.outcome.status == "paused" and "--allow refund" in replay.outcome.error and done == [1]
-    assert replay.step("refund").status == "paused" and replay.step("refund").held
-
-
-def test_an_async_hold_leaves_the_event_loop_running():
-    ticked = threading.Event()
-
-    @tool
-    async def pay(amount: int) -> int:
-        """Pays."""
-        return amount
-
-    async def work(amount):
-        ticked.clear()
-        asyncio.get_running_loop().call_soon(ticked.set)
-        return await pay.ainvoke({"amount": amount})
-
-    person = Person(lambda _: "continue" if ticked.wait(30) else "stop")
-
-    assert record(work, 1).replay(input={"given": 2}, person=person).got == 2
-
-
-def test_a_call_whose_node_gave_up_waiting_never_runs():
-    gave_up, approved = threading.Event(), threading.Event()
-
-    @tool
-    async def pay(amount: int) -> None:
-        """Pays."""
-        done.append(amount)
-
-    async def work(amount):
-        try:
-            await asyncio.wait_for(pay.ainvoke({"amount": amount}), None if amount == 1 else 0.05)
-        except TimeoutError:
-            gave_up.set()
-            await asyncio.to_thread(approved.wait, 30)
-            await asyncio.sleep(0.05)
-
-    person = Person(lambda _: gave_up.wait(30) and (approved.set() or "continue"))
-
-    assert record(work, 1).replay(input={"given": 2}, person=person).step("pay").status == "cancelled"
-    assert done == [1]
-
-
-def test_allow_and_stubs_decide_in_advance():
-    run = record(refunding, 1)
-
-    stubbed = run.replay(input={"given": 2}, stubs={"refund": "ok"})
-    allowed = run.replay(input={"given": 3}, allow=["refund"])
-
-    assert (stubbed.got, allowed.got, done) == ("ok", "refunded 3", [1, 3])
-    assert [caveat.name for caveat in allowed.caveats("live_call")] == ["refund"]
-
-
-def test_a_second_identical_write_is_held_not_served():
-    replay = record(refunding, 1).replay(code=lambda amount: [refunding(amount), refunding(amount)])
-
-    assert replay.outcome.status == "paused" and "used up" in replay.outcome.error and done == [1]
-
-
-def test_the_chosen_tool_is_held_even_when_nothing_changed():
-    run = record(refunding, 1)
-
-    assert run.replay("refund", scope="node").outcome.status == "paused"
-    assert (
-        run.replay("refund", scope="node", input={"amount": 5}, allow=["refund"]).outcome.output
-        == "refunded 5"
-    )
-    assert run.replay("refund", output="made up").got == "made up"
-    assert "amount" in run.replay("refund", input={"amount": "lots"}, allow=["refund"]).outcome.error
-    assert done == [1, 5]
 
 
 def test_a_tool_whose_code_changed_is_not_served():
@@ -449,57 +270,16 @@ def test_a_retriever_is_a_read_only_tool(is_async):
     assert run.replay("Shelf", output=["typed in"]).got == "typed in"
 
 
-def test_offline_nothing_goes_live(agent, model, read_only):
-    read_only("look_up")
-    run, talk = record(look_up.invoke, "a"), chat(agent(refund, amount=1))
-    done.clear()
+def test_a_retriever_tool_is_read_only():
+    search = create_retriever_tool(Shelf(), "search", "Searches.")
 
-    assert run.replay(offline=True).got == "a #1"
-    assert run.replay(offline=True, input={"given": "b"}, stubs={"look_up": "stub"}).got == "stub"
-    missed = run.replay(offline=True, input={"given": "b"}, allow=["look_up"]).outcome
-    assert missed.status == "failed" and "look_up is not answered by the recording" in missed.error
-    assert talk.replay("model", offline=True, input={"messages": ["other"]}).outcome.status == "failed"
-    assert not done and len(model.requests) == 2
+    assert record(search.invoke, "tea").replay(input={"given": "jam"}).got == "about jam"
 
 
-def test_breakpoints_in_a_replay_edit_the_arguments_and_the_result():
-    points = [{"node": "look_up", "when": "before"}, {"node": "work", "kind": "tool", "when": "after"}]
-    person = Person(("continue", {"key": "b"}), ("continue", "changed"))
+def test_calls_that_race_each_get_their_own_answer():
+    keys = [str(uuid.uuid4()) for _ in range(6)]
+    run = record(look_up.batch, keys)
 
-    replay = record(lambda key: look_up.invoke({"key": key}), "a").replay(
-        breakpoints=points, allow=["look_up"], person=person
-    )
+    replay = run.replay(input={"given": keys[::-1]})
 
-    assert [asked.value for asked in person.questions] == [{"key": "a"}, "b #2"]
-    assert replay.got == "changed" and replay.calls[0].state.input == {"key": "b"}
-
-
-class Gate:
-    """Stands where a debugged application's connection to the collector does. Asked twice, it rejects."""
-
-    def __init__(self, **decision):
-        self.decision = decision
-
-    def stops_at(self, spot):
-        return spot.name == "refund" and spot.when == "before"
-
-    def wait_at(self, spot):
-        return Decision(**({"action": "reject"} if spot.detail else self.decision), decided_by="tester")
-
-
-@pytest.mark.parametrize(
-    ("decision", "ran", "told"),
-    [
-        ({"action": "reject"}, [], "was rejected"),
-        ({"action": "continue", "value": {"amount": 5}}, [5], "refunded 5"),
-        ({"action": "continue", "value": {"amount": "lots"}}, [], "was rejected"),
-        ({"action": "continue", "value": {"amount": 5, "note": values.MASK}}, [], "was rejected"),
-    ],
-)
-def test_a_gate_in_a_live_run_decides_and_is_recorded(agent, monkeypatch, decision, ran, told):
-    monkeypatch.setattr(stops, "watcher", Gate(**decision))
-
-    run = chat(agent(refund, amount=100))
-
-    assert done == ran and told in texts(run.state)[-1]
-    assert run.step("refund").attributes["flightreel.edited_by"] == "tester"
+    assert replay.got == run.got[::-1] and set(replay.origins) == {"recorded"}

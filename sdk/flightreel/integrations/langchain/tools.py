@@ -48,7 +48,7 @@ class ToolCall(calls.Call):
             request,
             read_only=hints.get("readOnlyHint") is True
             or hints.get("read_only_hint") is True
-            or getattr(code, "__module__", None) == _RETRIEVER_TOOLS,
+            or _module_of(code) == _RETRIEVER_TOOLS,
             code=code,
             state=self._state(),
             runs_graph=hints.get("flightreel_runs_graph") is True,
@@ -152,6 +152,10 @@ class ToolCall(calls.Call):
         if self._node and (answers := self._node.answers()):
             state["resumed_with"] = answers[-1]
         return state or None
+
+
+def _module_of(code: Any) -> str | None:
+    return getattr(code.func if isinstance(code, functools.partial) else code, "__module__", None)
 
 
 def _node_around() -> Any:
