@@ -82,7 +82,7 @@ def handing_off():
         return Command(graph=Command.PARENT, goto="payer", update=update)
 
     nodes = {
-        "front": create_agent(in_turn({"to_payer": {}}), [to_payer]),
+        "front": create_react_agent(in_turn({"to_payer": {}}), [to_payer]),
         "payer": create_agent(in_turn(PAY, "done"), [pay]),
     }
     return wire(nodes, [(START, "front")], MessagesState).compile(), []
@@ -129,10 +129,20 @@ def test_an_unedited_replay_from_any_node_gives_the_recorded_result(build, is_as
                 assert (RAN, ASKED) == ([], []), (at, step.name)
 
 
+def test_a_chosen_call_runs_inside_its_node_with_the_nodes_other_calls_served():
+    agent, _ = repeating()
+    run = record(lambda: agent.invoke({"messages": ["go"]}))
+    RAN.clear()
+    paid = replay(agent, run, "pay#2", scope="node", input={"amount": 8}, allow=["pay"])
+    assert (paid.state.text, RAN) == ("paid 8 in payment 1", ["pay"])
+    ended = replay(agent, run, "Scripted#2", output="enough")
+    assert view(ended.state)["messages"][-2:] == ["2 messages", "enough"]
+
+
 def test_a_hand_off_carries_the_edited_history_not_the_recorded_one():
     graph, _ = handing_off()
     run = record(lambda: graph.invoke({"messages": ["go"]}))
-    edit = {"messages": [run.named("model")[0].state.input["messages"][0] | {"content": "stop"}]}
+    edit = {"messages": [run.named("agent")[0].state.input["messages"][0] | {"content": "stop"}]}
     desk = ScriptedDesk(("answer", run.named("Scripted")[0].state.output), ("answer", "stubbed"))
-    again = replay(graph, run, "model", input=edit, breakpoints=[{"node": "Scripted"}], desk=desk)
+    again = replay(graph, run, "agent", input=edit, breakpoints=[{"node": "Scripted"}], desk=desk)
     assert view(again.state)["messages"] == ["stop", "", "over", "stubbed"]

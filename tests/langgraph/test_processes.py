@@ -26,7 +26,8 @@ def halve(state):
     return {"x": 100 // (divisor + 2 * ("BROKEN" not in os.environ))}
 
 inner = StateGraph(State).add_node(halve).add_edge(START, "halve").compile(name="inner")
-nodes = [("add", lambda state: {"x": state["x"] + 1}), ("child", inner), ("last", lambda state: {"x": -state["x"]})]
+add, negate = lambda state: {"x": state["x"] + 1}, lambda state: {"x": -state["x"]}
+nodes = [("add", add), ("child", inner), ("negate", negate)]
 graph = StateGraph(State).add_sequence(nodes).add_edge(START, "add").compile(name="doomed")
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from pydantic import BaseModel, Field, field_validator
 
 import flightreel
 from flightreel import settings
+from flightreel.integrations.langgraph.replay import graphs
 from flightreel.replay.recording import Recording
 from tests.langgraph import cases
 from tests.langgraph.cases import RAN, State, chain, double, inc, step, wire
@@ -123,6 +124,29 @@ def test_a_served_nodes_router_decides_again_once_the_state_has_changed():
     graph = builder.add_conditional_edges("b2", route).compile()
     again = replay(graph, recorded(graph, {"x": 1, "y": 1}), "a", input={"x": 10})
     assert (again.nodes("recorded"), again.nodes("executed")) == (["b1", "b2"], ["a", "big"])
+
+
+def test_a_node_that_changed_the_state_in_place_is_executed_rather_than_served():
+    class Shop(cases.OnlyY):
+        items: list
+
+    nodes = {
+        "a": (lambda state: None, {"input_schema": cases.OnlyY}),
+        "b1": lambda state: None,
+        "b2": lambda state: state["items"].append("tea"),
+        "b3": lambda state: {"y": len(state["items"])},
+    }
+    graph = wire(nodes, [(START, "a"), (START, "b1"), ("b1", "b2"), ("b2", "b3")], Shop).compile()
+    again = replay(graph, recorded(graph, {"y": 0, "items": []}), "a")
+    assert (again.state, again.nodes("recorded")) == ({"y": 1, "items": ["tea"]}, ["b1"])
+
+
+def test_a_builder_compiled_twice_is_one_graph():
+    builder = chain({"a": step("a")})
+    kept = builder.compile(name="twice"), builder.compile(name="twice", checkpointer=InMemorySaver())
+    found = [graph.source for graph in graphs() if graph.source.name == "twice"]
+    assert len(found) == 1
+    assert found[0] in kept
 
 
 def test_changed_code_runs_in_a_subgraph_that_the_chosen_step_leads_to():

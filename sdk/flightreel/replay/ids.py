@@ -1,6 +1,7 @@
 """Carries a recorded result over to a run whose generated ids are not the recorded ones."""
 
 from flightreel.spanformat import Json
+from flightreel.values.stable import UUID
 
 _ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id"})
 
@@ -27,11 +28,14 @@ def _pair(then: Json, now: Json, renamed: dict[str, str]) -> None:
                     renamed.setdefault(old, new)
             else:
                 _pair(old, new, renamed)
+    elif isinstance(then, str) and isinstance(now, str) and then != now:
+        # Such as an idempotency key, which a reply repeats.
+        renamed.update(zip(UUID.findall(then), UUID.findall(now), strict=False))
 
 
 def _rewrite(json: Json, renamed: dict[str, str]) -> Json:
     if isinstance(json, str):
-        return renamed.get(json, json)
+        return renamed.get(json) or UUID.sub(lambda found: renamed.get(found[0], found[0]), json)
     if isinstance(json, list):
         return [_rewrite(item, renamed) for item in json]
     if isinstance(json, dict):

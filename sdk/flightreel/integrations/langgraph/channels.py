@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
 from langgraph._internal._typing import MISSING
@@ -24,6 +25,8 @@ _PLAIN = frozenset(
     }
 )
 
+_TRIGGERS = attrgetter("triggers")
+
 
 def is_control(name: str) -> bool:
     return name in (START, TASKS) or name.startswith((BRANCH, JOIN))
@@ -43,34 +46,35 @@ class Layout:
         self._fleeting = frozenset(
             name for name, spec in real.items() if is_control(name) and type(spec) is EphemeralValue
         )
-        self._lasting = tuple(
-            name
+        self._lasting = {
+            name: not is_control(name)
             for name, spec in real.items()
             if name not in self._fleeting and (is_control(name) or not _is_plain(spec))
-        )
+        }
 
     def read_state(self, channels: Mapping[str, Any], skip: Any = ()) -> dict[str, Any]:
-        return {
-            name: channels[name].get()
-            for name in self.state
-            if name not in skip and channels[name].is_available()
-        }
+        state = {}
+        for name in self.state:
+            if name not in skip and (channel := channels[name]).is_available():
+                state[name] = channel.get()
+        return state
 
     def read_control(self, channels: Mapping[str, Any], tasks: Iterable[Any] | None = None) -> dict[str, Any]:
         """A fleeting channel holds something only if it triggered one of the superstep's `tasks`."""
-        fleeting: Iterable[str] = self._fleeting
-        if tasks is not None:
-            fleeting = [name for task in tasks for name in task.triggers if name in self._fleeting]
-        held = {name: channels[name].get() for name in fleeting if channels[name].is_available()}
-        for name in self._lasting:
+        held = {}
+        for triggers in (self._fleeting,) if tasks is None else map(_TRIGGERS, tasks):
+            for name in triggers:
+                if name in self._fleeting and (channel := channels[name]).is_available():
+                    held[name] = channel.get()
+        for name, is_state in self._lasting.items():
             saved = channels[name].checkpoint()
-            if saved is not MISSING and not (is_control(name) and _is_empty(name, saved)):
+            if saved is not MISSING and (is_state or (saved and not _is_empty_join(name, saved))):
                 held[name] = saved
         return held
 
 
-def _is_empty(name: str, saved: Any) -> bool:
-    return not (saved[0] if name.startswith(JOIN) and isinstance(saved, tuple) else saved)
+def _is_empty_join(name: str, saved: Any) -> bool:
+    return isinstance(saved, tuple) and name.startswith(JOIN) and not saved[0]
 
 
 def overwrite(loop: Any, state: Mapping[str, Any], saved: Mapping[str, Any] | None = None) -> None:
@@ -85,9 +89,9 @@ def overwrite(loop: Any, state: Mapping[str, Any], saved: Mapping[str, Any] | No
             channel.update([value])
         loop.channels[name] = channel
         versions[name] = version
-        if type(spec).__name__ == "DeltaChannel":
+        if type(spec).__name__ == "DeltaChannel" and hasattr(loop, "_delta_channels_forced_snapshot"):
             # It is rebuilt from its writes, and this value came from none.
-            getattr(loop, "_delta_channels_forced_snapshot", set()).add(name)
+            loop._delta_channels_forced_snapshot.add(name)
     if PREVIOUS in state:
         loop.checkpoint["channel_values"][PREVIOUS] = state[PREVIOUS]
 

@@ -65,7 +65,7 @@ class Invocation:
     def _ordinal(self) -> str | None:
         if self.parent is None:
             return None
-        return str(next(self.parent.local.setdefault((INTEGRATION, self.name), itertools.count(1))))
+        return str(next(self.parent.local.setdefault(f"{INTEGRATION}:{self.name}", itertools.count(1))))
 
     def begin_superstep(self) -> None:
         """Call once the loop has its tasks. Calling it again within the superstep does nothing."""

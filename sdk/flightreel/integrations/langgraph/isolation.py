@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 from typing import TYPE_CHECKING, Any
@@ -43,7 +42,7 @@ def _both(*names: str) -> list[str]:
 
 
 class _Shelf:
-    """A serialiser that keeps copies, so that whatever a state holds can be checkpointed."""
+    """A serialiser that keeps the objects themselves, so that whatever a state holds can be checkpointed."""
 
     def __init__(self) -> None:
         self._kept: dict[bytes, Any] = {}
@@ -57,11 +56,11 @@ class _Shelf:
         return _copied(self._kept[data[1]][0])
 
 
-def _copied(obj: Any) -> Any:
-    try:
-        return copy.deepcopy(obj)
-    except Exception:  # it holds a client or a lock
-        return copy.copy(obj) if isinstance(obj, list | dict | set) else obj
+def _copied(obj: Any, depth: int = 4) -> Any:
+    """Only containers: copying a long history at every step would be slow, and copying a client wrong."""
+    if depth and type(obj) is dict:
+        return {key: _copied(item, depth - 1) for key, item in obj.items()}
+    return obj.copy() if type(obj) in (list, set) else obj
 
 
 class PrivateSaver(InMemorySaver):

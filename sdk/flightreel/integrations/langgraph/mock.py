@@ -37,8 +37,7 @@ def graphs_along(graph: structure.Graph, path: list[str]) -> list[structure.Grap
 
 def check(plan: Plan, graph: structure.Graph) -> None:
     path = plan.session.mock_path
-    with plan.refusing(""):
-        chain = graphs_along(graph, path)
+    chain = graphs_along(graph, path)
     for depth, each in reversed(list(enumerate(chain))):
         snapshot(plan, each, path[depth:], chain)
 
@@ -84,16 +83,16 @@ def snapshot(
             found.control[names.TASKS] = [Send(name, values.decode(given))]
         else:
             found.state = _state(graph, {} if given is None else given, chain if len(path) == 1 else None)
-            defaults = {key: spec.get() for key, spec in graph.channels.items() if _has_default(spec)}
-            edits.node_input(node, {**defaults, **found.state})
+            edits.node_input(node, {**_defaults(graph), **found.state})
     if names.TASKS not in found.control and (branch := f"{names.BRANCH}{name}") in graph.channels:
         found.control[branch] = as_today(branch, graph.channels[branch], None)
     found.control.update(_joins(graph, name))
     return found
 
 
-def _has_default(spec: Any) -> bool:
-    return type(spec).__name__ == "BinaryOperatorAggregate" and bool(spec.is_available())
+def _defaults(graph: structure.Graph) -> dict[str, Any]:
+    """What reducers start with."""
+    return channels.Layout(graph.channels).read_state(graph.channels)
 
 
 def _state(graph: structure.Graph, given: Json, chain: list[structure.Graph] | None) -> dict[str, Any]:

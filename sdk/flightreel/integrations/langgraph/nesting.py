@@ -17,7 +17,7 @@ from langgraph.types import Command
 from flightreel.graph_tool import Caller, GraphPaused, Progress, keeping
 from flightreel.integrations.langgraph import edits, names, schemas, structure
 from flightreel.integrations.langgraph.names import CONF
-from flightreel.values import annotations
+from flightreel.values.annotations import fields_of, is_typed_dict
 
 _INTERRUPT = "__interrupt__"
 _PROGRESS = "progress"
@@ -79,10 +79,10 @@ class GraphTarget:
 def _arguments(graph: structure.Graph) -> Any:
     """The input type, less the keys that LangGraph computes. One that a reducer starts is optional."""
     declared = schemas.input_type(graph)
-    if not (hasattr(graph, "builder") and isinstance(declared, type) and annotations.is_typed_dict(declared)):
+    if not (hasattr(graph, "builder") and isinstance(declared, type) and is_typed_dict(declared)):
         return declared
     fields = {}
-    for name, field in (annotations.fields_of(declared) or {}).items():
+    for name, field in (fields_of(declared) or {}).items():
         channel: Any = graph.channels[name]
         if hasattr(channel, "ValueType"):
             speaks = edits.holds_messages(channel)
@@ -148,8 +148,13 @@ class _Checkpointed(Progress):
         """The arguments of the saver's `put`."""
         checkpoint = empty_checkpoint()
         checkpoint["channel_values"] = {_PROGRESS: [self.finished, self._asked]}
-        checkpoint["channel_versions"] = versions = {_PROGRESS: checkpoint["id"]}
-        return self.where, checkpoint, {"source": "loop", "step": 0, "parents": {}}, versions
+        checkpoint["channel_versions"] = {_PROGRESS: checkpoint["id"]}
+        return (
+            self.where,
+            checkpoint,
+            {"source": "loop", "step": 0, "parents": {}},
+            checkpoint["channel_versions"],
+        )
 
 
 def run_resumably(graph: Callable[[], Any], caller: Caller) -> Any:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from flightreel import spanformat, values
-from flightreel.integrations.langgraph import INTEGRATION, edits, names, snapshot, structure
+from flightreel.integrations.langgraph import INTEGRATION, edits, mutation, names, snapshot, structure
 from flightreel.integrations.langgraph.snapshot import Snapshot
 from flightreel.integrations.langgraph.visits import History
 from flightreel.models import Step, StepDetail
@@ -32,6 +32,7 @@ class Plan:
         self.new_answer: Any = None
         """The answer of an edited `Command(resume=...)`."""
         self._snapshots: dict[tuple[str, int], Snapshot] = {}
+        self._changed: dict[tuple[str | None, int | None], set[str]] = {}
 
     @classmethod
     def of(cls, session: Session) -> Plan:
@@ -43,6 +44,12 @@ class Plan:
     def detail(self, step: Step) -> StepDetail:
         assert self.session.recording
         return self.session.recording.detail(step)
+
+    def changed_in_place(self, node: Step) -> set[str]:
+        assert self.session.recording
+        if (wave := (node.parent_id, node.superstep)) not in self._changed:
+            self._changed[wave] = mutation.changed_in_place(self.session.recording, node)
+        return self._changed[wave]
 
     def alike(self, one: Json, other: Json) -> bool:
         """Equal, apart from generated ids and the time of the run."""

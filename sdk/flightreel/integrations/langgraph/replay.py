@@ -24,8 +24,11 @@ def adapt(candidate: object) -> Replayable | None:
 
 
 def graphs() -> Iterable[Replayable]:
-    """A copy that `with_config` made is the same graph. The one made last is kept."""
-    distinct = {tuple(map(id, graph.nodes.values())): graph for graph in structure.alive()}
+    """Copies, and builders compiled twice, differ only in what a replay replaces. They count as one."""
+    distinct = {}
+    for graph in sorted(structure.alive(), key=lambda graph: graph.store is not None):
+        stops = repr((graph.interrupt_before_nodes, graph.interrupt_after_nodes))
+        distinct[graph.name, stops, *(id(node.bound) for node in graph.nodes.values())] = graph
     return map(Replayable, distinct.values())
 
 

@@ -38,7 +38,6 @@ class Restoration:
         self.recorded: Step | None = None
         self.restored = False
         """Whether it begins at a superstep, rather than with its input."""
-        self.first_step: int | None = None
         self.toward: Step | None = None
         """Its recorded node that is the chosen step, or encloses it."""
         self.mock_path: list[str] = []
@@ -76,9 +75,13 @@ class Restoration:
         invocation.start(shown, session.attributes(self.recorded, Origin.EXECUTED, edited=edited))
         invocation.step.recorded = self.recorded
         invocation.step.local[_RESTORATION] = self
-        self.first_step = invocation.loop.step if self.restored else None
         self.interrupts.take_over()
         session.reached |= self.is_chosen
+
+    @property
+    def is_at_first_step(self) -> bool:
+        """Whether the superstep now running is the one that was restored."""
+        return self.restored and self.invocation.first_step == int(self.invocation.loop.step)
 
     @property
     def outer(self) -> Restoration | None:
@@ -164,7 +167,7 @@ class Restoration:
         loop, outer = self.invocation.loop, self.outer
         if loop.checkpoint["channel_versions"]:
             return False
-        return self._has_own_memory() or bool(outer and outer.invocation.loop.step == outer.first_step)
+        return self._has_own_memory() or bool(outer and outer.is_at_first_step)
 
     def _has_own_memory(self) -> bool:
         graph, loop = self.invocation.graph, self.invocation.loop

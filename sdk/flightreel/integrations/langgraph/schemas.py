@@ -1,7 +1,5 @@
 """JSON Schemas of what graphs and their nodes take and give."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, TypedDict
 

@@ -175,8 +175,12 @@ def _aexit(original: Any) -> Any:
 
 def _begin_superstep(loop: Any) -> None:
     if invocation := _invocation_of(loop):
-        with faults.guard("reading a graph's channels"):
+        try:
             invocation.begin_superstep()
+        except Exception:
+            if invocation.restoration:
+                raise  # a replay must not go on unfaithfully
+            faults.report("reading a graph's channels")
 
 
 def _record_reuse(loop: Any, tasks: Any, source: str) -> None:
@@ -251,7 +255,7 @@ def _awrite(original: Any) -> Any:
 
 def _prepare(task: Any, options: dict[str, Any]) -> TaskRun | None:
     """Starts the node's step, unless someone may still change or replace the node."""
-    with faults.guard("starting to record a node"):
+    try:
         loop = options[names.CONF][names.CALL].keywords["schedule_task"].__self__
         if invocation := _invocation_of(loop):
             run = TaskRun(invocation, task)
@@ -260,6 +264,10 @@ def _prepare(task: Any, options: dict[str, Any]) -> TaskRun | None:
             elif not (stops.watcher or invocation.restoration):
                 run.start()
             return run
+    except Exception:
+        if replay.active:
+            raise
+        faults.report("starting to record a node")
     return None
 
 

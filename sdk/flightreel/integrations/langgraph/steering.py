@@ -30,7 +30,7 @@ class Steering:
         self.visit = restoration.visit(run)
         self.recorded = self.visit[0] if self.visit else None
         toward, step = restoration.toward, run.invocation.loop.step
-        self.mocked = step == restoration.first_step and restoration.mock_path[:1] == [run.task.name]
+        self.mocked = restoration.is_at_first_step and restoration.mock_path[:1] == [run.task.name]
         self.is_chosen = self.session.is_target(self.recorded) or (
             self.mocked and len(restoration.mock_path) == 1
         )
@@ -57,7 +57,7 @@ class Steering:
         origin = Origin.RECORDED if supervisor.stand_in or self._serve() else Origin.EXECUTED
         if origin is Origin.RECORDED and self.visit:
             self.recorded = self.visit[-1]
-        elif self.recorded and (self.on_path or self._resumed_here()):
+        elif self.recorded and (self.on_path or self.restoration.is_at_first_step):
             self.restoration.interrupts.repeat_answers(run, self.plan.detail(self.recorded))
         session.reached |= self.is_chosen
         ending = await self._attempts(origin)
@@ -92,15 +92,12 @@ class Steering:
 
     async def _stop_before(self) -> None:
         supervisor, run = self.supervisor, self.run
-        if not run.is_call and run.invocation.loop.step != self.restoration.first_step and self.since:
+        if not run.is_call and not self.restoration.is_at_first_step and self.since:
             await self.restoration.interrupts.static(
                 supervisor, "before", run.shown_input(), run.parent, supervisor.decide_before, self.recorded
             )
         if not supervisor.stand_in:
             await supervisor.stop_before()
-
-    def _resumed_here(self) -> bool:
-        return self.run.invocation.loop.step == self.restoration.first_step
 
     def _report(self, ending: Ending) -> None:
         if isinstance(ending.error, ParentCommand):
@@ -157,6 +154,8 @@ class Steering:
         beside = self.since == 0
         if not beside and not (self._same_cache_entry() or (not self._is_led_to() and self._same_input())):
             return False
+        if not run.is_call and self._changes_in_place():
+            return False
         if run.is_call and self.visit[-1].status is Status.FAILED:
             supervisor.stand_in = self._recorded_failure()
         else:
@@ -165,6 +164,13 @@ class Steering:
             detail = "Its code has changed, but nothing led to it, so its recorded result was used."
             self.session.note(Caveat(kind="code_changed", name=run.task.name, detail=detail))
         return supervisor.stand_in is not None
+
+    def _changes_in_place(self) -> bool:
+        changed = self.plan.changed_in_place(self.visit[-1])
+        if not changed or not self.run.reads_state:
+            return bool(changed)
+        reads = self.graph.nodes[self.run.task.name].channels
+        return not changed.isdisjoint([reads] if isinstance(reads, str) else reads)
 
     def _is_led_to(self) -> bool:
         if not self.run.is_call:

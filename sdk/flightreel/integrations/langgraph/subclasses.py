@@ -24,7 +24,7 @@ def wrap_methods(base: type[Any], names: Iterable[str], wrap: Wrap) -> None:
 
     earlier = vars(base).get("__init_subclass__")
 
-    def init_subclass(cls: Any, **kwargs: Any) -> None:
+    def init_subclass(cls: Any, /, **kwargs: Any) -> None:
         (earlier.__get__(None, cls) if earlier else super(base, cls).__init_subclass__)(**kwargs)
         patch(cls)
 
@@ -32,4 +32,4 @@ def wrap_methods(base: type[Any], names: Iterable[str], wrap: Wrap) -> None:
     for cls in classes:
         patch(cls)
         classes.extend(cls.__subclasses__())
-    base.__init_subclass__ = classmethod(init_subclass)
+    base.__init_subclass__ = classmethod(init_subclass)  # type: ignore[assignment]

@@ -160,7 +160,7 @@ class TaskRun:
         step = self.step
         if step is None or step is self.invocation.step:
             return
-        with faults.guard("recording a node's end"):
+        try:
             step.local.pop(INTEGRATION, None)  # or the two would keep each other, and the state, alive
             answers = self.scratchpad.resume
             exit = {names.ANSWERS: answers} if answers else {}
@@ -179,6 +179,8 @@ class TaskRun:
                 if handled and isinstance(error, Exception):
                     exit[spanformat.EXIT_EXCEPTION] = error
                 step.fail(error, exit=exit)
+        except Exception:
+            faults.report("recording a node's end")
 
     def result(self, returned: Any) -> Any:
         """What the node's function gave. LangGraph itself returns that only if it is not streaming."""

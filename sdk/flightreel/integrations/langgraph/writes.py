@@ -12,7 +12,7 @@ SEND_KEY, CALL_KEY, HANDLER_KEY = "send:", "call:", "error:"
 
 def task_key(path: tuple[Any, ...]) -> str | None:
     """Tells apart the tasks of one name. Unlike a task's id, it is the same in every run."""
-    if "node_error_handler" in path[2:]:
+    if len(path) > 2 and "node_error_handler" in path[2:]:
         return f"{HANDLER_KEY}{path[1]}"
     if path[0] == names.PULL:
         return None
