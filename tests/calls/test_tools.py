@@ -15,6 +15,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
 import flightreel
+from flightreel.calls.flight import ANY_CODE
 from tests.calls.harness import Person, State, graph_of, record
 from tests.calls.toolbox import chat, done, look_up, refund, refunding, texts
 
@@ -50,9 +51,12 @@ def test_a_tool_whose_code_changed_is_not_served():
         """Pays the customer back."""
         return f"refunded {amount - 20}"
 
-    replay = record(refunding, 100).replay(code=lambda amount: fixed.invoke({"amount": amount}))
+    run = record(refunding, 100)
+    replay = run.replay(code=lambda amount: fixed.invoke({"amount": amount}))
 
     assert replay.outcome.status == "paused" and "code has changed" in replay.outcome.error
+    run.step("refund").entry["code"] = ANY_CODE
+    assert run.replay(code=lambda amount: fixed.invoke({"amount": amount})).got == "refunded 100"
 
 
 @pytest.mark.parametrize("marked_by", ["init", "decorator", "mcp"])

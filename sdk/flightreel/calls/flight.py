@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from flightreel.calls.steering import Steering
 
 ENTRY_CODE = "code"
+ANY_CODE = "*"
+"""In an exported test's recording: the call is served whatever its code is today."""
 ENTRY_STATE = "injected"
 
 _OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool"}

@@ -13,7 +13,7 @@ import orjson
 from flightreel import spanformat, values
 from flightreel.calls import fresh_ids
 from flightreel.calls.call import Call
-from flightreel.calls.flight import ENTRY_CODE, ENTRY_STATE, Flight
+from flightreel.calls.flight import ANY_CODE, ENTRY_CODE, ENTRY_STATE, Flight
 from flightreel.models import Step, StepDetail
 from flightreel.recording import Step as LiveStep
 from flightreel.replay import clock
@@ -221,7 +221,7 @@ class _Probe:
         return diff(stable(self._subject_of(step), self._window, self._keep), self._stable)
 
     def obstacle(self, step: StepDetail) -> str:
-        if step.entry.get(ENTRY_CODE) != self._code:
+        if step.entry.get(ENTRY_CODE) not in (self._code, ANY_CODE):
             return "Its code has changed since the recording."
         if spanformat.EXIT_EXCEPTION in step.exit or step.status is Status.PAUSED:
             return ""
