@@ -48,12 +48,18 @@ ANSWERS = {
 }
 
 
-@pytest.mark.parametrize("few", [2000, 0], ids=["rare", "common"])
-def test_search_finds_words_phrases_prefixes_and_unspaced_text(collector, monkeypatch, few):
+@pytest.mark.parametrize(("few", "sample"), [(2000, 200), (0, 200), (0, 8)], ids=["rare", "sparse", "common"])
+def test_search_finds_words_phrases_prefixes_and_unspaced_text(collector, monkeypatch, few, sample):
     monkeypatch.setattr(index, "_FEW", few)
+    monkeypatch.setattr(index, "_SAMPLE", sample)
     names = {store_run(collector, {"text": text}): name for name, text in TEXTS.items()}
     answers = {query: sorted(names[each] for each in found(collector, q=query)) for query in ANSWERS}
     assert answers == ANSWERS
+    with collector.db.read() as connection:
+        every = search.conditions(collector, connection, RunFilters(q='order "never arrived"'))
+        assert [names[each] for each in connection.scalars(select(tables.runs.c.id).where(*every))] == [
+            "order"
+        ]
 
 
 def test_search_decodes_json_within_json(collector):

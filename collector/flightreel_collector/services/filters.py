@@ -112,7 +112,8 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
     if filters.status == "recovered":
         found += runs.c.status == Status.OK.value, runs.c.failed_steps > 0
     elif filters.status:
-        found.append(str(filters.status) == RUN_STATUS)
+        stored = sorted({str(filters.status), Status.RUNNING.value})  # what an index can test
+        found += runs.c.status.in_(stored), RUN_STATUS.in_([str(filters.status)])
     if filters.since:
         found.append(runs.c.start_ns >= nanoseconds(filters.since))
     if filters.until:

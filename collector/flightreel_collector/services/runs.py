@@ -77,8 +77,8 @@ def list_runs(
         rows: list[Row[*tuple[Any, ...]]] = []
         resume_at = None
         candidates = _walk(connection, query, position, newer, limit + 1)
-        for checked, row in enumerate(candidates, 1):
-            if not search.needs_check or search.confirms(row.id):
+        for checked, (row, matches) in enumerate(search.checked(candidates), 1):
+            if matches:
                 if len(rows) == limit:
                     resume_at = rows[-1]
                     break

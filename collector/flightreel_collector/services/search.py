@@ -1,10 +1,11 @@
 """Finds runs by what their steps hold. The index offers candidates, and the stored text confirms them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from flightreel.spanformat import Kind
 from flightreel_collector.collector import Collector
@@ -12,7 +13,7 @@ from flightreel_collector.conventions.attributes import label
 from flightreel_collector.errors import Invalid
 from flightreel_collector.ingestion.appending import searchable
 from flightreel_collector.services.filters import RunFilters, row_conditions
-from flightreel_collector.storage.frames import FrameReader
+from flightreel_collector.storage.frames import FrameReader, StoredFrame, small_runs
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.phrases import Phrase, phrase, phrases_in
 from flightreel_collector.storage.spans import SpanReader
@@ -23,12 +24,14 @@ MAX_TERMS = 16
 _WORDS_PER_PHRASE = 4
 """The longest words of a phrase are looked up. The check sees to the rest."""
 _CHECKED_FOR_FIGURES = 300
+_CHECKED_TOGETHER = 25
+_Row = Row[*tuple[Any, ...]]
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
 _KEYED = re.compile(r"([\w.$-]+)=(.+)", re.DOTALL)
 
 
 class Search:
-    """Runs that meet `conditions` are candidates. If `needs_check`, `confirms` has the last word."""
+    """Runs that meet `conditions` are candidates. If `needs_check`, `checked` has the last word."""
 
     def __init__(
         self, collector: Collector, connection: Connection, filters: RunFilters, *, every: bool = False
@@ -57,8 +60,14 @@ class Search:
         if words or facts:
             self.conditions.append(holding(words + facts))
 
-    def confirms(self, run_id: str) -> bool:
-        return self._has_phrases(run_id) and (not self._filters.argument or self._has_argument(run_id))
+    def checked(self, candidates: Iterable[_Row]) -> Iterator[tuple[_Row, bool]]:
+        """Each row, which has a run's `id`, and whether that run is a match."""
+        candidates = iter(candidates)
+        while portion := list(islice(candidates, _CHECKED_TOGETHER if self._unconfirmed else 1)):
+            fetched = small_runs(self._connection, [row.id for row in portion]) if self._unconfirmed else {}
+            for row in portion:
+                has_phrases = self._has_phrases(row.id, fetched.get(row.id, ()))
+                yield row, has_phrases and (not self._filters.argument or self._has_argument(row.id))
 
     def _facts(self) -> list[str]:
         filters = self._filters
@@ -75,11 +84,11 @@ class Search:
             words += _telling_words(value) if value else []
         return words
 
-    def _has_phrases(self, run_id: str) -> bool:
+    def _has_phrases(self, run_id: str, fetched: Sequence[StoredFrame]) -> bool:
         missing = self._unconfirmed
         if not missing:
             return True
-        for text in map(folded, FrameReader(self._connection, run_id).texts()):
+        for text in map(folded, FrameReader(self._connection, run_id).texts(fetched)):
             if not (missing := [each for each in missing if not each.pattern.search(text)]):
                 return True
         return False
@@ -101,8 +110,8 @@ def conditions(
     if not search.needs_check:
         return search.conditions
     newest = select(runs.c.id).where(*search.conditions).order_by(runs.c.start_ns.desc(), runs.c.id.desc())
-    candidates = connection.scalars(newest.limit(_CHECKED_FOR_FIGURES)).all()
-    return [*search.conditions, runs.c.id.not_in([each for each in candidates if not search.confirms(each)])]
+    checked = search.checked(connection.execute(newest.limit(_CHECKED_FOR_FIGURES)).all())
+    return [*search.conditions, runs.c.id.not_in([row.id for row, matches in checked if not matches])]
 
 
 def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:

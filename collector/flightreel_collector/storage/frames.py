@@ -9,7 +9,8 @@ where that text starts. A record is a span, behind a header that points to its s
 
 import struct
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from sqlalchemy import Connection, bindparam, select
 
 from flightreel_collector.errors import NotFound
-from flightreel_collector.storage.tables import frames
+from flightreel_collector.storage.tables import frames, runs
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -37,6 +38,17 @@ _IN_ORDER = select(frames.c.number).where(frames.c.run_id == bindparam("run")).o
 _LINKS = _IN_ORDER.add_columns(frames.c.base)
 _ALL = _LINKS.add_columns(frames.c.data)
 _SOME = _ALL.where(frames.c.number.in_(bindparam("numbers", expanding=True)))
+_OF_SMALL_RUNS = (
+    select(frames)
+    .join(runs, runs.c.id == frames.c.run_id)
+    .where(
+        frames.c.run_id.in_(bindparam("runs", expanding=True)),
+        runs.c.id.in_(bindparam("runs", expanding=True)),
+    )
+    .where(runs.c.stored_bytes < 200_000)
+)
+
+StoredFrame = tuple[int, int | None, bytes]
 
 
 class Frame:
@@ -107,9 +119,9 @@ class FrameReader:
         start = offset + _HEADER.size
         return Span.FromString(plain[start : start + size]), plain[source_start : source_start + source_size]
 
-    def texts(self) -> Iterator[str]:
+    def texts(self, fetched: Sequence[StoredFrame] = ()) -> Iterator[str]:
         """What each frame added to the search index."""
-        for number, base, data in self._connection.execute(_ALL, {"run": self._run_id}).all():
+        for number, base, data in fetched or self._connection.execute(_ALL, {"run": self._run_id}).all():
             prefix = b"" if base is None else self._plain.get(base) or self._load(base)
             plain = self._decompress(number, data, prefix)
             (start,) = _FOOTER.unpack(plain[-_FOOTER.size :])
@@ -136,6 +148,14 @@ class FrameReader:
         while self._held > _READER_BYTES and len(self._plain) > 2:
             self._held -= len(self._plain.pop(next(iter(self._plain))))
         return plain
+
+
+def small_runs(connection: Connection, run_ids: Collection[str]) -> dict[str, list[StoredFrame]]:
+    """The frames of those runs that are small, in one query, for `FrameReader.texts`."""
+    by_run = defaultdict(list)
+    for run_id, number, base, data in sorted(connection.execute(_OF_SMALL_RUNS, {"runs": list(run_ids)})):
+        by_run[run_id].append((number, base, data))
+    return by_run
 
 
 def _as_prefix(base: bytes) -> Any:

@@ -7,7 +7,22 @@ digits, so neither database's query syntax can be reached through them.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, Connection, Text, and_, any_, cast, column, delete, func, select, table
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    SelectBase,
+    Text,
+    and_,
+    any_,
+    cast,
+    column,
+    delete,
+    func,
+    intersect,
+    select,
+    table,
+)
 from sqlalchemy.dialects.postgresql import ARRAY, TSQUERY
 
 from flightreel_collector.storage.database import Database
@@ -17,6 +32,8 @@ from flightreel_collector.storage.words import words_of
 
 _FEW = 2000
 """Up to this many matches are fetched and sorted. With more, walking the runs by time finds them sooner."""
+_SAMPLE = 200
+_Query = ColumnElement[Any]
 
 
 class Entry(NamedTuple):
@@ -106,27 +123,52 @@ class _Postgres:
         connection.exec_driver_sql(
             "SET LOCAL citus.propagate_set_commands = 'local'; SET LOCAL enable_seqscan = off"
         )
-        rare: list[set[str]] = []
-        common = []
+        rare, common = [], []
         for word in words:
             query = cast(f"'{word[:-1]}':*" if word.endswith("*") else f"'{word}'", TSQUERY)
-            matches = select(self._table.c.run_id).where(self._table.c.words.op("@@")(query))
-            first = matches.limit(_FEW + 1).subquery()
-            run_ids = connection.scalar(select(func.array_agg(first.c.run_id))) or []
-            if len(run_ids) <= _FEW:
-                rare.append(set(run_ids))
+            first = self._ids(connection, self._matches(query).limit(_FEW + 1))
+            if len(first) <= _FEW:
+                rare.append(set(first))
             else:
-                common.append((query, matches))
+                common.append(query)
+        if not rare and not every and (sparse := self._sparse(connection, common)):
+            rare.append(set(self._ids(connection, intersect(*map(self._matches, sparse)))))
+            common = [query for query in common if not any(query is other for other in sparse)]
         connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
         if every and not rare:
-            return and_(*(runs.c.id.in_(matches) for _, matches in common))
-        among = [runs.c.id == any_(cast(list(set.intersection(*rare)), ARRAY(Text)))] if rare else []
-        return and_(*among, *(self._probe(query) for query, _ in common))
+            return and_(*(runs.c.id.in_(self._matches(query)) for query in common))
+        among = [runs.c.id == _any_of(set.intersection(*rare))] if rare else []
+        of_the_run = self._table.c.run_id == runs.c.id
+        return and_(
+            *among, *(select(self._found(query)).where(of_the_run).scalar_subquery() for query in common)
+        )
 
-    def _probe(self, query: ColumnElement[Any]) -> ColumnElement[bool]:
-        """Looks into one run's rows. As a function, the match cannot use the index."""
-        found = func.bool_or(func.ts_match_vq(self._table.c.words, query))
-        return select(found).where(self._table.c.run_id == runs.c.id).scalar_subquery()
+    def _sparse(self, connection: Connection, queries: Sequence[_Query]) -> list[_Query]:
+        """Words that are each common may seldom meet. If so, these narrow the runs better than a walk."""
+        newest = select(runs.c.id).where(runs.c.start_ns.is_not(None)).order_by(runs.c.start_ns.desc())
+        sampled = self._table.c.run_id == _any_of(self._ids(connection, newest.limit(_SAMPLE)))
+        sample = select(*map(self._found, queries)).where(sampled).group_by(self._table.c.run_id)
+        rows = connection.execute(sample).all()
+        if sum(map(all, rows)) > _SAMPLE // 40:
+            return []
+        counts = [sum(row[position] for row in rows) for position in range(len(queries))]
+        most = max(min(counts), _SAMPLE // 2)
+        return [query for query, count in zip(queries, counts, strict=True) if count <= most]
+
+    def _matches(self, query: _Query) -> Select[Any]:
+        return select(self._table.c.run_id).where(self._table.c.words.op("@@")(query))
+
+    def _found(self, query: _Query) -> ColumnElement[Any]:
+        """For the rows of one run. As a function, the match cannot use the index."""
+        return func.bool_or(func.ts_match_vq(self._table.c.words, query))
+
+    @staticmethod
+    def _ids(connection: Connection, query: SelectBase) -> list[str]:
+        return connection.scalar(select(func.array_agg(query.subquery().c[0]))) or []
 
     def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
         connection.execute(delete(self._table).where(self._table.c.run_id.in_(run_ids)))
+
+
+def _any_of(run_ids: Iterable[str]) -> ColumnElement[Any]:
+    return any_(cast(list(run_ids), ARRAY(Text)))

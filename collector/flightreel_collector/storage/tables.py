@@ -10,6 +10,13 @@ from sqlmodel import Field, SQLModel
 
 from flightreel_collector.storage.columns import Label
 
+_ORDER = ("start_ns", "id")
+_STARTED = "start_ns IS NOT NULL"
+_FILTERED = (
+    *("is_replay", "status", "failed_steps", "duration_ns", "prompt_tokens", "completion_tokens", "serial"),
+    *("name", "service", "environment", "code_version", "graph_id", "pinned", "marked_wrong", "error_type"),
+)
+
 
 def _key(column_type: Any = Label) -> Any:
     return Field(primary_key=True, sa_type=column_type, sa_column_kwargs={"autoincrement": False})
@@ -36,7 +43,9 @@ class RunRow(SQLModel, table=True):
 
     __tablename__ = "runs"
     __table_args__ = (
-        _partial("runs_by_start", "start_ns", "id", where="start_ns IS NOT NULL"),
+        _partial("runs_by_start", *_ORDER, where=_STARTED).ddl_if(dialect="postgresql"),
+        # SQLite tests a filter in the index without visiting the row. Postgres would only write more.
+        _partial("runs_to_filter", *_ORDER, *_FILTERED, where=_STARTED).ddl_if(dialect="sqlite"),
         _partial("runs_by_thread", "thread_id", "start_ns", where="thread_id IS NOT NULL"),
         _partial("runs_by_user", "user_id", "start_ns", where="user_id IS NOT NULL"),
         _partial("runs_by_original", "replay_of", where="replay_of IS NOT NULL"),
