@@ -8,10 +8,7 @@ import inspect
 import json
 import re
 import sys
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -181,58 +178,6 @@ def _target(graph: Any) -> Target:
         "as_tool takes a compiled LangGraph graph, or a @flightreel.graph function that returns its result, "
         f"not {type(graph).__name__}.{hint}"
     )
-
-
-class Progress:
-    """The results of a plain graph's finished nodes, so that a resume does not repeat them."""
-
-    def __init__(self, finished: dict[str, Any] | None = None) -> None:
-        self.finished = finished or {}
-        self._visits: Counter[str] = Counter()
-
-    def run(self, name: str, node: Callable[[], Any]) -> Any:
-        turn = self._turn(name)
-        if turn not in self.finished:
-            with self.running(turn):
-                self.finished[turn] = node()
-        else:
-            self.skipped(turn)
-        return self.finished[turn]
-
-    async def arun(self, name: str, node: Callable[[], Awaitable[Any]]) -> Any:
-        turn = self._turn(name)
-        if turn not in self.finished:
-            with self.running(turn):
-                self.finished[turn] = await node()
-        else:
-            self.skipped(turn)
-        return self.finished[turn]
-
-    def _turn(self, name: str) -> str:
-        self._visits[name] += 1
-        return f"{name}#{self._visits[name]}"
-
-    @contextmanager
-    def running(self, turn: str) -> Iterator[None]:
-        """A node inside another is part of that one."""
-        with keeping(None):
-            yield
-
-    def skipped(self, turn: str) -> None:
-        pass
-
-
-progress: ContextVar[Progress | None] = ContextVar("flightreel_progress", default=None)
-"""`@flightreel.node` runs through this while it is set."""
-
-
-@contextmanager
-def keeping(kept: Progress | None) -> Iterator[None]:
-    token = progress.set(kept)
-    try:
-        yield
-    finally:
-        progress.reset(token)
 
 
 class PlainTarget:

@@ -140,6 +140,16 @@ def test_an_interrupt_reaches_the_agents_caller_and_a_resume_repeats_no_finished
     assert RAN == ["quote", "approve", "approve"]
 
 
+def test_a_resumed_call_replays_from_the_node_that_was_answered(tool):
+    agent, config = agent_with(tool, order="A1", amount=100), thread()
+    agent.invoke(GO, config, context=User("ann"))
+    run = record(lambda: agent.invoke(Command(resume="yes"), config, context=User("ann")))
+    RAN.clear()
+    chosen = next(step for step in run.steps if step.name.endswith("approve"))
+    assert cases.view(replay(agent, run, chosen.id, offline=True).state) == cases.view(run.result)
+    assert RAN == ["approve"]
+
+
 def test_each_node_of_a_plain_graph_gets_its_own_answer():
     ask = flightreel.node(lambda question: RAN.append(question) or interrupt(question))
 

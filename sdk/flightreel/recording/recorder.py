@@ -12,7 +12,7 @@ from typing import Any, Final
 from weakref import WeakSet
 
 from flightreel import faults, project, settings, spanformat
-from flightreel.recording import clock, exporter
+from flightreel.recording import blocking, clock, exporter
 from flightreel.recording.context import current_step
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes
@@ -135,6 +135,7 @@ def _start_run() -> Run:
     run_id, chosen = clock.run_id(), _settings
     if chosen is not None:
         try:
+            blocking.declare()
             sender = _exporter_for(chosen)
             journal = sender.spool.open(run_id, withheld=not clock.chance(chosen.sample_rate))
             run = Run(run_id, journal, sender)

@@ -14,9 +14,11 @@ from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
-from flightreel.graph_tool import Caller, GraphPaused, Progress, keeping
+from flightreel.graph_tool import Caller, GraphPaused
 from flightreel.integrations.langgraph import edits, names, schemas, structure
 from flightreel.integrations.langgraph.names import CONF
+from flightreel.integrations.plain.progress import Progress, keeping
+from flightreel.recording import current_step
 from flightreel.values.annotations import fields_of, is_typed_dict
 
 _INTERRUPT = "__interrupt__"
@@ -139,6 +141,8 @@ class _Checkpointed(Progress):
         """LangGraph hands out answers by position, so those that this node took are passed over."""
         for _ in range(self._asked[turn]):
             self._next_interrupt()
+        if step := current_step():
+            step.annotate({names.REUSED: "checkpoint"})
 
     def load(self, saved: Any) -> None:
         if saved:

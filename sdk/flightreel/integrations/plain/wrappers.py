@@ -9,6 +9,7 @@ from typing import Any
 from flightreel import faults, replay, stops
 from flightreel.integrations.plain.execution import Execution
 from flightreel.integrations.plain.function import INTEGRATION, Arguments, Function
+from flightreel.integrations.plain.progress import progress
 from flightreel.recording import current_step, enabled
 from flightreel.spanformat import Kind
 from flightreel.waits import await_, wait
@@ -54,16 +55,24 @@ def _begin(function: Function, args: tuple[Any, ...], kwargs: Arguments) -> Exec
     return execution
 
 
+def _resumable(function: Function, body: Callable[..., Any]) -> Callable[..., Any]:
+    """In a graph that is an agent's tool, a node that ended before an interrupt does not run again."""
+    kept = progress.get()
+    if kept is None or function.kind is not Kind.NODE:
+        return body
+    return functools.partial(kept.arun if function.is_async else kept.run, function.name, body)
+
+
 def _plain(function: Function) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         run = _begin(function, args, kwargs)
         if run is None:
-            return function.fn(*args, **kwargs)
+            return _resumable(function, function.fn)(*args, **kwargs)
         if run.watched:
             wait(run.before())
         try:
             with run.step:
-                result = run.body(*run.args, **run.kwargs)
+                result = _resumable(function, run.body)(*run.args, **run.kwargs)
             if run.watched:
                 result = wait(run.after(result))
         except BaseException as error:
@@ -79,12 +88,12 @@ def _coroutine(function: Function) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         run = _begin(function, args, kwargs)
         if run is None:
-            return await function.fn(*args, **kwargs)
+            return await _resumable(function, function.fn)(*args, **kwargs)
         if run.watched:
             await await_(run.before())
         try:
             with run.step:
-                result = await run.body(*run.args, **run.kwargs)
+                result = await _resumable(function, run.body)(*run.args, **run.kwargs)
             if run.watched:
                 result = await await_(run.after(result))
         except BaseException as error:
