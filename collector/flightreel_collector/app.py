@@ -10,6 +10,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from flightreel_collector import api
+from flightreel_collector.access.gate import Gate
 from flightreel_collector.api import problems
 from flightreel_collector.background import repeating
 from flightreel_collector.collector import Collector
@@ -28,6 +29,7 @@ def create_app(collector: Collector) -> FastAPI:
         lifespan=_lifespan,
         responses=problems.RESPONSES,
         redirect_slashes=False,
+        openapi_url=None,  # `api.openapi` serves it, under a rule
         # Both pages would load their scripts from another host.
         docs_url=None,
         redoc_url=None,
@@ -35,6 +37,7 @@ def create_app(collector: Collector) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.collector = collector
+    app.add_middleware(Gate, collector)
     problems.install(app)
     for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
         if router := getattr(import_module(module.name), "router", None):
@@ -55,12 +58,14 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
                 serving(collector, settings.host, settings.grpc_port, shared=settings.workers > 1)
             )
         await stack.enter_async_context(repeating(_RETENTION_SECONDS, Expiry(collector)))
-        if settings.deliver_spools and not settings.sign_in:
-            await stack.enter_async_context(repeating(_SPOOL_SECONDS, partial(_deliver, settings.local_url)))
+        if settings.deliver_spools:
+            await stack.enter_async_context(
+                repeating(_SPOOL_SECONDS, partial(_deliver, settings.local_url, settings.spool_key))
+            )
         yield
 
 
-def _deliver(endpoint: str) -> None:
+def _deliver(endpoint: str, key: str) -> None:
     from flightreel.recording import deliver_orphans
 
-    deliver_orphans(endpoint)
+    deliver_orphans(endpoint, key)

@@ -1,5 +1,6 @@
 """What a collector is started with."""
 
+import secrets
 from datetime import timedelta
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -7,11 +8,20 @@ from urllib.parse import urlsplit
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field
 
+from flightreel_collector.access.roles import Role
+
 MIB = 1 << 20
 
 
 def default_database() -> str:
     return f"sqlite:///{user_data_path('flightreel', appauthor=False) / 'flightreel.db'}"
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class Settings(BaseModel):
@@ -28,17 +38,18 @@ class Settings(BaseModel):
     retention_bytes: int | None = None
     deliver_spools: bool = False
     """Whether to deliver what dead processes on this machine left in their spools."""
-
-    @property
-    def on_loopback(self) -> bool:
-        try:
-            return ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+    spool_key: str = Field(default_factory=secrets.token_hex, repr=False)
+    """What it delivers them with. Its workers share it, and it ends with them."""
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(default=None, repr=False)
+    oidc_domains: tuple[str, ...] = ()
+    oidc_role: Role = Role.VIEWER
+    oidc_trust_email: bool = False
 
     @property
     def sign_in(self) -> bool:
-        return self.auth or self.public_url is not None or not self.on_loopback
+        return bool(self.auth or self.public_url or self.oidc_issuer) or not is_loopback(self.host)
 
     @property
     def root_path(self) -> str:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from flightreel_collector.access.options import check_oidc, oidc_options
 from flightreel_collector.commandline import database_option, server_errors
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ Examples:
 @_option("--grpc-port", type=_PORT, help="Also take OTLP over gRPC, usually on 4317.")
 @_option("--retention-age", type=_AGE, help="Delete runs this long after their last span, such as 30d.")
 @_option("--retention-size", "retention_bytes", type=_SIZE, help="Delete the oldest runs past this size.")
+@oidc_options
 def serve(**options: Any) -> None:
     """Run the collector and the dashboard."""
     with server_errors():
@@ -82,7 +84,9 @@ def serve(**options: Any) -> None:
         from flightreel_web import server
 
         given = {name: value for name, value in options.items() if value is not None}
-        server.run(Settings(**given, deliver_spools=True), _announce)
+        settings = Settings(**given, deliver_spools=True)
+        check_oidc(settings)
+        server.run(settings, _announce)
 
 
 def _announce(settings: "Settings") -> None:

@@ -2,15 +2,17 @@
 
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from flightreel_collector.access.guard import VISIT
 from flightreel_collector.errors import Problem
-from flightreel_web.links import local_path
-from flightreel_web.rendering import is_fragment, render
+from flightreel_web.links import local_path, url_for
+from flightreel_web.rendering import is_fragment, redirect, render
 
 API_PREFIXES = ("/api/", "/v1/", "/eino/", "/healthz", "/readyz", "/metrics", "/openapi.json")
 
@@ -43,15 +45,31 @@ def _handler(for_api: Any) -> Any:
 
 def error_page(request: Request, error: Exception) -> Response:
     status, cause = _describe(error)
+    if (
+        status == 401
+        and request.method == "GET"
+        and "text/html" in request.headers.get("accept", "")
+        and not is_fragment(request)
+    ):
+        return redirect(request, "/sign-in", next=_address(local_path(request), request.url.query))
+    who = request.scope[VISIT].who if status == 403 else None
     title, advice = ADVICE.get(status, (HTTPStatus(status).phrase, ""))
     # What htmx asked for stays as it is, and the cause appears above the page.
     template = "toast.html" if is_fragment(request) else "error.html"
     response = render(
-        request, None, template, status=status, code=status, title=title, cause=cause, advice=advice
+        request, who, template, status=status, code=status, title=title, cause=cause, advice=advice
     )
     if is_fragment(request):
         response.headers.update({"HX-Retarget": "#toasts", "HX-Reswap": "innerHTML"})
+        if status == 401:
+            page = urlsplit(request.headers.get("hx-current-url", ""))
+            came_from = page.path.removeprefix(url_for(request, "")) + (page.query and f"?{page.query}")
+            response.headers["HX-Redirect"] = url_for(request, "/sign-in", next=came_from)
     return response
+
+
+def _address(path: str, query: str) -> str:
+    return quote(path) + (query and f"?{query}")
 
 
 def _describe(error: Exception) -> tuple[int, str]:
@@ -60,5 +78,6 @@ def _describe(error: Exception) -> tuple[int, str]:
     if isinstance(error, RequestValidationError):
         return 422, " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
     if isinstance(error, HTTPException):
-        return error.status_code, "There is no page at this address." if error.status_code == 404 else ""
+        cause = "There is no page at this address." if error.status_code == 404 else error.__cause__
+        return error.status_code, str(cause or "")
     return 500, ""

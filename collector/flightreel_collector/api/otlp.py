@@ -82,6 +82,7 @@ async def export_traces(request: Request, collector: CollectorDep, who: Producer
             _workers,
             intake.export,
             collector,
+            who,
             body,
             headers.get("content-type"),
             headers.get("content-encoding"),

@@ -58,8 +58,8 @@ def delete_runs(collector: CollectorDep, who: Admin, thread: str = "", user: str
     if bool(thread) == bool(user):
         raise Invalid("Say whose runs to delete: give either `thread` or `user`.")
     if thread:
-        return Deleted(runs=retention.delete_thread(collector, thread))
-    return Deleted(runs=retention.delete_user(collector, user))
+        return Deleted(runs=retention.delete_thread(collector, thread, who))
+    return Deleted(runs=retention.delete_user(collector, user, who))
 
 
 @router.get("/runs/{run}")
@@ -80,7 +80,7 @@ def change_run(run: str, change: RunChange, collector: CollectorDep, who: Develo
 @router.delete("/runs/{run}")
 def delete_run(run: str, collector: CollectorDep, who: Admin) -> Deleted:
     """Deletes a run, pinned or not, and its replays."""
-    return Deleted(runs=retention.delete_run(collector, run))
+    return Deleted(runs=retention.delete_run(collector, run, who))
 
 
 @router.get("/runs/{run}/steps")

@@ -12,7 +12,7 @@ from flightreel_collector.ingestion.tally import Tally
 from flightreel_collector.services.graphs import graph_id
 
 MAX_TAGS = 64
-_ROOT, _REMOTE_CHILD, _CHILD = range(3)
+ROOT, _REMOTE_CHILD, _CHILD = range(3)
 _LABELS = ("thread_id", "user_id", "input_preview")
 
 COLUMNS = (
@@ -42,7 +42,7 @@ class Header:
         is_open = summary.record is Record.START
         level = _CHILD
         if arrival.parent_id is None:
-            level = _ROOT
+            level = ROOT
         elif arrival.span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK:
             level = _REMOTE_CHILD  # Its parent is in another service, which may never report here.
         rank = [level, is_open, arrival.start_ns, -arrival.end_ns, arrival.id]

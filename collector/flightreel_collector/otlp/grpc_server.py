@@ -7,6 +7,8 @@ from typing import Any
 
 import grpc
 
+from flightreel_collector.access import identity
+from flightreel_collector.access.roles import LOCAL_USER, Permission, Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Problem
 from flightreel_collector.otlp import intake
@@ -19,8 +21,13 @@ _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _GRACE_SECONDS = 5
 
 
-def authorise(collector: Collector, authorization: str | None) -> None:
+def authorise(collector: Collector, authorization: str | None) -> Principal:
     """Raises a `Problem` unless this `authorization` metadata may send spans. Every call passes here."""
+    if not collector.settings.sign_in:
+        return LOCAL_USER
+    key = identity.key_in(authorization)
+    who = (identity.remembered(collector, key) or identity.look_up(collector, key)) if key else None
+    return identity.require(who, Permission.INGEST, key_given=key is not None)
 
 
 @contextmanager
@@ -29,8 +36,8 @@ def serving(collector: Collector, host: str, port: int, *, shared: bool = False)
 
     def export(body: bytes, context: Any) -> bytes:
         try:
-            authorise(collector, dict(context.invocation_metadata()).get("authorization"))
-            return intake.export(collector, body, PROTOBUF).SerializeToString()
+            who = authorise(collector, dict(context.invocation_metadata()).get("authorization"))
+            return intake.export(collector, who, body, PROTOBUF).SerializeToString()
         except Problem as problem:
             status = status_of(problem)
             context.abort(_CODES[status.code], status.message)

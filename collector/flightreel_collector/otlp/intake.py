@@ -6,6 +6,7 @@ from typing import Self
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from flightreel_collector.access.roles import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import TooLarge, Unavailable
 from flightreel_collector.otlp.compression import decompressed
@@ -23,16 +24,20 @@ _one_large_request = threading.Lock()
 
 
 def export(
-    collector: Collector, body: bytes, content_type: str | None, content_encoding: str | None = None
+    collector: Collector,
+    who: Principal,
+    body: bytes,
+    content_type: str | None,
+    content_encoding: str | None = None,
 ) -> ExportTraceServiceResponse:
     """Returns once the spans are stored."""
     try:
         plain = decompressed(body, content_encoding, _ORDINARY_BODY)
     except TooLarge:
         with _one_large_request:
-            result = ingest(collector, decode_request(body, content_type, content_encoding))
+            result = ingest(collector, decode_request(body, content_type, content_encoding), who)
     else:
-        result = ingest(collector, decode_request(plain, content_type))
+        result = ingest(collector, decode_request(plain, content_type), who)
     response = ExportTraceServiceResponse()
     if result.rejected:
         response.partial_success.rejected_spans = result.rejected

@@ -26,6 +26,8 @@ from flightreel.protocol import (
 )
 from flightreel.spanformat import Kind, Status
 from flightreel.values.stable import stable
+from flightreel_collector.access import audit
+from flightreel_collector.access.audit import Action
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.rows import Row, fetch, moment, new_id, page_of_rows
@@ -63,6 +65,9 @@ def create_batch(collector: Collector, who: Principal, request: BatchRequest) ->
             insert(replays),
             [row | {"batch_id": batch_id, "position": place} for place, row in enumerate(rows)],
         )
+        each = replay_service.liberties(ReplayRequest.model_validate_json(rows[0]["request"]))
+        facts = each if request.repeat else each | {"run": None, "step": None}
+        audit.record(connection, who, Action.BATCH_STARTED, batch_id, replays=len(rows), **facts)
     collector.changes.poke(queue.WORK)
     return get_batch(collector, batch_id)
 
@@ -92,6 +97,7 @@ def cancel_batch(collector: Collector, who: Principal, batch_id: str) -> Batch:
         stopping = update(replays).where(members, replays.c.status == "running").values(cancelled_by=who.name)
         if unstarted + connection.execute(stopping).rowcount:
             connection.execute(update(batches).where(batches.c.id == batch_id).values(stopped="cancelled"))
+            audit.record(connection, who, Action.BATCH_CANCELLED, batch_id)
     queue.wake(collector)
     return get_batch(collector, batch_id)
 

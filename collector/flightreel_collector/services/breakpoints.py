@@ -7,6 +7,8 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from flightreel import conditions
 from flightreel.protocol import LiveBreakpoint, LiveBreakpointRequest
 from flightreel.runner.wire import Breakpoints
+from flightreel_collector.access import audit
+from flightreel_collector.access.audit import Action
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.fleet import Fleet
@@ -59,6 +61,7 @@ def add_breakpoint(collector: Collector, who: Principal, request: LiveBreakpoint
             )
         )
         added = next(point for point in _all(connection) if point.id == point_id)
+        audit.record(connection, who, Action.BREAKPOINT_ADDED, point_id, at=request.node, gate=request.gate)
     collector.changes.poke(_PROBE)
     return added
 
@@ -66,7 +69,9 @@ def add_breakpoint(collector: Collector, who: Principal, request: LiveBreakpoint
 def remove_breakpoint(collector: Collector, who: Principal, breakpoint_id: str) -> None:
     """Runs that already wait there go on waiting."""
     with collector.db.write() as connection:
-        fetch(connection, breakpoints, breakpoint_id, "breakpoint")
+        row = fetch(connection, breakpoints, breakpoint_id, "breakpoint")
+        was = LiveBreakpointRequest.model_validate_json(row.request)
+        audit.record(connection, who, Action.BREAKPOINT_REMOVED, row.id, at=was.node, gate=was.gate)
         connection.execute(delete(breakpoints).where(breakpoints.c.id == breakpoint_id))
     collector.changes.poke(_PROBE)
 

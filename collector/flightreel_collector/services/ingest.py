@@ -10,6 +10,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from sqlalchemy import Connection, bindparam, delete, update
 
 from flightreel.spanformat import Status
+from flightreel_collector.access.roles import LOCAL_USER, Principal
+from flightreel_collector.access.senders import Sender
 from flightreel_collector.collector import Collector
 from flightreel_collector.ingestion.appending import Appender, Rows
 from flightreel_collector.ingestion.arrivals import Arrival, arrivals_by_run
@@ -46,13 +48,15 @@ class _KnownGraphs(set[int]):
     """Hashes of the graphs that this process has passed on."""
 
 
-def ingest(collector: Collector, request: ExportTraceServiceRequest) -> IngestResult:
+def ingest(
+    collector: Collector, request: ExportTraceServiceRequest, who: Principal = LOCAL_USER
+) -> IngestResult:
     """Safe to repeat, and to run in several collectors at once. A span with a bad id is left out."""
     refusals: Counter[str] = Counter()
     if by_run := arrivals_by_run(request, refusals):
         known, memory = collector.shared(_KnownGraphs), collector.shared(Memory)
         with collector.db.write() as connection:
-            rows, remembered = _append(collector.db, connection, memory, by_run)
+            rows, remembered = _append(collector.db, connection, memory, by_run, who)
             _write(collector.db, connection, rows)
             new_graphs = _remember_graphs(collector, connection, by_run.values(), known)
         if len(known) > _MAX_KNOWN_GRAPHS:
@@ -67,20 +71,22 @@ def ingest(collector: Collector, request: ExportTraceServiceRequest) -> IngestRe
 
 
 def _append(
-    db: Database, connection: Connection, memory: Memory, by_run: dict[str, list[Arrival]]
+    db: Database, connection: Connection, memory: Memory, by_run: dict[str, list[Arrival]], who: Principal
 ) -> tuple[Rows, dict[str, RunMemory]]:
+    """Leaves in `by_run` only what this caller may add."""
     now_ns, index = time.time_ns(), index_of(db)
     locked = _lock(connection, sorted(by_run), now_ns)
     index.number(connection, [row for row in locked if row["version"] == 1])
     taken = {row["id"]: memory.take(row["id"], row["created_ns"]) for row in locked}
     for row in locked:
         taken[row["id"]].catch_up(connection, row["id"], row["version"])
-    rows = Rows()
+    rows, sender = Rows(), Sender(connection, who, locked)
 
     def entries() -> Iterator[Entry]:
         """One run at a time, so that Postgres indexes it while the next is prepared."""
         for row in locked:
             run_id, run = row["id"], taken[row["id"]]
+            by_run[run_id] = sender.admit(row, run, by_run[run_id], now_ns, rows.refusals)
             appender = Appender(row, run, rows, index.bytes_per_word)
             columns = appender.append(by_run[run_id], now_ns)
             rows.runs.append((*columns.values(), run_id))

@@ -7,6 +7,8 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 from flightreel.models import Page
 from flightreel.protocol import LEASE_SECONDS, Decision, Pause, Question
 from flightreel.runner.wire import Answer, PauseRequest
+from flightreel_collector.access import audit
+from flightreel_collector.access.audit import Action
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.leases import Lease, renew
@@ -83,6 +85,8 @@ def decide(collector: Collector, who: Principal, pause_id: str, decision: Decisi
             raise Conflict(_too_late(pause))
         if decision.action == "stop" and not pause.replay_id:
             raise Invalid("A live run is the application's to stop. Continue it, or reject the call.")
+        facts = {pause.reason: pause.name, "run": pause.run_id, "with_a_value": decision.value is not None}
+        audit.record(connection, who, Action.PAUSE_DECIDED, pause_id, decision=decision.action, **facts)
     collector.changes.poke(*PROBES)
     return pause
 

@@ -9,6 +9,8 @@ from flightreel.models import Page, Step
 from flightreel.protocol import LEASE_SECONDS, Job, Outcome, Replay, ReplayRequest
 from flightreel.replay.recording import NoSuchStep, Recording
 from flightreel.spanformat import CALL_KINDS, Kind, Status
+from flightreel_collector.access import audit
+from flightreel_collector.access.audit import Action
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.fleet import Fleet
@@ -33,10 +35,11 @@ def topic(replay_id: str) -> Topic:
 
 
 def create_replay(collector: Collector, who: Principal, request: ReplayRequest) -> Replay:
-    row = new_row(who, *resolve(collector, request))
+    request, graph_id = resolve(collector, request)
+    row = new_row(who, request, graph_id)
     with collector.db.write() as connection:
-        require_runner(connection, row["graph_id"], who, request.runner_id)
-        connection.execute(insert(replays).values(row))
+        require_runner(connection, graph_id, who, request.runner_id)
+        _start(connection, who, row, request)
         created = _replay(_find(connection, row["id"]))
     collector.changes.poke(queue.WORK)
     return created
@@ -44,10 +47,11 @@ def create_replay(collector: Collector, who: Principal, request: ReplayRequest) 
 
 def create_claimed(collector: Collector, who: Principal, request: ReplayRequest) -> Job:
     """For a caller who has the code and executes the replay itself."""
-    row = new_row(who, *resolve(collector, request))
+    request, graph_id = resolve(collector, request)
+    row = new_row(who, request, graph_id)
     row.update(status="running", claimed_by=who.name, runner_id=None, alive_until=time.time() + LEASE_SECONDS)
     with collector.db.write() as connection:
-        connection.execute(insert(replays).values(row))
+        _start(connection, who, row, request)
         return queue.job(connection, row["id"])
 
 
@@ -75,6 +79,8 @@ def cancel_replay(collector: Collector, who: Principal, replay_id: str) -> Repla
             running = (replays.c.id == row.id) & (replays.c.status == "running")
             connection.execute(update(replays).where(running).values(cancelled_by=who.name))
             pause_service.close_where(connection, pauses.c.replay_id == row.id)
+        if row.status in queue.OPEN:
+            audit.record(connection, who, Action.REPLAY_CANCELLED, row.id)
         cancelled = _replay(_find(connection, row.id))
     queue.wake(collector)
     return cancelled
@@ -152,6 +158,24 @@ def new_row(who: Principal, request: ReplayRequest, graph_id: str) -> dict[str, 
         "ended_at": None,
         "tokens": 0,
     }
+
+
+def liberties(request: ReplayRequest) -> dict[str, object]:
+    """For the audit log: where a replay starts, and how it may depart from the recording."""
+    return {
+        "run": request.run_id,
+        "step": request.step_id,
+        "graph": request.graph_id,
+        "edited": request.input is not None or request.output is not None,
+        "allowed": request.allow,
+        "stubbed": list(request.stubs),
+        "live_models": request.live_models,
+    }
+
+
+def _start(connection: Connection, who: Principal, row: dict[str, Any], request: ReplayRequest) -> None:
+    connection.execute(insert(replays).values(row))
+    audit.record(connection, who, Action.REPLAY_STARTED, row["id"], **liberties(request))
 
 
 def _find(connection: Connection, replay_id: str) -> Row:

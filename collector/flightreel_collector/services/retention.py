@@ -7,6 +7,9 @@ from itertools import accumulate
 
 from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
+from flightreel_collector.access import audit
+from flightreel_collector.access.audit import Action
+from flightreel_collector.access.roles import LOCAL_USER, Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.forgetting import forget_runs
 from flightreel_collector.conventions.attributes import label
@@ -20,19 +23,21 @@ _BATCH_BYTES = 2 << 20
 _Condition = ColumnElement[bool]
 
 
-def delete_run(collector: Collector, run_id: str) -> int:
+def delete_run(collector: Collector, run_id: str, who: Principal = LOCAL_USER) -> int:
     """Even if it is pinned, and with its replays, which hold its data. Returns how many runs went."""
     with collector.db.read() as connection:
         run_id = find_run(connection, run_id).id
-    return _delete_with_replays(collector, runs.c.id == run_id)
+    return _delete_with_replays(collector, runs.c.id == run_id, who, f"run {run_id}")
 
 
-def delete_thread(collector: Collector, thread_id: str) -> int:
-    return _delete_with_replays(collector, runs.c.thread_id == (label(thread_id) or ""))
+def delete_thread(collector: Collector, thread_id: str, who: Principal = LOCAL_USER) -> int:
+    return _delete_with_replays(
+        collector, runs.c.thread_id == (label(thread_id) or ""), who, f"thread {thread_id}"
+    )
 
 
-def delete_user(collector: Collector, user_id: str) -> int:
-    return _delete_with_replays(collector, runs.c.user_id == (label(user_id) or ""))
+def delete_user(collector: Collector, user_id: str, who: Principal = LOCAL_USER) -> int:
+    return _delete_with_replays(collector, runs.c.user_id == (label(user_id) or ""), who, f"user {user_id}")
 
 
 class Expiry:
@@ -100,7 +105,7 @@ def _first_batch(
     }
 
 
-def _delete_with_replays(collector: Collector, chosen: _Condition) -> int:
+def _delete_with_replays(collector: Collector, chosen: _Condition, who: Principal, target: str) -> int:
     with collector.db.read() as connection:
         doomed = dict.fromkeys(connection.scalars(select(runs.c.id).where(chosen)))
         pending = list(doomed)
@@ -115,6 +120,8 @@ def _delete_with_replays(collector: Collector, chosen: _Condition) -> int:
     for start in range(0, len(ids), _BATCH_RUNS):
         with collector.db.write() as connection:
             deleted += _erase(collector, connection, _lock(connection, ids[start : start + _BATCH_RUNS]))
+            if not start:
+                audit.record(connection, who, Action.RUNS_DELETED, target, runs=len(ids))
     collector.changes.poke()
     if deleted:
         collector.shared(Scrubber).begin(collector.db)

@@ -14,7 +14,7 @@ _SHAPES = {
         r"|(?=[a-z-]{0,40}[A-Z\d])[\w-]{16,}|\w{20,})"
     ),
     ("sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_"): r"\w{20,}",
-    ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "lsv2_"): r"\w{24,}",
+    ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "lsv2_", "frk_"): r"\w{24,}",
     ("hf_", "gsk_", "npm_", "r8_", "xai-", "pplx-", "shpat_"): r"[a-z8]+[_-][A-Za-z\d]{30,}",
     ("glpat-", "tvly-", "pcsk_", "nvapi-", "pypi-AgE", "GOCSPX-"): r"[\w-]{24,}",
     ("xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"): r"[\w-]{20,}",

@@ -60,9 +60,9 @@ def delete(
     request: Request, collector: CollectorDep, who: Admin, run: str | None = None, thread: str | None = None
 ) -> Response:
     if run:
-        retention.delete_run(collector, run)
+        retention.delete_run(collector, run, who)
     elif thread:
-        retention.delete_thread(collector, thread)
+        retention.delete_thread(collector, thread, who)
     else:
         raise Invalid("Name the run or the thread to delete.")
     return redirect(request, "/runs" if run else "/threads")
