@@ -53,13 +53,13 @@ def list_pauses(
     cursor: str | None = None,
     *,
     waiting_only: bool = True,
+    newest_first: bool = False,
 ) -> Page[Pause]:
-    """Oldest first."""
     query = select(pauses).where(waiting()) if waiting_only else select(pauses)
     if run_id:
         query = query.where(pauses.c.run_id == run_id)
     with collector.db.read() as connection:
-        return page_of_rows(connection, pauses, query, _pause, limit, cursor, newest_first=False)
+        return page_of_rows(connection, pauses, query, _pause, limit, cursor, newest_first=newest_first)
 
 
 def waiting_count(collector: Collector) -> int:
