@@ -33,7 +33,7 @@ function markNode() {
 function followPane() {
   const { step, marked } = shownInPane();
   waterfall.mark(marked?.split(" ") ?? []);
-  waterfall.select(step);
+  if (step !== waterfall.selected?.id) waterfall.select(step);
   markNode();
 }
 
@@ -70,10 +70,16 @@ on("click", ".step, a[data-pane], a.graph-node", async (link, event) => {
 });
 
 addEventListener("popstate", () => show(location.href, { push: false }));
-document.addEventListener("graph:drawn", ({ target: frame }) => {
-  // A flat graph leaves its spare height to the steps.
-  const needed = frame.firstElementChild.height.baseVal.value + 24;
+
+/** A flat graph leaves its spare height to the steps. */
+function trimGraph() {
+  const frame = document.getElementById("graph");
+  const needed = frame.firstElementChild?.height.baseVal.value + 24;
   if (settled() && needed < frame.clientHeight) frame.parentNode.style.setProperty("--graph-height", `${needed}px`);
+}
+
+document.addEventListener("graph:drawn", () => {
+  trimGraph();
   markNode();
 });
 
@@ -148,6 +154,8 @@ async function refresh() {
   while (stale) {
     stale = false;
     await htmx.ajax("GET", `${runUrl}/overview`, { target: "#run-header", swap: "outerMorph" });
+    // Redrawing a row between press and release would swallow the click.
+    while (list.querySelector(".step:active")) await htmx.timeout(50);
     loadOutline();
     const { step, status } = shownInPane();
     if (step && step === waterfall.selected?.id && status !== waterfall.selected.status) {
@@ -168,5 +176,6 @@ document.body.addEventListener("noted", () => {
   refresh();
 });
 
+trimGraph();
 loadOutline();
 followPane();

@@ -72,7 +72,9 @@ export class Waterfall {
   }
 
   mark(ids) {
+    if (!ids.length && !this.#marked.size) return;
     this.#marked = new Set(ids);
+    this.#arrange();
   }
 
   isOpen = (step) => step.children > 0 && !this.#folded.has(step.id);
