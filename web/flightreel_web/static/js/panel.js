@@ -1,0 +1,70 @@
+// The replay panel and the cards of pauses.
+
+import htmx from "../vendor/htmx/htmx.js";
+import { each, latestOnly, on } from "./dom.js";
+import { editorOf } from "./editor.js";
+
+// A page that refreshes itself must not fold what the reader has opened.
+htmx.config.morphIgnore.push("open");
+
+const rulesChanged = (panel) => panel.dispatchEvent(new Event("rules"));
+const nameOf = (rule) => rule.querySelector("[name=rule_name]").value;
+const pausesOf = (panel) => [...panel.querySelectorAll(".rule:has(select)")];
+
+each(".rule", (rule) => {
+  const name = rule.querySelector("[name=rule_name]");
+  if (!name.value) name.focus();
+  rulesChanged(rule.closest("form"));
+});
+
+on("click", "[data-remove-rule]", (button) => {
+  const panel = button.closest("form");
+  button.closest(".rule").remove();
+  rulesChanged(panel);
+});
+
+on("change", ".panel .affects", (field) => rulesChanged(field.closest("form")));
+
+on("graph:node", "#panel-graph", (frame, { detail }) => {
+  const panel = frame.closest("form");
+  const name = detail.path.at(-1);
+  const existing = pausesOf(panel).filter((rule) => nameOf(rule) === name);
+  existing.forEach((rule) => rule.remove());
+  if (existing.length) return rulesChanged(panel);
+  const address = new URL(panel.dataset.ruleUrl, location);
+  address.searchParams.set("rule", "before");
+  address.searchParams.set("name", name);
+  htmx.ajax("GET", address.href, { target: "#rules", swap: "beforeend" });
+});
+
+each("form.panel", (panel) => {
+  const frame = panel.querySelector("#panel-graph");
+  panel.addEventListener("rules", () => {
+    if (!frame) return;
+    const picture = JSON.parse(frame.dataset.graph);
+    for (const node of picture.nodes) {
+      const own = pausesOf(panel).filter((rule) => nameOf(rule) === node.path.at(-1));
+      node.flags = own.map((rule) => rule.querySelector("select").value.split(":")[0]);
+    }
+    frame.dataset.graph = JSON.stringify(picture);
+  });
+  // The picture is laid out for the room that it has, and has none while it is folded.
+  frame?.closest("details").addEventListener("toggle", () => rulesChanged(panel));
+});
+
+const fetchInput = latestOnly();
+on("change", "#input-source", async (select) => {
+  const text = select.value && (await fetchInput(select.value));
+  if (!text) return;
+  const editor = await editorOf(select.form.querySelector("[data-editor]"));
+  await editor.load(text);
+  select.form.elements.input_name.value = select.selectedOptions[0].dataset.name ?? "";
+});
+
+on("click", "[data-reveal]", (button) => {
+  const opening = button.ariaPressed !== "true";
+  for (const other of button.closest(".pause").querySelectorAll("[data-reveal]")) {
+    other.ariaPressed = opening && other === button;
+    document.getElementById(other.dataset.reveal).hidden = other.ariaPressed !== "true";
+  }
+});

@@ -1,0 +1,70 @@
+"""A waiting pause as a card: what waits, and what a person can do about it."""
+
+from dataclasses import dataclass
+
+from flightreel.protocol import Decision, Pause
+from flightreel.spanformat import CALL_KINDS, Json, Kind
+from flightreel.values.diff import Change, diff
+from flightreel_web.views.problems import FieldProblem, unfit_value
+
+_SUBJECTS = {Kind.MODEL: ("Prompt", "Reply"), Kind.TOOL: ("Arguments", "Result")}
+
+
+@dataclass(frozen=True)
+class Card:
+    pause: Pause
+    unfit: Decision | None = None
+    """The decision just before this pause, whose value the run could not use."""
+
+    @property
+    def asks(self) -> bool:
+        """The application called `interrupt()` and wants an answer. A static interrupt explains itself."""
+        return self.pause.reason == "interrupt" and not self.pause.detail.startswith("The graph has")
+
+    @property
+    def guards_call(self) -> bool:
+        """The call has not run, and need not."""
+        pause = self.pause
+        return pause.reason == "held" or (pause.kind in CALL_KINDS and pause.when == "before")
+
+    @property
+    def label(self) -> str:
+        if self.pause.reason == "breakpoint":
+            return "approval gate" if self.pause.on_timeout == "reject" else "breakpoint"
+        return self.pause.reason
+
+    @property
+    def subject(self) -> str:
+        if self.asks:
+            return "Question"
+        other = ("Request", "Response") if self.guards_call else ("State", "Output")
+        return _SUBJECTS.get(self.pause.kind, other)[self.pause.when == "after"]
+
+    @property
+    def changes(self) -> list[Change]:
+        recorded = self.pause.recorded_input
+        return [] if recorded is None else diff(recorded, self.pause.value)
+
+    def retyped(self, action: str) -> Json:
+        """What was typed into that form a moment ago, if anything."""
+        tried = self.unfit
+        return tried.value if tried and (tried.action == "answer") == (action == "answer") else None
+
+    def problem(self, action: str) -> FieldProblem | None:
+        value = self.retyped(action)
+        return None if value is None else unfit_value(self.pause.detail, value, "value")
+
+
+def outcome(pause: Pause) -> tuple[str, str]:
+    """How a pause that is over ended: in words, and as a tone."""
+    decision = pause.decision
+    if decision is None:
+        return "no decision", "cancelled"
+    if decision.action in ("continue", "step"):
+        done = "stepped" if decision.action == "step" else "ran" if Card(pause).guards_call else "continued"
+        return (done, "ok") if decision.value is None else (f"edited, {done}", "edited")
+    return {
+        "answer": ("answered", "stubbed"),
+        "reject": ("rejected", "failed"),
+        "stop": ("stopped", "cancelled"),
+    }[decision.action]
