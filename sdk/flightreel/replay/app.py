@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +14,16 @@ from flightreel.replay.frameworks import Graph
 from flightreel.replay.loading import import_targets
 from flightreel.replay.resources import Resources
 
-Factory = Callable[..., Any]
+
+@dataclass(frozen=True)
+class _Served:
+    """A factory, with its key in a langgraph.json."""
+
+    factory: Callable[..., Any]
+    label: str
+
+
+Factory = Callable[..., Any] | _Served
 
 
 class App:
@@ -68,13 +78,16 @@ def load_app(spec: str, allow: Collection[str] = ()) -> App:
     """Import APP in a process that `prepare_replay_process` has prepared."""
     graphs: dict[int, Graph] = {}
     factories: list[Factory] = []
+    is_manifest = spec.endswith(".json")
     for label, target in import_targets(spec, allow).items():
         if isinstance(target, ModuleType):
             graphs.update((id(graph.source), graph) for graph in frameworks.graphs())
         elif graph := frameworks.adapt(target):
-            graphs[id(graph.source)] = graph
+            # Run without the server, it has its own name.
+            for each in (graph, _as_served(graph, label)) if is_manifest else (graph,):
+                graphs[id(each.source)] = each
         elif callable(target):
-            factories.append(target)
+            factories.append(_Served(target, label) if is_manifest else target)
         else:
             raise AppError(
                 f"{label} is a {type(target).__name__}: name a graph, or a function that builds one."
@@ -84,7 +97,17 @@ def load_app(spec: str, allow: Collection[str] = ()) -> App:
     return App(spec, list(graphs.values()), factories)
 
 
+def _as_served(graph: Graph, label: str) -> Graph:
+    """LangGraph's server names an unnamed graph after its key in langgraph.json."""
+    source: Any = graph.source
+    if getattr(source, "name", None) != "LangGraph":
+        return graph
+    return frameworks.adapt(source.copy({"name": label})) or graph
+
+
 def _build(factory: Factory, config: Any, resources: Resources) -> Graph:
+    if isinstance(factory, _Served):
+        return _as_served(_build(factory.factory, config, resources), factory.label)
     name = getattr(factory, "__qualname__", repr(factory))
     try:
         made = factory(config) if _takes_config(factory) else factory()
@@ -96,7 +119,7 @@ def _build(factory: Factory, config: Any, resources: Resources) -> Graph:
     return graph
 
 
-def _takes_config(factory: Factory) -> bool:
+def _takes_config(factory: Callable[..., Any]) -> bool:
     """An optional first parameter with another name, such as `checkpointer=None`, is not for the config."""
     first = next(iter(inspect.signature(factory).parameters.values()), None)
     if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):

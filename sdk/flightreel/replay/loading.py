@@ -13,6 +13,7 @@ from dotenv import load_dotenv
 
 from flightreel import replay
 from flightreel.replay.errors import AppError, ReplayStopped
+from flightreel.values.names import locate
 
 _FORMS = "APP is a module, module:attribute, a .py file or a langgraph.json, found from the current folder"
 
@@ -65,11 +66,9 @@ def _module_of(file: Path) -> str:
     """The name under which the application itself would import this file."""
     if not file.is_file():
         raise AppError(f"There is no file {file}: {_FORMS}.")
-    top = file = file.resolve().with_suffix("")
-    while (top.parent / "__init__.py").is_file():
-        top = top.parent
-    _search(top.parent)
-    return ".".join(file.relative_to(top.parent).parts).removesuffix(".__init__")
+    folder, name = locate(file)
+    _search(folder)
+    return name
 
 
 def _import(name: str, spec: str) -> ModuleType:

@@ -1,8 +1,10 @@
 """Names classes, and finds them again among those that the process has already loaded."""
 
+import functools
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 _SCRIPT = ("__main__", "__mp_main__")
 
@@ -17,12 +19,29 @@ def module_name(obj: object) -> str:
 
 def importable_name(module: str) -> str:
     if module not in _SCRIPT:
-        return module
+        return _unmangled(module) if "__" in module else module
     script = sys.modules.get(module)
     if spec := getattr(script, "__spec__", None):
         return str(spec.name)
     file = getattr(script, "__file__", None)
     return os.path.splitext(os.path.basename(file))[0] if file else module
+
+
+@functools.cache
+def _unmangled(module: str) -> str:
+    """LangGraph's server loads `./shop/graph.py` as `__shop__graph`."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if not file or "." in module or not module.endswith(f"__{Path(file).stem}"):
+        return module
+    return locate(Path(file))[1]
+
+
+def locate(file: Path) -> tuple[Path, str]:
+    """The folder from which the application itself would import a file, and under what name."""
+    top = file = file.resolve().with_suffix("")
+    while (top.parent / "__init__.py").is_file():
+        top = top.parent
+    return top.parent, ".".join(file.relative_to(top.parent).parts).removesuffix(".__init__")
 
 
 def type_name(cls: type) -> str:

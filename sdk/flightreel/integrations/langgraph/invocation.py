@@ -28,6 +28,7 @@ class Facts:
     """What every invocation of one graph shares."""
 
     def __init__(self, graph: structure.Graph) -> None:
+        self.nodes = tuple(map(id, graph.nodes.values()))
         self.layout = Layout(graph.channels)
         self.attributes = {
             spanformat.INTEGRATION: INTEGRATION,
@@ -36,7 +37,16 @@ class Facts:
         }
 
 
-_facts: WeakKeyDictionary[structure.Graph, Facts] = WeakKeyDictionary()
+# By a node, since a server makes a copy of its graph for each request, and copies share their nodes.
+_facts: WeakKeyDictionary[Any, Facts] = WeakKeyDictionary()
+
+
+def _facts_of(graph: structure.Graph) -> Facts:
+    first = next(iter(graph.nodes.values()), graph)
+    facts = _facts.get(first)
+    if facts is None or facts.nodes != tuple(map(id, graph.nodes.values())):
+        facts = _facts[first] = Facts(graph)
+    return facts
 
 
 class Invocation:
@@ -46,7 +56,7 @@ class Invocation:
         self.graph = graph
         self.loop = loop
         self.name = structure.name_of(graph)
-        self.facts = _facts.get(graph) or _facts.setdefault(graph, Facts(graph))
+        self.facts = _facts_of(graph)
         self.layout = self.facts.layout
         self.parent = current_step()
         self.key = self._ordinal()

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
@@ -20,6 +21,8 @@ from flightreel.replay.session import Session
 
 
 def adapt(candidate: object) -> Replayable | None:
+    if isinstance(candidate, StateGraph):  # a langgraph.json may name one
+        candidate = candidate.compile()
     return Replayable(candidate) if isinstance(candidate, Pregel) else None
 
 
