@@ -4,11 +4,15 @@ import threading
 from types import TracebackType
 from typing import Self
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 from flightreel_collector.access.roles import Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import TooLarge, Unavailable
+from flightreel_collector.observability import metrics
 from flightreel_collector.otlp.compression import decompressed
 from flightreel_collector.otlp.decode import decode_request
 from flightreel_collector.otlp.limits import MAX_BODY
@@ -35,9 +39,17 @@ def export(
         plain = decompressed(body, content_encoding, _ORDINARY_BODY)
     except TooLarge:
         with _one_large_request:
-            result = ingest(collector, decode_request(body, content_type, content_encoding), who)
-    else:
-        result = ingest(collector, decode_request(plain, content_type), who)
+            return _store(collector, who, decode_request(body, content_type, content_encoding))
+    return _store(collector, who, decode_request(plain, content_type))
+
+
+def _store(
+    collector: Collector, who: Principal, request: ExportTraceServiceRequest
+) -> ExportTraceServiceResponse:
+    result = ingest(collector, request, who)
+    sent = sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans)
+    metrics.accepted_spans.inc(sent - result.rejected)
+    metrics.rejected_spans.inc(result.rejected)
     response = ExportTraceServiceResponse()
     if result.rejected:
         response.partial_success.rejected_spans = result.rejected

@@ -1,0 +1,1 @@
+"""What an operator sees of a collector: its metrics and its log."""
