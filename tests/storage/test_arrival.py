@@ -183,3 +183,9 @@ def test_exported_spans_give_the_same_run(collector):
     ingest(collector, exported)
     assert snapshot(collector, trace.id) == before
     assert before[1][0].state.input == ["big"]
+
+
+def test_one_request_may_hold_very_many_runs(collector):
+    send(collector, *(Trace().span("tiny") for _ in range(1100)))
+    first = runs.list_runs(collector, limit=1000)
+    assert len(runs.list_runs(collector, limit=1000, cursor=first.next).items) == 100

@@ -11,7 +11,7 @@ from flightreel_collector.access.guard import LOCAL_USER
 from flightreel_collector.collector import Collector
 from flightreel_collector.services import annotations, retention
 from flightreel_collector.settings import Settings
-from flightreel_collector.storage import tables
+from flightreel_collector.storage import scrubbing, tables
 from tests.storage.spans import Trace, found, put, send, store_run
 
 
@@ -108,3 +108,17 @@ def test_the_sqlite_file_levels_off(collector):
     assert pages[-1] < 1.15 * pages[14], pages
     with collector.db.write() as connection:
         connection.exec_driver_sql("INSERT INTO run_words (run_words) VALUES ('integrity-check')")
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_the_postgres_index_levels_off_though_every_run_brings_new_words(collector, monkeypatch):
+    monkeypatch.setattr(scrubbing, "_SMALL_GIN_BYTES", 0)
+    sizes = []
+    for turn in range(16):
+        run_id = store_run(collector, " ".join(f"id{turn}x{number}" for number in range(3000)))
+        expire(collector, retention_bytes=100_000)
+        with collector.db.without_transaction() as connection:
+            connection.exec_driver_sql("VACUUM run_words")
+            sizes.append(connection.exec_driver_sql("SELECT pg_relation_size('run_words_by_word')").scalar())
+    assert max(sizes[8:]) <= 1.2 * max(sizes[:8]), sizes
+    assert found(collector, q="id15x7") == [run_id]

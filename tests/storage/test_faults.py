@@ -1,6 +1,9 @@
 """Real servers are killed, lose their database, or run out of room."""
 
+import os
 import resource
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,7 +17,7 @@ from flightreel_collector.settings import Settings
 from tests.storage.spans import Trace, found, request_of
 from tests.support.postgres import Postgres
 from tests.support.processes import Server
-from tests.support.waiting import until
+from tests.support.waiting import free_port, until
 
 
 def post(server, *spans):
@@ -110,3 +113,21 @@ def test_several_workers_serve_and_apply_retention(tmp_path):
     with Server(f"sqlite:///{tmp_path}/a.db", "--workers", "2", "--retention-size", "0.001MB") as server:
         assert post(server, *(Trace().step("support") for _ in range(5))).status_code == 200
         until(lambda: len(server.get("/runs")["items"]) < 5)
+
+
+def test_the_server_delivers_what_a_killed_process_left_behind(tmp_path):
+    port = free_port()
+    env = {"FLIGHTREEL_ENDPOINT": f"http://127.0.0.1:{port}", "FLIGHTREEL_SPOOL": str(tmp_path / "spool")}
+    application = (
+        "import os, flightreel\n"
+        "flightreel.init()\n"
+        "@flightreel.node\n"
+        "def crash(order): os.kill(os.getpid(), 9)\n"
+        "@flightreel.graph\n"
+        "def support(order): crash(order)\n"
+        "support('A-1042')\n"
+    )
+    assert subprocess.run([sys.executable, "-c", application], env=os.environ | env).returncode == -9
+    with Server(f"sqlite:///{tmp_path}/a.db", port=port, env=env) as server:
+        (run,) = until(lambda: server.get("/runs", q="A-1042", status="unfinished")["items"])
+    assert (run["name"], run["step_count"]) == ("support", 2)

@@ -24,6 +24,7 @@ from flightreel_collector.storage.tables import drops, frames, large_values, ste
 
 _CHEAP_TO_RELOAD = 200
 """Steps. A smaller run that has ended is forgotten at once, which leaves the memory to open ones."""
+_RUNS_PER_LOCK = 1000
 _MAX_KNOWN_GRAPHS = 10_000
 
 _LOCKED = ("id", "version", "created_ns", *COLUMNS)
@@ -100,8 +101,13 @@ def _append(
 
 def _lock(connection: Connection, run_ids: Sequence[str], now_ns: int) -> list[dict[str, Any]]:
     """Creates or locks each run's row. All writers go in the order of the ids, so none deadlocks."""
-    values = ", ".join(f"('{run_id}', 1, {now_ns})" for run_id in run_ids)  # hex digits that we made
-    rows = connection.exec_driver_sql(_LOCK_RUNS.format(values)).all()
+    rows: list[Any] = []
+    for start in range(0, len(run_ids), _RUNS_PER_LOCK):
+        portion = run_ids[start : start + _RUNS_PER_LOCK]
+        statement = _for_driver(connection, _LOCK_RUNS.format(", ".join(["(?, 1, ?)"] * len(portion))))
+        rows += connection.exec_driver_sql(
+            statement, tuple(part for run_id in portion for part in (run_id, now_ns))
+        )
     return [dict(zip(_LOCKED, row, strict=True)) for row in rows]
 
 
@@ -115,7 +121,11 @@ def _write(db: Database, connection: Connection, rows: Rows) -> None:
     db.append(connection, frames, rows.frames)
     db.append(connection, steps, rows.steps)
     db.append(connection, large_values, rows.large_values)
-    connection.exec_driver_sql(_UPDATE_RUN.replace("?", "?" if db.is_sqlite else "%s"), rows.runs)
+    connection.exec_driver_sql(_for_driver(connection, _UPDATE_RUN), rows.runs)
+
+
+def _for_driver(connection: Connection, statement: str) -> str:
+    return statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s")
 
 
 def _remember_graphs(

@@ -15,7 +15,7 @@ from flightreel_collector.control.forgetting import forget_runs
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.services.lookup import find_run
 from flightreel_collector.storage.index import index_of
-from flightreel_collector.storage.scrubbing import Scrubber
+from flightreel_collector.storage.scrubbing import Scrubber, rebuild_if_doubled
 from flightreel_collector.storage.tables import PARTS_OF_A_RUN, runs
 
 _BATCH_RUNS = 100
@@ -47,10 +47,15 @@ class Expiry:
         self._collector = collector
         self._excess_bytes = 0
         self._measured = 0.0
+        self._deleting = False
 
     def __call__(self) -> bool:
         """Whether there may be more to do."""
-        return self._expire() | self._collector.shared(Scrubber).advance(self._collector.db)
+        db, was_deleting = self._collector.db, self._deleting
+        self._deleting = self._expire()
+        if was_deleting and not self._deleting:
+            rebuild_if_doubled(db)
+        return self._collector.shared(Scrubber).advance(db) or self._deleting
 
     def _expire(self) -> bool:
         settings = self._collector.settings

@@ -51,6 +51,12 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    @contextmanager
+    def without_transaction(self) -> Iterator[Connection]:
+        """For the few statements that refuse to run inside one."""
+        with self._problems(), self.engine.connect() as connection:
+            yield connection.execution_options(isolation_level="AUTOCOMMIT")
+
     def insert(self, table: Table) -> postgresql.Insert:
         """An INSERT that has `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`."""
         return cast(postgresql.Insert, sqlite.insert(table)) if self.is_sqlite else postgresql.insert(table)

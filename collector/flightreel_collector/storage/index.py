@@ -12,7 +12,6 @@ from sqlalchemy import (
     Connection,
     Select,
     SelectBase,
-    Text,
     and_,
     any_,
     cast,
@@ -23,7 +22,7 @@ from sqlalchemy import (
     select,
     table,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, TSQUERY
+from sqlalchemy.dialects.postgresql import TSQUERY
 
 from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.frames import FrameReader
@@ -137,7 +136,12 @@ class _Postgres:
         connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
         if every and not rare:
             return and_(*(runs.c.id.in_(self._matches(query)) for query in common))
-        among = [runs.c.id == _any_of(set.intersection(*rare))] if rare else []
+        among = []
+        if rare:
+            run_ids = set.intersection(*rare)
+            # Hiding the key makes it walk by time, and probe only until the page is full.
+            key = runs.c.id.concat("") if common and len(run_ids) > _SAMPLE else runs.c.id
+            among.append(key == _any_of(run_ids))
         of_the_run = self._table.c.run_id == runs.c.id
         return and_(
             *among, *(select(self._found(query)).where(of_the_run).scalar_subquery() for query in common)
@@ -171,4 +175,4 @@ class _Postgres:
 
 
 def _any_of(run_ids: Iterable[str]) -> ColumnElement[Any]:
-    return any_(cast(list(run_ids), ARRAY(Text)))
+    return any_(func.string_to_array(",".join(run_ids), ","))  # far quicker to send than an array

@@ -1,16 +1,23 @@
-"""Gets a deleted run's words out of SQLite's files.
+"""Gets the words of deleted runs out of the search index's files. Neither database does by itself."""
 
-FTS5 only masks what is deleted, until it next merges those parts of its index. After a deletion that
-someone asked for, all parts are merged: a few pages at a time, so that ingest goes on.
-"""
+from sqlalchemy import Connection
 
 from flightreel_collector.storage.database import Database
 
 _PAGES = 300
 _STEPS_AT_ONCE = 5
+_GIN = "run_words_by_word"
+_SMALL_GIN_BYTES = 16 << 20
+_REBUILD_LOCK = 0x776F_7264
 
 
 class Scrubber:
+    """FTS5 only masks what is deleted, until it next merges those parts of its index.
+
+    After a deletion that someone asked for, all parts are merged: a few pages at a time, so that
+    ingest goes on.
+    """
+
     def __init__(self) -> None:
         self._wanted = False
         self._merging = False
@@ -37,3 +44,30 @@ class Scrubber:
         if not self._merging:
             db.empty_log()
         return self._wanted or self._merging
+
+
+def rebuild_if_doubled(db: Database) -> None:
+    """A GIN index keeps every word that it ever held, ids included, so under retention it would grow for ever."""
+    if db.is_sqlite or not _claim_rebuild(db):
+        return
+    with db.without_transaction() as connection:
+        connection.exec_driver_sql(f"DROP INDEX CONCURRENTLY IF EXISTS {_GIN}_ccnew")  # left by a failed try
+        connection.exec_driver_sql(f"REINDEX INDEX CONCURRENTLY {_GIN}")
+        _note_size(connection)
+
+
+def _claim_rebuild(db: Database) -> bool:
+    with db.write() as connection:
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_REBUILD_LOCK})")
+        sizes = f"SELECT pg_relation_size('{_GIN}'), obj_description('{_GIN}'::regclass, 'pg_class')"
+        size, noted = connection.exec_driver_sql(sizes).one()
+        if size < 2 * max(int(noted or 0), _SMALL_GIN_BYTES):
+            return False
+        _note_size(connection)  # so that no other collector starts too
+        return True
+
+
+def _note_size(connection: Connection) -> None:
+    """The index's comment holds its size after the last rebuild."""
+    size = connection.exec_driver_sql(f"SELECT pg_relation_size('{_GIN}')").scalar_one()
+    connection.exec_driver_sql(f"COMMENT ON INDEX {_GIN} IS '{size}'")
