@@ -84,7 +84,9 @@ class Client:
             raise ApiError(self._refusal(response), response.status)
         return response.data
 
-    def request(self, method: str, path: str, body: Any = None, *, timeout: float = 60, **query: Any) -> Any:
+    def request(
+        self, method: str, path: str, body: Any = None, /, *, timeout: float = 60, **query: Any
+    ) -> Any:
         """The JSON answer of a path below /api/v1, or None where it has no body."""
         if isinstance(body, BaseModel):
             body = body.model_dump(mode="json", exclude_unset=True)

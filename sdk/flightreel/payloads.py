@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import orjson
@@ -9,7 +10,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel import spanformat
-from flightreel.models import Metrics, NodeDebugState, StepDetail
+from flightreel.models import Metrics, NodeDebugState, Run, StepDetail
 from flightreel.spanformat import Json, Kind, Record, Status
 
 _JSON_ATTRIBUTES = (
@@ -88,6 +89,26 @@ def read_steps(spans: Sequence[Span]) -> list[StepDetail]:
             latest.setdefault(attributes[spanformat.STEP_ID], (span, attributes))
     steps = [_step(step_id, *found, large.get) for step_id, found in latest.items()]
     return sorted(steps, key=lambda step: step.start_ns)
+
+
+def run_of(steps: Sequence[StepDetail]) -> Run:
+    """What some steps, in start order, add up to where no collector has said."""
+    root = next((step for step in steps if step.parent_id is None), steps[0])
+    ended = max(step.end_ns or step.start_ns for step in steps)
+    return Run(
+        id=root.run_id,
+        name=root.name,
+        status=root.status,
+        started_at=datetime.fromtimestamp(steps[0].start_ns / 1e9, UTC),
+        duration_ms=(ended - steps[0].start_ns) / 1e6,
+        step_count=len(steps),
+        failed_steps=sum(step.status is Status.FAILED for step in steps),
+        prompt_tokens=sum(step.prompt_tokens for step in steps),
+        completion_tokens=sum(step.completion_tokens for step in steps),
+        thread_id=root.attributes.get(spanformat.THREAD),
+        replay_of=root.attributes.get(spanformat.REPLAY_OF),
+        replay_id=root.attributes.get(spanformat.REPLAY_ID),
+    )
 
 
 def _step(step_id: str, span: Span, attributes: dict[str, Any], find_value: FindValue) -> StepDetail:

@@ -2,13 +2,16 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from flightreel import faults, integrations, project, settings, values
 from flightreel.recording import recorder
 
 _for_replay = False
+_postponed: list[dict[str, Any]] = []
+"""What `init()` was given for recording, while this process was replaying."""
 
 
 def init(
@@ -52,15 +55,19 @@ def init(
     settings.update(
         named_service=service, named_version=code_version, read_only=read_only, replay_context=replay_context
     )
-    if _for_replay:
-        return
-    chosen = settings.update(
-        endpoint=endpoint,
-        api_key=api_key,
-        environment=environment,
-        sample_rate=sample_rate,
-        debug=debug,
-    )
+    destination = {"endpoint": endpoint, "api_key": api_key, "environment": environment}
+    _postponed.append(destination | {"sample_rate": sample_rate, "debug": debug})
+    if not _for_replay:
+        resume_recording()
+
+
+def resume_recording() -> None:
+    """Do what `init()` has been asked to and has not done."""
+    while _postponed:
+        _start(settings.update(**_postponed.pop(0)))
+
+
+def _start(chosen: settings.Settings) -> None:
     if chosen.disabled:
         return
     with faults.guard("starting to record"):
@@ -85,6 +92,23 @@ def prepare_replay_process(endpoint: str | None = None, api_key: str | None = No
     _for_replay = True
     recorder.stop()
     settings.update(endpoint=endpoint, api_key=(api_key or "") if endpoint else api_key, debug=False)
+    _install_for_replay()
+
+
+@contextmanager
+def briefly_replaying() -> Iterator[None]:
+    """For a process that has other work too. Between replays, the hooks only pass calls on."""
+    global _for_replay
+    was, _for_replay = _for_replay, True
+    try:
+        _install_for_replay()
+        with recorder.stopped():
+            yield
+    finally:
+        _for_replay = was
+
+
+def _install_for_replay() -> None:
     integrations.install()
     # Not guarded: a replay must not start without it.
     importlib.import_module("flightreel.integrations.effects").install()

@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
+from flightreel.otlp_json import CUT
 from flightreel.payloads import attribute_dict
 from flightreel_collector.errors import Problem, TooLarge
 from flightreel_collector.otlp import from_protobuf
 from flightreel_collector.otlp.compression import decompressed, zstd
 from flightreel_collector.otlp.decode import JSON, PROTOBUF, decode_request
-from flightreel_collector.otlp.limits import CUT, MAX_PARTS, Malformed
+from flightreel_collector.otlp.limits import MAX_PARTS, Malformed
 from tests.otlp.spans import json_request, json_span, request, span, spans_of
 from tests.otlp.strategies import attribute_values, json_values
 from tests.support.processes import python

@@ -1,23 +1,17 @@
 """Reads attributes, which producers spell and type as they please."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import orjson
 
+from flightreel.otlp_json import encodable
 from flightreel_collector.conventions.summary import MAX_COUNT, MAX_LABEL
 
 Attributes: TypeAlias = dict[str, Any]
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_KEY_PARTS = 16
-
-
-def encodable(value: str) -> str:
-    """The text with each lone surrogate replaced, so that it can be written as UTF-8."""
-    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
 
 
 def label(value: object, limit: int = MAX_LABEL) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from flightreel.otlp_json import encodable
 from flightreel.payloads import attribute_dict, error_text
 from flightreel.spanformat import Kind, Status
 from flightreel_collector.conventions import (
@@ -20,7 +21,7 @@ from flightreel_collector.conventions import (
     plain,
     vercel,
 )
-from flightreel_collector.conventions.attributes import Attributes, encodable, label
+from flightreel_collector.conventions.attributes import Attributes, label
 from flightreel_collector.conventions.messages import messages_in
 from flightreel_collector.conventions.outcome import outcome_of
 from flightreel_collector.conventions.previews import preview

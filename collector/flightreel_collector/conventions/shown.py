@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from flightreel import values
+from flightreel.otlp_json import encodable
 from flightreel.spanformat import Json
-from flightreel_collector.conventions.attributes import encodable, parsed
+from flightreel_collector.conventions.attributes import parsed
 
 MAX_DEPTH = 100
 """Text that holds deeper JSON stays text."""

@@ -1,34 +1,19 @@
-"""Parses OTLP/JSON, which differs from protobuf's own JSON mapping: its ids are hex."""
+"""Parses a request in OTLP/JSON, within the limits."""
 
-import base64
 import json
 import re
-from collections.abc import Callable
-from decimal import Decimal
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from flightreel_collector.conventions.attributes import encodable
-from flightreel_collector.otlp.limits import CUT, MAX_DEPTH, MAX_PARTS, Malformed, too_many_parts
+from flightreel.otlp_json import MAX_DEPTH, from_document
+from flightreel_collector.otlp.limits import MAX_PARTS, Malformed, too_many_parts
 
 _MAX_MARKS = 2 * MAX_PARTS  # a part takes a bracket and a comma
 _MAX_BRACKET_DEPTH = 3 * MAX_DEPTH  # deep enough that only what is cut anyway lies below
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _TOKEN = re.compile(_STRING.pattern + rb"|([\[{])|([\]}])", re.DOTALL)
-_IDS = ("trace_id", "span_id", "parent_span_id")
-_BAD_ID = b"?"
-"""Of no valid length, so that ingest refuses the span alone."""
-
-
-class _Field(NamedTuple):
-    name: str
-    repeated: bool
-    message: Any
-    convert: Callable[[Any], Any]
 
 
 def parse(body: bytes) -> ExportTraceServiceRequest:
@@ -38,7 +23,7 @@ def parse(body: bytes) -> ExportTraceServiceRequest:
     except ValueError as error:
         raise Malformed(f"The body is not JSON: {error}") from None
     try:
-        return ExportTraceServiceRequest(**_message(document, ExportTraceServiceRequest.DESCRIPTOR, 0))
+        return from_document(document)
     except (TypeError, ValueError) as error:
         raise Malformed(f"The body is not OTLP/JSON: {error}") from None
 
@@ -80,107 +65,3 @@ def _pruned(body: bytes) -> bytes:
             if depth < 0:
                 break
     return b"".join([*kept, body[copied:]])
-
-
-def _message(document: Any, descriptor: Any, depth: int) -> dict[str, Any]:
-    """Keyword arguments for the message. Unknown fields are ignored, and null means absent."""
-    if type(document) is not dict:
-        raise TypeError(f"a {descriptor.name} must be an object")
-    if depth >= MAX_DEPTH and descriptor is AnyValue.DESCRIPTOR:
-        return {"string_value": CUT}
-    fields = _fields(descriptor)
-    arguments: dict[str, Any] = {}
-    for key, value in document.items():
-        field = fields.get(key)
-        if field is None or value is None:
-            continue
-        name, repeated, message, convert = field
-        if repeated and type(value) is not list:
-            raise TypeError(f"{key} must be an array")
-        if message is not None:
-            arguments[name] = (
-                [_message({} if item is None else item, message, depth + 1) for item in value]
-                if repeated
-                else _message(value, message, depth + 1)
-            )
-            continue
-        try:
-            arguments[name] = [convert(item) for item in value] if repeated else convert(value)
-        except (TypeError, ValueError, ArithmeticError):
-            if descriptor is not AnyValue.DESCRIPTOR or isinstance(value, dict | list):
-                raise ValueError(f"{key} of a {descriptor.name} has the wrong type") from None
-            arguments["string_value"] = encodable(str(value))  # such as an integer above 64 bits
-    return arguments
-
-
-@cache
-def _fields(descriptor: Any) -> dict[str, _Field]:
-    return {
-        key: _Field(field.name, _is_repeated(field), field.message_type, _converter(field))
-        for field in descriptor.fields
-        for key in (field.json_name, field.name)
-    }
-
-
-def _is_repeated(field: Any) -> bool:
-    # protobuf 6 replaced `label` with `is_repeated`.
-    return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == field.LABEL_REPEATED)
-
-
-def _converter(field: Any) -> Callable[[Any], Any]:
-    if field.enum_type is not None:
-        names = {value.name: value.number for value in field.enum_type.values}
-        return lambda value: names[value] if value in names else _unsigned(value, 31)
-    converters: dict[int, Callable[[Any], Any]] = {
-        field.TYPE_STRING: _text,
-        field.TYPE_BYTES: _id if field.name in _IDS else _bytes,
-        field.TYPE_BOOL: _boolean,
-        field.TYPE_DOUBLE: float,
-        field.TYPE_INT64: _signed,
-        field.TYPE_FIXED64: lambda value: _unsigned(value, 64),
-    }
-    return converters.get(field.type, lambda value: _unsigned(value, 31))
-
-
-def _text(value: Any) -> str:
-    if type(value) is not str:
-        raise TypeError
-    return encodable(value)
-
-
-def _boolean(value: Any) -> bool:
-    if type(value) is not bool:
-        raise TypeError
-    return value
-
-
-def _id(value: Any) -> bytes:
-    try:
-        return bytes.fromhex(value)
-    except (TypeError, ValueError):
-        return _BAD_ID
-
-
-def _bytes(value: Any) -> bytes:
-    return base64.b64decode(_text(value) + "==", altchars=b"-_")
-
-
-def _signed(value: Any) -> int:
-    number = _number(value)
-    if not -(2**63) <= number < 2**63 or number != int(number):
-        raise ValueError
-    return int(number)
-
-
-def _unsigned(value: Any, bits: int) -> int:
-    """A time or a count. One that the field cannot hold reads as absent."""
-    number = _number(value)
-    return int(number) if number == number and 0 <= number < 2**bits else 0
-
-
-def _number(value: Any) -> int | Decimal:
-    if type(value) is int:
-        return value
-    if type(value) not in (str, float):
-        raise TypeError
-    return Decimal(value)

@@ -6,9 +6,6 @@ MAX_BODY = 64 * 2**20
 """Bytes, both as sent and after decompression."""
 MAX_PARTS = 1_000_000
 """Spans, attributes, values, events and links: two bytes of them can take a hundred in memory."""
-MAX_DEPTH = 96
-"""Levels of protobuf messages. Parsers stop at 100, so a deeper value is replaced with `CUT`."""
-CUT = "[cut: nested too deeply]"
 
 
 class Malformed(Problem):

@@ -14,6 +14,9 @@ _OWN = {
     "start": "flightreel.cli.graphs:start",
     "try": "flightreel.cli.batches:try_fix",
     "runner": "flightreel.cli.runner:runner",
+    "export": "flightreel.cli.files:export",
+    "import": "flightreel.cli.files:import_runs",
+    "mcp": "flightreel.cli.mcp:mcp",
     "flush": "flightreel.cli.flush:flush",
     "login": "flightreel.cli.connection:login",
     "logout": "flightreel.cli.connection:logout",
@@ -46,7 +49,7 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except ModuleNotFoundError as missing:
-            if ctx.invoked_subcommand in _OWN:
+            if ctx.invoked_subcommand in _OWN.keys() - _EXTRAS.keys():
                 raise
             raise Refusal(_install_hint(ctx.invoked_subcommand or "", missing)) from missing
         except (click.ClickException, click.exceptions.Exit, click.Abort):

@@ -12,6 +12,7 @@ import platformdirs
 from flightreel import settings
 from flightreel.cli import Refusal
 from flightreel.client import Client
+from flightreel.replay.recording import Recording
 
 endpoint_option = click.option(
     "--endpoint",
@@ -21,7 +22,23 @@ endpoint_option = click.option(
     help=f"The collector. Default: that of the last login, or {settings.DEFAULT_ENDPOINT}.",
 )
 
-_PAGE = re.compile(r"(https?://[^?#]+?)/runs/([0-9a-fA-F]+)(?:/steps/([0-9a-fA-F]+))?(?:[/?#].*)?")
+_PAGE = re.compile(
+    r"(https?://[^?#]+?)/(?:runs|replays)/([0-9a-fA-F]+)(?:/steps/([0-9a-fA-F]+))?(?:[/?#].*)?"
+)
+_ID = re.compile(r"[0-9a-fA-F]+")
+
+run_option = click.option("--run", "run_in_file", metavar="RUN", help="Which run, if FILE holds several.")
+
+
+def recording_in_file(reference: str, prefix: str | None) -> Recording | None:
+    """None unless the reference is a file. One that is named like an id is written ./7f3a."""
+    if _ID.fullmatch(reference) or not os.path.isfile(reference):
+        if prefix:
+            raise Refusal(f"--run chooses a run in a file, and {reference!r} is not a file.")
+        return None
+    from flightreel.runfiles.reading import recording
+
+    return recording(Path(reference), prefix and prefix.strip().lower())
 
 
 def connect(endpoint: str | None) -> Client:
@@ -41,8 +58,8 @@ def locate(reference: str, endpoint: str | None) -> Located:
     """RUN as the user typed it: an id, a prefix or a page's URL."""
     client, page = connect(endpoint), _PAGE.fullmatch(reference.strip())
     if page is None:
-        if not re.fullmatch(r"[0-9a-fA-F]+", reference.strip()):
-            raise Refusal(f"{reference!r} is not a run's id, a prefix of one or a run page's URL.")
+        if not _ID.fullmatch(reference.strip()):
+            raise Refusal(f"{reference!r} is not a run's id, a prefix of one, a run page's URL or a file.")
         return Located(client, reference.strip().lower())
     if not endpoint and page[1] != client.endpoint:
         # A pasted link may name any host, so it gets only a key that was stored for that host.

@@ -6,6 +6,8 @@ from flightreel.cli import Refusal, terminal
 from flightreel.client import ApiError
 from flightreel.replay.errors import AppError
 from flightreel.replay.recording import NoSuchStep
+from flightreel.runfiles import BadFile
+from flightreel.testing.exporting import NotExportable
 from flightreel.values import InvalidValue
 
 
@@ -13,6 +15,6 @@ def as_refusal(error: Exception) -> Refusal | None:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return Refusal(terminal.plain(f"{'.'.join(map(str, first['loc']))}: {first['msg']}"))
-    if isinstance(error, ApiError | AppError | InvalidValue | NoSuchStep):
+    if isinstance(error, ApiError | AppError | BadFile | InvalidValue | NoSuchStep | NotExportable):
         return Refusal(terminal.plain(str(error)))
     return None

@@ -7,7 +7,7 @@ import click
 
 from flightreel import spanformat
 from flightreel.cli import Refusal, terminal
-from flightreel.cli.connection import endpoint_option, locate
+from flightreel.cli.connection import endpoint_option, locate, recording_in_file, run_option
 from flightreel.cli.runs import status_of
 from flightreel.mermaid import mermaid
 from flightreel.models import Shape, Step, StepDetail
@@ -22,27 +22,32 @@ _DEEPEST_INDENT = 20
 Examples:
   flightreel show 7f3a
   flightreel show 7f3a --step tools#3
+  flightreel show bug.jsonl
   flightreel show 7f3a --mermaid > run.mmd"""
 )
 @click.argument("run")
+@run_option
 @click.option("--step", metavar="STEP", help="One step's input and output: an id, a name, or name#3.")
 @click.option("--mermaid", "as_mermaid", is_flag=True, help="Print the graph and the path taken as Mermaid.")
 @endpoint_option
 @terminal.json_option
-def show(run: str, step: str | None, as_mermaid: bool, endpoint: str | None, as_json: bool) -> None:
-    """Show one run's steps, or one step. RUN is an id, a unique prefix or a page's URL."""
-    located = locate(run, endpoint)
-    step = step or located.step
-    if as_json and not step:
-        return terminal.print_json(located.client.request("GET", f"/runs/{located.run}"))
-    recording = located.client.recording(located.run)
-    if as_mermaid:
-        return click.echo(_mermaid(recording))
-    if step:
+def show(
+    run: str, run_in_file: str | None, step: str | None, as_mermaid: bool, endpoint: str | None, as_json: bool
+) -> None:
+    """Show one run's steps, or one step. RUN is an id, a unique prefix, a page's URL or a file."""
+    recording, page = recording_in_file(run, run_in_file), None
+    if recording is None:
+        located = locate(run, endpoint)
+        recording, step = located.client.recording(located.run), step or located.step
+        page = located.client.page_url(f"/runs/{recording.run.id}")
+    if step and not as_mermaid:
         detail = recording.detail(recording.find(step))
         return terminal.print_json(detail) if as_json else click.echo(_step(detail))
-    click.echo(_run(recording))
-    return click.echo(terminal.dim(located.client.page_url(f"/runs/{recording.run.id}")))
+    if as_json:
+        return terminal.print_json(recording.run)
+    if as_mermaid:
+        return click.echo(_mermaid(recording))
+    return click.echo(_run(recording) + (f"\n{terminal.dim(page)}" if page else ""))
 
 
 def label(name: str, visit: int, depth: int) -> str:
@@ -76,7 +81,7 @@ def _run(recording: Recording) -> str:
             step.id,
             marks(step),
         ]
-        for step, depth in _tree(recording)
+        for step, depth in tree(recording)
     ]
     parts = [
         f"{click.style(terminal.line(run.name), bold=True)} {run.id} {status_of(run)}\n"
@@ -89,7 +94,7 @@ def _run(recording: Recording) -> str:
     return "\n\n".join(parts)
 
 
-def _tree(recording: Recording) -> Iterator[tuple[Step, int]]:
+def tree(recording: Recording) -> Iterator[tuple[Step, int]]:
     seen: set[str] = set()
     # Steps in a parent cycle hang off no top, so every step is a candidate.
     pending = [(step, 0) for step in reversed([*recording.children(None), *recording.steps])]

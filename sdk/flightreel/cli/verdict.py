@@ -17,6 +17,7 @@ _CAVEATS = {
     "lossy": "Not recorded whole",
     "miss": "Not in the recording",
     "code_changed": "Code changed",
+    "answer_reused": "Answer reused",
 }
 
 
@@ -35,10 +36,11 @@ def comparison_text(comparison: Comparison) -> str:
             parts.append("\n".join([f"At {terminal.line(first.label)}:", *lines]))
     if comparison.result_changes:
         parts.append("\n".join(["In the result:", *_changes(comparison.result_changes)]))
-    if comparison.code_changes or comparison.original_code != comparison.replay_code:
-        nodes = "".join(f"; {change.node} {change.kind}" for change in comparison.code_changes)
-        versions = f"{comparison.original_code or 'unknown'} → {comparison.replay_code or 'unknown'}"
-        parts.append(terminal.line(f"Code: {versions}{nodes}", 600))
+    code = [f"{change.node} {change.kind}" for change in comparison.code_changes]
+    if comparison.original_code != comparison.replay_code:
+        code.insert(0, f"{comparison.original_code or 'unknown'} → {comparison.replay_code or 'unknown'}")
+    if code:
+        parts.append(terminal.line(f"Code: {'; '.join(code)}", 600))
     return "\n\n".join(parts)
 
 

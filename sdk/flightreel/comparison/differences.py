@@ -29,7 +29,7 @@ class Differences:
     def _is_incidental(self, change: Change) -> bool:
         before, after = change.before, change.after
         if isinstance(before, int | float) and isinstance(after, int | float):
-            return bool(_STOPWATCH.search(change.path))
+            return is_stopwatch(change.path)
         old, new = _id_text(before), _id_text(after)
         if old is None or new is None or UUID.split(old) != UUID.split(new) or old == new:
             return False
@@ -40,6 +40,10 @@ class Differences:
     @cached_property
     def _ids(self) -> list[tuple[set[str], set[str]]]:
         return [_made_and_seen(self._original), _made_and_seen(self._replay)]
+
+
+def is_stopwatch(path: str) -> bool:
+    return bool(_STOPWATCH.search(path))
 
 
 def _id_text(json: Json) -> str | None:

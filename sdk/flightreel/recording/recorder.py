@@ -55,6 +55,16 @@ def stop() -> None:
     _settings = None
 
 
+@contextmanager
+def stopped() -> Iterator[None]:
+    global _settings
+    kept, _settings = _settings, None
+    try:
+        yield
+    finally:
+        _settings = kept
+
+
 def enabled() -> bool:
     return _settings is not None or _replay is not None
 

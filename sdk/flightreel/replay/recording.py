@@ -44,11 +44,20 @@ class Recording:
             self._children[step.parent_id if step.parent_id in self._by_id else None].append(step)
 
     @classmethod
-    def of(cls, run: Run, steps: Sequence[StepDetail]) -> "Recording":
+    def of(
+        cls,
+        run: Run,
+        steps: Sequence[StepDetail],
+        continuations: Sequence[tuple[Run, Sequence[StepDetail]]] = (),
+    ) -> "Recording":
         """A recording whose payloads are already in memory."""
-        details = {step.id: step for step in steps}
-        index = RecordingIndex(run=run, steps=sorted(steps, key=lambda step: step.start_ns))
-        return cls(index, lambda _, ids: [details[step_id] for step_id in ids])
+        chain = [(run, steps), *continuations]
+        details = {(step.run_id, step.id): step for _, own in chain for step in own}
+        index, *later = (
+            RecordingIndex(run=each, steps=sorted(own, key=lambda step: step.start_ns)) for each, own in chain
+        )
+        index.continuations = later
+        return cls(index, lambda run_id, ids: [details[run_id, step_id] for step_id in ids])
 
     @property
     def root(self) -> Step:

@@ -1,0 +1,18 @@
+"""`flightreel mcp`."""
+
+import click
+
+from flightreel.cli.connection import connect, endpoint_option
+
+
+@click.command(epilog="\b\nExample:\n  flightreel mcp --app agent.py")
+@click.option("--app", metavar="APP", help="Replay on this code, as it is on disk. By default a runner does.")
+@endpoint_option
+def mcp(app: str | None, endpoint: str | None) -> None:
+    """Serve runs and replays to a coding agent, over MCP on stdin and stdout.
+
+    The agent cannot approve or allow a held call.
+    """
+    from flightreel.mcp_server.tools import build_server
+
+    build_server(connect(endpoint), app).run()

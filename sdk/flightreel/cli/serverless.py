@@ -1,0 +1,62 @@
+"""`flightreel replay FILE`: a replay with no collector."""
+
+import math
+import os
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from typing import NoReturn
+
+import click
+
+from flightreel.cli import Refusal, asking, executing, terminal, verdict
+from flightreel.comparison import compare
+from flightreel.protocol import Outcome, Replay, ReplayRequest
+from flightreel.replay.errors import ReplayStopped
+from flightreel.replay.local import replay_here
+from flightreel.replay.recording import Recording
+from flightreel.runner.oversight import Overseer
+from flightreel.spanformat import CALL_KINDS
+
+
+def replay_file(recording: Recording, request: ReplayRequest, options: executing.Options) -> NoReturn:
+    if not options.app:
+        raise Refusal("A file is replayed here, with no runner: name the code with --app APP.")
+    chosen = recording.find(request.step_id or "")
+    if request.output is not None and chosen.kind not in CALL_KINDS:
+        raise Refusal(terminal.line(f"{chosen.name} is a {chosen.kind}: --result replaces only a call's."))
+    began = datetime.now(UTC)
+    with executing.output_to_stderr() if options.as_json else nullcontext():
+        app = executing.import_app(options.app, options.allow, None)
+        time_limit = math.inf if options.pdb else request.time_limit
+        try:
+            with Overseer(asking.TerminalDesk(), time_limit, _give_up) as overseer:
+                outcome, replayed = replay_here(
+                    request, app, recording, overseer, pdb=options.pdb, on_start=overseer.started
+                )
+        except ReplayStopped as stop:
+            outcome, replayed = Outcome(status=stop.ending, error=str(stop)), None
+    if options.as_json:
+        ids = (replayed.run.replay_id, replayed.run.id) if replayed else ("", "")
+        terminal.print_json(
+            Replay(
+                **dict(outcome),
+                id=ids[0] or "",
+                run_id=ids[1],
+                request=request,
+                graph_id=recording.run.graph_id or "",
+                created_at=began,
+                ended_at=datetime.now(UTC),
+            )
+        )
+    elif outcome.status != "refused":
+        if replayed:
+            click.echo(verdict.comparison_text(compare(recording, replayed, request, outcome.caveats)) + "\n")
+        if outcome.caveats:
+            click.echo(verdict.caveats_text(outcome.caveats) + "\n")
+        click.echo(f"The replay ended {terminal.word(outcome.status)}. It is not stored anywhere.")
+    executing.end(outcome.status, outcome.error)
+
+
+def _give_up(reason: ReplayStopped) -> NoReturn:
+    click.echo(f"{reason} The code did not stop, so its process ends.", err=True)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""flightreel for coding agents, as an MCP server."""

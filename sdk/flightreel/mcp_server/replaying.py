@@ -1,0 +1,44 @@
+"""Runs a coding agent's replay. Nobody attends it and nothing is allowed, so no held call can run."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+from flightreel.client import ApiError, Client
+from flightreel.protocol import POLL_SECONDS, Replay, ReplayRequest
+
+WAIT_SECONDS = 45
+"""Clients commonly give a tool one minute."""
+
+
+def on_runner(client: Client, request: ReplayRequest) -> Replay:
+    replay = client.post(Replay, "/replays", request)
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not replay.ended and time.monotonic() < deadline:
+        replay = client.get(Replay, f"/replays/{replay.id}", wait=POLL_SECONDS)
+    return replay
+
+
+def in_child(client: Client, request: ReplayRequest, app: str) -> Replay:
+    """A new process each time, so that it runs the code as the agent has just saved it."""
+    options = [
+        f"--from={request.step_id}",
+        f"--app={app}",
+        "--input=-",
+        "--json",
+        *["--only"] * (request.scope == "node"),
+        *["--live-models"] * request.live_models,
+        *(f"--stub={name}={json.dumps(answer)}" for name, answer in request.stubs.items()),
+    ]
+    done = subprocess.run(
+        [sys.executable, "-m", "flightreel", "replay", *options, "--", str(request.run_id)],
+        env=os.environ | {"FLIGHTREEL_ENDPOINT": client.endpoint, "FLIGHTREEL_API_KEY": client.api_key or ""},
+        input=json.dumps(request.input).encode(),
+        capture_output=True,
+    )
+    if not done.stdout:
+        said = done.stderr.decode(errors="replace").strip()[-1500:]
+        raise ApiError(said or f"The replay's process ended with status {done.returncode}.", 422)
+    return Replay.model_validate_json(done.stdout)

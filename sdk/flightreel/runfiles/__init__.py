@@ -1,0 +1,67 @@
+"""Runs as a file: a header, then each run's spans and its entry, then a count. One JSON document a line."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
+
+from flightreel.models import Run
+from flightreel.protocol import Replay
+
+VERSION = 1
+MARK = "flightreel"
+"""The header's key whose value says what kind of file this is."""
+
+RunId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+ShortId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{16}$")]
+
+
+class BadFile(Exception):
+    """The text is a sentence that names the file and the cause."""
+
+    @classmethod
+    def invalid(cls, where: object, error: ValidationError) -> "BadFile":
+        first = error.errors()[0]
+        return cls(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg']}.")
+
+
+class KeptNote(BaseModel):
+    id: ShortId
+    step_id: ShortId
+    author: str = Field(max_length=1000)
+    text: str = Field(min_length=1, max_length=10_000)
+    created_at: datetime
+
+
+class Entry(BaseModel):
+    """What an installation knows about a run, besides its spans."""
+
+    run: Run
+    notes: list[KeptNote] = Field(default=[], max_length=1000)
+    replay: Replay | None = None
+    """If the run is a replay: what was asked for, and how it ended."""
+    resumed_by: RunId | None = None
+    companion: bool = False
+    """It was not asked for, but another run in the file replays it or is resumed by it."""
+
+    @model_validator(mode="after")
+    def _replay_is_its_own(self) -> "Entry":
+        if self.replay and (self.replay.run_id, self.replay.id) != (self.run.id, self.run.replay_id):
+            raise ValueError("the replay is that of another run")
+        return self
+
+    @property
+    def is_annotated(self) -> bool:
+        return bool(self.notes or self.replay or self.run.pinned or self.run.marked_wrong)
+
+
+def check_header(header: dict[str, Any], kind: str, name: object) -> None:
+    version = header.get("version")
+    if type(version) is int and version > VERSION:
+        raise BadFile(
+            f"{name} has format version {version}, and this flightreel reads up to {VERSION}: upgrade it."
+        )
+    if header.get(MARK) == "test" != kind:
+        raise BadFile(f"{name} is the recording of an exported test, which only pytest can replay.")
+    if header.get(MARK) != kind or version != VERSION:
+        raise BadFile(f"{name} is not a recording: its header names no known kind and version.")

@@ -1,0 +1,112 @@
+"""Repeats an exported replay in this process, and leaves the process as it was."""
+
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager, nullcontext
+from pathlib import Path
+
+from flightreel import setup, values
+from flightreel.protocol import Decision, Outcome, Question
+from flightreel.replay.app import App, load_app
+from flightreel.replay.errors import Unanswered
+from flightreel.replay.local import replay_here
+from flightreel.replay.recording import Recording
+from flightreel.replay.session import Session
+from flightreel.spanformat import Json
+from flightreel.testing import fences
+from flightreel.testing.case import Case
+from flightreel.testing.result import Replayed, differences, observe
+
+
+class TestFailed(Exception):
+    """The replay did not end as the recorded one did. Its cause is the application's error, if any."""
+
+    __test__ = False
+
+
+class _Script:
+    """Decides as the person did."""
+
+    def __init__(self, case: Case) -> None:
+        self.session: Session | None = None
+        self._rulings: dict[tuple[str, str, str], deque[Decision]] = defaultdict(deque)
+        for ruling in case.rulings:
+            decision = Decision(action=ruling.action, value=ruling.value)
+            self._rulings[ruling.reason, ruling.name, ruling.when].append(decision)
+
+    def started(self, session: Session) -> None:
+        self.session = session
+
+    def ask(self, question: Question) -> Decision:
+        if waiting := self._rulings[question.reason, question.name, question.when]:
+            return waiting.popleft()
+        if question.reason == "breakpoint":
+            return Decision(action="continue")
+        assert self.session
+        return self.session.stop(
+            Unanswered(f"The recording has no answer for the {question.reason} at {question.name}.")
+        )
+
+
+def run_case(
+    case: Case,
+    app: str,
+    near: Path,
+    stubs: Mapping[str, Json] | None = None,
+    refresh_into: Path | None = None,
+) -> Replayed:
+    """APP is looked for from the current folder, then in `near` and above it."""
+    recording, desk = case.recording(), _Script(case)
+    request = case.request.model_copy(update={"stubs": case.request.stubs | values.encode(dict(stubs or {}))})
+    fences.early_databases()
+    with _loaded(app, near) as loaded, nullcontext() if refresh_into else fences.fenced():
+        outcome, steps = replay_here(
+            request, loaded, recording, desk, offline=not refresh_into, on_start=desk.started
+        )
+    session = desk.session
+    by_application = bool(
+        session and session.error and not (session.stopped and session.stopped.ending != "ok")
+    )
+    replayed = Replayed(steps, outcome.output, outcome.error) if steps else None
+    ended = outcome.status == "ok" or (outcome.status == "failed" and by_application and case.fails)
+    if not (ended and steps and replayed):
+        lines = [*(differences(replayed, case.facts) if replayed else ()), _why(outcome, by_application)]
+        raise TestFailed("\n".join(lines)) from session.error if session and by_application else None
+    if refresh_into:
+        refresh_into.write_text(_refreshed(case, recording, steps, replayed).text(), encoding="utf-8")
+    return replayed
+
+
+def _why(outcome: Outcome, by_application: bool) -> str:
+    error = outcome.error or f"The replay ended {outcome.status}."
+    if by_application:
+        return f"The application raised {error}"
+    said, held, _ = error.partition(" Pass --allow ")
+    if held or " for the held at " in error:
+        return f"{said} A test never runs a call that may act: answer it with stubs={{NAME: result}}."
+    advice = " If that is meant, record it with `pytest --flightreel-refresh`."
+    return error + advice * ("is not answered by the recording" in error)
+
+
+def _refreshed(case: Case, recording: Recording, steps: Recording, replayed: Replayed) -> Case:
+    from flightreel.testing.trimming import Trimmer
+
+    parts = Trimmer(recording, steps, recording.find(case.request.step_id or "")).parts()
+    facts = [now for fact in case.facts if (now := observe(replayed, fact))]
+    return case.model_copy(update={"parts": parts, "facts": facts})
+
+
+@contextmanager
+def _loaded(spec: str, near: Path) -> Iterator[App]:
+    top = spec.partition(":")[0] if spec.partition(":")[0].endswith((".py", ".json")) else None
+    module = spec.partition(":")[0].partition(".")[0]
+    names = [top] if top else [module, f"{module}.py"]
+    folders = [Path.cwd(), near.resolve(), *near.resolve().parents]
+    home = next((each for each in folders if any((each / name).exists() for name in names)), Path.cwd())
+    searched = list(sys.path)
+    try:
+        with setup.briefly_replaying(), chdir(home):
+            yield load_app(spec)
+    finally:
+        sys.path[:] = searched

@@ -1,0 +1,169 @@
+"""Cuts a run down to what one replay of it needs, with that replay's calls in place of its own.
+
+Nodes and graphs keep their names and times, by which a replay finds its way. Only those that are
+restored or served keep their values.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from flightreel import spanformat
+from flightreel.calls.call import CALL_ID
+from flightreel.calls.flight import ANY_CODE, ENTRY_CODE
+from flightreel.integrations.agent_runs.run import HISTORY
+from flightreel.integrations.langgraph.names import WITHHELD
+from flightreel.models import Run, Step, StepDetail
+from flightreel.protocol import Pause
+from flightreel.replay.recording import Recording
+from flightreel.spanformat import CALL_KINDS, Kind, Origin, Status
+from flightreel.testing.case import Part
+
+_FLOW = (Kind.GRAPH, Kind.NODE)
+_UNREAD_ATTRIBUTES = (
+    *("gen_ai.", "http.", "url.", "server.", "user.", "flightreel.replay."),
+    *(spanformat.TAGS, spanformat.METADATA, spanformat.EDITED, spanformat.HELD, spanformat.ORIGIN),
+    *(spanformat.KIND, spanformat.STATUS, spanformat.KEY, spanformat.SUPERSTEP, spanformat.FIRST_CHUNK_MS),
+)
+
+
+class Trimmer:
+    def __init__(self, original: Recording, replay: Recording, chosen: Step, pauses: Sequence[Pause] = ()):
+        self._original, self._replay, self._chosen = original, replay, chosen
+        self._by_id = {step.id: step for step in original.with_continuations()}
+        self._path = original.path(chosen)
+        self._on_path = {step.id for step in self._path}
+        self._asked = {pause.step_id: pause.value for pause in pauses if pause.reason == "held"}
+        """A person may have edited a held call, but the code will ask what it asked."""
+        self.pinned_tools: list[str] = []
+        """Tools whose own code was part of the fix."""
+
+    def parts(self) -> list[Part]:
+        calls = self._calls()
+        whole, begun = self._needed()
+        kept: dict[str, StepDetail] = {}
+        flow = [step for step in self._by_id.values() if step.kind in _FLOW or step.status is Status.PAUSED]
+        needed = {above.id: above for step in (*flow, self._chosen) for above in self._original.path(step)}
+        self._original.details(list(needed.values()))
+        for step in needed.values():
+            detail = self._original.detail(step)
+            kept[step.id] = detail if step.id in whole else _without_ending(detail, step.id in begun)
+        steps = sorted((kept | calls).values(), key=lambda step: step.start_ns)
+        return [
+            Part(run=_bare_run(each.run), steps=[_bare(step) for step in steps if step.run_id == each.run.id])
+            for each in (self._original, *self._original.continuations)
+        ]
+
+    def _counterpart(self, step: Step | None) -> Step | None:
+        if step is None or self._replay is self._original:
+            return step
+        return self._by_id.get(step.replays_step or "")
+
+    def _needed(self) -> tuple[set[str], set[str]]:
+        """The steps that keep all their values, and those that keep what they began with."""
+        original, begun, whole = self._original, set(self._on_path), set()
+        for step in self._replay.steps:
+            if step.kind in _FLOW and (before := self._counterpart(step)):
+                if step.origin is Origin.RECORDED:
+                    whole.add(before.id)
+                elif step.kind is Kind.GRAPH:
+                    begun.add(before.id)
+        for step in self._path[1:]:
+            # State that a node's own span lacks is rebuilt from the nodes before it.
+            rebuilt = WITHHELD in original.detail(step).entry
+            for other in original.children(original.get(step.parent_id)):
+                if step.superstep is None or other.superstep is None or other.id == step.id:
+                    continue
+                if other.superstep == step.superstep or (rebuilt and other.superstep < step.superstep):
+                    whole.add(other.id)
+        # A pause is answered from the attempt that followed it.
+        paused = [step for step in self._by_id.values() if step.status is Status.PAUSED]
+        names = {(step.kind, step.name) for step in paused}
+        whole.update(step.id for step in self._by_id.values() if (step.kind, step.name) in names)
+        for step in self._by_id.values():
+            resumed = step.kind is Kind.GRAPH and (step.run_id != original.run.id or step.id in whole)
+            if nodes := [child for child in original.children(step) if resumed and child.kind is Kind.NODE]:
+                whole.update(node.id for node in nodes if node.superstep == nodes[0].superstep)
+                begun.add(step.id)
+        return whole, begun
+
+    def _calls(self) -> dict[str, StepDetail]:
+        """The replay's calls, each where the call or the caller that it stands for was."""
+        replay, placed = self._replay, dict[str, StepDetail]()
+        made = [step for step in replay.steps if step.kind in CALL_KINDS and not self._is_within_served(step)]
+        for call in replay.details(made):
+            before = self._counterpart(call)
+            *_, caller = (
+                found for step in [replay.root, *replay.path(call)[:-1]] if (found := self._counterpart(step))
+            )
+            direct = self._counterpart(replay.get(call.parent_id)) is caller
+            if before and direct and before.parent_id == caller.id and before.id not in placed:
+                place = before.model_dump(include={"id", "run_id", "parent_id", "start_ns", "end_ns"})
+            else:
+                at = caller.end_ns or self._original.window[1]
+                place = {"run_id": caller.run_id, "parent_id": caller.id, "start_ns": at, "end_ns": at}
+            graft = call.model_copy(update=place | {"entry": self._entry(call, before)})
+            if call.id in self._asked and graft.id != self._chosen.id:
+                graft.state = graft.state.model_copy(update={"input": self._asked[call.id]})
+            if before and (call.origin is Origin.RECORDED or call.status is before.status is Status.PAUSED):
+                # It did not run, so its own exit may be empty.
+                graft.exit = self._original.detail(before).exit | call.exit
+            placed[graft.id] = graft
+        return placed
+
+    def _is_within_served(self, step: Step) -> bool:
+        """The test serves a call whole, unless it holds the chosen step or a graph that was recorded."""
+        for above in self._replay.path(step)[:-1]:
+            if above.kind in CALL_KINDS and not self._is_entered(self._counterpart(above)):
+                return True
+        return False
+
+    def _is_entered(self, call: Step | None) -> bool:
+        if call is None:
+            return False
+        encloses = call.id in self._on_path and call.id != self._chosen.id
+        return encloses or any(step.kind in _FLOW for step in self._original.descendants(call))
+
+    def _entry(self, call: StepDetail, before: Step | None) -> dict[str, Any]:
+        """A served tool does not run, so its code counts only if the fix was in it."""
+        code = call.entry.get(ENTRY_CODE)
+        if code is None:
+            return call.entry
+        then = self._original.detail(before).entry.get(ENTRY_CODE) if before else code
+        if then in (code, ANY_CODE) or call.origin is Origin.STUBBED or self._is_entered(before):
+            return call.entry | {ENTRY_CODE: ANY_CODE}
+        self.pinned_tools += [call.name] * (call.name not in self.pinned_tools)
+        return call.entry
+
+
+def _without_ending(step: StepDetail, keeps_beginning: bool) -> StepDetail:
+    """Counts, flags and a hash of its code stay."""
+    state = {"output": None, "error": None} | ({} if keeps_beginning else {"input": None})
+    entry = {name: json for name, json in step.entry.items() if keeps_beginning or name == ENTRY_CODE}
+    exit = {
+        name: json
+        for name, json in step.exit.items()
+        if isinstance(json, int) or (keeps_beginning and name == HISTORY)
+    }
+    return step.model_copy(
+        update={"state": step.state.model_copy(update=state), "entry": entry, "exit": exit}
+    )
+
+
+def _bare(step: StepDetail) -> StepDetail:
+    attributes = {
+        name: value
+        for name, value in step.attributes.items()
+        if name == CALL_ID or not name.startswith(_UNREAD_ATTRIBUTES)
+    }
+    kept = ("id", "run_id", "parent_id", "name", "kind", "status", "start_ns", "end_ns", "superstep")
+    return StepDetail(
+        **{name: getattr(step, name) for name in (*kept, "state", "entry", "exit")},
+        key=step.key if step.kind in _FLOW else None,
+        attributes=attributes,
+    )
+
+
+def _bare_run(run: Run) -> Run:
+    return Run(
+        **{name: getattr(run, name) for name, field in Run.model_fields.items() if field.is_required()}
+    )
