@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
@@ -46,18 +47,39 @@ def postgres():
     server.close()
 
 
+@pytest.fixture(scope="session")
+def new_test_database():
+    """Makes a database on the Postgres or Citus server that FLIGHTREEL_TEST_DB names. None without it."""
+    if not (admin_url := os.environ.get("FLIGHTREEL_TEST_DB")):
+        yield None
+        return
+    from tests.support import citus
+
+    if not citus.is_coordinator(admin_url):
+        yield lambda lasting=False: create_database(admin_url)
+        return
+    with ExitStack() as stack:
+        reused = stack.enter_context(citus.Distributed(admin_url))
+        yield (
+            lambda lasting=False: (
+                stack.enter_context(citus.Distributed(admin_url)).url if lasting else reused.emptied()
+            )
+        )
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request, tmp_path):
-    """An empty database. FLIGHTREEL_TEST_DB names a Postgres or Citus server to make it on."""
+def database_url(request, tmp_path, new_test_database):
+    """An empty database. On Citus, it has its tables, distributed."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/flightreel.db"
-    return create_database(os.environ.get("FLIGHTREEL_TEST_DB") or request.getfixturevalue("postgres").url)
+    return new_test_database() if new_test_database else request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server(tmp_path_factory, new_test_database):
     """A collector that tests share, so each must look only at its own runs."""
-    with Server(f"sqlite:///{tmp_path_factory.mktemp('server')}/flightreel.db") as running:
+    file = tmp_path_factory.mktemp("server") / "flightreel.db"
+    with Server(new_test_database(lasting=True) if new_test_database else f"sqlite:///{file}") as running:
         yield running
 
 
