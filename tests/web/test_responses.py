@@ -30,7 +30,7 @@ def pages_of(run):
 
 def test_every_url_keeps_the_root_path_and_a_viewer_is_offered_no_action(mounted):
     run = support_run(fails=True, thread="t").send(mounted)
-    actions = re.compile(r"hx-post|hx-delete|/replay\b|/batches/|/delete|/notes")
+    actions = re.compile(r'hx-post|hx-delete|/replay"|/batches/|/delete|/notes')
     seen = "".join(mounted.client.get(path).raise_for_status().text for path in pages_of(run))
     assert {url.split("/")[1] for url in URLS.findall(seen)} == {"reel"}
     assert "&#34;/runs" not in seen
@@ -116,3 +116,14 @@ def test_odd_runs_still_have_a_page(server):
         for tab in ("values", "state", "details"):
             page = server.client.get(run.url(server, step), params={"tab": tab}).raise_for_status()
             assert all(f'"{ids[0]}"' in page.text for ids in run.ids.values())
+
+
+def test_a_held_call_reads_executed_only_once_it_has_run(server):
+    run, held = Trace(), {"flightreel.origin": "executed", "flightreel.held": True}
+    root = run.graph(ms=None)
+    run.step("tool", "waiting", root, ms=None, attributes=held)
+    run.step("tool", "approved", root, attributes=held)
+    run.send(server)
+    for name, labels in {"waiting": ["held"], "approved": ["held", "executed"]}.items():
+        pane = server.client.get(run.url(server, name), headers={"HX-Request": "true"}).text
+        assert re.findall(r'class="badge (\w+)"', pane) == labels

@@ -11,7 +11,7 @@ from flightreel.values.diff import diff
 from flightreel_collector.access.guard import Permission, Principal
 from flightreel_web import links
 from flightreel_web.navigation import counts_for
-from flightreel_web.views import diffs, formats, images, previews, trees
+from flightreel_web.views import diffs, formats, images, outline, previews, trees
 
 SECURITY_HEADERS = {
     "Content-Security-Policy": (
@@ -45,6 +45,7 @@ def _environment() -> Environment:
         run_url=links.run_url,
         thread_url=links.thread_url,
         static=links.static,
+        origin_of=outline.origin_of,
         tree=trees.tree,
         excerpt=trees.excerpt,
         prose=trees.prose,

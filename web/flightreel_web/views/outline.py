@@ -6,7 +6,7 @@ from typing import Any
 
 from flightreel.models import Step
 from flightreel.replay.recording import Recording
-from flightreel.spanformat import Status
+from flightreel.spanformat import Origin, Status
 
 _LONGEST_NAME = 200
 
@@ -20,15 +20,16 @@ class Outline:
     @classmethod
     def of(cls, recording: Recording) -> "Outline":
         rows: dict[str, tuple[Step, int]] = {}
+        parents = {step.parent_id for step in recording.steps}
         # Steps in a cycle of parents hang from no root, so every step gets a turn at being one.
         for top in (*recording.children(None), *recording.steps):
-            pending = [(top, 0)]
+            pending = [] if top.id in rows else [(top, 0)]
             while pending:
                 step, depth = row = pending.pop()
                 if step.id not in rows:
                     rows[step.id] = row
-                    if children := recording.children(step):
-                        pending += [(child, depth + 1) for child in reversed(children)]
+                    if step.id in parents:
+                        pending += [(child, depth + 1) for child in reversed(recording.children(step))]
         return cls(recording, list(rows.values()))
 
     def opening_step(self) -> Step:
@@ -47,7 +48,7 @@ class Outline:
         rows = []
         for step, depth in self.rows:
             orphan = depth == 0 and step.parent_id is not None
-            look = (step.kind, step.status, step.origin, step.edited, step.held, orphan)
+            look = (step.kind, step.status, origin_of(step), step.edited, step.held, orphan)
             length = None if step.end_ns is None else max(step.end_ns - step.start_ns, 0) // 1000 / 1000
             begins = (step.start_ns - start) // 1000 / 1000
             rows.append(
@@ -61,6 +62,12 @@ class Outline:
                 )
             )
         return {"rows": rows, "looks": [_look(*look) for look in looks], "noted": list(noted)}
+
+
+def origin_of(step: Step) -> Origin | None:
+    """A held call is not called executed until it has run."""
+    waiting = step.held and step.origin is Origin.EXECUTED and step.status not in (Status.OK, Status.FAILED)
+    return None if waiting else step.origin
 
 
 def _look(
