@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from flightreel import integrations, payloads, spanformat, values
+from flightreel.calls import fresh_ids
 from flightreel.models import Run
 from flightreel.protocol import Decision, Job, Outcome, ReplayRequest
 from flightreel.recording import replaying
@@ -14,6 +15,7 @@ from flightreel.replay.engine import execute
 from flightreel.replay.recording import Recording, RecordingIndex
 
 integrations.install()
+fresh_ids.install()
 
 
 @dataclass

@@ -136,7 +136,7 @@ def test_a_chosen_call_runs_inside_its_node_with_the_nodes_other_calls_served():
     paid = replay(agent, run, "pay#2", scope="node", input={"amount": 8}, allow=["pay"])
     assert (paid.state.text, RAN) == ("paid 8 in payment 1", ["pay"])
     ended = replay(agent, run, "Scripted#2", output="enough")
-    assert view(ended.state)["messages"][-2:] == ["2 messages", "enough"]
+    assert view(ended.state)["messages"] == [*view(run.result)["messages"][:4], "enough"]
 
 
 def test_a_hand_off_carries_the_edited_history_not_the_recorded_one():

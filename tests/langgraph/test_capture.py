@@ -239,6 +239,22 @@ if hasattr(types, "TracePolicy"):
         assert "471" not in repr([run.one("a").entry, run.one("a").exit])
 
 
+def test_a_server_that_forbids_blocking_calls_on_its_event_loop_is_recorded():
+    script = """
+import asyncio, blockbuster, flightreel
+from tests.langgraph import cases
+flightreel.init()
+guard = blockbuster.BlockBuster()
+for name in ("os.write", "os.mkdir", "os.unlink"):  # among those that `langgraph dev` forbids
+    guard.functions[name].activate()
+asyncio.run(cases.asynchronous.ainvoke({"x": 1}))
+assert flightreel.flush(120)
+"""
+    with Sink() as sink:
+        python("-c", script, env=sink.env, check=True)
+    assert [sorted(step.name for step in run) for run in sink.runs()] == [["a", "async", "b", "join"]]
+
+
 def test_a_version_without_a_seam_runs_untouched_with_one_warning():
     script = """
 import flightreel, langgraph.pregel._loop as loop, langgraph.pregel._runner as runner

@@ -4,6 +4,7 @@ import asyncio
 import operator
 import threading
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Annotated, TypedDict
 
 import pytest
@@ -15,6 +16,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState
 from langgraph.managed import RemainingSteps
 from langgraph.pregel import NodeBuilder, Pregel
+from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import Command
 from pydantic import BaseModel, Field, field_validator
 
@@ -141,6 +143,32 @@ def test_a_node_that_changed_the_state_in_place_is_executed_rather_than_served()
     assert (again.state, again.nodes("recorded")) == ({"y": 1, "items": ["tea"]}, ["b1"])
 
 
+def test_so_is_one_that_also_returns_the_list_that_it_appended_to():
+    def append(state):
+        state["log"].append("b")
+        return {"log": state["log"]}
+
+    nodes = {"a": (lambda state: None, {"input_schema": cases.OnlyY}), "b": append}
+    graph = wire(nodes, [(START, "a"), (START, "b")]).compile()
+    run = recorded(graph)
+    assert replay(graph, run, "a").state == run.result == {"x": 1, "log": ["b", "b"]}
+
+
+def test_a_subgraph_with_its_own_memory_is_not_left_behind_by_serving():
+    inner = chain({"note": step("note")}).compile(checkpointer=True)
+
+    def count(state: cases.OnlyY):
+        return {"y": len(inner.invoke({"x": 0})["log"])}
+
+    nodes = {"count": count, "tick": step("tick"), "slow": lambda state: None}
+    builder = wire(nodes, [(START, "count"), (START, "slow"), ("count", "tick")])
+    builder.add_conditional_edges("tick", lambda state: "count" if state["y"] < 3 else END)
+    graph = builder.compile(checkpointer=InMemorySaver())
+    run = recorded(graph, config=thread())
+    again = replay(graph, run, "slow")
+    assert (again.state, again.nodes("executed").count("note")) == (run.result, 2)
+
+
 def test_a_builder_compiled_twice_is_one_graph():
     builder = chain({"a": step("a")})
     kept = builder.compile(name="twice"), builder.compile(name="twice", checkpointer=InMemorySaver())
@@ -246,6 +274,23 @@ def test_a_graph_inside_a_plain_graph_replays_and_so_does_the_reverse():
     assert replay(outer, run, "b", input={"x": 10}).state == 31
     assert replay(outer, run, "triple", input={"x": 20}).state == 61
     assert RAN == ["triple", "triple"]
+
+
+def test_a_remote_graphs_request_is_served():
+    class Far(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            self.wfile.write(b'event: values\ndata: {"x": 8}\n\n')
+
+    with HTTPServer(("127.0.0.1", 0), Far) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        remote = RemoteGraph("far", url=f"http://127.0.0.1:{server.server_port}", api_key="none")
+        graph = chain({"a": step("a"), "far": remote}).compile()
+        run = recorded(graph)
+    assert replay(graph, run, "a").state == run.result == {"x": 8, "log": ["a:1"]}
 
 
 def test_a_hand_built_graph_replays():

@@ -159,9 +159,15 @@ def test_each_node_of_a_plain_graph_gets_its_own_answer():
 
     agent, config = agent_with(flightreel.as_tool(refund)), thread()
     RAN.clear()
-    for turn in (GO, Command(resume="one"), Command(resume="two")):
-        state = agent.invoke(turn, config)
-    assert (state["messages"][-1].text, RAN) == ('["one", "two"]', ["first", "first", "second", "second"])
+    turns = GO, Command(resume="one"), Command(resume="two")
+    runs = [record(lambda turn=turn: agent.invoke(turn, config)) for turn in turns]
+    assert RAN == ["first", "first", "second", "second"]
+    for state in (
+        runs[2].result,
+        replay(agent, runs[2], "<lambda>#2").state,
+        replay(agent, runs, "model").state,
+    ):
+        assert state["messages"][-1].text == '["one", "two"]'
 
 
 def test_calls_that_one_node_makes_side_by_side_each_resume_their_own_run():

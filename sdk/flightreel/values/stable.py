@@ -30,6 +30,7 @@ _CALL_TYPES = frozenset(
     {"tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "function", "function_call"}
 )
 _CALL_ID_KEYS = frozenset({"tool_call_id", "tool_use_id"})
+_TASK_NAMESPACES = ("langgraph_checkpoint_ns", "checkpoint_ns")
 _NO_KEYS: frozenset[str] = frozenset()
 
 _HAS_TIME = re.compile(r":(?<=\d\d:)\d\d").search
@@ -173,6 +174,10 @@ def _noise(json: dict[str, Json], tag: str, kind: str) -> frozenset[str]:
         return _MESSAGE_NOISE
     if _word(json, "object") in _REPLY_OBJECTS or (kind == "message" and "role" in json):
         return _REPLY_NOISE
+    if "part_kind" in json:  # of a Pydantic AI message
+        return frozenset({"id"})
     if kind == "remove" or tag == "langgraph.types:Interrupt" or (kind == "reasoning" and "summary" in json):
         return frozenset({"id"})
+    if _TASK_NAMESPACES[0] in json:  # the config that a RemoteGraph sends
+        return frozenset(_TASK_NAMESPACES)
     return _NO_KEYS

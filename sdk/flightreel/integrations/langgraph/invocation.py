@@ -197,10 +197,11 @@ def _own_config(config: Mapping[str, Any]) -> dict[str, Any]:
         },
         "metadata": dict(config.get("metadata") or {}),
         "tags": config.get("tags") or [],
-        "recursion_limit": config["recursion_limit"],
     }
-    if config.get("max_concurrency"):
-        own["max_concurrency"] = config["max_concurrency"]
+    # LangGraph's default limit is of a type of its own, and yields to a subgraph's.
+    own.update(
+        (key, config[key]) for key in ("recursion_limit", "max_concurrency") if type(config.get(key)) is int
+    )
     return own
 
 

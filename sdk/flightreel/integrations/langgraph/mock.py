@@ -6,6 +6,7 @@ from collections import defaultdict
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
+from langgraph.channels import BaseChannel
 from langgraph.types import Send
 
 from flightreel import values
@@ -91,8 +92,9 @@ def snapshot(
 
 
 def _defaults(graph: structure.Graph) -> dict[str, Any]:
-    """What reducers start with."""
-    return channels.Layout(graph.channels).read_state(graph.channels)
+    """What reducers start with, and a stand-in for each count or flag that LangGraph will compute."""
+    computed = {name: 1 for name, spec in graph.channels.items() if not isinstance(spec, BaseChannel)}
+    return computed | channels.Layout(graph.channels).read_state(graph.channels)
 
 
 def _state(graph: structure.Graph, given: Json, chain: list[structure.Graph] | None) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
+from flightreel import replay
 from flightreel.graph_tool import Caller, GraphPaused
 from flightreel.integrations.langgraph import edits, names, schemas, structure
 from flightreel.integrations.langgraph.names import CONF
@@ -23,6 +24,7 @@ from flightreel.values.annotations import fields_of, is_typed_dict
 
 _INTERRUPT = "__interrupt__"
 _PROGRESS = "progress"
+_ANSWERS_TAKEN = "langgraph.answers_taken"
 
 
 def _enclosing() -> Any:
@@ -136,13 +138,33 @@ class _Checkpointed(Progress):
                 yield
         finally:
             var_child_runnable_config.reset(token)
+        if not self._asked[turn] and (taken := self._taken_when_recorded()):
+            self._asked[turn] = taken
+            self._pass_over(turn)
+        self._mark(turn, {})
+
+    def _taken_when_recorded(self) -> int:
+        """A node that a replay served asked nothing, but its answers are among those handed out."""
+        session, step = replay.active, current_step()
+        if not (session and session.recording and step and step.recorded):
+            return 0
+        taken: int = session.recording.detail(step.recorded).attributes.get(_ANSWERS_TAKEN, 0)
+        return taken if taken <= len(self._config[CONF][names.SCRATCHPAD].resume) else 0
 
     def skipped(self, turn: str) -> None:
-        """LangGraph hands out answers by position, so those that this node took are passed over."""
+        self._pass_over(turn)
+        self._mark(turn, {names.REUSED: "checkpoint"})
+
+    def _pass_over(self, turn: str) -> None:
+        """LangGraph hands out answers by position, so those that this node took must be skipped."""
         for _ in range(self._asked[turn]):
             self._next_interrupt()
-        if step := current_step():
-            step.annotate({names.REUSED: "checkpoint"})
+
+    def _mark(self, turn: str, attributes: dict[str, Any]) -> None:
+        if self._asked[turn]:
+            attributes[_ANSWERS_TAKEN] = self._asked[turn]
+        if attributes and (step := current_step()):
+            step.annotate(attributes)
 
     def load(self, saved: Any) -> None:
         if saved:

@@ -45,10 +45,10 @@ class Plan:
         assert self.session.recording
         return self.session.recording.detail(step)
 
-    def changed_in_place(self, node: Step) -> set[str]:
+    def changed_in_place(self, node: Step, graph: structure.Graph) -> set[str]:
         assert self.session.recording
         if (wave := (node.parent_id, node.superstep)) not in self._changed:
-            self._changed[wave] = mutation.changed_in_place(self.session.recording, node)
+            self._changed[wave] = mutation.changed_in_place(self.session.recording, node, graph)
         return self._changed[wave]
 
     def alike(self, one: Json, other: Json) -> bool:

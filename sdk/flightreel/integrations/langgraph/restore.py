@@ -76,7 +76,8 @@ class Restoration:
         invocation.step.recorded = self.recorded
         invocation.step.local[_RESTORATION] = self
         self.interrupts.take_over()
-        session.reached |= self.is_chosen
+        if self.is_chosen:
+            session.reached = True
 
     @property
     def is_at_first_step(self) -> bool:

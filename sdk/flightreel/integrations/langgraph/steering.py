@@ -59,7 +59,8 @@ class Steering:
             self.recorded = self.visit[-1]
         elif self.recorded and (self.on_path or self.restoration.is_at_first_step):
             self.restoration.interrupts.repeat_answers(run, self.plan.detail(self.recorded))
-        session.reached |= self.is_chosen
+        if self.is_chosen:
+            session.reached = True
         ending = await self._attempts(origin)
         changed = (
             origin is Origin.EXECUTED or spanformat.EDITED in supervisor.marks or supervisor.edited_after
@@ -154,7 +155,7 @@ class Steering:
         beside = self.since == 0
         if not beside and not (self._same_cache_entry() or (not self._is_led_to() and self._same_input())):
             return False
-        if not run.is_call and self._changes_in_place():
+        if not run.is_call and (self._changes_in_place() or (not beside and self._has_memory())):
             return False
         if run.is_call and self.visit[-1].status is Status.FAILED:
             supervisor.stand_in = self._recorded_failure()
@@ -166,11 +167,16 @@ class Steering:
         return supervisor.stand_in is not None
 
     def _changes_in_place(self) -> bool:
-        changed = self.plan.changed_in_place(self.visit[-1])
+        changed = self.plan.changed_in_place(self.visit[-1], self.graph)
         if not changed or not self.run.reads_state:
             return bool(changed)
         reads = self.graph.nodes[self.run.task.name].channels
         return not changed.isdisjoint([reads] if isinstance(reads, str) else reads)
+
+    def _has_memory(self) -> bool:
+        """Serving would leave behind a subgraph that keeps its own state from one visit to the next."""
+        inner = structure.subgraph(self.graph.nodes[self.run.task.name])
+        return inner is not None and inner.checkpointer is True
 
     def _is_led_to(self) -> bool:
         if not self.run.is_call:
