@@ -89,7 +89,9 @@ def postgres_server() -> Iterator[str]:
 
 
 @contextmanager
-def started(name: str, postgres_url: str | None = None, peers: Path = Path()) -> Iterator[Running]:
+def started(
+    name: str, postgres_url: str | None = None, peers: Path = Path(), options: tuple[str, ...] = ()
+) -> Iterator[Running]:
     with TemporaryDirectory(prefix="flightreel-bench-") as folder, open(f"{folder}/log", "w") as log:
         db_url = create_database(postgres_url) if postgres_url else f"sqlite:///{folder}/{name}.db"
         port = free_port()
@@ -99,7 +101,12 @@ def started(name: str, postgres_url: str | None = None, peers: Path = Path()) ->
         }
         began = time.monotonic()
         process = subprocess.Popen(
-            launch.command, env=env | launch.env, cwd=folder, stdout=log, stderr=log, start_new_session=True
+            [*launch.command, *options],
+            env=env | launch.env,
+            cwd=folder,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
         try:
             url = f"http://127.0.0.1:{port}"

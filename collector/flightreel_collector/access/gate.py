@@ -5,6 +5,7 @@ from contextlib import aclosing
 from urllib.parse import parse_qs
 
 import anyio
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -68,7 +69,7 @@ class Visit:
         self._watch: asyncio.Task[None] | None = None
         self._ending: Problem | None = None
         self._received = 0
-        self._answering = self._answered = False
+        self._answering = self._in_event_stream = False
 
     async def run(self, app: ASGIApp) -> None:
         try:
@@ -80,7 +81,8 @@ class Visit:
         if self._ending and not self._answering:
             refusal = problem_response(self._ending.status, str(self._ending))
             await refusal(self._scope, self._next_message, self._pass_on)
-        elif self._ending and not self._answered:
+        elif self._ending and self._in_event_stream:
+            # Any other body is left broken off, so that a part of it cannot pass for the whole.
             await self._pass_on({"type": "http.response.body"})
 
     async def admit(self, permission: Permission) -> Principal:
@@ -110,14 +112,20 @@ class Visit:
         return message
 
     async def _send(self, message: Message) -> None:
-        if message.get("more_body"):
+        is_head, has_more = message["type"] == "http.response.start", message.get("more_body", False)
+        if has_more:
             self._keep_watching()
-        if self._watch and self._digest and identity.remembered(self._collector, self._digest) != self.who:
+        watched = self._watch and (is_head or has_more)
+        if watched and self._digest and identity.remembered(self._collector, self._digest) != self.who:
             await self._verify(self._digest)
-        if self._ending is None:
-            self._answering = True
-            self._answered = message["type"] == "http.response.body" and not message.get("more_body")
-            await self._pass_on(message)
+        if self._ending:
+            return
+        if is_head:
+            media_type = Headers(raw=message["headers"]).get("content-type", "")
+            self._answering, self._in_event_stream = True, media_type.startswith("text/event-stream")
+        elif not has_more:
+            self._in_event_stream = False
+        await self._pass_on(message)
 
     def _keep_watching(self) -> None:
         if self._watch is None and self.who and self._digest:

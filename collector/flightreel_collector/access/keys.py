@@ -96,6 +96,7 @@ def revoke_key(collector: Collector, who: Principal, key_id: str) -> Key:
     with identity.withdrawing(collector) as connection:
         gone = delete(credentials).where(_within_reach(who), credentials.c.id == key_id)
         row = _found(connection.execute(gone.returning(credentials)).first(), key_id)
+        people.void_links_by(connection, row.principal)
         audit.record(connection, who, Action.KEY_REVOKED, row.principal, role=row.role, id=row.id)
     return _key(row)
 

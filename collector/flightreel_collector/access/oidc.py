@@ -19,6 +19,7 @@ from flightreel_collector.errors import Forbidden, NotFound, Unauthenticated, Un
 from flightreel_collector.settings import Settings
 
 _log = logging.getLogger(__name__)
+_GOOGLE = "https://accounts.google.com"
 
 
 class Attempt(NamedTuple):
@@ -56,10 +57,17 @@ async def finish(
             profile = fuller if "email" in fuller else claims
     if not isinstance(email := profile.get("email"), str):
         raise Forbidden("The identity provider gave no email address. Allow flightreel the `email` scope.")
-    # Many providers let people type any address into their profile.
-    if profile.get("email_verified", settings.oidc_trust_email) not in (True, "true"):
+    if not is_verified({**profile, "iss": claims["iss"]}, settings.oidc_trust_email):
         raise Forbidden(f"The identity provider does not say that it has verified {email[:254]}.")
     return Vouched(f"{claims['iss']} {claims['sub']}", email)
+
+
+def is_verified(profile: Mapping[str, Any], if_unsaid: bool) -> bool:
+    """Many providers let people type any address into their profile."""
+    # A private Google account keeps a work address as verified long after its owner has left.
+    if profile["iss"] == _GOOGLE and "hd" not in profile and not profile["email"].endswith("@gmail.com"):
+        return False
+    return profile.get("email_verified", if_unsaid) in (True, "true")
 
 
 async def _client(settings: Settings) -> Any:

@@ -101,6 +101,7 @@ def reset(collector: Collector, who: Principal, email: str, base_url: str) -> In
     with identity.withdrawing(collector) as connection:
         row = _update(connection, locked(connection, email).email, password_hash=None, subject=None)
         connection.execute(delete(credentials).where(credentials.c.person == row.email))
+        void_links_by(connection, row.email)
         audit.record(connection, who, Action.PERSON_RESET, row.email)
         return _invitation(connection, who, row, base_url)
 
@@ -121,6 +122,13 @@ def locked(connection: Connection, email: str) -> Row:
     return _found(connection.execute(query).first(), email)
 
 
+def void_links_by(connection: Connection, maker: str) -> None:
+    """Whoever made a link has seen it, and could use it to come back as someone else."""
+    made_by = credentials.c.created_by
+    theirs = (made_by == maker) | made_by.startswith(f"{maker} (key ", autoescape=True)
+    connection.execute(delete(credentials).where(credentials.c.kind == Kind.LINK, theirs))
+
+
 def _step_down(connection: Connection, who: Principal, email: str) -> Row:
     """Makes sure that the team can do without this person as an admin."""
     # Locked, so that two admins cannot remove each other at the same moment.
@@ -129,11 +137,7 @@ def _step_down(connection: Connection, who: Principal, email: str) -> Row:
     row = locked(connection, email)
     if admins == [row.email] and who != LOCAL_USER:
         raise Conflict(f"{row.email} is the only admin. Make someone else an admin first.")
-    if row.role == Role.ADMIN:
-        # They have seen the links that they made, and could use one to come back as someone else.
-        made = credentials.c.created_by
-        theirs = (made == row.email) | made.startswith(f"{row.email} (", autoescape=True)
-        connection.execute(delete(credentials).where(credentials.c.kind == Kind.LINK, theirs))
+    void_links_by(connection, row.email)
     return row
 
 

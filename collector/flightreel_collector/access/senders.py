@@ -84,7 +84,7 @@ def _claimants(connection: Connection, run_ids: list[str]) -> dict[str, str | No
     """Who has taken the replay, for those runs that are a replay's."""
     listed = ", ".join(f"'{run_id}'" for run_id in run_ids)  # hex digits that we made
     rows = connection.exec_driver_sql(f"SELECT run_id, claimed_by FROM replays WHERE run_id IN ({listed})")
-    return {run_id: claimant for run_id, claimant in rows.all()}
+    return {row.run_id: row.claimed_by for row in rows}
 
 
 def _marks_a_replay(arrival: Arrival) -> bool:

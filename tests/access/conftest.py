@@ -1,0 +1,44 @@
+import pytest
+from argon2 import PasswordHasher
+
+from flightreel_collector.access import identity, passwords
+from flightreel_collector.collector import Collector
+from flightreel_collector.settings import Settings
+from tests.access.provider import Provider
+from tests.access.team import Team
+from tests.support.waiting import free_port
+
+
+@pytest.fixture(scope="session")
+def provider():
+    with Provider() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def team(tmp_path_factory, provider):
+    """Shared, so each test makes its own people and keys."""
+    folder, grpc_port = tmp_path_factory.mktemp("team"), free_port()
+    env = provider.env | {
+        "FLIGHTREEL_OIDC_DOMAINS": "@Allowed.example",
+        "FLIGHTREEL_SPOOL": f"{folder}/spool",
+    }
+    with Team(f"sqlite:///{folder}/db", "--grpc-port", grpc_port, env=env) as running:
+        running.grpc, running.spool = f"127.0.0.1:{grpc_port}", env["FLIGHTREEL_SPOOL"]
+        yield running
+
+
+@pytest.fixture
+def collector(database_url, monkeypatch):
+    """Without a server, with cheap hashes and no cache to wait for."""
+    monkeypatch.setattr(passwords, "_hasher", PasswordHasher(1, 8, 1))
+    monkeypatch.setattr(identity, "TRUSTED_SECONDS", 0)
+    passwords._decoy.cache_clear()
+    with Collector(Settings(db=database_url, auth=True)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def second(collector):
+    with Collector(collector.settings) as opened:
+        yield opened
