@@ -9,10 +9,10 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Hashable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from anyio import to_thread
 from sqlalchemy import Connection, select
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 QUIET_SECONDS = 10
+_GATHER_SECONDS = 0.005
 _UNREAD = object()
 _UNREADABLE = object()
 
@@ -47,9 +48,17 @@ class _Waiter:
         self.loop = asyncio.get_running_loop()
         self.woken = asyncio.Event()
 
-    def wake(self) -> None:
-        with suppress(RuntimeError):  # its loop has closed
-            self.loop.call_soon_threadsafe(self.woken.set)
+
+def _wake(waiters: set[_Waiter]) -> None:
+    """All in one turn of their loop, so that they can look together."""
+
+    def set_all(events: list[asyncio.Event]) -> None:
+        for event in events:
+            event.set()
+
+    for loop in {waiter.loop for waiter in waiters}:
+        with suppress(RuntimeError):  # it has closed
+            loop.call_soon_threadsafe(set_all, [waiter.woken for waiter in waiters if waiter.loop is loop])
 
 
 @dataclass
@@ -73,6 +82,7 @@ class Changes:
         self._db = db
         self._lock = threading.Condition()
         self._schedules: dict[Probe, _Schedule] = {}
+        self._gathering: dict[Hashable, asyncio.Task[Any]] = {}
         self._polling = False
         self._closed = False
 
@@ -104,6 +114,25 @@ class Changes:
             raise Unavailable("This collector is stopping.")
         return None
 
+    async def look_together(self, look: Callable[..., Result], *arguments: Hashable) -> Result:
+        """Calls `look` in a thread, once for all the waiters that a change has woken.
+
+        Only a call that has not begun is joined, so no waiter gets an answer older than its question.
+        """
+        key = (asyncio.get_running_loop(), look, arguments)
+
+        async def gather_and_look() -> Result:
+            try:
+                await asyncio.sleep(_GATHER_SECONDS)
+            finally:
+                del self._gathering[key]
+            return await to_thread.run_sync(look, *arguments)
+
+        if key not in self._gathering:
+            self._gathering[key] = asyncio.create_task(gather_and_look())
+        result: Result = await asyncio.shield(self._gathering[key])
+        return result
+
     def poke(self, *probes: Probe) -> None:
         """Says that this process has just written what `probes` read; without any, spans."""
         with self._lock:
@@ -119,8 +148,7 @@ class Changes:
             self._closed = True
             for schedule in self._schedules.values():
                 for watched in schedule.keys.values():
-                    for waiter in watched.waiters:
-                        waiter.wake()
+                    _wake(watched.waiters)
 
     def _subscribe(self, topics: tuple[Topic, ...]) -> _Waiter:
         waiter = _Waiter()
@@ -156,8 +184,7 @@ class Changes:
                 for key, watched in keys.items():
                     if (answer := answers.get(key)) != watched.seen:
                         watched.seen = answer
-                        for waiter in watched.waiters:
-                            waiter.wake()
+                        _wake(watched.waiters)
 
     def _next_turn(self) -> tuple[Probe, dict[str, _Watched]] | None:
         with self._lock:
