@@ -15,10 +15,10 @@ from tests.support.waiting import free_port, until
 ROOT = Path(__file__).parents[2]
 
 
-def python(*arguments, env=None, cwd=ROOT, input="", check=False, timeout=150):
+def python(*arguments, env=None, cwd=ROOT, input="", check=False, timeout=150, executable=sys.executable):
     """Run Python to its end."""
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)],
+        [executable, *map(str, arguments)],
         env=os.environ | (env or {}),
         cwd=cwd,
         input=input,
@@ -37,10 +37,10 @@ def cli(*arguments, **options):
 class Process:
     """Python in the background, in a process group of its own."""
 
-    def __init__(self, *arguments, env=None, cwd=ROOT):
+    def __init__(self, *arguments, env=None, cwd=ROOT, executable=sys.executable):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-u", *map(str, arguments)],
+            [executable, "-u", *map(str, arguments)],
             env=os.environ | (env or {}),
             cwd=cwd,
             stdin=subprocess.DEVNULL,
@@ -108,12 +108,14 @@ class Server(Process):
 
 
 class Runner(Process):
-    def __init__(self, server, app, *arguments, env=None, cwd=ROOT):
+    def __init__(self, server, app, *arguments, env=None, **options):
         def connected():
             return sum(graph["runners"] for graph in server.get("/graphs", limit=1000)["items"])
 
         before = connected()
-        super().__init__("-m", "flightreel", "runner", app, *arguments, env=server.env | (env or {}), cwd=cwd)
+        super().__init__(
+            "-m", "flightreel", "runner", app, *arguments, env=server.env | (env or {}), **options
+        )
         try:
             self.wait_for(lambda: connected() > before)
         except BaseException:
