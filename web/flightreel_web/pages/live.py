@@ -6,11 +6,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
-from starlette.concurrency import run_in_threadpool
 
 from flightreel.models import Run
 from flightreel_collector.access.guard import Viewer
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.collector import Collector
 from flightreel_collector.errors import NotFound, Unavailable
 from flightreel_collector.services import changes, pauses, replays
 from flightreel_collector.services.runs import get_run
@@ -22,6 +22,15 @@ Id = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$")]
 def version_of(run: Run) -> str:
     """Differs when a page that shows a finished run is out of date."""
     return f"{run.status}.{run.step_count}.{run.duration_ms}.{run.pinned}.{run.marked_wrong}"
+
+
+def _look(collector: Collector, run: str | None) -> dict[str, object]:
+    data: dict[str, object] = {"approvals": pauses.waiting_count(collector)}
+    if run:
+        data["run"] = "absent"  # deleted, or a replay's run that has not begun
+        with suppress(NotFound):
+            data["run"] = version_of(get_run(collector, run))
+    return data
 
 
 @router.get("/live")
@@ -37,14 +46,6 @@ async def live(
     if replay:
         topics["replay"] = replays.topic(replay)
 
-    def look() -> dict[str, object]:
-        data: dict[str, object] = {"approvals": pauses.waiting_count(collector)}
-        if run:
-            data["run"] = "absent"  # deleted, or a replay's run that has not begun
-            with suppress(NotFound):
-                data["run"] = version_of(get_run(collector, run))
-        return data
-
     async def events() -> AsyncIterator[str]:
         # Without a database the stream ends, and the page shows that it has lost its connection.
         with suppress(Unavailable):
@@ -53,7 +54,7 @@ async def live(
                     if not changed:
                         yield "event: quiet\ndata: 0\n\n"
                         continue
-                    data = await run_in_threadpool(look)
+                    data = await collector.changes.look_together(_look, collector, run)
                     yield "".join(f"event: {name}\ndata: {data.get(name, 0)}\n\n" for name in topics)
 
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
