@@ -47,7 +47,7 @@ class Scrubber:
 
 
 def rebuild_if_doubled(db: Database) -> None:
-    """A GIN index keeps every word that it ever held, ids included, so under retention it would grow for ever."""
+    """GIN keeps every word that it ever held, ids included, so under retention it would never level off."""
     if db.is_sqlite or not _claim_rebuild(db):
         return
     with db.without_transaction() as connection:
