@@ -75,14 +75,14 @@ class Sink(BaseHTTPRequestHandler):
 
 
 class Bench:
-    def __init__(self, peers: Path, url: str):
+    def __init__(self, peers: Path, url: str, shared=SHARED_PACKAGES, others=PEER_PACKAGES):
         self.python = peers / "bin" / "python"
         self.url = url
         if not self.python.exists():
             uv = [sys.executable, "-m", "uv", "-q"]
-            pinned = [f"{name}=={version(name)}" for name in SHARED_PACKAGES]
+            pinned = [f"{name}=={version(name)}" for name in shared]
             subprocess.run([*uv, "venv", "-p", sys.executable, peers], check=True)
-            packages = [*pinned, *PEER_PACKAGES, "-e", HERE.parent]
+            packages = [*pinned, *others, "-e", HERE.parent]
             subprocess.run([*uv, "pip", "install", "--compile-bytecode", "-p", peers, *packages], check=True)
 
     def run(self, *arguments):
