@@ -7,10 +7,11 @@ from flightreel import spanformat
 from flightreel.comparison.alignment import Pair, Tree, align, walk
 from flightreel.comparison.differences import Differences
 from flightreel.comparison.result import CodeChange, Comparison, Row, RowState, Verdict
-from flightreel.models import Shape, Step
+from flightreel.models import Shape, Step, StepDetail
 from flightreel.protocol import Caveat, ReplayRequest
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import Kind, Origin, Status
+from flightreel.values.diff import Change
 
 __all__ = ["CodeChange", "Comparison", "Row", "RowState", "Verdict", "compare"]
 
@@ -41,6 +42,7 @@ class _Comparer:
         self.differences = Differences(original, replay)
         before = Tree(original, resumed=self.linked and not self.only_node, host_spans=not self.linked)
         after = Tree(replay, resumed=False, host_spans=not self.linked)
+        self.trees = before, after
 
         chosen = original.get(request.step_id if request else _chosen_id(replay)) if self.linked else None
         path = original.path(chosen) if chosen else []
@@ -123,11 +125,7 @@ class _Comparer:
         if before is None or after is None or row.state not in ("same", "pending"):
             return row
         # An enclosing step is restored midway, so what it was handed says nothing.
-        inputs = (
-            []
-            if before.id in self.enclosing
-            else self.differences.between(before.state.input, after.state.input)
-        )
+        inputs = [] if before.id in self.enclosing else self.input_changes(before, after)
         outputs = []
         ends_differ = False
         if row.state == "same":
@@ -145,6 +143,14 @@ class _Comparer:
         if inputs or outputs or ends_differ:
             row.state = "changed"
         return row
+
+    def input_changes(self, before: StepDetail, after: StepDetail) -> list[Change]:
+        """A step that paused may be handed something else when it resumes, so its first input counts too."""
+        changes = self.differences.between(before.state.input, after.state.input)
+        first = self.trees[0].first_attempt(before)
+        if changes and first.id != before.id and self.trees[1].first_attempt(after).id == after.id:
+            return self.differences.between(self.original.detail(first).state.input, after.state.input)
+        return changes
 
     def state(self, pair: Pair, parent: Row | None) -> RowState:
         """What can be said without payloads. A `same` or `pending` pair may yet prove `changed`."""

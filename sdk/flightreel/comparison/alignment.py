@@ -29,6 +29,7 @@ class Tree:
 
     def __init__(self, recording: Recording, *, resumed: bool, host_spans: bool) -> None:
         self._last: dict[str, Step] = {}
+        self._first: dict[str, Step] = {}
         self._children: dict[str | None, list[Step]] = {}
         runs = [recording, *(recording.continuations if resumed else ())]
         self._order = {
@@ -44,6 +45,7 @@ class Tree:
             attempts = self._attempts([step for step in steps if host_spans or step.kind is not Kind.OTHER])
             self._children[parent_id] = [group[-1] for group in attempts]
             for group in attempts:
+                self._first[group[-1].id] = group[0]
                 self._last.update((step.id, group[-1]) for step in group)
                 pending.append(
                     (group[-1].id, [child for step in group for child in recording.children(step)])
@@ -65,6 +67,9 @@ class Tree:
 
     def children(self, step: Step | None) -> list[Step]:
         return self._children.get(step.id if step else None, [])
+
+    def first_attempt(self, step: Step) -> Step:
+        return self._first.get(step.id, step)
 
     def last_attempt(self, step_id: str | None) -> Step | None:
         return self._last.get(step_id) if step_id else None
