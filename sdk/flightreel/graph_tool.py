@@ -26,7 +26,10 @@ def as_tool(graph: Any, *, name: str | None = None, description: str | None = No
         name: What the model calls it. Default: the graph's name.
         description: When the model should call it. Default: the function's or input type's docstring.
     """
+    from flightreel.integrations import accept_graph_tools
+
     tool = GraphTool(_target(graph), name, description)
+    accept_graph_tools()
     if importlib.util.find_spec("langchain_core") is None:
         return tool
     from flightreel.integrations.langgraph.tool import LangChainTool

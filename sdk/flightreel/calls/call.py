@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from flightreel import values
@@ -28,6 +28,13 @@ class Call:
     library wants something else. A *result* is what the library returns; an *output* is what the
     step records of it.
     """
+
+    entry: dict[str, Any] | None = None
+    """What a replay needs in order to start at this call. It is not matched."""
+    earlier: Collection[str] = ()
+    """The ids of the caller's own recorded calls that lie behind it, if it was restored midway."""
+    chosen = False
+    """True if it carries out the chosen step, which was only the request to approve it."""
 
     def __init__(
         self,

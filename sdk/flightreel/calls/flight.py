@@ -60,7 +60,8 @@ class Flight:
 
     def entry(self) -> dict[str, Any]:
         """What a replay compares besides the request."""
-        call, entry = self.call, {}
+        call = self.call
+        entry = dict(call.entry or ())
         if call.code is not None:
             with faults.guard("hashing a tool's code"):
                 entry[ENTRY_CODE] = code_hash(call.code)

@@ -130,6 +130,7 @@ class Ledger:
         siblings = self._recording.children(flight.parent.recorded) if flight.parent.recorded else []
         # Today's code may use another model, or another address.
         renamed = [step for step in siblings if step.kind is flight.call.kind is not Kind.TOOL]
+        renamed = [step for step in renamed if step.id not in flight.call.earlier]
         for group in (own, renamed, later, earlier):
             if free := [step for step in group if step.id not in self._paired]:
                 break
@@ -152,11 +153,13 @@ class Ledger:
         family = self._by_name.get(self._family(flight.call.kind, flight.call.name), [])
         caller = flight.parent.recorded
         since = self._position(flight.parent)
+        behind = [step for step in reversed(family) if step.id in flight.call.earlier]
+        family = [step for step in family if step.id not in flight.call.earlier] if behind else family
         own = [step for step in family if caller and step.parent_id == caller.id]
         others = [step for step in family if not caller or step.parent_id != caller.id]
         others = [step for step in others if not self._leads_to_target(step)]
         later = [step for step in others if step.start_ns >= since]
-        return own, later, [step for step in reversed(others) if step.start_ns < since]
+        return own, later, behind + [step for step in reversed(others) if step.start_ns < since]
 
     def _position(self, caller: LiveStep | None) -> int:
         assert self._session.target

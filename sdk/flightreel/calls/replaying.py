@@ -38,7 +38,7 @@ class Replaying(Steering):
         counterpart = self._match.recorded
         encloses = session.encloses_target(counterpart)
         self._asked = call.name, self._match.request
-        self._chosen = session.is_target(counterpart) and not session.reached
+        self._chosen = (call.chosen or session.is_target(counterpart)) and not session.reached
         if self._ledger and self._ledger.interrupted == self._asked:
             self._chosen, self._ledger.interrupted = True, None
         if self._chosen:

@@ -36,6 +36,20 @@ def install() -> None:
         wrapt.register_post_import_hook(partial(_attempt, library, partial(_load, integration)), library)
 
 
+@cache
+def accept_graph_tools() -> None:
+    """Lets agent frameworks take what `as_tool` returns, whether or not anything is recorded."""
+    import wrapt
+
+    def teach(name: str, _library: ModuleType) -> None:
+        importlib.import_module(f"{__name__}.{name}").accept_graph_tools()
+
+    for library in ("agents", "pydantic_ai"):
+        wrapt.register_post_import_hook(
+            partial(_attempt, library, partial(teach, INTEGRATIONS[library])), library
+        )
+
+
 def _load(integration: str, _library: ModuleType) -> None:
     try:
         importlib.import_module(integration)

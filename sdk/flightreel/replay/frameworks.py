@@ -12,7 +12,7 @@ from flightreel.replay.session import Session
 _REPLAYERS = {
     "flightreel.integrations.plain": "flightreel.integrations.plain.replay",
     "langgraph.pregel": "flightreel.integrations.langgraph.replay",
-    "agents": "flightreel.integrations.openai_agents.replay",
+    "agents.run_internal": "flightreel.integrations.openai_agents.replay",
     "pydantic_ai": "flightreel.integrations.pydantic_ai.replay",
 }
 

@@ -1,0 +1,130 @@
+"""An agent as the replay engine describes and starts it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from flightreel import spanformat, values
+from flightreel.integrations.agent_runs import approvals, options, seams, shape
+from flightreel.integrations.agent_runs.context import with_supplied
+from flightreel.integrations.agent_runs.restore import Plan, Point, ReplayedRun, checked
+from flightreel.integrations.agent_runs.run import CONTEXT, OPTIONS, PROMPT, Ask, Start
+from flightreel.models import GraphInfo, Shape
+from flightreel.protocol import Caveat, Decision
+from flightreel.replay.engine import ENTRY_CONFIG
+from flightreel.replay.errors import Refused
+from flightreel.replay.session import Session
+from flightreel.spanformat import Kind
+
+SUPPLIED_OPTIONS = "run_options"
+"""The key under which `replay_context` supplies the arguments of the run that were not recorded."""
+
+
+class AgentGraph(ABC):
+    integration: str
+    outline: shape.Outliner
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
+    @abstractmethod
+    async def run(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
+        """Run the agent from `run.point`, and return the framework's result."""
+
+    @abstractmethod
+    async def resume(
+        self, run: ReplayedRun, arguments: dict[str, Any], result: Any, decided: list[tuple[Ask, Decision]]
+    ) -> Any: ...
+
+    @abstractmethod
+    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[Ask]]:
+        """The result's output, and the calls that wait for a person."""
+
+    def context_type(self) -> Any:
+        return Any
+
+    def describe(self, *, schemas: bool = False) -> GraphInfo:
+        name, module = shape.home(self.source)
+        drawn = Shape.model_validate_json(shape.attributes(self.source, self.outline)[spanformat.GRAPH])
+        info = GraphInfo(name=name, module=module, shape=drawn)
+        if schemas:
+            context = values.json_schema(self.context_type())
+            shared = {"$defs": context.pop("$defs")} if "$defs" in context else {}
+            fields = {PROMPT: {"type": "string"}, CONTEXT: context}
+            info.input_schema = {"type": "object", "properties": fields, "required": [PROMPT], **shared}
+            for node in drawn.nodes[:1]:
+                node.input_schema = info.input_schema
+        return info
+
+    def replay(self, session: Session) -> Any:
+        if self.integration not in seams.recorded:
+            raise Refused(
+                f"The installed version of {self.integration} is not supported, so its tools cannot be held."
+            )
+        plan = Plan(session, session.recording.detail(session.path[0])) if session.recording else None
+        entry = plan.recorded.entry if plan else {}
+        given = {PROMPT: plan.prompt, CONTEXT: plan.context} if plan else self._mock_input(session)
+        try:
+            prompt, context = values.decode(given[PROMPT]), values.decode(given.get(CONTEXT))
+            if isinstance(context, dict) and not plan:
+                context = values.decode_as(given[CONTEXT], self.context_type())
+        except values.InvalidValue as invalid:
+            raise Refused(f"The input does not fit. {invalid}") from None
+        supplied = session.live_context(values.decode(entry.get(ENTRY_CONFIG, {"configurable": {}})), context)
+        extra: Mapping[str, Any] = {}
+        if isinstance(supplied, Mapping):
+            supplied = dict(supplied)
+            extra = supplied.pop(SUPPLIED_OPTIONS, {})
+        context = with_supplied(context, supplied)
+        arguments, lacking = options.restored(entry.get(OPTIONS, {}), extra)
+        if plan and (lost := values.stand_ins(context)):
+            plan.note_lost("context", lost)
+        if lacking:
+            detail = (
+                f"The run was started with {', '.join(lacking)}, which a recording cannot hold, so it was "
+                f"replayed without. Have replay_context supply them under {SUPPLIED_OPTIONS!r}."
+            )
+            session.note(Caveat(kind="lossy", name=shape.home(self.source).name, detail=detail))
+        kept = {key: values.Encoded(json) for key, json in entry.items()}
+        run = ReplayedRun(
+            Start(self.integration, self.source, self.outline, prompt, context, kept), session, plan
+        )
+        if not plan:
+            run.point = Point(agent=self._mock_agent(session))
+        return session.resources.run(self._drive(run, arguments | dict(extra)))
+
+    async def _drive(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
+        run.driven = True
+        run.begin()
+        try:
+            with run.step:
+                result = await self.run(run, arguments)
+                output, asks = self.read(run, result)
+                while asks:
+                    decided = [(ask, await approvals.decide(run, ask)) for ask in asks]
+                    run.context.snapshot()
+                    result = await self.resume(run, arguments, result, decided)
+                    output, asks = self.read(run, result)
+        except BaseException as error:
+            run.fail(error)
+            raise
+        await run.finish(output)
+        return output
+
+    def _mock_input(self, session: Session) -> dict[str, Any]:
+        given = checked(session, {PROMPT, CONTEXT})
+        if given.get(PROMPT) is None:
+            raise Refused('The input needs a prompt, as in {"prompt": "Hello"}.')
+        return given
+
+    def _mock_agent(self, session: Session) -> Any:
+        members = {each.name: agent for agent, each in shape.team(self.source, self.outline)}
+        if not session.mock_path:
+            return self.source
+        if len(session.mock_path) > 1 or session.mock_path[0] not in members:
+            kinds = {node.name: node.kind for node in self.describe().shape.nodes}
+            what = "a tool" if kinds.get(session.mock_path[0]) is Kind.TOOL else "not an agent"
+            raise Refused(
+                f"{session.mock_path[-1]} is {what}. A mock start begins at one of: {', '.join(members)}."
+            )
+        return members[session.mock_path[0]]

@@ -1,0 +1,33 @@
+"""Runs the graph behind `flightreel.as_tool` for an agent that is not LangGraph's."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from flightreel.graph_tool import Caller, GraphPaused, GraphTool
+
+YES = True
+"""What an interrupt returns when its call is approved with no answer."""
+
+
+def converted(tools: Iterable[Any], convert: Callable[[GraphTool], Any]) -> list[Any]:
+    return [convert(found) if (found := GraphTool.of(tool)) else tool for tool in tools]
+
+
+async def invoke(tool: GraphTool, arguments: Any, caller: Caller) -> str:
+    """Raises `BadArguments` or `GraphPaused`."""
+    # Even within a LangGraph node, the interrupt is the agent's to report: it lies in between.
+    config = sys.modules.get("langchain_core.runnables.config")
+    token = config.var_child_runnable_config.set(None) if config else None
+    try:
+        if tool.target.is_async:
+            return await tool.ainvoke(arguments, caller)
+        return await asyncio.to_thread(tool.invoke, arguments, caller)  # its checkpointer may be sync
+    finally:
+        if config:
+            config.var_child_runnable_config.reset(token)
+
+
+def question(paused: GraphPaused) -> Any:
+    return paused.questions[0] if len(paused.questions) == 1 else paused.questions

@@ -1,0 +1,221 @@
+"""One run of an agent, from its prompt to its output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from flightreel import faults, replay, spanformat, values
+from flightreel.calls import Flight
+from flightreel.calls.call import CALL_ID
+from flightreel.integrations.agent_runs import shape
+from flightreel.integrations.agent_runs.context import Context
+from flightreel.integrations.agent_runs.stage import AGENT, Stage
+from flightreel.integrations.plain.execution import end_by_signal
+from flightreel.recording import Step, current_step, enabled, start_step
+from flightreel.spanformat import Json, Kind
+
+if TYPE_CHECKING:
+    from flightreel.integrations.agent_runs.restore import Point
+
+PROMPT, CONTEXT, MESSAGES = "prompt", "context", "messages"  # of the input of a run or an agent
+HISTORY = "history"  # on entry or exit: the conversation before this run
+OPTIONS = "options"  # on entry: the other arguments of the run
+PENDING = "pending"  # on entry: the turn that a resumed run takes up
+ANSWERS = "answers"  # on entry: what it was resumed with, as decisions by call id
+ASKS = "asks"  # on exit: marks a tool step that only stands for a request for approval
+_SLOT = "agent run"
+
+
+@dataclass(slots=True)
+class Start:
+    """What an application starts a run with."""
+
+    integration: str
+    agent: Any
+    outline: shape.Outliner
+    prompt: Any
+    context: Any
+    entry: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Ask:
+    """A tool call that the framework has handed back to the application."""
+
+    call_id: str
+    name: str
+    arguments: Any
+    wants: Literal["approval", "result", "answer"] = "approval"
+    """`answer` is for an interrupt in a graph that is a tool."""
+    source: Any = None
+    """The framework's own object."""
+    nested: bool = False
+    """It belongs to an agent inside a tool, which has recorded it."""
+
+    def shown(self) -> dict[str, Any]:
+        return {"tool": self.name, "arguments": self.arguments, "wants": self.wants}
+
+
+class AgentRun:
+    point: Point | None = None
+    """In a replay, where the conversation is taken up."""
+    history: Any = None
+    """In a replay, the recorded conversation before this run."""
+
+    def __init__(self, start: Start) -> None:
+        self.start = start
+        self.context = Context(start.context)
+        self.step: Step
+        self.stage: Stage | None = None
+        self.exit: dict[str, Any] = {}
+        self.kept: dict[Any, Any] = {}
+        """What the framework's adapters reuse from turn to turn."""
+        self.paused: set[str] = set()
+        """The calls that have a paused step."""
+        self.answered: dict[str, Any] = {}
+        """By call id: results that are given without running the tool, or recording it."""
+        self.edited: dict[str, Json] = {}
+        """By call id: the arguments that a person approved in place of the model's."""
+        self.prompt_edits: list[tuple[Step | None, str, Any, Any]] = []
+        self.earlier: set[str] = set()
+        """The recorded calls that precede the point."""
+        self.chosen_call: str | None = None
+        self.driven = False
+        """It is a replay's root, which the replay itself ends, after any number of approvals."""
+        self.expected = False
+        """The next run that the framework starts is this one, so its seam has nothing to do."""
+        self._agent: Any = None
+
+    @staticmethod
+    def here() -> AgentRun | None:
+        """The run whose own code is running. None inside one of its tools or guardrails."""
+        step = current_step()
+        return step.local.get(_SLOT) if step else None
+
+    def begin(self, marks: dict[str, Any] | None = None) -> None:
+        start = self.start
+        attributes = {spanformat.INTEGRATION: start.integration, **start.attributes, **(marks or {})}
+        with faults.guard("describing an agent"):
+            attributes |= shape.attributes(start.agent, start.outline)
+        given = self._input({PROMPT: start.prompt})
+        self.step = start_step(
+            Kind.GRAPH, shape.home(start.agent).name, given, entry=start.entry, attributes=attributes
+        )
+        self.step.local[_SLOT] = self
+
+    async def enter(self, agent: Any, messages: Callable[[], Any] | None = None) -> Step:
+        """The node of the agent that is in charge. `messages` gives what it takes over from another."""
+        if self.stage and agent is self._agent:
+            return self.stage.step
+        name = shape.home(agent).name if agent is self.start.agent else agent.name
+        first = self.stage is None
+        if self.stage:
+            await self._leave({"handoff": name})
+        point = self.point if first else None
+        said = {PROMPT: self.start.prompt} if first or not messages else {MESSAGES: messages()}
+        if point and point.said is not None:
+            said = point.said
+        stage = Stage(self.step, name, AGENT, self.start.integration)
+        await stage.begin(
+            lambda: self._input(said), lambda edit: self._edit(said, edit), point.node if point else None
+        )
+        stage.step.local[_SLOT] = self
+        self.stage, self._agent = stage, agent
+        return stage.step
+
+    async def finish(self, output: Any) -> None:
+        try:
+            await self._leave(output)
+        except BaseException as error:
+            self.fail(error)
+            raise
+        self.step.finish(output, exit=self._exit())
+
+    def fail(self, error: BaseException) -> None:
+        try:
+            if self.stage:
+                self.stage.fail(error)
+        except BaseException as stop:
+            error = stop
+            raise
+        finally:
+            exit = self._exit()
+            if not end_by_signal(error, self.step):
+                self.step.fail(error, exit=exit)
+
+    def pause(self, asks: Sequence[Ask], attributes: dict[str, Any] | None = None) -> None:
+        """The framework has returned to the application, which is to get approval and resume."""
+        for ask in asks:
+            self.record_ask(ask)
+        shown = [ask.shown() for ask in asks]
+        if self.stage:
+            self.stage.step.pause(shown)
+        self.step.pause(shown, exit=self._exit(), attributes=attributes)
+        if (outer := self.step.parent) and (flight := Flight.of(outer)) and flight.call.runs_graph:
+            outer.pause(shown)
+
+    def record_ask(self, ask: Ask) -> None:
+        if ask.nested or ask.call_id in self.paused:
+            self.paused.discard(ask.call_id)
+            return
+        step = self.tool_step(ask, self.marks_of_ask(ask))
+        step.pause(ask.shown(), exit={ASKS: True})
+
+    def tool_step(self, ask: Ask, marks: dict[str, Any]) -> Step:
+        attributes = {CALL_ID: ask.call_id, "gen_ai.tool.name": ask.name, **marks}
+        parent = self.stage.step if self.stage else self.step
+        return start_step(Kind.TOOL, ask.name, ask.arguments, attributes=attributes, parent=parent)
+
+    def marks_of_ask(self, ask: Ask) -> dict[str, Any]:
+        return {}
+
+    def is_scaffolding(self) -> bool:
+        """True in a replay, for a run that only precedes the chosen step."""
+        return False
+
+    async def _leave(self, output: Any) -> None:
+        if stage := self.stage:
+            self.stage = None
+            stage.step.local.pop(_SLOT, None)
+            await stage.finish(output)
+
+    def _input(self, said: dict[str, Any]) -> dict[str, Any]:
+        context = self.context.snapshot()
+        return said if context is None else {**said, CONTEXT: context}
+
+    def _edit(self, said: dict[str, Any], edit: Json) -> None:
+        shown = values.encode(said)
+        if not isinstance(edit, dict) or any(shown.get(key) != edit[key] for key in edit.keys() - {CONTEXT}):
+            raise ValueError("only `context` can be changed here; stop before the model to change the prompt")
+        if CONTEXT in edit:
+            self.context.assign(edit[CONTEXT])
+
+    def _exit(self) -> dict[str, Any] | None:
+        """Also lets go of the steps, which would otherwise keep the run alive until a collection."""
+        for step in (self.step, self.stage and self.stage.step):
+            if step:
+                step.local.pop(_SLOT, None)
+        return self.exit or None
+
+
+def begin(describe: Callable[[], Start]) -> AgentRun | None:
+    """For the seam at which a framework starts a run. None means: call through."""
+    if not enabled():
+        return None
+    if (outer := AgentRun.here()) and outer.expected:
+        outer.expected = False
+        return None
+    if session := replay.active:
+        from flightreel.integrations.agent_runs.restore import ReplayedRun
+
+        run: AgentRun = ReplayedRun(describe(), session)
+        run.begin()
+        return run
+    with faults.guard("starting to record an agent"):
+        run = AgentRun(describe())
+        run.begin()
+        return run
+    return None

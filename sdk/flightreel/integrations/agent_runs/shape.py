@@ -1,0 +1,146 @@
+"""The picture of an agent: its tools and guardrails, and the agents that it can hand off to."""
+
+import functools
+import gc
+import hashlib
+import sys
+import weakref
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import orjson
+
+from flightreel import spanformat
+from flightreel.fingerprint import code_hash
+from flightreel.spanformat import Kind
+from flightreel.values.names import importable_name
+
+_START, _END = "__start__", "__end__"
+_UNNAMED = "agent"
+_MAX_KNOWN = 1000
+
+
+class Part(NamedTuple):
+    name: str
+    code: Any
+    """Its function, if it has one."""
+
+
+class Outline(NamedTuple):
+    """One agent, as its framework's integration sees it."""
+
+    name: str
+    instructions: tuple[Any, ...] = ()
+    """Texts and functions."""
+    tools: tuple[Part, ...] = ()
+    handoffs: tuple[Any, ...] = ()
+    """The framework's own agents."""
+    input_guardrails: tuple[Part, ...] = ()
+    output_guardrails: tuple[Part, ...] = ()
+
+
+Outliner = Callable[[Any], Outline]
+
+
+def team(first: Any, outline: Outliner) -> list[tuple[Any, Outline]]:
+    """`first`, then every agent that hand-offs lead to."""
+    found, seen = [(first, outline(first))], {id(first)}
+    for _, each in found:
+        for other in each.handoffs:
+            if id(other) not in seen:
+                seen.add(id(other))
+                found.append((other, outline(other)))
+    return found
+
+
+def attributes(first: Any, outline: Outliner) -> dict[str, Any]:
+    """Agents may be changed or cloned for each request, so the text is cached by what it is made of."""
+    members = team(first, outline)
+    names = {id(agent): each.name for agent, each in members}
+    key = tuple(
+        each._replace(
+            instructions=tuple(map(_code, each.instructions)),
+            handoffs=tuple(names[id(other)] for other in each.handoffs),
+        )
+        for _, each in members
+    )
+    try:
+        text = _text(key)
+    except TypeError:  # a tool that is an object without a hash
+        text = _text.__wrapped__(key)
+    return {spanformat.GRAPH: text, spanformat.GRAPH_MODULE: home(first).module}
+
+
+def _code(part: Any) -> str:
+    return part if isinstance(part, str) else code_hash(part)
+
+
+@functools.lru_cache(maxsize=256)
+def _text(members: tuple[Outline, ...]) -> str:
+    nodes: dict[str, dict[str, Any]] = {}
+    edges: dict[tuple[str, str], bool] = {}
+
+    def add(parts: tuple[Part, ...], kind: Kind) -> list[str]:
+        for name, code in parts:
+            nodes.setdefault(name, {"name": name, "kind": kind, "code": code and code_hash(code)})
+        return [part.name for part in parts]
+
+    for agent in members:
+        code = hashlib.blake2b(ascii(agent.instructions).encode(), digest_size=8).hexdigest()
+        nodes[agent.name] = {"name": agent.name, "code": code}
+    for check in add(members[0].input_guardrails, Kind.NODE) or [_START]:
+        edges[_START, check] = edges[check, members[0].name] = False
+    for agent in members:
+        for tool in add(agent.tools, Kind.TOOL):
+            edges[agent.name, tool], edges[tool, agent.name] = True, False
+        edges.update({(agent.name, other): True for other in agent.handoffs})
+        for check in add(agent.output_guardrails, Kind.NODE) or [_END]:
+            edges[agent.name, check], edges[check, _END] = True, False
+    drawn = [{"source": a, "target": b, "conditional": maybe} for (a, b), maybe in edges.items() if a != b]
+    return orjson.dumps({"nodes": list(nodes.values()), "edges": drawn}).decode()
+
+
+class Home(NamedTuple):
+    name: str
+    module: str
+
+
+_homes: dict[int, tuple["weakref.ref[Any]", Home]] = {}
+_by_name: dict[str | None, Home] = {}
+
+
+def home(agent: Any) -> Home:
+    """Its name and the module that holds it, which are the same in the application and in a runner."""
+    known = _homes.get(id(agent))
+    if known and known[0]() is agent:
+        return known[1]
+    name = agent.name
+    if name in _by_name:
+        return _by_name[name]
+    variable, module = _search(lambda value: value is agent)
+    found = Home(name or variable or _UNNAMED, module)
+    if variable and len(_homes) < _MAX_KNOWN:
+        _homes[id(agent)] = weakref.ref(agent), found
+    elif len(_by_name) < _MAX_KNOWN:
+        # It is built or cloned for each request, so the next of this name needs no search.
+        original = _search(lambda value: name and type(value) is type(agent) and value.name == name)
+        found = _by_name[name] = found._replace(module=original[1])
+    return found
+
+
+def _search(fits: Callable[[Any], Any]) -> tuple[str, str]:
+    """A module is listed once its import ends, so the one that defines a value precedes its importers."""
+    for name, module in sorted(sys.modules.copy().items(), key=lambda item: item[0] == "__main__"):
+        if type(module) is ModuleType and name.partition(".")[0] not in sys.stdlib_module_names:
+            for variable, value in vars(module).copy().items():
+                if fits(value):
+                    return variable, importable_name(name)
+    return "", ""
+
+
+def alive(base: type) -> list[Any]:
+    classes = [base]
+    for cls in classes:
+        classes.extend(cls.__subclasses__())
+    return [each for each in gc.get_referrers(*classes) if type(each) in classes]

@@ -1,0 +1,104 @@
+"""Items of the Responses API, which the SDK uses with every provider."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agents import ModelResponse, Usage
+from openai._models import construct_type
+from openai.types import responses
+
+_NO_ID = "__fake_id__"
+
+
+def plain_item(item: Any) -> Any:
+    """As it is recorded: without the id of the reply that it came in."""
+    if type(item) is not dict:
+        return item
+    about = item.get("provider_data")
+    if isinstance(about, dict) and "response_id" in about:
+        return item | {"provider_data": {key: value for key, value in about.items() if key != "response_id"}}
+    return item.copy()
+
+
+def output_of(response: ModelResponse) -> dict[str, Any]:
+    output = {"object": "response", "output": list(map(plain_item, response.to_input_items()))}
+    facts = {
+        "id": response.response_id,
+        "end_turn": response.end_turn,
+        "checkpoint_reason": response.checkpoint_reason,
+    }
+    return output | {name: fact for name, fact in facts.items() if fact is not None}
+
+
+def response_of(output: dict[str, Any], tokens: dict[str, int]) -> ModelResponse:
+    items = output["output"]
+    if not (isinstance(items, list) and all(isinstance(item, dict) and "type" in item for item in items)):
+        raise ValueError("`output` is a list of items that each have a `type`")
+    return ModelResponse._from_provider_output(
+        output=[construct_type(value=item, type_=responses.ResponseOutputItem) for item in items],
+        usage=Usage(requests=1, total_tokens=sum(tokens.values()), **tokens),  # type: ignore[arg-type]
+        response_id=output.get("id"),
+        end_turn=output.get("end_turn"),
+        checkpoint_reason=output.get("checkpoint_reason"),
+    )
+
+
+def said(text: str | None, tool_calls: list[tuple[str, str, str]]) -> dict[str, Any]:
+    """The output of a reply that no model gave."""
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    message = {
+        "type": "message",
+        "id": _NO_ID,
+        "role": "assistant",
+        "status": "completed",
+        "content": content,
+    }
+    called = [
+        {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
+        for call_id, name, arguments in tool_calls
+    ]
+    return {"output": [message, *called] if text or not called else called}
+
+
+def from_events(events: list[Any]) -> ModelResponse:
+    done = [event.item for event in events if event.type == "response.output_item.done"]
+    last = next((event for event in reversed(events) if hasattr(event, "response")), None)
+    if last is None:
+        return ModelResponse(done, Usage(), None)
+    control, usage = getattr(last, "_agents_control", None), last.response.usage
+    tokens = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details")
+    return ModelResponse._from_provider_output(
+        output=last.response.output or done,
+        usage=Usage(requests=1, **{name: getattr(usage, name) for name in tokens}) if usage else Usage(),
+        response_id=None if last.response.id == _NO_ID else last.response.id,
+        end_turn=getattr(control, "end_turn", None),
+        checkpoint_reason=getattr(control, "checkpoint_reason", None),
+    )
+
+
+def to_events(response: ModelResponse, model: str) -> list[Any]:
+    return [
+        construct_type(value=event | {"sequence_number": number}, type_=responses.ResponseStreamEvent)
+        for number, event in enumerate(_events(response, model))
+    ]
+
+
+def _events(response: ModelResponse, model: str) -> Iterator[dict[str, Any]]:
+    items: list[Any] = response.to_input_items()
+    head = {"id": response.response_id or _NO_ID, "object": "response", "created_at": 0, "model": model}
+    head |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+    yield {"type": "response.created", "response": head | {"output": []}}
+    for index, item in enumerate(items):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        for at, part in enumerate(item["content"] if item["type"] == "message" else ()):
+            if part["type"] == "output_text":
+                where = {"output_index": index, "content_index": at, "item_id": item.get("id")}
+                yield {"type": "response.output_text.delta", "delta": part["text"], "logprobs": [], **where}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    counted = response.usage
+    usage = {name: getattr(counted, name) for name in ("input_tokens", "output_tokens", "total_tokens")}
+    usage |= {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+    yield {
+        "type": "response.completed",
+        "response": head | {"status": "completed", "output": items, "usage": usage},
+    }

@@ -1,0 +1,29 @@
+"""An agent's tools, guardrails and hand-offs."""
+
+from typing import Any
+
+from agents import FunctionTool, Handoff
+
+from flightreel.integrations.agent_runs.shape import Outline, Part
+
+
+def outline(agent: Any) -> Outline:
+    targets = (
+        each._agent_ref and each._agent_ref() if isinstance(each, Handoff) else each
+        for each in agent.handoffs
+    )
+    return Outline(
+        agent.name,
+        (agent.instructions or "",),
+        tuple(Part(tool.name, function_of(tool)) for tool in agent.tools),
+        tuple(target for target in targets if target is not None),
+        tuple(Part(each.get_name(), each.guardrail_function) for each in agent.input_guardrails),
+        tuple(Part(each.get_name(), each.guardrail_function) for each in agent.output_guardrails),
+    )
+
+
+def function_of(tool: Any) -> Any:
+    """The application's own function. None for a tool that runs elsewhere, or that runs an agent."""
+    if not isinstance(tool, FunctionTool) or tool._is_agent_tool:
+        return None
+    return getattr(tool, "__wrapped__", tool.on_invoke_tool)

@@ -1,0 +1,60 @@
+"""Messages as they are recorded: what the model is told, without times, ids of runs or empty fields."""
+
+from typing import Any
+
+from pydantic_ai.messages import ModelMessagesTypeAdapter
+
+_KINDS = {"user": "request", "assistant": "response"}
+_KEPT = ("model_name", "provider_name", "finish_reason")
+_DEFAULTS = {"outcome": "success"}
+
+
+def plain(message: Any) -> dict[str, Any]:
+    fields = vars(message)
+    role = "user" if message.kind == "request" else "assistant"
+    found = {"role": role, "parts": [_part(part) for part in message.parts]}
+    if message.state != "complete":
+        found["state"] = message.state
+    return found | {name: fields[name] for name in _KEPT if fields.get(name)}
+
+
+def _part(part: Any) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in vars(part).items()
+        if name == "content"
+        or not (
+            value is None
+            or name == "timestamp"
+            or name[0] == "_"
+            or (name in _DEFAULTS and value == _DEFAULTS[name])
+        )
+    }
+
+
+def plain_once(messages: list[Any], kept: dict[Any, Any]) -> list[dict[str, Any]]:
+    """A message that is as it was last turn gives the same object, which is then not encoded again."""
+    found = []
+    for message in messages:
+        fields = list(map(vars, message.parts))
+        key = id(fields[0]) if fields else None
+        known = kept.get(key)
+        if known is None or known[0] != fields:
+            known = kept[key] = list(map(dict, fields)), plain(message)
+        found.append(known[1])
+    return found
+
+
+def live(messages: list[Any]) -> list[Any]:
+    """Raises ValueError for what is not a conversation."""
+    if not all(isinstance(message, dict) and message.get("role") in _KINDS for message in messages):
+        raise ValueError("each message is an object whose `role` is `user` or `assistant`")
+    return ModelMessagesTypeAdapter.validate_python(list(map(_native, messages)))
+
+
+def _native(message: dict[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in message.items() if name not in ("role", "content")}
+    if "parts" not in fields and "content" in message:
+        kind = "user-prompt" if message["role"] == "user" else "text"
+        fields["parts"] = [{"part_kind": kind, "content": message["content"]}]
+    return fields | {"kind": _KINDS[message["role"]]}

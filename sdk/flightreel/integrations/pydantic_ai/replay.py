@@ -1,0 +1,107 @@
+"""Finds the application's agents, and starts one from a recorded turn."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from pydantic_ai import Agent, DeferredToolResults, RunUsage, ToolApproved, ToolDenied
+from pydantic_ai.agent import WrapperAgent
+
+from flightreel import replay, values
+from flightreel.integrations.agent_runs import shape
+from flightreel.integrations.agent_runs.graph import AgentGraph
+from flightreel.integrations.agent_runs.restore import ReplayedRun
+from flightreel.integrations.agent_runs.run import AgentRun, Ask
+from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages, runs
+from flightreel.protocol import Decision
+from flightreel.replay.errors import Refused
+
+
+def adapt(candidate: object) -> Replayable | None:
+    if isinstance(candidate, WrapperAgent):
+        return adapt(candidate.wrapped)
+    return Replayable(candidate) if isinstance(candidate, Agent) else None
+
+
+def graphs() -> list[Replayable]:
+    return list(map(Replayable, shape.alive(Agent)))
+
+
+class Replayable(AgentGraph):
+    integration = INTEGRATION
+    outline = staticmethod(runs.outline)
+
+    def context_type(self) -> Any:
+        return Any if self.source.deps_type in (object, type(None)) else self.source.deps_type
+
+    async def run(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
+        arguments |= {"deps": run.context.value, "infer_name": False}
+        with await run.enter(self.source):
+            prompt, first = await restored(run, None, arguments)
+            run.expected = True
+            return await self.source.run(prompt, **first)
+
+    async def resume(
+        self, run: ReplayedRun, arguments: dict[str, Any], result: Any, decided: list[tuple[Ask, Decision]]
+    ) -> Any:
+        results = DeferredToolResults()
+        for ask, decision in decided:
+            call_id, value = ask.call_id, values.decode(decision.value)
+            if decision.action == "reject":
+                denied = ToolDenied(value) if isinstance(value, str) and value else ToolDenied()
+                results.approvals[call_id] = denied
+            elif ask.wants == "result":
+                results.calls[call_id] = run.answered.pop(call_id, value)
+            elif ask.wants == "answer":
+                results.approvals[call_id], results.metadata[call_id] = True, {graph_tool.ANSWER: value}
+            else:
+                results.approvals[call_id] = ToolApproved(
+                    override_args=values.untagged(run.edited.get(call_id))
+                )
+        with await run.enter(self.source):
+            run.expected = True
+            return await self.source.run(
+                message_history=result.all_messages(), deferred_tool_results=results, **arguments
+            )
+
+    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[Ask]]:
+        return result.output, runs.asks(result.output)
+
+
+async def restored(run: AgentRun, prompt: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The prompt and the other arguments with which a replay makes this run."""
+    point = run.point
+    if point is None:
+        return prompt, arguments
+    try:
+        history = messages.live((run.history or []) if point.messages is None else point.messages)
+        reply = messages.live([point.reply]) if point.reply else []
+    except ValueError as error:
+        assert replay.active
+        replay.active.stop(
+            Refused(f"The recorded conversation does not fit this version of Pydantic AI: {error}")
+        )
+    if point.messages is None:
+        results = point.pending["results"] if point.pending else None
+        return run.start.prompt, arguments | {"message_history": history, "deferred_tool_results": results}
+    if history and not run.history:
+        await _renew_system_prompt(run, history[0], arguments)
+    if point.only_call:
+        wanted = [part for part in reply[0].parts if getattr(part, "tool_call_id", None) == point.only_call]
+        reply = [dataclasses.replace(reply[0], parts=wanted or reply[0].parts)]
+    usage = arguments.get("usage") or RunUsage(requests=point.turns + len(reply))
+    return None, arguments | {
+        "message_history": history + reply,
+        "deferred_tool_results": None,
+        "usage": usage,
+    }
+
+
+async def _renew_system_prompt(run: AgentRun, first: Any, arguments: dict[str, Any]) -> None:
+    """It is part of the history, but this run wrote it, so today's code writes it again."""
+    start = run.start
+    parts = await start.agent.system_prompt_parts(
+        deps=start.context, model=arguments.get("model"), prompt=start.prompt
+    )
+    first.parts = [*parts, *(part for part in first.parts if part.part_kind != "system-prompt")]

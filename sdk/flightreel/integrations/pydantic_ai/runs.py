@@ -1,0 +1,126 @@
+"""Where a run begins and ends. Every way of running an agent prepares a run, and then opens it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from typing import Any
+
+from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ToolApproved, ToolDenied
+
+from flightreel import faults, replay, spanformat
+from flightreel.integrations.agent_runs import options, shape
+from flightreel.integrations.agent_runs.run import (
+    ANSWERS,
+    HISTORY,
+    OPTIONS,
+    PENDING,
+    AgentRun,
+    Ask,
+    Start,
+    begin,
+)
+from flightreel.integrations.agent_runs.seams import Seam
+from flightreel.integrations.agent_runs.shape import Outline, Part
+from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
+
+_OPTIONS = ("output_type", "model", "instructions", "model_settings", "usage_limits", "retries", "user_id")
+_LISTS = ("toolsets", "capabilities")
+
+
+def outline(agent: Any) -> Outline:
+    said = [*agent._system_prompts, *(runner.function for runner in agent._system_prompt_functions)]
+    said += [getattr(each, "instruction", each) for each in agent._instructions]
+    toolsets = [agent._function_toolset, *agent._user_toolsets]
+    tools = (tool for each in toolsets if isinstance(each, FunctionToolset) for tool in each.tools.values())
+    parts = tuple(Part(tool.name, tool.function) for tool in tools)
+    return Outline(shape.home(agent).name, tuple(getattr(each, "content", each) for each in said), parts)
+
+
+def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
+    chosen = {name: kwargs.get(name) for name in _OPTIONS} | {
+        name: kwargs.get(name) or None for name in _LISTS
+    }
+    overridden = agent._override_deps.get()
+    deps = overridden.value if overridden else kwargs.get("deps")
+    start = Start(INTEGRATION, agent, outline, prompt, deps, {OPTIONS: options.recorded(chosen)})
+    if history := kwargs.get("message_history"):
+        start.entry[HISTORY] = list(map(messages.plain, history))
+    if (results := kwargs.get("deferred_tool_results")) is not None:
+        start.entry |= {PENDING: {"results": results}, ANSWERS: _answers(results)}
+        start.attributes[spanformat.RESUMES] = True
+    if user := kwargs.get("user_id"):
+        start.attributes[spanformat.USER] = str(user)
+    return start
+
+
+def _answers(results: Any) -> dict[str, Any]:
+    found = {call_id: {"action": "answer", "value": value} for call_id, value in results.calls.items()}
+    for call_id, approval in results.approvals.items():
+        about = results.metadata.get(call_id, {})
+        if approval is False or isinstance(approval, ToolDenied):
+            found[call_id] = {"action": "reject", "value": getattr(approval, "message", None)}
+        elif graph_tool.ANSWER in about:
+            found[call_id] = {"action": "answer", "value": about[graph_tool.ANSWER]}
+        else:
+            edit = approval.override_args if isinstance(approval, ToolApproved) else None
+            found[call_id] = {"action": "continue", "value": edit}
+    return found
+
+
+def asks(output: Any) -> list[Ask]:
+    if not isinstance(output, DeferredToolRequests):
+        return []
+    found = [Ask(call.tool_call_id, call.tool_name, call.args_as_dict(), "result") for call in output.calls]
+    for call in output.approvals:
+        ask = Ask(call.tool_call_id, call.tool_name, call.args_as_dict())
+        if graph_tool.QUESTION in (about := output.metadata.get(call.tool_call_id, {})):
+            ask.wants, ask.arguments = "answer", about[graph_tool.QUESTION]
+        found.append(ask)
+    return found
+
+
+async def _prepare(original: Any, agent: Any, user_prompt: Any, **kwargs: Any) -> Any:
+    run = begin(lambda: _start(agent, user_prompt, kwargs))
+    if run is None:
+        return await original(agent, user_prompt, **kwargs)
+    try:
+        node = await run.enter(agent)
+        with node:
+            if replay.active:
+                from flightreel.integrations.pydantic_ai.replay import restored
+
+                user_prompt, kwargs = await restored(run, user_prompt, kwargs)
+            prepared = await original(agent, user_prompt, **kwargs)
+    except BaseException as error:
+        run.fail(error)
+        raise
+    if run.point and run.point.messages is not None:
+        for message in prepared.state.message_history[len(run.history or ()) :]:
+            message.run_id = prepared.state.run_id  # so that the restored turns count as new messages
+    with faults.guard("naming a conversation"):
+        run.step.annotate({spanformat.THREAD: prepared.state.conversation_id})
+    return SimpleNamespace(open=lambda: _opened(run, node, prepared))
+
+
+@asynccontextmanager
+async def _opened(run: AgentRun, node: Any, prepared: Any) -> AsyncIterator[Any]:
+    try:
+        with node:
+            async with prepared.open() as agent_run:
+                yield agent_run
+    except BaseException as error:
+        run.fail(error)
+        raise
+    result = agent_run.result
+    if result is None:  # the application left before the end
+        run.fail(asyncio.CancelledError())
+    elif waiting := asks(result.output):
+        run.pause(waiting)
+    else:
+        await run.finish(result.output)
+
+
+SEAMS = [Seam(Agent, "_prepare_run", _prepare, "user_prompt message_history deferred_tool_results deps")]

@@ -1,0 +1,79 @@
+"""The examples as processes, with a real collector and runner."""
+
+import json
+
+import pytest
+
+from tests.support.processes import ROOT, Runner, cli, python
+from tests.support.waiting import until
+
+FOLDER = ROOT / "examples" / "refunds"
+EXAMPLES = {
+    "with_langgraph.py": "langgraph_refunds",
+    "with_plain_python.py": "plain_refunds",
+    "with_openai_agents.py": "openai_refunds",
+    "with_pydantic_ai.py": "pydantic_refunds",
+}
+
+
+@pytest.mark.parametrize(("example", "name"), EXAMPLES.items())
+def test_an_example_is_recorded_replayed_tried_and_exported(server, model, tmp_path, example, name):
+    where = {"cwd": FOLDER, "env": server.env}
+    assert "Done: paid 100" in python(example, check=True, **where).stdout
+    [run] = until(lambda: server.get("/runs", name=name, status="ok")["items"])
+    assert (run["prompt_tokens"], run["completion_tokens"]) == (30, 15)
+    node = next(step for step in server.get(f"/runs/{run['id']}/steps")["items"] if step["kind"] == "node")
+
+    with Runner(server, example, cwd=FOLDER):
+        replay = server.post("/replays", {"run_id": run["id"], "step_id": "refund", "input": {"amount": 80}})
+        [held] = until(lambda: server.get("/pauses", run=replay["run_id"])["items"])
+        assert (held["reason"], held["value"]) == ("held", {"amount": 80})
+        server.post(f"/pauses/{held['id']}", {"action": "answer", "value": "would pay 80"})
+        until(lambda: server.get(f"/replays/{replay['id']}")["ended_at"])
+        assert "Done: would pay 80" in json.dumps(server.get(f"/replays/{replay['id']}")["output"])
+        tried = cli("try", node["name"], "--name", name, "--downstream", check=True, **where)
+        assert "1 unchanged" in tried.stdout
+    assert len(model.requests) == 4
+
+    cli("export", replay["run_id"], "--pytest", "--app", example, "-o", tmp_path, check=True, **where)
+    python(
+        "-m", "pytest", "-q", "-p", "no:cacheprovider", "-c", "/dev/null", tmp_path, check=True, cwd=FOLDER
+    )
+    assert len(model.requests) == 4
+
+
+def test_an_application_that_uses_neither_framework_imports_neither(tmp_path):
+    (tmp_path / "agents.py").write_text("Runner = 'our own module of that name'")
+    script = """
+import sys, flightreel
+flightreel.init()
+import agents
+flightreel.as_tool(flightreel.graph(lambda amount: amount), name="same")
+from flightreel.replay import frameworks
+frameworks.graphs()
+print([name for name in sys.modules if name.startswith(("agents.", "pydantic_ai")) or "agent_runs" in name])
+"""
+    done = python("-c", script, cwd=tmp_path, env={"FLIGHTREEL_DISABLED": ""}, check=True)
+
+    assert done.stdout == "[]\n"
+    assert "cannot record" not in done.stderr
+
+
+def test_an_unsupported_version_runs_untouched_with_one_warning(model):
+    script = """
+import agents, pydantic_ai, flightreel
+from agents.run_internal import turn_resolution
+from pydantic_ai.conversation_store import ConversationStore
+del turn_resolution.execute_handoffs, ConversationStore.fork
+seams = lambda: (agents.run.AgentRunner.run, pydantic_ai.Agent._prepare_run)
+before = seams()
+flightreel.init()
+flightreel.init()
+assert seams() == before
+print(pydantic_ai.Agent("openai-chat:scripted").run_sync("Hi.").output)
+"""
+    model.script = lambda _: "Hello."
+    done = python("-c", script, check=True)
+
+    assert done.stdout.endswith("Hello.\n")
+    assert [done.stderr.count(f"this version of {name},") for name in ("agents", "pydantic_ai")] == [1, 1]
