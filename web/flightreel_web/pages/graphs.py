@@ -14,7 +14,6 @@ from flightreel_web.links import url_for
 from flightreel_web.pages.forms import REFUSALS, Fields, given, refused
 from flightreel_web.rendering import redirect, render, respond
 from flightreel_web.views.graphs import Mark, Path, picture
-from flightreel_web.views.journey import MOST_NODES
 
 router = APIRouter()
 Names = Annotated[list[str], Query(default_factory=list)]
@@ -67,7 +66,7 @@ def graph_page(
         path=node,
         paths=paths,
         selected=graphs.find_node(graph.shape, node),
-        drawing=picture(graph.shape, mark) if 0 < len(paths) <= MOST_NODES else None,
+        drawing=picture(graph.shape, mark),
         pauses=pauses,
         link=link,
         toggled=toggled,

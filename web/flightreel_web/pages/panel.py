@@ -20,7 +20,6 @@ from flightreel_web.pages.inputs import shelf
 from flightreel_web.rendering import redirect, render
 from flightreel_web.views import panel
 from flightreel_web.views.graphs import Mark, picture
-from flightreel_web.views.journey import MOST_NODES
 from flightreel_web.views.previews import pretty
 
 router = APIRouter()
@@ -110,11 +109,11 @@ def _panel(
     problem: Exception | None = None,
 ) -> Response:
     shown = preview(collector, who, asked)
-    context: dict[str, Any] = {"is_call": False, "drawing": None}
+    context: dict[str, Any] = {"is_call": False}
     if shown.step and shown.step.kind in CALL_KINDS:
         recorded = runs.get_step(collector, shown.step.run_id, shown.step.id).state.output
         context.update(is_call=True, recorded_output=recorded)
-    if shown.graph and 0 < len(shown.graph.shape.nodes) <= MOST_NODES:
+    if shown.graph:
         context["drawing"] = picture(
             shown.graph.shape, lambda path: Mark(button=True, selected=list(path) == shown.node)
         )

@@ -101,10 +101,10 @@ def compare_page(
             errors[side] = str(problem)
     if len(chosen) < 2:
         known = next(iter(chosen.values()), None)
-        latest = runs.list_runs(collector, RunFilters(name=known and known.name), 20).items
+        latest = runs.list_runs(collector, RunFilters(name=known.name if known else None), 20).items
         others = [run for run in latest if not known or run.id != known.id]
-        context = {"a": a, "b": b, "errors": errors, "others": others, "side": "b" if "a" in chosen else "a"}
-        return render(request, who, "replay/choose.html", **context)
+        side = "b" if "a" in chosen else "a"
+        return render(request, who, "replay/choose.html", a=a, b=b, errors=errors, others=others, side=side)
     one, other = chosen.values()
     if other.replay_of == one.id and other.replay_id:
         with suppress(NotFound):  # an imported run names a replay of another installation

@@ -1,7 +1,7 @@
 // The replay panel and the cards of pauses.
 
 import htmx from "../vendor/htmx/htmx.js";
-import { each, latestOnly, on } from "./dom.js";
+import { each, latestOnly, on, toast } from "./dom.js";
 import { editorOf } from "./editor.js";
 
 // A page that refreshes itself must not fold what the reader has opened.
@@ -50,6 +50,13 @@ each("form.panel", (panel) => {
   });
   // The picture is laid out for the room that it has, and has none while it is folded.
   frame?.closest("details").addEventListener("toggle", () => rulesChanged(panel));
+});
+
+// One stray Escape must not throw an edit away. The browser lets a second one through.
+document.getElementById("dialog").addEventListener("cancel", (event) => {
+  if (!event.cancelable || !event.target.querySelector("[data-reset]:not([hidden])")) return;
+  event.preventDefault();
+  toast("Press Escape again to discard your edit.");
 });
 
 const fetchInput = latestOnly();
