@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from flightreel.cli import Refusal
 from flightreel_collector.errors import Problem
 
 if TYPE_CHECKING:
@@ -20,10 +21,6 @@ database_option = click.option(
 )
 
 
-class Refusal(click.ClickException):
-    exit_code = 2
-
-
 @contextmanager
 def server_errors() -> Iterator[None]:
     """Ends the command with one sentence in place of a traceback."""
@@ -31,10 +28,6 @@ def server_errors() -> Iterator[None]:
         yield
     except Problem as problem:
         raise Refusal(str(problem)) from problem
-    except ModuleNotFoundError as error:
-        if (error.name or "").startswith("flightreel"):
-            raise
-        raise Refusal(f"This command needs {error.name}: run pip install 'flightreel[server]'.") from error
 
 
 @contextmanager

@@ -71,7 +71,10 @@ def test_a_value_without_its_unit_or_scheme_is_refused_with_an_example(option):
 def test_a_missing_server_extra_is_one_sentence():
     without = "import sys; sys.modules['uvicorn'] = None; from flightreel.cli import main; main(['serve'])"
     result = subprocess.run([sys.executable, "-c", without], capture_output=True, text=True)
-    assert result.stderr == "Error: This command needs uvicorn: run pip install 'flightreel[server]'.\n"
+    assert (
+        result.stderr
+        == "Error: `flightreel serve` needs uvicorn: install flightreel with its [server] extra.\n"
+    )
 
 
 def test_a_backup_of_a_database_in_use_can_be_served(tmp_path):

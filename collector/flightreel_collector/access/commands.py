@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from flightreel.cli import Refusal
 from flightreel_collector.access.roles import LOCAL_USER, ROLES_OF_PEOPLE, Role
-from flightreel_collector.commandline import Refusal, database_option, opened
+from flightreel_collector.commandline import database_option, opened
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
