@@ -3,7 +3,7 @@
 
 import { createContext, createElement as h, Form, getDefaultRegistry, render, useContext, useState } from "../vendor/rjsf/rjsf.js";
 import { iconUrl } from "./dom.js";
-import { isNumber, key, NUMBER, number, parse, stringify, typeOf, unmarked } from "./editor-json.js";
+import { isNumber, key, NUMBER, number, parse, typeOf, unmarked } from "./editor-json.js";
 import { blank, caption, choices, className, literal, tagOf } from "./editor-schema.js";
 
 const { SchemaField } = getDefaultRegistry().fields;
@@ -74,10 +74,15 @@ function Field(props) {
 
   const set = (next) => props.onChange(next, path);
   const label = path.length ? labelOf(path.at(-1)) : "value";
-  const nested = !chosen.enum && ["object", "array"].includes(chosen.type);
+  const tag = tagOf(value);
+  // A date, a Decimal or a long integer is text under a tag, and needs only one line.
+  const boxed = tag && typeOf(value.$value) === "string" && !LOSSY.includes(tag) && !chosen.properties?.$value?.enum;
+  const nested = !boxed && !chosen.enum && ["object", "array"].includes(chosen.type);
   const remove = typeof path.at(-1) === "number" ? removeItem : !props.required && props.onRemoveProperty;
   const uiSchema = { "ui:label": false, "ui:enumNames": chosen.enum?.map(String), "ui:options": { refused } };
-  const control = h(SchemaField, { ...props, schema: concrete(chosen, value), uiSchema, required: false });
+  const control = boxed
+    ? h(TextWidget, { id, value: value.$value, options: { refused }, onChange: ($value) => set({ ...value, $value }) })
+    : h(SchemaField, { ...props, schema: concrete(chosen, value), uiSchema, required: false });
   const pick = (event) => {
     setOpen(true);
     set(blank(options[event.target.selectedIndex], root));
@@ -98,7 +103,6 @@ function Field(props) {
   }
   const members = h("div", { class: "members" }, notes, control, h(Additions, { option: chosen, value, set, root }));
   if (!path.length) return members;
-  const tag = tagOf(value);
   const toggle = h(
     "button",
     { type: "button", class: "entry-toggle", "aria-expanded": open, onClick: () => setOpen(!open) },
@@ -129,7 +133,6 @@ const THEME = {
 
 export function mount(host, editor) {
   const root = editor.schema;
-  if (!editor.text) editor.typed(stringify(blank(Object.keys(root).length ? root : { type: "object" }, root)));
   const problem = editor.problem && { ...editor.problem, path: editor.problem.at.map((part) => (typeOf(part) === "string" ? key(part) : part)) };
   const fixed = { ...THEME, schema: { own: root }, validator: NO_VALIDATOR, tagName: "div", idPrefix: `form${++forms}`, idSeparator: "/" };
   const draw = (formData, shown) => {

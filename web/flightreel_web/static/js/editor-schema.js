@@ -20,6 +20,7 @@ function declared(schema, root) {
 
 function fits(option, value) {
   if (option.enum) return option.enum.some((choice) => literal(choice) === value);
+  if (option.type === "integer" && tagOf(value) === "int") return true;
   if (typeOf(value) !== (option.type === "integer" ? "number" : option.type)) return false;
   return !option.properties || option.properties.$type?.const === tagOf(value);
 }

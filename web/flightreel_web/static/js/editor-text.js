@@ -66,6 +66,15 @@ function marking({ from, to }, message) {
   });
 }
 
+// Left to replace a selection itself, Chromium adds an inline style, which the policy reports.
+const replacing = cm.EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== "insertText" || !data || view.state.selection.main.empty) return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
+
 export function mount(host, editor) {
   const root = host.attachShadow({ mode: "open" });
   const view = new cm.EditorView({
@@ -81,6 +90,7 @@ export function mount(host, editor) {
       cm.bracketMatching(),
       cm.indentOnInput(),
       cm.history(),
+      replacing,
       cm.keymap.of([...cm.defaultKeymap.filter(({ key }) => key !== "Mod-Enter"), ...cm.historyKeymap]),
       cm.EditorView.lineWrapping,
       cm.EditorView.contentAttributes.of({ "aria-label": `${editor.field.ariaLabel} as JSON`, tabindex: "0" }),

@@ -3,6 +3,7 @@
 
 import { each, element, on } from "./dom.js";
 import { countChanges, parse, stringify } from "./editor-json.js";
+import { blank } from "./editor-schema.js";
 
 const LONGEST_FOR_FORM = 300_000;
 const VIEW_KEY = "flightreel_editor";
@@ -23,8 +24,9 @@ class Editor {
   }
 
   async start() {
+    this.field.value ||= this.root.dataset.schema ? stringify(blank(this.schema, this.schema)) : "{}";
     const value = parse(this.text);
-    const suitsForm = !this.text || (value && typeof value === "object");
+    const suitsForm = value && typeof value === "object";
     await this.show(suitsForm ? (localStorage.getItem(VIEW_KEY) ?? "form") : "json");
     this.describe();
     return this;
@@ -33,7 +35,7 @@ class Editor {
   /** Why the form cannot show the text, if it cannot. */
   get obstacle() {
     if (this.text.length > LONGEST_FOR_FORM) return "This value is too large for the form.";
-    return this.text && parse(this.text) === undefined ? "The form opens once this is valid JSON." : null;
+    return parse(this.text) === undefined ? "The form opens once this is valid JSON." : null;
   }
 
   async show(wanted) {

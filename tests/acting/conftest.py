@@ -1,0 +1,23 @@
+import pytest
+
+from tests.acting.desk import CLAIMS, Desk
+from tests.support.processes import Runner, Server, python
+
+
+@pytest.fixture(scope="package")
+def running_desk(tmp_path_factory):
+    """Its own server, since the inbox and the list of graphs show everyone's."""
+    folder = tmp_path_factory.mktemp("desk")
+    with Server(f"sqlite:///{folder}/flightreel.db") as server:
+        desk = Desk(server, folder)
+        python("refunds.py", *CLAIMS, env=server.env, cwd=folder, check=True)
+        with Runner(server, "refunds.py", cwd=folder):
+            yield desk
+
+
+@pytest.fixture
+def desk(running_desk):
+    running_desk.ledger.write_text("")
+    yield running_desk
+    for pause in running_desk.server.get("/pauses")["items"]:
+        running_desk.server.client.post(f"/api/v1/pauses/{pause['id']}", json={"action": "stop"})
