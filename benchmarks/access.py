@@ -1,20 +1,18 @@
-"""What sign-in costs ingest, and what open streams and idle runners cost a page.
+"""What sign-in costs ingest.
 
     python -m benchmarks.access [--databases sqlite postgres] [--scale 1]
 
 Two servers, one with --auth, get the same requests in turn, and each goes first half of the time. The
 figure is the ratio of their total times, and beside it the median ratio of a pair of requests, which a
-busy machine disturbs less. Pages are timed the same way, with the crowd on one of two servers with --auth.
+busy machine disturbs less.
 """
 
 import argparse
-import secrets
-import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import nullcontext
 from functools import partial
-from http.client import HTTPConnection, HTTPException, HTTPResponse
+from http.client import HTTPConnection, HTTPException
 from statistics import median
 
 from benchmarks.collector import prepared
@@ -26,32 +24,20 @@ from flightreel_collector.settings import Settings
 
 # Spans per request, and traces.
 LOADS = {"batches of 512": (512, 1500), "batches of 2": (2, 150)}
-STREAMS, RUNNERS, PAGE_LOADS = 200, 50, 200
 
 
-class Caller:
-    def __init__(self, server: Running, key: str | None) -> None:
-        self.connection = HTTPConnection(server.url.removeprefix("http://"), timeout=60)
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
-
-    def open(self, method: str, path: str, body: bytes | None = None, kind: str = "json") -> HTTPResponse:
-        self.connection.request(method, path, body, self._headers | {"Content-Type": f"application/{kind}"})
-        response = self.connection.getresponse()
-        if response.status >= 300:
-            raise HTTPException(f"{method} {path} was answered {response.status}.")
-        return response
+class Producer:
+    def __init__(self, server: Running) -> None:
+        with Collector(Settings(db=server.db_url)) as collector:
+            key = keys.create_key(collector, LOCAL_USER, keys.KeyRequest(role=Role.INGEST)).key
+        self._connection = HTTPConnection(server.url.removeprefix("http://"), timeout=60)
+        self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/x-protobuf"}
 
     def export(self, body: bytes) -> None:
-        if refusal := self.open("POST", "/v1/traces", body, "x-protobuf").read():
-            raise HTTPException(f"Spans were refused: {refusal!r}")
-
-    def load_page(self) -> None:
-        self.open("GET", "/runs").read()
-
-
-def new_keys(server: Running, role: Role, count: int = 1) -> list[str]:
-    with Collector(Settings(db=server.db_url)) as collector:
-        return [keys.create_key(collector, LOCAL_USER, keys.KeyRequest(role=role)).key for _ in range(count)]
+        self._connection.request("POST", "/v1/traces", body, self._headers)
+        response = self._connection.getresponse()
+        if (refusal := response.read()) or response.status != 200:
+            raise HTTPException(f"Spans were refused with {response.status}: {refusal!r}")
 
 
 def compare(label: str, pairs: Sequence[Sequence[Callable[[], None]]]) -> None:
@@ -71,7 +57,7 @@ def measure_ingest(database: str, postgres_url: str | None, scale: float) -> Non
         started("flightreel", postgres_url) as plain,
         started("flightreel", postgres_url, options=("--auth",)) as guarded,
     ):
-        callers = Caller(plain, None), Caller(guarded, *new_keys(guarded, Role.INGEST))
+        callers = Producer(plain), Producer(guarded)
         for batch in prepared("agent", 20, 5, 0)[0]:
             for caller in callers:
                 caller.export(batch.body)
@@ -79,39 +65,6 @@ def measure_ingest(database: str, postgres_url: str | None, scale: float) -> Non
             batches, _ = prepared("agent", per_request, max(round(traces * scale), 1), seed)
             pairs = [[partial(caller.export, batch.body) for caller in callers] for batch in batches]
             compare(f"{database}, sign-in, {name}", pairs)
-
-
-def measure_crowd(database: str, postgres_url: str | None, scale: float) -> None:
-    with ExitStack() as stack:
-        quiet, crowded = (
-            stack.enter_context(started("flightreel", postgres_url, options=("--auth",))) for _ in range(2)
-        )
-        callers = [Caller(server, *new_keys(server, Role.DEVELOPER)) for server in (quiet, crowded)]
-        for caller in callers:
-            for batch in prepared("agent", 512, 100, 0)[0]:
-                caller.export(batch.body)
-            caller.load_page()
-        streams = [
-            Caller(crowded, key).open("GET", "/live?runs=true")
-            for key in new_keys(crowded, Role.VIEWER, STREAMS)
-        ]
-        runners = []
-        for key in new_keys(crowded, Role.RUNNER, RUNNERS):
-            runners.append(threading.Thread(target=idle_runner, args=(Caller(crowded, key),), daemon=True))
-            runners[-1].start()
-            time.sleep(0.1)  # spreads their five-second polls evenly
-        pairs = [[caller.load_page for caller in callers]] * max(round(PAGE_LOADS * scale), 1)
-        compare(f"{database}, page, {len(streams)} streams and {RUNNERS} runners", pairs)
-        if not all(runner.is_alive() for runner in runners):
-            raise HTTPException("A runner was refused.")
-
-
-def idle_runner(caller: Caller) -> None:
-    path = f"/api/v1/runner/runners/{secrets.token_hex(16)}"
-    caller.open("PUT", path, b'{"name": "idle", "app": "app"}').read()
-    with suppress(ConnectionError):  # The server is killed at the end.
-        while True:
-            caller.open("POST", f"{path}/poll?wait=5", b"{}").read()
 
 
 def main() -> None:
@@ -126,7 +79,6 @@ def main() -> None:
     for database in options.databases:
         with postgres_server() if database == "postgres" else nullcontext() as postgres_url:
             measure_ingest(database, postgres_url, options.scale)
-            measure_crowd(database, postgres_url, options.scale)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def test_from_the_link_in_the_log_to_a_team_with_keys(team, page, provider):
     page.goto(f"{team.base}/runs")
     expect(page.get_by_text("There is no admin yet")).to_be_visible()
     assert_accessible(page)
-    page.goto(re.search(r"http\S+/join\S+", team.log)[0])
+    page.goto(re.search(r"http\S+/join\?token=\w+", team.log)[0])
     page.get_by_label("Email").fill("ann@example.com")
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Create admin")

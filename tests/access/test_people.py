@@ -246,3 +246,18 @@ def test_changes_of_access_are_logged_and_refused_changes_are_not(collector):
     (found,) = audit.list_entries(collector, "ANN@", audit.Action.ROLE_CHANGED).items
     assert found.detail == "role: viewer; was: developer"
     assert audit.list_entries(collector, "%").items == []
+
+
+def test_one_query_vouches_for_every_known_key_until_access_is_taken_away(collector, second, monkeypatch):
+    made = [new_key(collector, "viewer") for _ in range(5)]
+    assert all(holder(collector, key.key, Kind.KEY) for key in made)
+
+    def remembered_after_one_look():
+        with monkeypatch.context() as patch:
+            patch.setattr(identity, "TRUSTED_SECONDS", 600)
+            holder(collector, made[0].key, Kind.KEY)
+        return sum(bool(identity.remembered(collector, tokens.digest(Kind.KEY, key.key))) for key in made)
+
+    assert remembered_after_one_look() == 5
+    keys.revoke_key(second, LOCAL_USER, made[4].id)
+    assert remembered_after_one_look() == 1

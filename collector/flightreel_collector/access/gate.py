@@ -115,8 +115,7 @@ class Visit:
         is_head, has_more = message["type"] == "http.response.start", message.get("more_body", False)
         if has_more:
             self._keep_watching()
-        watched = self._watch and (is_head or has_more)
-        if watched and self._digest and identity.remembered(self._collector, self._digest) != self.who:
+        if self._watch and self._digest and (is_head or has_more):
             await self._verify(self._digest)
         if self._ending:
             return
@@ -133,14 +132,15 @@ class Visit:
 
     async def _follow(self, digest: str) -> None:
         await asyncio.sleep(identity.TRUSTED_SECONDS)  # Most requests are over by then.
-        async with aclosing(self._collector.changes.watch((identity.HOLDERS, digest))) as changes:
+        async with aclosing(self._collector.changes.watch(identity.WITHDRAWALS)) as changes:
             async for changed in changes:
                 if changed:
+                    await asyncio.sleep(identity.TRUSTED_SECONDS)  # until nothing older is remembered
                     await self._verify(digest)
 
     async def _verify(self, digest: str) -> None:
         try:
-            if await anyio.to_thread.run_sync(identity.look_up, self._collector, digest) == self.who:
+            if await identity.holder(self._collector, digest) == self.who:
                 return
             self._ending = Unauthenticated("Your access changed or ended during this request.")
         except Unavailable as outage:

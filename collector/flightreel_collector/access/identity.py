@@ -1,28 +1,30 @@
 """Who holds a key or a login.
 
-A collector trusts what it has read for half a second, so a busy key costs two queries a second.
-Whatever takes access away waits that long before it answers: by then, every collector knows.
+A collector remembers holders for as long as a stamp in the database stays the same, and reads that
+stamp at most twice a second. Whatever takes access away changes the stamp, and waits half a second
+before it answers: by then, every collector knows.
 """
 
 from __future__ import annotations
 
 import base64
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from anyio import to_thread
 from sqlalchemy import Connection, select, update
 
 from flightreel_collector.access import tokens
 from flightreel_collector.access.roles import SPOOL, Permission, Principal, Role
-from flightreel_collector.access.tables import credentials, people
+from flightreel_collector.access.tables import credentials, people, stamps
 from flightreel_collector.access.tokens import KEY_PREFIX, Kind
-from flightreel_collector.control.rows import Row
+from flightreel_collector.control.rows import Row, new_id
 from flightreel_collector.errors import Forbidden, Unauthenticated, Unavailable
-from flightreel_collector.services.changes import Probe
+from flightreel_collector.services.changes import Probe, Topic
 
 if TYPE_CHECKING:
     from flightreel_collector.collector import Collector
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 TRUSTED_SECONDS = 0.5
 
 _log = logging.getLogger(__name__)
+_STAMP = select(stamps.c.stamp)
 _ACTIVITIES = {
     Permission.INGEST: "send spans",
     Permission.READ: "read recordings",
@@ -39,8 +42,17 @@ _ACTIVITIES = {
 }
 
 
-class _Seen(dict[str, tuple[Principal, float]]):
-    """By hash: the holder, and until when that may be trusted."""
+class _Held(NamedTuple):
+    who: Principal
+    stamp: str | None
+    expires_at: float
+
+
+class _Seen(dict[str, _Held]):
+    """By hash."""
+
+    lease: tuple[str | None, float] = (None, 0)
+    """The stamp last read, and until when it may be trusted."""
 
 
 def key_in(authorization: str | None) -> str | None:
@@ -64,21 +76,27 @@ def look_up(collector: Collector, digest: str) -> Principal | None:
         return SPOOL
     try:
         with collector.db.read() as connection:
-            who = _holders(connection, [digest]).get(digest)
+            stamp, held = _stamp(connection), seen.get(digest)
+            if held is None or held.stamp != stamp:
+                held = _read(connection, digest, stamp)
     except Unavailable as error:
         # The caller may be anyone, so the database's address stays in the log.
         _log.warning("%s", error)
         raise Unavailable("The database is unavailable.") from error
-    if who:
-        seen[digest] = who, asked + TRUSTED_SECONDS
-    else:
+    seen.lease = stamp, asked + TRUSTED_SECONDS
+    if held is None or held.expires_at <= time.time():
         seen.pop(digest, None)
-    return who
+        return None
+    seen[digest] = held
+    return held.who
 
 
 def remembered(collector: Collector, digest: str) -> Principal | None:
-    who, until = collector.shared(_Seen).get(digest, (None, 0))
-    return who if time.monotonic() < until else None
+    seen = collector.shared(_Seen)
+    (stamp, until), held = seen.lease, seen.get(digest)
+    if held and held.stamp == stamp and time.monotonic() < until and time.time() < held.expires_at:
+        return held.who
+    return None
 
 
 async def holder(collector: Collector, digest: str) -> Principal | None:
@@ -102,6 +120,9 @@ def withdrawing(collector: Collector) -> Iterator[Connection]:
     """A write that takes access away. When the block has ended, no collector grants that access."""
     with collector.db.write() as connection:
         yield connection
+        fresh = {"stamp": new_id()}
+        first = collector.db.insert(stamps).values(id="", **fresh)
+        connection.execute(first.on_conflict_do_update(index_elements=["id"], set_=fresh))
     time.sleep(TRUSTED_SECONDS)
 
 
@@ -109,21 +130,28 @@ def note_use(collector: Collector) -> None:
     """Stores which keys were used since the last call, and empties the cache."""
     seen = collector.shared(_Seen)
     entries = [(digest, seen.pop(digest, None)) for digest in sorted(seen.copy())]
-    if used := [digest for digest, entry in entries if entry and not entry[0].in_person]:
+    if used := [digest for digest, entry in entries if entry and not entry.who.in_person]:
         with collector.db.write() as connection:
             connection.execute(
                 update(credentials).where(credentials.c.hash.in_(used)).values(used_at=time.time())
             )
 
 
-def _holders(connection: Connection, digests: list[str]) -> dict[str, Principal]:
-    own = credentials.c
+def _stamp(connection: Connection) -> str | None:
+    stamp: str | None = connection.scalar(_STAMP)
+    return stamp
+
+
+def _read(connection: Connection, digest: str, stamp: str | None) -> _Held | None:
     query = (
-        select(own.hash, own.kind, own.person, own.principal, own.role, people.c.role.label("person_role"))
-        .outerjoin(people, people.c.email == own.person)
-        .where(own.hash.in_(digests), tokens.unexpired())
+        select(credentials, people.c.role.label("person_role"))
+        .outerjoin(people, people.c.email == credentials.c.person)
+        .where(credentials.c.hash == digest)
     )
-    return {row.hash: who for row in connection.execute(query) if (who := _principal(row))}
+    row = connection.execute(query).first()
+    if row is None or (who := _principal(row)) is None:
+        return None
+    return _Held(who, stamp, row.expires_at or math.inf)
 
 
 def _principal(row: Row) -> Principal | None:
@@ -141,5 +169,4 @@ def _principal(row: Row) -> Principal | None:
     return Principal(row.principal, Role(row.role).permissions & own_role.permissions, row.person, role)
 
 
-HOLDERS = Probe(_holders, every=0.25, gap=0.1)
-"""By hash. One query serves all open streams and long polls."""
+WITHDRAWALS: Topic = (Probe(lambda connection, _: {"": _stamp(connection)}, every=0.25, gap=0.25), "")

@@ -40,6 +40,15 @@ class CredentialRow(SQLModel, table=True):
     used_at: float | None = Field(sa_type=Double)
 
 
+class StampRow(SQLModel, table=True):
+    """One row, which changes whenever access is taken away."""
+
+    __tablename__ = "access_stamp"
+
+    id: str = Field(primary_key=True, sa_type=Label)
+    stamp: str = Field(sa_type=Label)
+
+
 class AttemptRow(SQLModel, table=True):
     """How many passwords were tried lately for an account, from an address, or both."""
 
@@ -63,5 +72,6 @@ class AuditRow(SQLModel, table=True):
 
 people = SQLModel.metadata.tables["people"]
 credentials = SQLModel.metadata.tables["credentials"]
+stamps = SQLModel.metadata.tables["access_stamp"]
 attempts = SQLModel.metadata.tables["password_attempts"]
 audit_log = SQLModel.metadata.tables["audit_log"]
