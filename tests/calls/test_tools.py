@@ -59,14 +59,15 @@ def test_a_tool_whose_code_changed_is_not_served():
     assert run.replay(code=lambda amount: fixed.invoke({"amount": amount})).got == "refunded 100"
 
 
-@pytest.mark.parametrize("marked_by", ["init", "decorator", "mcp"])
+@pytest.mark.parametrize("marked_by", ["init", "decorator", "mcp", "langchain.mcp"])
 def test_a_changed_read_is_live_and_labelled(read_only, marked_by):
     def read(key: str) -> str:
         """Reads."""
         return key.upper()
 
     reader = tool(flightreel.tool(read_only=True)(read) if marked_by == "decorator" else read)
-    reader.metadata = {"readOnlyHint": marked_by == "mcp"}
+    nested = {"tool": {"annotations": {"read_only_hint": marked_by == "langchain.mcp"}}}
+    reader.metadata = {"readOnlyHint": marked_by == "mcp", "mcp": nested}
     read_only("read" if marked_by == "init" else "other")
 
     replay = record(reader.invoke, "a").replay(input={"given": "b"})

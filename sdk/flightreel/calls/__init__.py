@@ -6,6 +6,18 @@ together with the function that does the real thing.
 
 from flightreel.calls.call import Call, Rejected
 from flightreel.calls.flight import Flight
-from flightreel.calls.running import arun, aside, astream, describe, run, stream, watching
+from flightreel.calls.running import arun, aside, astream, describe, run, stream, transports, watching
 
-__all__ = ["Call", "Flight", "Rejected", "arun", "aside", "astream", "describe", "run", "stream", "watching"]
+__all__ = [
+    "Call",
+    "Flight",
+    "Rejected",
+    "arun",
+    "aside",
+    "astream",
+    "describe",
+    "run",
+    "stream",
+    "transports",
+    "watching",
+]

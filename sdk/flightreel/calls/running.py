@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from flightreel import faults, replay, stops
 from flightreel.calls.call import Call
+from flightreel.calls.callers import called_from
 from flightreel.calls.flight import Flight
 from flightreel.recording import current_step
 from flightreel.spanformat import Kind
@@ -28,6 +29,9 @@ Result = TypeVar("Result")
 
 _aside = ContextVar("flightreel_aside", default=False)
 
+transports: list[str] = []
+"""Modules whose requests and subprocesses only carry calls that an adapter sees above them."""
+
 
 @contextmanager
 def aside() -> Iterator[None]:
@@ -41,7 +45,7 @@ def aside() -> Iterator[None]:
 
 def watching(kind: Kind) -> bool:
     """False if a call of this kind would go straight through, so that an adapter need not describe it."""
-    if _aside.get():
+    if _aside.get() or (transports and kind in (Kind.HTTP, Kind.OTHER) and called_from(*transports)):
         return False
     step = current_step()
     if step is None or step.ended:

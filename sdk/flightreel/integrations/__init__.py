@@ -19,6 +19,7 @@ INTEGRATIONS = {
     "requests": "http.requests",
     "urllib.request": "http.urllib",
     "aiohttp": "http.aiohttp",
+    "mcp.client.session": "mcp",
     "agents": "openai_agents",
     "pydantic_ai": "pydantic_ai",
 }

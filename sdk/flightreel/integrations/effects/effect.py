@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from types import FrameType
 from typing import Any
 
 from flightreel import calls, replay, values
 from flightreel.calls import names, rules
+from flightreel.calls.callers import callers
 from flightreel.calls.flight import Flight, Mode
 from flightreel.protocol import Caveat
 from flightreel.recording import current_step
@@ -72,7 +71,7 @@ def guarding() -> bool:
         return False
     if Flight.mode_within(current_step()) is not Mode.NODE:
         return False
-    caller = next((module for module in _callers() if not module.startswith(_PLUMBING)), "")
+    caller = next((module for module in callers() if not module.startswith(_PLUMBING)), "")
     return not caller.startswith(_EXEMPT)
 
 
@@ -85,14 +84,3 @@ def passes_as_read(effect: Effect, detail: str) -> bool:
         detail = values.mask_text(detail)
         session.note(Caveat(kind="live_read", name=effect.name, detail=detail, step_id=step.id))
     return True
-
-
-def called_from(*packages: str) -> bool:
-    return any(module.startswith(packages) for module in _callers())
-
-
-def _callers() -> Iterator[str]:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        yield f"{frame.f_globals.get('__name__')}."
-        frame = frame.f_back

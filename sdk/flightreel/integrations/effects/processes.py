@@ -9,7 +9,8 @@ from typing import Any
 import wrapt
 
 from flightreel import calls
-from flightreel.integrations.effects.effect import Answered, Effect, called_from, guarding
+from flightreel.calls.callers import called_from
+from flightreel.integrations.effects.effect import Answered, Effect, guarding
 
 
 def _effect(command: Any) -> Effect:

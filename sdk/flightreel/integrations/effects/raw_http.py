@@ -5,7 +5,8 @@ from typing import Any
 import wrapt
 
 from flightreel import calls
-from flightreel.integrations.effects.effect import Effect, called_from, guarding, passes_as_read
+from flightreel.calls.callers import called_from
+from flightreel.integrations.effects.effect import Effect, guarding, passes_as_read
 from flightreel.integrations.http.exchange import SAFE_METHODS, place
 
 

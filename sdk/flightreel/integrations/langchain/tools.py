@@ -19,6 +19,7 @@ from flightreel.spanformat import Json, Kind
 
 _COMMAND = "langgraph.types:Command"
 _RETRIEVER_TOOLS = "langchain_core.tools.retriever"
+_READ_ONLY_HINTS = ("readOnlyHint", "read_only_hint")
 _MANAGED_STATE = ("remaining_steps", "is_last_step")
 
 
@@ -46,9 +47,7 @@ class ToolCall(calls.Call):
             Kind.TOOL,
             tool.name,
             request,
-            read_only=hints.get("readOnlyHint") is True
-            or hints.get("read_only_hint") is True
-            or _module_of(code) == _RETRIEVER_TOOLS,
+            read_only=_has_read_only_hint(hints) or _module_of(code) == _RETRIEVER_TOOLS,
             code=code,
             state=self._state(),
             runs_graph=hints.get("flightreel_runs_graph") is True,
@@ -152,6 +151,14 @@ class ToolCall(calls.Call):
         if self._node and (answers := self._node.answers()):
             state["resumed_with"] = answers[-1]
         return state or None
+
+
+def _has_read_only_hint(metadata: Any) -> bool:
+    """langchain-mcp-adapters keeps a tool's MCP annotations at the top, and `langchain.mcp` nests them."""
+    nested = metadata
+    for key in ("mcp", "tool", "annotations"):
+        nested = nested[key] if isinstance(nested.get(key), dict) else {}
+    return any(hints.get(key) is True for hints in (metadata, nested) for key in _READ_ONLY_HINTS)
 
 
 def _module_of(code: Any) -> str | None:

@@ -1,0 +1,163 @@
+"""MCP clients, at the session's requests, whichever transport carries them.
+
+A transport's own subprocess and HTTP requests are left aside. They cannot tell a handshake from a
+payment, and they run in tasks that belong to whoever opened the session, not to the caller.
+"""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import wrapt
+from mcp.client.session import ClientSession
+
+from flightreel import calls, faults, replay, values
+from flightreel.calls.flight import Flight, Mode
+from flightreel.recording import current_step
+from flightreel.spanformat import Json, Kind
+
+Message = dict[str, Any]
+
+_TRANSPORTS = ("mcp.client.stdio.", "mcp.client.sse.", "mcp.client.streamable_http.")
+_CALL, _LIST = "tools/call", "tools/list"
+_CONNECTING = ("initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+_READS = (
+    *(_LIST, "resources/list", "resources/templates/list", "resources/read"),
+    *("prompts/list", "prompts/get", "completion/complete", "tasks/list", "tasks/get", "tasks/result"),
+)
+
+
+class McpToolError(Exception):
+    """An MCP tool answered with an error."""
+
+
+@dataclass
+class _Server:
+    """What a session has learnt of its other end."""
+
+    name: str | None = None
+    read_only: set[str] = field(default_factory=set)
+
+    def learn(self, method: str, result: Message) -> None:
+        if method == "initialize":
+            self.name = result["serverInfo"]["name"]
+        elif method == _LIST:
+            for tool in result["tools"]:
+                hinted = (tool.get("annotations") or {}).get("readOnlyHint") is True
+                (self.read_only.add if hinted else self.read_only.discard)(tool["name"])
+
+
+_servers: WeakKeyDictionary[Any, _Server] = WeakKeyDictionary()
+
+
+class _Request(calls.Call):
+    """A tool's request is its arguments, and any other's is its parameters."""
+
+    def __init__(self, message: Message, server: _Server) -> None:
+        method, self._params = message["method"], message.get("params") or {}
+        self._is_tool = method == _CALL
+        shown = {name: value for name, value in self._params.items() if name != "_meta"}
+        name = shown.pop("name") if self._is_tool else f"mcp {method}"
+        request = shown.pop("arguments", {}) if self._is_tool else shown
+        super().__init__(
+            Kind.TOOL,
+            name,
+            request,
+            read_only=name in server.read_only if self._is_tool else method in _READS,
+            state={"server": server.name} | (shown if self._is_tool else {}),
+        )
+
+    def params(self, request: Message) -> Message:
+        return self._params | ({"arguments": request} if self._is_tool else request)
+
+    def failure(self, result: Message) -> Exception | None:
+        return McpToolError(result.get("content")) if result.get("isError") else None
+
+    def to_request(self, edit: Json) -> Any:
+        if not isinstance(edit, dict):
+            raise ValueError("its arguments are an object")
+        return super().to_request(edit)
+
+    def from_answer(self, answer: Json) -> Any:
+        """A result as it is recorded; or, for a tool, its return value."""
+        value = values.untagged(answer)
+        if self._is_tool and not (isinstance(value, dict) and isinstance(value.get("content"), list)):
+            text = value if isinstance(value, str) else json.dumps(value)
+            structured = value if isinstance(value, dict) else {"result": value}
+            return {"content": [{"type": "text", "text": text}], "structuredContent": structured}
+        if not isinstance(value, dict):
+            raise ValueError("its result is an object")
+        return value
+
+
+def _is_own_step(message: Message) -> bool:
+    method, step = message["method"], current_step()
+    if method in _CONNECTING or not calls.watching(Kind.TOOL):
+        return False
+    if step is None or step.ended:
+        return method not in _READS  # the graph cannot even be built without its tools
+    flight = Flight.of(step)
+    if flight is None or step.kind is not Kind.TOOL:
+        return True
+    if method == _LIST:
+        return False  # a session looks up the schema of the tool that it has just called
+    # A framework's tool that stands for this one, perhaps under a prefix, has been decided on already.
+    stands_for_it = method == _CALL and step.name.endswith(message["params"]["name"])
+    return not stands_for_it or (replay.active is not None and flight.mode is Mode.NODE)
+
+
+async def _exchange(session: Any, message: Message, send: Callable[[Message], Awaitable[Message]]) -> Message:
+    server = _servers.setdefault(session, _Server())
+    server.name = server.name or getattr(getattr(session, "server_info", None), "name", None)
+    call = calls.describe(_Request, message, server) if _is_own_step(message) else None
+    if call is None:
+        result = await send(message)
+    else:
+        asked = call.request
+        result = await calls.arun(
+            call, lambda now: send(message if now is asked else message | {"params": call.params(now)})
+        )
+    with faults.guard("reading an MCP server's answer"):
+        server.learn(message["method"], result)
+    return result
+
+
+async def _request_raw(send: Any, session: Any, args: Any, kwargs: Any) -> Any:
+    """mcp 2 has a seam where requests and results are JSON."""
+    message, *rest = args
+    return await _exchange(session, message, lambda now: send(now, *rest, **kwargs))
+
+
+async def _send_request(send: Any, session: Any, args: Any, kwargs: Any) -> Any:
+    """In mcp 1 they are models."""
+
+    async def typed(request: Any, result_type: Any, *rest: Any, **options: Any) -> Any:
+        message, received = _dumped(request), None
+        answer: Message | None = None
+
+        async def send_typed(now: Message) -> Message:
+            nonlocal answer, received
+            sent = request if now is message else request.model_validate(now)
+            received = await send(sent, result_type, *rest, **options)
+            answer = _dumped(received)
+            return answer
+
+        result = await _exchange(session, message, send_typed)
+        return received if result is answer else result_type.model_validate(result)
+
+    return await typed(*args, **kwargs)
+
+
+def _dumped(model: Any) -> Message:
+    dumped: Message = model.model_dump(by_alias=True, mode="json", exclude_none=True)
+    return dumped
+
+
+def install() -> None:
+    if hasattr(ClientSession, "_request_raw"):
+        wrapt.wrap_function_wrapper(ClientSession, "_request_raw", _request_raw)
+    else:
+        wrapt.wrap_function_wrapper(ClientSession, "send_request", _send_request)
+    calls.transports.extend(_TRANSPORTS)
