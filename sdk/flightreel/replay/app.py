@@ -8,30 +8,33 @@ from typing import Any
 
 from flightreel import settings
 from flightreel.models import GraphInfo
-from flightreel.replay import frameworks
+from flightreel.replay import frameworks, manifest
 from flightreel.replay.errors import AppError, Refused, ReplayStopped
 from flightreel.replay.frameworks import Graph
 from flightreel.replay.loading import import_targets
+from flightreel.replay.manifest import Surroundings
 from flightreel.replay.resources import Resources
 
 
 @dataclass(frozen=True)
-class _Served:
-    """A factory, with its key in a langgraph.json."""
+class Factory:
+    """A function that builds a graph."""
 
-    factory: Callable[..., Any]
-    label: str
-
-
-Factory = Callable[..., Any] | _Served
+    function: Callable[..., Any]
+    key: str | None = None
+    """Its key in a langgraph.json."""
 
 
 class App:
-    def __init__(self, spec: str, graphs: list[Graph], factories: list[Factory]) -> None:
+    def __init__(
+        self, spec: str, graphs: list[Graph], factories: list[Factory], served: dict[str, Graph] | None = None
+    ) -> None:
         self.spec = spec
         self.graphs = graphs
         self.factories = factories
         """Their graphs cannot be known for sure until a recorded config is at hand."""
+        self.served = served or {}
+        """The graphs of a langgraph.json, by key."""
 
     def describe(self) -> list[GraphInfo]:
         """Every graph that can be known without a recording, with its schemas."""
@@ -39,15 +42,15 @@ class App:
             graphs = list(self.graphs)
             for factory in self.factories:
                 try:
-                    graphs.append(_build(factory, {"configurable": {}}, resources))
+                    graphs.append(_build(factory, None, resources))
                 except ReplayStopped:
                     continue  # it needs a real config
             service = {"service": settings.current().named_service}
             return [graph.describe(schemas=True).model_copy(update=service) for graph in graphs]
 
-    def graph_for(self, wanted: GraphInfo, config: Any, resources: Resources) -> Graph:
+    def graph_for(self, wanted: GraphInfo, recorded: Surroundings, resources: Resources) -> Graph:
         """The one graph that is today's version of `wanted`."""
-        graphs = [*self.graphs, *(_build(factory, config, resources) for factory in self.factories)]
+        graphs = self._candidates(recorded, resources)
         described = [(graph, graph.describe()) for graph in graphs]
         nodes = {node.name for node in wanted.shape.nodes}
         matches = [(graph, info) for graph, info in described if info.name == wanted.name]
@@ -73,50 +76,60 @@ class App:
         names = ", ".join(sorted({info.name for _, info in described}))
         raise Refused(f"{self.spec} has no graph named {wanted.name!r}. It has: {names}.")
 
+    def _candidates(self, recorded: Surroundings, resources: Resources) -> list[Graph]:
+        """A run of LangGraph's server names its graph, and its config may not suit the others' factories."""
+        key = recorded.graph_key
+        if key in self.served:
+            return [self.served[key]]
+        own = [factory for factory in self.factories if key and factory.key == key]
+        built = [_build(factory, recorded, resources) for factory in own or self.factories]
+        return built if own else [*self.graphs, *built]
+
 
 def load_app(spec: str, allow: Collection[str] = ()) -> App:
     """Import APP in a process that `prepare_replay_process` has prepared."""
     graphs: dict[int, Graph] = {}
     factories: list[Factory] = []
+    served: dict[str, Graph] = {}
     is_manifest = spec.endswith(".json")
     for label, target in import_targets(spec, allow).items():
         if isinstance(target, ModuleType):
             graphs.update((id(graph.source), graph) for graph in frameworks.graphs())
         elif graph := frameworks.adapt(target):
-            # Run without the server, it has its own name.
-            for each in (graph, _as_served(graph, label)) if is_manifest else (graph,):
-                graphs[id(each.source)] = each
+            graphs[id(graph.source)] = graph  # run without a server, it has its own name
+            if is_manifest:
+                served[label] = renamed = manifest.as_served(graph, label)
+                graphs[id(renamed.source)] = renamed
         elif callable(target):
-            factories.append(_Served(target, label) if is_manifest else target)
+            factories.append(Factory(target, label if is_manifest else None))
         else:
             raise AppError(
                 f"{label} is a {type(target).__name__}: name a graph, or a function that builds one."
             )
     if not graphs and not factories:
         raise AppError(f"{spec} defines no graph: if a function builds it, name that as module:function.")
-    return App(spec, list(graphs.values()), factories)
+    return App(spec, list(graphs.values()), factories, served)
 
 
-def _as_served(graph: Graph, label: str) -> Graph:
-    """LangGraph's server names an unnamed graph after its key in langgraph.json."""
-    source: Any = graph.source
-    if getattr(source, "name", None) != "LangGraph":
-        return graph
-    return frameworks.adapt(source.copy({"name": label})) or graph
-
-
-def _build(factory: Factory, config: Any, resources: Resources) -> Graph:
-    if isinstance(factory, _Served):
-        return _as_served(_build(factory.factory, config, resources), factory.label)
-    name = getattr(factory, "__qualname__", repr(factory))
+def _build(factory: Factory, recorded: Surroundings | None, resources: Resources) -> Graph:
+    function = factory.function
+    name = getattr(function, "__qualname__", repr(function))
     try:
-        made = factory(config) if _takes_config(factory) else factory()
+        made = _call(function, recorded)
         graph = frameworks.adapt(made) or frameworks.adapt(resources.resolve(made))
     except Exception as error:
         raise Refused(f"{name} failed to build the graph ({type(error).__name__}: {error}).") from error
     if graph is None:
         raise Refused(f"{name} returned a {type(made).__name__}, which is not a compiled graph.")
-    return graph
+    return manifest.as_served(graph, factory.key) if factory.key else graph
+
+
+def _call(function: Callable[..., Any], recorded: Surroundings | None) -> Any:
+    config = recorded.config if recorded else {"configurable": {}}
+    if wants_runtime := manifest.runtime_parameter(function):
+        arguments = dict.fromkeys(inspect.signature(function).parameters, config)
+        return function(**arguments | {wants_runtime: manifest.server_runtime(recorded)})
+    return function(config) if _takes_config(function) else function()
 
 
 def _takes_config(factory: Callable[..., Any]) -> bool:

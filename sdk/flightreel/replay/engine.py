@@ -13,6 +13,7 @@ from flightreel.replay import clock
 from flightreel.replay.app import App
 from flightreel.replay.desk import Desk
 from flightreel.replay.errors import Refused, ReplayStopped
+from flightreel.replay.manifest import Surroundings
 from flightreel.replay.recording import Recording
 from flightreel.replay.session import Session
 
@@ -58,11 +59,12 @@ def execute(
 
 def _run(session: Session, app: App) -> Any:
     wanted = session.job.graph
-    config: dict[str, Any] = {"configurable": {}}
+    recorded = Surroundings({"configurable": {}})
     if session.recording:
         root = session.recording.detail(session.path[0])
-        wanted, config = _graph_of(root), values.decode(root.entry.get(ENTRY_CONFIG, config))
-    graph = app.graph_for(wanted, config, session.resources)
+        wanted, config = _graph_of(root), values.decode(root.entry.get(ENTRY_CONFIG, recorded.config))
+        recorded = Surroundings(config, root.entry.get("context"))
+    graph = app.graph_for(wanted, recorded, session.resources)
     with clock.recorded_time(session):
         return graph.replay(session)
 

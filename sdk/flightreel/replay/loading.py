@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import sys
 import traceback
 from collections.abc import Collection
@@ -47,8 +48,11 @@ def _from_manifest(path: Path) -> dict[str, object]:
         for candidate in (folder / dependency, folder / dependency / "src"):
             if dependency.startswith(".") and candidate.is_dir():
                 _search(candidate.resolve())
-    if isinstance(env_file := manifest.get("env"), str):
-        load_dotenv(folder / env_file, encoding="utf-8-sig")
+    if isinstance(env := manifest.get("env"), str):
+        load_dotenv(folder / env, encoding="utf-8-sig")
+    elif isinstance(env, dict):
+        for name, value in env.items():
+            os.environ.setdefault(name, str(value))
     return {name: _import_target(entry, folder) for name, entry in entries.items()}
 
 

@@ -27,6 +27,9 @@ from flightreel.runner.claimed import run_and_ask_for_more
 from flightreel.runner.scripts import Script
 from flightreel.setup import prepare_replay_process
 
+# A prebuilt agent may have no function but its framework's. That is still a library, to be preloaded.
+_FRAMEWORKS = ("langchain", "langgraph", "agents.", "pydantic_ai.")
+
 
 @dataclass(frozen=True)
 class Brief:
@@ -108,7 +111,7 @@ def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
     if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
         return app, Loaded(files=known.files, own_packages=known.own_packages)
     graphs = app.describe()
-    modules = [*brief.apps, *(graph.module for graph in graphs)]
+    modules = [*brief.apps, *(graph.module for graph in graphs if not graph.module.startswith(_FRAMEWORKS))]
     own_packages = sorted({name.partition(":")[0].partition(".")[0] for name in modules})
     libraries, own_files = sources.module_files(own_packages)
     return app, Loaded(
@@ -132,7 +135,8 @@ def _warm_up(app: App, needed_later: list[str]) -> Iterator[Callable[[], object]
 def _merged(apps: list[App]) -> App:
     graphs = {id(graph.source): graph for app in apps for graph in app.graphs}
     factories = [factory for app in apps for factory in app.factories]
-    return App(", ".join(app.spec for app in apps), list(graphs.values()), factories)
+    served = {key: graph for app in apps for key, graph in app.served.items()}
+    return App(", ".join(app.spec for app in apps), list(graphs.values()), factories, served)
 
 
 def _die_with_runner() -> None:
