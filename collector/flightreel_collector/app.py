@@ -14,6 +14,8 @@ from flightreel_collector.access.gate import Gate
 from flightreel_collector.api import problems
 from flightreel_collector.background import repeating
 from flightreel_collector.collector import Collector
+from flightreel_collector.observability.metrics import count_connections
+from flightreel_collector.observability.requests import Observer
 from flightreel_collector.services.retention import Expiry
 
 _RETENTION_SECONDS = 10
@@ -38,6 +40,8 @@ def create_app(collector: Collector) -> FastAPI:
     )
     app.state.collector = collector
     app.add_middleware(Gate, collector)
+    app.add_middleware(Observer)
+    count_connections(collector.db.engine)
     problems.install(app)
     for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
         if router := getattr(import_module(module.name), "router", None):

@@ -3,6 +3,7 @@
 import secrets
 from datetime import timedelta
 from ipaddress import ip_address
+from typing import Literal
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
@@ -36,6 +37,8 @@ class Settings(BaseModel):
     public_url: str | None = None
     retention_age: timedelta | None = None
     retention_bytes: int | None = None
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     deliver_spools: bool = False
     """Whether to deliver what dead processes on this machine left in their spools."""
     spool_key: str = Field(default_factory=secrets.token_hex, repr=False)

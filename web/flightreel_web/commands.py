@@ -3,16 +3,13 @@
 import re
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
 from flightreel_collector.access.options import check_oidc, oidc_options
 from flightreel_collector.commandline import database_option, server_errors
-
-if TYPE_CHECKING:
-    from flightreel_collector.settings import Settings
 
 
 class _Quantity(click.ParamType[Any]):
@@ -36,6 +33,8 @@ _SIZE = _Quantity(
 )
 _Command = Callable[..., None]
 _PORT = click.IntRange(0, 65535)
+_LOG_FORMAT = click.Choice(["auto", "json", "text"], case_sensitive=False)
+_LOG_LEVEL = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
 
 
 def _public_url(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -76,6 +75,8 @@ Examples:
 @_option("--grpc-port", type=_PORT, help="Also take OTLP over gRPC, usually on 4317.")
 @_option("--retention-age", type=_AGE, help="Delete runs this long after their last span, such as 30d.")
 @_option("--retention-size", "retention_bytes", type=_SIZE, help="Delete the oldest runs past this size.")
+@_option("--log-format", type=_LOG_FORMAT, default="auto", help="`auto` is JSON, or text on a terminal.")
+@_option("--log-level", type=_LOG_LEVEL, default="info", help="`debug` adds every request.")
 @oidc_options
 def serve(**options: Any) -> None:
     """Run the collector and the dashboard."""
@@ -86,8 +87,4 @@ def serve(**options: Any) -> None:
         given = {name: value for name, value in options.items() if value is not None}
         settings = Settings(**given, deliver_spools=True)
         check_oidc(settings)
-        server.run(settings, _announce)
-
-
-def _announce(settings: "Settings") -> None:
-    click.echo(f"flightreel is serving at {settings.public_url or settings.local_url}", err=True)
+        server.run(settings)

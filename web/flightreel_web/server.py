@@ -2,11 +2,14 @@
 
 import errno
 import gc
+import logging
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from types import FrameType
 
 import uvicorn
@@ -16,45 +19,59 @@ from uvicorn.supervisors import Multiprocess
 
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Invalid, Unavailable
+from flightreel_collector.observability import logs, metrics
 from flightreel_collector.settings import Settings
 from flightreel_web.app import create_app
 
+_log = logging.getLogger(__name__)
 _WORKER_SETTINGS = "FLIGHTREEL_WORKER_SETTINGS"
 
 
-def run(settings: Settings, on_start: Callable[[Settings], None]) -> None:
+def run(settings: Settings) -> None:
     """Serves until a signal ends it. What keeps it from starting is raised as a Problem."""
+    logs.configure(settings)
     with closing(_listen(settings.host, settings.port, "--port")) as listener:
         settings = settings.model_copy(update={"port": listener.getsockname()[1]})
         if settings.grpc_port is not None:
             _listen(settings.host, settings.grpc_port, "--grpc-port").close()
         collector = _open(settings)
-        on_start(settings)
+        _log.info("flightreel is serving at %s", settings.public_url or settings.local_url)
         if settings.workers == 1:
-            _Server(_config(_ready_app(collector), settings), collector).run([listener])
-            return
-        collector.close()
-        os.environ[_WORKER_SETTINGS] = settings.model_dump_json()
-        config = _config(f"{__name__}:{worker_app.__name__}", settings)
-        Multiprocess(config, sockets=[listener]).run()
+            # Once it has stopped, uvicorn repeats the signal. A stop that was asked for is no failure.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            with suppress(KeyboardInterrupt):
+                uvicorn.Server(_config(partial(_ready_app, collector), settings)).run([listener])
+        else:
+            collector.close()
+            os.environ[_WORKER_SETTINGS] = settings.model_dump_json()
+            with metrics.shared_by_workers():
+                Multiprocess(_config(worker_app, settings), sockets=[listener]).run()
+    _log.info("flightreel has stopped.")
 
 
 def worker_app() -> FastAPI:
-    return _ready_app(Collector(Settings.model_validate_json(os.environ[_WORKER_SETTINGS])))
+    settings = Settings.model_validate_json(os.environ[_WORKER_SETTINGS])
+    logs.configure(settings)
+    metrics.forget_dead_workers()
+    return _ready_app(Collector(settings))
 
 
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, collector: Collector) -> None:
-        super().__init__(config)
-        self._collector = collector
+def _end_waits_on(stop: signal.Signals, collector: Collector) -> None:
+    """Long polls and event streams would hold up the stop. uvicorn's handler is in place by now."""
+    stop_serving = signal.getsignal(stop)
 
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._collector.changes.close()  # Long polls and event streams would hold up the stop.
-        super().handle_exit(sig, frame)
+    def handle(number: int, frame: FrameType | None) -> None:
+        collector.changes.close()
+        if callable(stop_serving):
+            stop_serving(number, frame)
+
+    signal.signal(stop, handle)
 
 
 def _ready_app(collector: Collector) -> FastAPI:
     app = create_app(collector)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        _end_waits_on(stop, collector)
     # What was imported lives for good. Walking it again would slow every large batch.
     gc.freeze()
     gc.set_threshold(20_000, 20)
@@ -63,17 +80,19 @@ def _ready_app(collector: Collector) -> FastAPI:
     return app
 
 
-def _config(app: FastAPI | str, settings: Settings) -> uvicorn.Config:
+def _config(app: Callable[[], FastAPI], settings: Settings) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        factory=isinstance(app, str),
+        factory=True,
         workers=settings.workers,
         ws="none",
-        log_level="warning",
+        log_config=None,
         access_log=False,
         server_header=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=5,
+        timeout_graceful_shutdown=15,
+        # On a busy machine, the default of five seconds kills workers that are only starting.
+        timeout_worker_healthcheck=60,
     )
 
 

@@ -10,7 +10,7 @@ from structlog.typing import EventDict, Processor
 
 from flightreel_collector.settings import Settings
 
-_OUR_LOGGERS = ("flightreel", "flightreel_collector", "flightreel_web")
+OUR_LOGGERS = ("flightreel", "flightreel_collector", "flightreel_web")
 
 
 def configure(settings: Settings) -> None:
@@ -47,7 +47,7 @@ def configure(settings: Settings) -> None:
     # Below a warning, libraries log URLs and SQL.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.captureWarnings(True)
-    for name in _OUR_LOGGERS:
+    for name in OUR_LOGGERS:
         logging.getLogger(name).setLevel(level)
 
 
