@@ -1,15 +1,10 @@
 import json
-import os
-import pty
-import select
-import subprocess
-import sys
 
 import pytest
 
 from tests.cli.conftest import HERE
 from tests.support.processes import Runner
-from tests.support.waiting import until
+from tests.support.terminal import Terminal
 
 APP = ("--app", "shop.py")
 
@@ -109,35 +104,10 @@ def test_times_groups_the_outcomes(shop):
     assert '"refunded 100"' in done.stdout
 
 
-class Terminal:
-    def __init__(self, shop, *arguments):
-        self.fd, inner = pty.openpty()
-        command = [sys.executable, "-m", "flightreel", *arguments]
-        self.process = subprocess.Popen(
-            command, cwd=HERE, env=os.environ | shop.env, stdin=inner, stdout=inner, stderr=inner
-        )
-        self.inner, self.screen = inner, ""
-
-    def answer(self, prompt, typed):
-        start = len(self.screen)
-        until(lambda: prompt in self.read()[start:], message=lambda: self.screen)
-        os.write(self.fd, f"{typed}\n".encode())
-
-    def read(self):
-        while select.select([self.fd], [], [], 0)[0]:
-            self.screen += os.read(self.fd, 65536).decode(errors="replace")
-        return self.screen
-
-    def end(self):
-        until(lambda: self.read() and self.process.poll() is not None, message=lambda: self.screen)
-        self.read()
-        os.close(self.fd)
-        os.close(self.inner)
-        return self.process.returncode
-
-
 def test_a_held_call_is_edited_and_run_at_the_prompt(shop):
-    terminal = Terminal(shop, "replay", shop.record(100), "--from", "quote", "--set", "paid=80", *APP)
+    terminal = Terminal(
+        "replay", shop.record(100), "--from", "quote", "--set", "paid=80", *APP, cwd=HERE, env=shop.env
+    )
 
     terminal.answer("What now?", "edit")
     assert shop.refunded == ["100"]
@@ -151,7 +121,9 @@ def test_a_held_call_is_edited_and_run_at_the_prompt(shop):
 
 
 def test_pdb_stops_in_the_chosen_node(shop):
-    terminal = Terminal(shop, "replay", shop.record(41), "--from", "quote", "--only", "--pdb", *APP)
+    terminal = Terminal(
+        "replay", shop.record(41), "--from", "quote", "--only", "--pdb", *APP, cwd=HERE, env=shop.env
+    )
 
     terminal.answer("(Pdb)", "p paid + 1000")
     terminal.answer("1041", "continue")

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body
 
 from flightreel.runfiles import Entry
 from flightreel_collector.access.guard import Developer, Viewer
-from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, otlp
+from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep
 from flightreel_collector.services import transfer
 
 router = APIRouter(prefix=PREFIX, tags=["transfer"])
@@ -18,13 +18,7 @@ def get_entry(run: str, collector: CollectorDep, who: Viewer) -> Entry:
     return transfer.entry_of(collector, run)
 
 
-@router.post("/imports/spans", response_class=Response, include_in_schema=False)
-async def import_spans(request: Request, collector: CollectorDep, who: Developer) -> Response:
-    """`POST /v1/traces`, for a person's key."""
-    return await otlp.export_traces(request, collector, who)
-
-
-@router.post("/imports/entries", status_code=204)
+@router.post("/entries", status_code=204)
 def import_entries(
     entries: Annotated[list[Entry], Body(max_length=MAX_LIMIT)], collector: CollectorDep, who: Developer
 ) -> None:

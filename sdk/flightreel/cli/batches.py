@@ -135,7 +135,10 @@ def _spread(batch: Batch) -> str:
     ]
     errors = dict.fromkeys(terminal.line(item.error, 400) for item in batch.items if item.error)
     header = ("REPLAYS", "STATUS", terminal.line(batch.request.field, 50), "TOOLS", "PATH")
-    return "\n".join([terminal.table(header, rows), *list(errors)[:5]])
+    lines = [terminal.table(header, rows), *list(errors)[:5]]
+    if not batch.request.field:
+        lines.append("Results are not compared. To group by one, add --field, such as output.address.")
+    return "\n".join(lines)
 
 
 def _report(batch: Batch) -> str:

@@ -1,6 +1,8 @@
 """`flightreel export --pytest`."""
 
 from pathlib import Path
+from traceback import extract_tb
+from typing import Any
 
 import click
 
@@ -79,12 +81,19 @@ def _pair(text: str) -> tuple[str, str]:
 
 def _failure(test: ExportedTest, app: str) -> str:
     """Why the test fails on the code in this folder, if it does."""
+    script: dict[str, Any] = {}
+    exec(compile(test.script, test.name, "exec"), script)
     try:
         with executing.output_to_stderr():
             replayed = run_case(test.case, app, Path.cwd())
+        script[test.name](lambda *_, **__: replayed)
     except (AppError, TestFailed) as error:
         return terminal.plain(str(error))
-    return terminal.plain("\n".join(differences(replayed, test.case.facts)))
+    except AssertionError as error:
+        number = next(frame.lineno for frame in extract_tb(error.__traceback__) if frame.name == test.name)
+        line = test.script.split("\n")[(number or 1) - 1]
+        return terminal.plain("\n".join([line, *differences(replayed, test.case.facts)]))
+    return ""
 
 
 def _write(test: ExportedTest, folder: Path, force: bool) -> None:

@@ -27,6 +27,8 @@ Exported = tuple[ExportTraceServiceRequest, Entry]
 class Tally:
     runs: int = 0
     spans: int = 0
+    annotated: int = 0
+    """Runs with a pin, a mark, a note or a replay."""
     rejected: str = ""
     """Why the collector left some spans out, if it did."""
 
@@ -70,6 +72,7 @@ def check(path: Path) -> Tally:
     for part in parts(path):
         if isinstance(part, Entry):
             tally.runs += 1
+            tally.annotated += part.is_annotated
             since_entry.discard(bytes.fromhex(part.run.id))
             continue
         for span in spans_in(part):
@@ -87,21 +90,23 @@ def send(client: Client, path: Path, tally: Tally, progress: Callable[[int], Any
     sent = 0
 
     def post(route: str, body: bytes, content_type: str) -> bytes:
-        attempt = partial(client.send, "POST", f"/api/v1/imports/{route}", body, content_type=content_type)
+        attempt = partial(client.send, "POST", route, body, content_type=content_type)
         return patiently(attempt, _PATIENCE_SECONDS)
 
     def deliver() -> None:
         if spans:
-            answer = post("spans", bytes(spans), "application/x-protobuf")
+            answer = post("/v1/traces", bytes(spans), "application/x-protobuf")
             tally.rejected = (
                 tally.rejected or ExportTraceServiceResponse.FromString(answer).partial_success.error_message
             )
         if entries:
-            post("entries", b"[" + b",".join(entries) + b"]", "application/json")
+            post("/api/v1/entries", b"[" + b",".join(entries) + b"]", "application/json")
         spans.clear()
         entries.clear()
         progress(sent)
 
+    if tally.annotated:  # a key that may only send spans must not leave the import half done
+        post("/api/v1/entries", b"[]", "application/json")
     for part in parts(path):
         if isinstance(part, Entry):
             if part.is_annotated:

@@ -22,6 +22,8 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
     lambda text: quote(text, safe=""),
     quote_plus,
 )
+_NESTING = 3
+"""JSON in a prompt, in a reply's JSON, in a body that is kept as text."""
 # Inside JSON text and URLs, an escape such as \n or %20 separates words although it ends in a letter.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-f]{4}))"
 _WORD_END = r"(?![A-Za-z0-9])"
@@ -59,9 +61,9 @@ class Replacer:
             if not (old.strip() and new.strip()) or max(len(old), len(new)) > MAX_TEXT:
                 raise BadReplacement(f"A detail and its stand-in each need 1 to {MAX_TEXT:,} characters.")
         for case in (str, str.lower, str.upper):
-            for spell in _SPELLINGS:
-                for old, new in replacements.items():
-                    self._exact.setdefault(spell(case(old)), (old, spell(case(new))))
+            for old, new in replacements.items():
+                for text, stand_in in _spellings(case(old), case(new)).items():
+                    self._exact.setdefault(text, (old, stand_in))
         self._any_case = {text.casefold(): found for text, found in reversed(self._exact.items())}
         longest_first = sorted(self._exact, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(_as_word, longest_first)), re.IGNORECASE)
@@ -109,10 +111,11 @@ def suggestions(values: Iterable[Json], taken: Iterable[str] = ()) -> list[Sugge
     stand_ins = list(taken)
     kinds = {text: kind for value in values for text, kind in _details(value, "")}
     fresh = [text for text in kinds if not any(new.casefold() in text.casefold() for new in stand_ins)]
-    return [
-        Suggestion(text, _STAND_INS[kinds[text]].format(number))
-        for number, text in enumerate(fresh[:_MOST_SUGGESTIONS], len(stand_ins) + 1)
-    ]
+    unused = {
+        kind: (new for new in map(pattern.format, range(1, 1000)) if new not in stand_ins)
+        for kind, pattern in _STAND_INS.items()
+    }
+    return [Suggestion(text, next(unused[kinds[text]])) for text in fresh[:_MOST_SUGGESTIONS]]
 
 
 def texts(value: Json) -> Iterator[str]:
@@ -133,6 +136,16 @@ def _details(value: Json, key: str) -> Iterator[tuple[str, str]]:
             yield value.strip(), str(telling.lastgroup)
         yield from ((text, "email") for text in ("@" in value and _EMAIL.findall(value)) or ())
         yield from ((text, "phone") for text in _PHONE.findall(value))
+
+
+def _spellings(old: str, new: str) -> dict[str, str]:
+    """The plainest first, since a spelling that leaves `old` as it is may not leave `new` so."""
+    found = {old: new}
+    for level in range(_NESTING):
+        for text, stand_in in list(found.items()):
+            for spell in _SPELLINGS[1:3] if level else _SPELLINGS:
+                found.setdefault(spell(text), spell(stand_in))
+    return found
 
 
 def _as_word(text: str) -> str:

@@ -15,6 +15,7 @@ from flightreel.testing.findings import Finder, Findings
 from flightreel.testing.script import script
 from flightreel.testing.trimming import Trimmer
 from flightreel.values import paths
+from flightreel.values.stable import volatile
 
 
 class NotExportable(ValueError):
@@ -62,7 +63,10 @@ def export_test(
     if original is None:  # a mock start is its own original
         original, request = replayed, _from_recorded(request, replayed)
     chosen = original.detail(original.find(request.step_id or ""))
-    trimmer = Trimmer(original, replayed, chosen, pauses)
+    for pause in pauses:  # a person may have edited a held call, but the code will ask what it asked
+        if pause.reason == "held" and (held := replayed.get(pause.step_id)):
+            replayed.detail(held).state.input = pause.value
+    trimmer = Trimmer(original, replayed, chosen)
     case = Case.new(
         request=_repeatable(request, original, replayed, pauses),
         fails=replay.status == "failed",
@@ -71,7 +75,7 @@ def export_test(
     )
     finder = Finder(original, replayed, chosen, list(_values(case)))
     found = finder.find(compare(original, replayed, request), replay.output, request.scope == "downstream")
-    error = replay.error if case.fails else None
+    error = _steady_start(replay.error or "") if case.fails else None
     try:
         replacer = details.Replacer(replacements)
         _replace_in_case(case, replacer)
@@ -194,6 +198,12 @@ def _replace_in_findings(found: Findings, replacer: details.Replacer) -> None:
     found.facts = [(fact, replacer.value(was)) for fact, was in found.facts]
     found.calls = {name: replacer.value(made) for name, made in found.calls.items()}
     found.counts = replacer.value(found.counts)
+
+
+def _steady_start(error: str) -> str:
+    """Its first line, up to the first id, time or address in memory."""
+    line = error.partition("\n")[0].partition(" at 0x")[0]
+    return line[: min((line.index(text) for text in volatile(line)), default=len(line))]
 
 
 def _identifier(step: Step) -> str:

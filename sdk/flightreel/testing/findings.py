@@ -11,6 +11,7 @@ from flightreel.models import StepDetail
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.testing.case import Fact
+from flightreel.testing.trimming import clock_window
 from flightreel.values import paths
 from flightreel.values.diff import Change, same
 from flightreel.values.markers import LOSSY, VALUE, tag_of
@@ -37,7 +38,7 @@ class Finder:
     def __init__(self, original: Recording, replay: Recording, chosen: StepDetail, given: Json) -> None:
         """`given` is all that the test starts from or is served. An id that is not in it is a fresh one."""
         self._replay, self._chosen = replay, chosen
-        self._windows = [original.window, replay.window]
+        self._windows = [clock_window(original, replay), replay.window]
         self._given = volatile(given)
 
     def find(self, comparison: Comparison, output: Json, whole_run: bool) -> Findings:

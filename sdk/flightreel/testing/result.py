@@ -33,8 +33,8 @@ class Replayed:
 
     def __init__(self, recording: Recording, output: Json, error: str | None) -> None:
         self._recording, self._output = recording, output
-        self.error = error
-        """The application's error, such as `ValueError: no stock`."""
+        self.error = error or ""
+        """The application's error, such as `ValueError: no stock`. Empty if there was none."""
 
     def __repr__(self) -> str:
         return "<replay>"

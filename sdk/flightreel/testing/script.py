@@ -16,14 +16,14 @@ def script(name: str, app: str, found: Findings, error: str | None, summary: str
         [f"run = flightreel_replay({literal(name + '.json')}, app={literal(app)})"],
         [line for fact, was in found.facts for line in _fact(fact, was)],
         [
-            *(_equals("run.error", error) if error else []),
+            *([f"assert {literal(error)} in run.error"] if error is not None else []),
             *(_equals("run.path", found.path) if found.path is not None else []),
             *(line for tool, made in found.calls.items() for line in _equals(_calls(tool), made)),
             *(f"assert len({_calls(call)}) == {count}" for call, count in found.counts.items()),
         ],
     ]
     if not any(groups[1:]):
-        groups.append(["assert run.error is None"])
+        groups.append(["assert not run.error"])
     body = "\n\n".join("\n".join(_INDENT + line for line in group) for group in groups if group)
     imports = "from unittest.mock import ANY\n\n" * _has_wildcard(found.calls)
     return f'"""{summary}"""\n\n{imports}\ndef {name}(flightreel_replay):\n{body}\n'

@@ -4,7 +4,6 @@ Nodes and graphs keep their names and times, by which a replay finds its way. On
 restored or served keep their values.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 from flightreel import spanformat
@@ -13,7 +12,6 @@ from flightreel.calls.flight import ANY_CODE, ENTRY_CODE
 from flightreel.integrations.agent_runs.run import HISTORY
 from flightreel.integrations.langgraph.names import WITHHELD
 from flightreel.models import Run, Step, StepDetail
-from flightreel.protocol import Pause
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import CALL_KINDS, Kind, Origin, Status
 from flightreel.testing.case import Part
@@ -27,13 +25,11 @@ _UNREAD_ATTRIBUTES = (
 
 
 class Trimmer:
-    def __init__(self, original: Recording, replay: Recording, chosen: Step, pauses: Sequence[Pause] = ()):
+    def __init__(self, original: Recording, replay: Recording, chosen: Step) -> None:
         self._original, self._replay, self._chosen = original, replay, chosen
         self._by_id = {step.id: step for step in original.with_continuations()}
         self._path = original.path(chosen)
         self._on_path = {step.id for step in self._path}
-        self._asked = {pause.step_id: pause.value for pause in pauses if pause.reason == "held"}
-        """A person may have edited a held call, but the code will ask what it asked."""
         self.pinned_tools: list[str] = []
         """Tools whose own code was part of the fix."""
 
@@ -47,6 +43,9 @@ class Trimmer:
         for step in needed.values():
             detail = self._original.detail(step)
             kept[step.id] = detail if step.id in whole else _without_ending(detail, step.id in begun)
+        last = kept.get([self._original, *self._original.continuations][-1].root.id)
+        if last and last.end_ns:  # so that every time which the replay has read falls within the run
+            kept[last.id] = last.model_copy(update={"end_ns": clock_window(self._original, self._replay)[1]})
         steps = sorted((kept | calls).values(), key=lambda step: step.start_ns)
         return [
             Part(run=_bare_run(each.run), steps=[_bare(step) for step in steps if step.run_id == each.run.id])
@@ -102,8 +101,6 @@ class Trimmer:
                 at = caller.end_ns or self._original.window[1]
                 place = {"run_id": caller.run_id, "parent_id": caller.id, "start_ns": at, "end_ns": at}
             graft = call.model_copy(update=place | {"entry": self._entry(call, before)})
-            if call.id in self._asked and graft.id != self._chosen.id:
-                graft.state = graft.state.model_copy(update={"input": self._asked[call.id]})
             if before and (call.origin is Origin.RECORDED or call.status is before.status is Status.PAUSED):
                 # It did not run, so its own exit may be empty.
                 graft.exit = self._original.detail(before).exit | call.exit
@@ -133,6 +130,12 @@ class Trimmer:
             return call.entry | {ENTRY_CODE: ANY_CODE}
         self.pinned_tools += [call.name] * (call.name not in self.pinned_tools)
         return call.entry
+
+
+def clock_window(original: Recording, replay: Recording) -> tuple[int, int]:
+    """What a replay's clock may have shown. It runs on past the original's end if the replay goes further."""
+    (start, end), (began, ended) = original.window, replay.window
+    return start, end + ended - began
 
 
 def _without_ending(step: StepDetail, keeps_beginning: bool) -> StepDetail:

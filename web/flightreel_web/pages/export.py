@@ -27,13 +27,15 @@ class Choices(BaseModel):
     app: str = Field(default="", max_length=1000)
     old: list[str] = []
     new: list[str] = []
-    suggested: list[int] = []
-    """Which of the suggestions to take, by position."""
+    suggested: list[str] = []
+    """The suggestions that were ticked, each as STAND_IN=DETAIL."""
     download: bool = False
 
     @property
     def replacements(self) -> dict[str, str]:
-        return {old.strip(): new.strip() for old, new in zip(self.old, self.new, strict=False) if old.strip()}
+        ticked = (text.partition("=")[::-2] for text in self.suggested)
+        typed = zip(self.old, self.new, strict=False)
+        return {old.strip(): new.strip() for old, new in (*typed, *ticked) if old.strip()}
 
 
 @router.get("/replays/{replay_id}/export")
@@ -65,8 +67,7 @@ def export(
     if choices.download:
         problem = "One of the details is not in the recording. Correct it or clear it, then download."
         return _page(request, who, collector, replay_id, app, replacements, problem=problem)
-    taken = {each.text: each.stand_in for at, each in enumerate(test.suggestions) if at in choices.suggested}
-    return _page(request, who, collector, replay_id, app, replacements | taken)
+    return _page(request, who, collector, replay_id, app, replacements)
 
 
 def _page(
