@@ -21,3 +21,5 @@ def desk(running_desk):
     yield running_desk
     for pause in running_desk.server.get("/pauses")["items"]:
         running_desk.server.client.post(f"/api/v1/pauses/{pause['id']}", json={"action": "stop"})
+    for point in running_desk.server.get("/breakpoints")["items"]:
+        running_desk.server.client.delete(f"/api/v1/breakpoints/{point['id']}")

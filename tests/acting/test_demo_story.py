@@ -18,7 +18,7 @@ def test_a_newcomer_goes_from_the_list_to_the_corrected_order(page, database_url
 
         page.goto(f"http://127.0.0.1:{port}/runs")
         page.get_by_role("row").filter(has_text="not home").locator(".row-link").click()
-        page.get_by_role("link", name="address", exact=True).click()
+        page.get_by_role("link", name="address").first.click()
         page.locator(".timeline").get_by_role("link", name="apply_saved_places").click()
         expect(page.locator(".pane-header")).to_contain_text("apply_saved_places")
         press(page, "Replay from this span")
@@ -49,3 +49,4 @@ def test_a_newcomer_goes_from_the_list_to_the_corrected_order(page, database_url
         press(page, "Replay")
         expect(held).to_be_visible()
         expect(page.locator("#steps .badge.stubbed")).to_have_count(1)
+        page.goto("about:blank")  # before its server stops

@@ -6,7 +6,7 @@ from tests.support.processes import Server, cli
 def test_a_viewer_sees_everything_and_no_button_that_acts(desk, page):
     replay = desk.replay(input={"paid": 70})
     graph = desk.server.get("/graphs/refund_desk")["id"]
-    gate = desk.server.post("/breakpoints", {"node": "refund", "gate": True, "graph_id": graph})
+    desk.server.post("/breakpoints", {"node": "refund", "gate": True, "graph_id": graph})
     batch = desk.server.post("/batches", {"node": "quote", "last": 1})
     key = cli("keys", "create", "--role", "viewer", "--db", desk.server.db_url, check=True).stdout.split()[-1]
     page.set_extra_http_headers({"Authorization": f"Bearer {key}"})
@@ -23,4 +23,3 @@ def test_a_viewer_sees_everything_and_no_button_that_acts(desk, page):
             acting = "[hx-post], [hx-delete], [href*='/new'], button[hx-get]:not([hx-get$=mermaid])"
             expect(page.locator("main").locator(acting)).to_have_count(0)
         page.goto("about:blank")
-    desk.server.client.delete(f"/api/v1/breakpoints/{gate['id']}").raise_for_status()
