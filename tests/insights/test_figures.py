@@ -193,6 +193,17 @@ def test_threads_are_listed_by_their_latest_run_and_can_be_searched(collector, m
         threads.list_threads(collector, cursor="nonsense")
 
 
+def test_pages_of_interleaved_threads_list_each_once(collector, monkeypatch):
+    monkeypatch.setattr(threads, "_RUNS_PER_LOOK", 2)
+    for hour, thread in enumerate("gabfacbeddaecaa"):
+        record(collector, hour, root=said(thread, "Hello.", "Hi."))
+
+    pages = [threads.list_threads(collector, limit=3)]
+    while pages[-1].next:
+        pages.append(threads.list_threads(collector, limit=3, cursor=pages[-1].next))
+    assert ["".join(thread.id for thread in page.items) for page in pages] == ["ace", "dbf", "g"]
+
+
 def test_a_conversation_shows_each_turn_and_links_a_pause_to_its_resume(collector):
     record(collector, 0, root=said("t", "Hello.", "Hi.\nHow can I help?"))
     asking = {spanformat.STATUS: "paused", spanformat.OUTPUT: '{"ask": "Sure?"}'}

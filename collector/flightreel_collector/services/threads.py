@@ -1,10 +1,12 @@
 """Conversations: the runs that share a thread id. Replays are no part of them."""
 
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Row, exists, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, func, select, true, tuple_
 
 from flightreel.models import Page, Run, Step
 from flightreel.spanformat import Json, Kind, Status
@@ -22,7 +24,15 @@ MAX_SAID = 10_000
 
 _FEW_MATCHES = 1000
 _IN_PRODUCTION = runs.c.start_ns.is_not(None), ~runs.c.is_replay
-_listed, _later = runs.alias("listed"), runs.alias("later")
+_RUNS_PER_LOOK = 200
+_POSITION = tuple_(runs.c.start_ns, runs.c.id)
+_NEWEST_FIRST = (
+    select(runs.c.id, runs.c.thread_id, runs.c.start_ns)
+    .where(*_IN_PRODUCTION, runs.c.thread_id.is_not(None))
+    .order_by(runs.c.start_ns.desc(), runs.c.id.desc())
+)
+_Condition = ColumnElement[bool]
+_Filter = Callable[[set[str]], set[str]]
 
 
 class Thread(BaseModel):
@@ -59,16 +69,10 @@ def list_threads(
     collector: Collector, q: str | None = None, limit: int = 50, cursor: str | None = None
 ) -> Page[Thread]:
     """The most recently active first. `q` matches part of a thread's id, or searches its runs."""
-    is_latest = ~exists().where(
-        _later.c.thread_id == _listed.c.thread_id,
-        _later.c.start_ns >= _listed.c.start_ns,
-        or_(_later.c.start_ns > _listed.c.start_ns, _later.c.id > _listed.c.id),
-        ~_later.c.is_replay,
-    )
     with collector.db.read() as connection:
-        searched = [_matching(collector, connection, q.strip())] if q and q.strip() else []
-        conditions = [_listed.c.thread_id.is_not(None), *searched, is_latest]
-        latest, following = _newest(connection, conditions, limit, cursor)
+        among, keep = _matching(collector, connection, (q or "").strip())
+        ids = islice(_latest_of_each(connection, among, keep, cursor), limit + 1)
+        latest, following = _page(connection, list(ids), limit)
         totals = _totals(connection, [run.thread_id for run in latest if run.thread_id])
     items = [Thread(**totals[run.thread_id], latest=run) for run in latest if run.thread_id in totals]
     return Page(items=items, next=following)
@@ -78,7 +82,7 @@ def get_thread(
     collector: Collector, thread_id: str, limit: int = 50, cursor: str | None = None
 ) -> Conversation:
     with collector.db.read() as connection:
-        mine = [_listed.c.thread_id == thread_id]
+        mine = runs.c.thread_id == thread_id
         latest, _ = _newest(connection, mine, 1, None)
         totals = _totals(connection, [thread_id])
         if not latest or not totals:
@@ -88,29 +92,65 @@ def get_thread(
     return Conversation(**next(iter(totals.values())), latest=latest[0], turns=turns, next=following)
 
 
-def _matching(collector: Collector, connection: Connection, q: str) -> ColumnElement[bool]:
+def _matching(collector: Collector, connection: Connection, q: str) -> tuple[_Condition, _Filter]:
+    """Which threads to look among, and a function that keeps the matches among some of them."""
+    if not q:
+        return true(), set
     matches = select(runs.c.thread_id).where(*search.conditions(collector, connection, RunFilters(q=q)))
     found = connection.scalars(matches.limit(_FEW_MATCHES)).all()
-    named = func.replace(_listed.c.thread_id, label(q), "") != _listed.c.thread_id
     if len(found) < _FEW_MATCHES:
-        return named | _listed.c.thread_id.in_(set(found) - {None})
-    # With a common word, asking thread by thread fills a page sooner.
-    return named | matches.where(runs.c.thread_id == _listed.c.thread_id).limit(1).scalar_subquery().is_not(
-        None
-    )
+        named = func.replace(runs.c.thread_id, label(q), "") != runs.c.thread_id
+        return named | runs.c.thread_id.in_(set(found) - {None}), set
+
+    # With a common word, asking about the newest threads fills a page sooner.
+    def keep(threads: set[str]) -> set[str]:
+        matched = set(connection.scalars(matches.where(runs.c.thread_id.in_(threads)).distinct()))
+        return {thread for thread in threads if thread in matched or label(q) in thread}
+
+    return true(), keep
+
+
+def _latest_of_each(
+    connection: Connection, among: _Condition, keep: _Filter, cursor: str | None
+) -> Iterator[str]:
+    """The id of each thread's latest run, newest first. Citus cannot join runs with each other by thread."""
+    older = after_cursor = _after(cursor)
+    seen: set[str] = set()
+    skipped: set[str] = set()
+    while rows := connection.execute(
+        _NEWEST_FIRST.where(older, among, runs.c.thread_id.not_in(skipped)).limit(_RUNS_PER_LOOK)
+    ).all():
+        # Long threads are left out of the next look, so their runs are not all fetched.
+        skipped = {row.thread_id for row in rows} | (skipped if len(skipped) < _RUNS_PER_LOOK else set())
+        wanted = keep(skipped - seen)
+        seen |= skipped
+        if cursor:
+            listed_before = select(runs.c.thread_id).where(*_IN_PRODUCTION, ~after_cursor).distinct()
+            wanted -= set(connection.scalars(listed_before.where(runs.c.thread_id.in_(wanted))))
+        for row in rows:
+            if row.thread_id in wanted:
+                wanted.remove(row.thread_id)
+                yield row.id
+        older = _POSITION < (rows[-1].start_ns, rows[-1].id)  # noqa: SIM300
+
+
+def _after(cursor: str | None) -> _Condition:
+    if not cursor:
+        return true()
+    start, _, run_id = cursor.partition("-")
+    if not (start.isdecimal() and len(start) < 20 and int(start) < 2**63 and run_id.isalnum()):
+        raise Invalid("This cursor is not one that a list of threads gave.")
+    return _POSITION < (int(start), run_id)  # noqa: SIM300
 
 
 def _newest(
-    connection: Connection, conditions: list[ColumnElement[bool]], limit: int, cursor: str | None
+    connection: Connection, which: _Condition, limit: int, cursor: str | None
 ) -> tuple[list[Run], str | None]:
-    position = _listed.c.start_ns, _listed.c.id
-    query = select(_listed.c.id).where(_listed.c.start_ns.is_not(None), ~_listed.c.is_replay, *conditions)
-    if cursor:
-        start, _, run_id = cursor.partition("-")
-        if not (start.isdecimal() and len(start) < 20 and int(start) < 2**63 and run_id.isalnum()):
-            raise Invalid("This cursor is not one that a list of threads gave.")
-        query = query.where(tuple_(*position) < (int(start), run_id))
-    ids = connection.scalars(query.order_by(*(column.desc() for column in position)).limit(limit + 1)).all()
+    ids = connection.scalars(_NEWEST_FIRST.where(which, _after(cursor)).limit(limit + 1))
+    return _page(connection, list(ids), limit)
+
+
+def _page(connection: Connection, ids: list[str], limit: int) -> tuple[list[Run], str | None]:
     page = select(*run_service.run_columns()).where(runs.c.id.in_(ids))
     rows = connection.execute(page.order_by(runs.c.start_ns.desc(), runs.c.id.desc())).all()
     following = f"{rows[limit - 1].start_ns}-{rows[limit - 1].id}" if len(rows) > limit else None
