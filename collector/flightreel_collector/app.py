@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flightreel_collector import api
 from flightreel_collector.access.gate import Gate
@@ -27,7 +28,6 @@ def create_app(collector: Collector) -> FastAPI:
     app = FastAPI(
         title="flightreel",
         version=version("flightreel"),
-        root_path=collector.settings.root_path,
         lifespan=_lifespan,
         responses=problems.RESPONSES,
         redirect_slashes=False,
@@ -41,12 +41,24 @@ def create_app(collector: Collector) -> FastAPI:
     app.state.collector = collector
     app.add_middleware(Gate, collector)
     app.add_middleware(Observer)
+    if root_path := collector.settings.root_path:
+        app.add_middleware(_under, root_path)
     count_connections(collector.db.engine)
     problems.install(app)
     for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
         if router := getattr(import_module(module.name), "router", None):
             app.include_router(router)
     return app
+
+
+def _under(app: ASGIApp, root_path: str) -> ASGIApp:
+    """Unlike uvicorn's own option, it takes a path with the prefix or, as a probe sends it, without."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["root_path"] = root_path
+        await app(scope, receive, send)
+
+    return serve
 
 
 @asynccontextmanager

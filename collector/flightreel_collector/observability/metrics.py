@@ -41,8 +41,18 @@ busy_connections = Gauge(
 
 
 def count_connections(engine: Engine) -> None:
-    event.listen(engine, "checkout", lambda *_: busy_connections.inc())
-    event.listen(engine, "checkin", lambda *_: busy_connections.dec())
+    busy: set[object] = set()
+
+    @event.listens_for(engine, "checkout")
+    def taken(_connection: object, slot: object, _proxy: object) -> None:
+        busy.add(slot)
+        busy_connections.inc()
+
+    @event.listens_for(engine, "checkin")
+    def returned(_connection: object, slot: object) -> None:
+        if slot in busy:  # One that failed to connect comes back without having been taken.
+            busy.remove(slot)
+            busy_connections.dec()
 
 
 @contextmanager

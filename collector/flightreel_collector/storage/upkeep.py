@@ -44,6 +44,8 @@ def distribute(db: Database) -> list[str]:
     with db.read() as connection:
         if not connection.scalar(text("SELECT count(*) FROM pg_extension WHERE extname = 'citus'")):
             raise Invalid("This database has no Citus: run CREATE EXTENSION citus in it, and add workers.")
+        if not connection.scalar(text("SELECT count(*) FROM citus_get_active_worker_nodes()")):
+            raise Invalid("This Citus has no workers: register each with SELECT citus_add_node(HOST, PORT).")
         spread = text("SELECT logicalrelid::text FROM pg_dist_partition WHERE partmethod = 'h'")
         done = set(connection.scalars(spread))
     remaining = [name for name in keys if name not in done]
