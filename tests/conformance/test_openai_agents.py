@@ -63,7 +63,7 @@ def team(model):
         return GuardrailFunctionOutput(None, "900" in said)
 
     def routed(request):
-        system, asked, results = conversation(request)
+        system, _, results = conversation(request)
         if system == "Triage.":
             return f"Stayed: {results[0]}" if results else tool_call("transfer_to_shop")
         others = [item for item in request["input"] if "assistant" not in str(item.get("output"))]

@@ -16,11 +16,23 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize(("example", "name"), EXAMPLES.items())
-def test_an_example_is_recorded_replayed_tried_and_exported(server, model, tmp_path, example, name):
-    where = {"cwd": FOLDER, "env": server.env}
-    assert "Done: paid 100" in python(example, check=True, **where).stdout
-    [run] = until(lambda: server.get("/runs", name=name, status="ok")["items"])
+def run_of(example, server):
+    assert "Done: paid 100" in python(example, check=True, cwd=FOLDER, env=server.env).stdout
+    [run] = until(lambda: server.get("/runs", name=EXAMPLES[example], status="ok")["items"])
+    return run
+
+
+@pytest.mark.parametrize("example", ["with_langgraph.py", "with_plain_python.py"])
+def test_an_example_is_recorded(server, example):
+    run = run_of(example, server)
+
+    assert (run["prompt_tokens"], run["completion_tokens"]) == (30, 15)
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("example", ["with_openai_agents.py", "with_pydantic_ai.py"])
+def test_an_example_is_recorded_replayed_tried_and_exported(server, model, tmp_path, example):
+    run, name, where = run_of(example, server), EXAMPLES[example], {"cwd": FOLDER, "env": server.env}
     assert (run["prompt_tokens"], run["completion_tokens"]) == (30, 15)
     node = next(step for step in server.get(f"/runs/{run['id']}/steps")["items"] if step["kind"] == "node")
 

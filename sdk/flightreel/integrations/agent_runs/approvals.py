@@ -1,5 +1,7 @@
 """In a replay, a framework's own request for approval is a pause, answered like any other."""
 
+from itertools import pairwise
+
 from flightreel import spanformat, stops, values
 from flightreel.calls.call import CALL_ID
 from flightreel.integrations.agent_runs.restore import ReplayedRun
@@ -84,7 +86,7 @@ def _recorded_decision(run: ReplayedRun, paused: StepDetail) -> Decision | None:
     recording = run.session.recording
     assert recording
     runs = [recording, *recording.continuations]
-    for earlier, later in zip(runs, runs[1:], strict=False):
+    for earlier, later in pairwise(runs):
         if earlier.run.id == paused.run_id:
             answers = recording.detail(later.root).entry.get(ANSWERS, {})
             answer = answers.get(paused.attributes.get(CALL_ID))

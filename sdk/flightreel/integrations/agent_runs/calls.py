@@ -72,7 +72,7 @@ class ModelCall(calls.Call):
             request[key] = patched(request.get(key), edit[key])
         self.check(request)
         if session:
-            node = self.run.stage and self.run.stage.step
+            node = self.run.stage.step if self.run.stage else None
             edits = [key for key in _EDITABLE if request.get(key) is not self.request.get(key)]
             self.run.prompt_edits += [(node, key, self.request.get(key), request[key]) for key in edits]
         return request
@@ -82,7 +82,7 @@ class ModelCall(calls.Call):
 
     def _with_edits(self, request: dict[str, Any]) -> dict[str, Any]:
         """In a replay, an edit of the prompt holds for the turns that follow it."""
-        node = self.run.stage and self.run.stage.step
+        node = self.run.stage.step if self.run.stage else None
         for where, key, old, new in self.run.prompt_edits:
             if key == MESSAGES and request[key][: len(old)] == old:
                 request = request | {key: new + request[key][len(old) :]}

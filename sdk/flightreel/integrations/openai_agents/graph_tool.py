@@ -39,7 +39,7 @@ class _Relay(agents.Model):
     def __init__(self, tool: GraphTool) -> None:
         self._tool = tool
 
-    async def get_response(self, system_instructions: Any, input: Any, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    async def get_response(self, system_instructions: Any, input: Any, *_: Any, **__: Any) -> Any:
         tool, context = self._tool, _caller.get()
         decided = [item for item in input if item.get("type") == "function_call_output"]
         resume = None

@@ -34,8 +34,9 @@ def response_of(output: dict[str, Any], tokens: dict[str, int]) -> ModelResponse
     items = output["output"]
     if not (isinstance(items, list) and all(isinstance(item, dict) and "type" in item for item in items)):
         raise ValueError("`output` is a list of items that each have a `type`")
+    built: list[Any] = [construct_type(value=item, type_=responses.ResponseOutputItem) for item in items]
     return ModelResponse._from_provider_output(
-        output=[construct_type(value=item, type_=responses.ResponseOutputItem) for item in items],
+        output=built,
         usage=Usage(requests=1, total_tokens=sum(tokens.values()), **tokens),  # type: ignore[arg-type]
         response_id=output.get("id"),
         end_turn=output.get("end_turn"),
@@ -45,7 +46,7 @@ def response_of(output: dict[str, Any], tokens: dict[str, int]) -> ModelResponse
 
 def said(text: str | None, tool_calls: list[tuple[str, str, str]]) -> dict[str, Any]:
     """The output of a reply that no model gave."""
-    content = [{"type": "output_text", "text": text, "annotations": []}]
+    content: Any = [{"type": "output_text", "text": text, "annotations": []}]
     message = {
         "type": "message",
         "id": _NO_ID,

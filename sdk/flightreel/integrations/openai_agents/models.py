@@ -59,9 +59,7 @@ class ResponseCall(ModelCall):
         given, request = self._given, self.request
         if replay.active and (conversation := given.get("conversation_id")):
             replay.active.stop(
-                Refused(
-                    f"A live model call would be added to the conversation {conversation}, which the provider keeps."
-                )
+                Refused(f"A live model call would add to the provider's conversation {conversation}.")
             )
         if request is self.asked:
             return given
@@ -145,9 +143,9 @@ def _settings(settings: Any) -> dict[str, Any]:
 
 def _describe(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ResponseCall | None:
     run = AgentRun.here()
-    return run and calls.describe(
-        ResponseCall, run, model, dict(zip(_PARAMETERS, args, strict=False)) | kwargs
-    )
+    if run is None:
+        return None
+    return calls.describe(ResponseCall, run, model, dict(zip(_PARAMETERS, args, strict=False)) | kwargs)
 
 
 def _taken_up() -> Any:

@@ -142,7 +142,7 @@ def _tool(tool: Any) -> dict[str, Any]:
 
 def _describe(model: Any, request_context: Any) -> RequestCall | None:
     run = AgentRun.here()
-    return run and calls.describe(RequestCall, run, model, request_context)
+    return calls.describe(RequestCall, run, model, request_context) if run else None
 
 
 async def _request(original: Any, model: Any, *, request_context: Any, **options: Any) -> Any:
