@@ -29,9 +29,7 @@ class Card:
 
     @property
     def label(self) -> str:
-        if self.pause.reason == "breakpoint":
-            return "approval gate" if self.pause.on_timeout == "reject" else "breakpoint"
-        return self.pause.reason
+        return "approval gate" if self.pause.on_timeout == "reject" else self.pause.reason
 
     @property
     def subject(self) -> str:
