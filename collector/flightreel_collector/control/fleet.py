@@ -8,6 +8,7 @@ from typing import Protocol
 from sqlalchemy import Connection, select
 
 from flightreel.protocol import RunnerInfo
+from flightreel.runner.wire import is_framework
 from flightreel_collector.control.rows import Row, moment
 from flightreel_collector.control.tables import offers, runners
 
@@ -88,7 +89,8 @@ class Fleet:
 def runner_command(graph: Identity) -> str:
     # The module came with a span, so it must not be able to pass for an option or a second command.
     importable = graph.module != "__main__" and all(map(_is_module_name, graph.module.split(".")))
-    return f"flightreel runner {shlex.quote(graph.module) if importable else 'APP'}"
+    app = shlex.quote(graph.module) if importable and not is_framework(graph.module) else "APP"
+    return f"flightreel runner {app}"
 
 
 def runner_info(row: Row) -> RunnerInfo:

@@ -11,7 +11,7 @@ from flightreel.recording import clock, frames
 from flightreel.recording.context import entered
 from flightreel.recording.frames import Attributes, Event
 from flightreel.recording.run import Run, masked
-from flightreel.replay.errors import ReplayStopped
+from flightreel.replay.errors import stop_in
 from flightreel.spanformat import Kind, Status
 
 if TYPE_CHECKING:
@@ -155,8 +155,8 @@ def url_of(run_id: str) -> str:
 
 def status_of(error: BaseException) -> Status:
     """What a step reads when this passes through it."""
-    if isinstance(error, ReplayStopped):
-        return error.status
+    if stop := stop_in(error):
+        return stop.status
     if isinstance(error, SystemExit):
         return Status.FAILED if error.code else Status.CANCELLED
     futures = sys.modules.get("concurrent.futures")

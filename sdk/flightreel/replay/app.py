@@ -24,6 +24,11 @@ class Factory:
     key: str | None = None
     """Its key in a langgraph.json."""
 
+    @property
+    def varies(self) -> bool:
+        """Whether a recorded run may get another graph from it than the one that was announced."""
+        return _takes_config(self.function) or manifest.runtime_parameter(self.function) is not None
+
 
 class App:
     def __init__(
@@ -43,7 +48,7 @@ class App:
             for factory in self.factories:
                 try:
                     graphs.append(_build(factory, None, resources))
-                except ReplayStopped:
+                except (ReplayStopped, BaseExceptionGroup):
                     continue  # it needs a real config
             service = {"service": settings.current().named_service}
             return [graph.describe(schemas=True).model_copy(update=service) for graph in graphs]

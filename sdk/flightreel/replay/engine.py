@@ -12,7 +12,7 @@ from flightreel.recording import replaying
 from flightreel.replay import clock
 from flightreel.replay.app import App
 from flightreel.replay.desk import Desk
-from flightreel.replay.errors import Refused, ReplayStopped
+from flightreel.replay.errors import Refused, ReplayStopped, stop_in
 from flightreel.replay.manifest import Surroundings
 from flightreel.replay.recording import Recording
 from flightreel.replay.session import Session
@@ -45,12 +45,13 @@ def execute(
     try:
         with _activated(session, sink):
             final_state = values.encode(_run(session, app))
-    except ReplayStopped as stop:
-        session.stopped = session.stopped or stop
     except KeyboardInterrupt:
         session.stopped = ReplayStopped("Interrupted.")
     except BaseException as error:
-        session.error = session.error or error
+        if stop := stop_in(error):
+            session.stopped = session.stopped or stop
+        else:
+            session.error = session.error or error
     else:
         if not session.stopped:
             session.output = final_state

@@ -46,5 +46,12 @@ class TargetDone(ReplayStopped):
     ending = "ok"
 
 
+def stop_in(error: BaseException) -> ReplayStopped | None:
+    """The stop that this error is, or that a task group has wrapped on its way out."""
+    if isinstance(error, BaseExceptionGroup):
+        return next(filter(None, map(stop_in, error.exceptions)), None)
+    return error if isinstance(error, ReplayStopped) else None
+
+
 class AppError(Exception):
     """APP cannot be loaded. The text is one sentence that says what to do."""

@@ -13,7 +13,7 @@ from types import ModuleType
 from dotenv import load_dotenv
 
 from flightreel import replay
-from flightreel.replay.errors import AppError, ReplayStopped
+from flightreel.replay.errors import AppError, ReplayStopped, stop_in
 from flightreel.values.names import locate
 
 _FORMS = "APP is a module, module:attribute, a .py file or a langgraph.json, found from the current folder"
@@ -78,9 +78,9 @@ def _module_of(file: Path) -> str:
 def _import(name: str, spec: str) -> ModuleType:
     try:
         return importlib.import_module(name)
-    except ReplayStopped as held:
-        raise AppError(f"Importing {spec} would have a side effect. {held}") from held
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, ReplayStopped, BaseExceptionGroup) as error:
+        if held := stop_in(error):
+            raise AppError(f"Importing {spec} would have a side effect. {held}") from error
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise AppError(f"There is no module {name} in {Path.cwd()}: {_FORMS}.") from error
         cause = f"{type(error).__name__}: {' '.join(str(error).split())}"

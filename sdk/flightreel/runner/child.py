@@ -25,10 +25,8 @@ from flightreel.replay.errors import AppError
 from flightreel.runner import sources
 from flightreel.runner.claimed import run_and_ask_for_more
 from flightreel.runner.scripts import Script
+from flightreel.runner.wire import is_framework
 from flightreel.setup import prepare_replay_process
-
-# A prebuilt agent may have no function but its framework's. That is still a library, to be preloaded.
-_FRAMEWORKS = ("langchain", "langgraph", "agents.", "pydantic_ai.")
 
 
 @dataclass(frozen=True)
@@ -111,13 +109,14 @@ def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
     if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
         return app, Loaded(files=known.files, own_packages=known.own_packages)
     graphs = app.describe()
-    modules = [*brief.apps, *(graph.module for graph in graphs if not graph.module.startswith(_FRAMEWORKS))]
+    modules = [*brief.apps, *(graph.module for graph in graphs if not is_framework(graph.module))]
     own_packages = sorted({name.partition(":")[0].partition(".")[0] for name in modules})
     libraries, own_files = sources.module_files(own_packages)
     return app, Loaded(
         files=own_files | files,
         graphs=graphs,
-        builds_more=len(graphs) < len(app.graphs) + len(app.factories),
+        builds_more=len(graphs) < len(app.graphs) + len(app.factories)
+        or any(factory.varies for factory in app.factories),
         service=settings.current().named_service,
         code_version=settings.current().code_version,
         own_packages=own_packages,

@@ -22,7 +22,7 @@ class Announcement(Sent):
     service: str | None = None
     """Only if the application names one."""
     builds_more: bool = False
-    """True if it has a factory whose graph cannot be known without a recorded config."""
+    """True if it has a factory whose graph depends on a recorded config."""
     error: str | None = None
 
 
@@ -80,3 +80,8 @@ class Answer(BaseModel):
 class Breakpoints(BaseModel):
     items: list[LiveBreakpoint]
     version: str
+
+
+def is_framework(module: str) -> bool:
+    """A prebuilt agent may hold no function but its framework's, which then passes for its module."""
+    return module.startswith(("langchain.", "langchain_", "langgraph.", "langgraph_", "deepagents."))
