@@ -16,7 +16,7 @@ def site(postgres, tmp_path_factory):
 
 @pytest.fixture
 def tab(browser):
-    """A page that accepts the site's certificate. `answers` holds each URL that it loaded, with its status."""
+    """A page that accepts the site's certificate. `answers` holds each loaded URL and its status."""
     context = browser.new_context(viewport={"width": 1440, "height": 900}, ignore_https_errors=True)
     context.set_default_timeout(60_000)
     page = context.new_page()

@@ -94,18 +94,18 @@ def get_thread(
 
 def _matching(collector: Collector, connection: Connection, q: str) -> tuple[_Condition, _Filter]:
     """Which threads to look among, and a function that keeps the matches among some of them."""
-    if not q:
+    if not (part := label(q)):
         return true(), set
     matches = select(runs.c.thread_id).where(*search.conditions(collector, connection, RunFilters(q=q)))
     found = connection.scalars(matches.limit(_FEW_MATCHES)).all()
     if len(found) < _FEW_MATCHES:
-        named = func.replace(runs.c.thread_id, label(q), "") != runs.c.thread_id
+        named = func.replace(runs.c.thread_id, part, "") != runs.c.thread_id
         return named | runs.c.thread_id.in_(set(found) - {None}), set
 
     # With a common word, asking about the newest threads fills a page sooner.
     def keep(threads: set[str]) -> set[str]:
         matched = set(connection.scalars(matches.where(runs.c.thread_id.in_(threads)).distinct()))
-        return {thread for thread in threads if thread in matched or label(q) in thread}
+        return {thread for thread in threads if thread in matched or part in thread}
 
     return true(), keep
 
