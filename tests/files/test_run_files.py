@@ -98,6 +98,7 @@ def test_a_file_cut_anywhere_is_known_to_be_cut(file, tmp_path):
         (lambda data: data + b'{"name": "a package.json"}', "neither a run nor OTLP"),
         (lambda data: data + b'{"resourceSpans": [{"scopeSpans": [{"spans": [{}]}]}]}', "traceId"),
         (lambda data: data + b'{"resourceSpans": 3}', "must be an array"),
+        (lambda data: data.replace(b'"runs":2}', b'"runs":2,}'), "line 6: not JSON"),
         (lambda data: b"\x89PNG" + data, "not UTF-8"),
         (lambda data: b"id,name\n", "not a recording"),
         (lambda data: b"", "holds no spans"),

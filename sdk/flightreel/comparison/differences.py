@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from flightreel.replay.recording import Recording
-from flightreel.spanformat import CALL_KINDS, Json
+from flightreel.spanformat import CALL_KINDS, UTC_OFFSET, Json
 from flightreel.values.diff import Change, diff, same
 from flightreel.values.stable import UUID, stable, volatile
 
@@ -20,7 +20,9 @@ class Differences:
     def between(self, before: Json, after: Json) -> list[Change]:
         if same(before, after):
             return []
-        changes = diff(stable(before, windows=self._windows), stable(after, windows=self._windows))
+        changes = diff(
+            *(stable(json, windows=self._windows, utc_offset=self._utc_offset) for json in (before, after))
+        )
         return [change for change in changes if not self._is_incidental(change)]
 
     def in_errors(self, before: str | None, after: str | None) -> bool:
@@ -36,6 +38,13 @@ class Differences:
         (made_before, seen_before), (made_now, _) = self._ids
         pairs = zip(UUID.findall(old), UUID.findall(new), strict=True)
         return all(a == b or (a in made_before and b in made_now and b not in seen_before) for a, b in pairs)
+
+    @cached_property
+    def _utc_offset(self) -> int | None:
+        """The collector need not be in the application's time zone."""
+        original = self._original
+        offset = original.detail(original.root).attributes.get(UTC_OFFSET) if original.steps else None
+        return offset if isinstance(offset, int) else None
 
     @cached_property
     def _ids(self) -> list[tuple[set[str], set[str]]]:

@@ -1,13 +1,14 @@
 """This process's recorder: starts runs, and looks after forks, replays and the exit."""
 
 import atexit
+import functools
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from time import monotonic
 from typing import Any, Final
 from weakref import WeakSet
 
@@ -94,6 +95,7 @@ def start_step(
         step = Step(_start_run(), None, kind, name)
     if parent is None:
         step.run.root_id = step.id
+        attributes = {**_surroundings(), **(attributes or {})}
     step.begin(input, entry, attributes)
     return step
 
@@ -104,7 +106,7 @@ def flush(timeout: float = 5.0) -> bool:
     False if the time ran out, or if a step was dropped or refused since the last flush.
     """
     _notice_fork()
-    deadline = monotonic() + timeout
+    deadline = time.monotonic() + timeout
     stored = True
     for sender in list(_exporters.values()):
         stored &= sender.flush(deadline) and not sender.spool.lost_since_flush
@@ -157,6 +159,21 @@ def _start_run() -> Run:
     return Run(run_id, None)
 
 
+def _surroundings() -> Attributes:
+    """What a replay must know about this process."""
+    found: Attributes = {spanformat.UTC_OFFSET: time.localtime().tm_gmtoff}
+    if zone := os.environ.get("TZ") or _system_zone():
+        found[spanformat.TIME_ZONE] = zone
+    if options := _settings and _settings.options:
+        found[spanformat.OPTIONS] = list(options)
+    return found
+
+
+@functools.cache
+def _system_zone() -> str:
+    return os.path.realpath("/etc/localtime").partition("/zoneinfo/")[2]
+
+
 def _resource_of(service: str, version: str | None, environment: str | None) -> Attributes:
     return {
         "service.name": service,
@@ -201,7 +218,7 @@ def _notice_fork() -> None:
 @atexit.register
 def _at_exit() -> None:
     _notice_fork()
-    deadline = monotonic() + _EXIT_SECONDS
+    deadline = time.monotonic() + _EXIT_SECONDS
     for sender in list(_exporters.values()):
         sender.close(deadline)
 

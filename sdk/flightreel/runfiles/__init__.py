@@ -1,5 +1,6 @@
 """Runs as a file: a header, then each run's spans and its entry, then a count. One JSON document a line."""
 
+import math
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -45,7 +46,9 @@ class Entry(BaseModel):
     """It was not asked for, but another run in the file replays it or is resumed by it."""
 
     @model_validator(mode="after")
-    def _replay_is_its_own(self) -> "Entry":
+    def _is_coherent(self) -> "Entry":
+        if not math.isfinite(self.run.duration_ms):
+            raise ValueError("duration_ms is not a number")
         if self.replay and (self.replay.run_id, self.replay.id) != (self.run.id, self.run.replay_id):
             raise ValueError("the replay is that of another run")
         return self

@@ -15,7 +15,7 @@ MAX_DOCUMENT = 2**28
 
 _CHUNK = 2**20
 _SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
-_LONGEST_WORD = len("-Infinity")
+_HALF_A_WORD = re.compile(r"[\w\\.+-]{0,12}")  # what a cut can leave of a number, a keyword or an escape
 
 
 def documents(path: Path) -> Iterator[tuple[int, Any]]:
@@ -47,9 +47,8 @@ def _parsed(file: TextIO, path: Path) -> Iterator[tuple[int, Any]]:
             document, at = decode(text, start)
         except json.JSONDecodeError as error:
             place = line + text.count("\n", start, error.pos)
-            rest = text[error.pos : error.pos + _LONGEST_WORD + 1]
             invalid = BadFile(f"{path} is damaged or cut short at line {place}: not JSON ({error.msg}).")
-            if len(rest) > _LONGEST_WORD and not error.msg.startswith("Unterminated string"):
+            if not (_HALF_A_WORD.fullmatch(text, error.pos) or error.msg.startswith("Unterminated string")):
                 raise invalid from None
             if len(text) - start > MAX_DOCUMENT:
                 raise BadFile(
