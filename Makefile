@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST_TESTS := $(addprefix tests/,cli control insights langgraph plain recording storage values)
 
-.PHONY: demo test lint bench dist
+# The tests and the demo start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-oldest lint bench dist
 
 demo: .venv/demo-installed
 	$(BIN)/flightreel demo $(ARGS)
 
 test: .venv/dev-installed
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-oldest: .venv/oldest/installed
+	.venv/oldest/bin/pytest -n 2 --dist loadfile $(OLDEST_TESTS) $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -29,4 +36,10 @@ $(BIN)/uv:
 
 .venv/%-installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[$*]'
+	touch $@
+
+.venv/oldest/installed: pyproject.toml tests/oldest.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --resolution lowest-direct -e '.[server]' -r tests/oldest.txt
+	$(BIN)/uv pip install --quiet --python $(@D) --no-deps langgraph-supervisor==0.0.31
 	touch $@

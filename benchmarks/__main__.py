@@ -1,0 +1,26 @@
+"""Runs the benchmarks one after another: all of them, or those named. Keep the machine quiet meanwhile."""
+
+import subprocess
+import sys
+
+BENCHMARKS = [
+    "sdk_overhead",
+    "agent_overhead",
+    "call_overhead",
+    "replay",
+    "exported_test",
+    "collector",
+    "scale",
+    "pages",
+    "dashboard_queries",
+    "access",
+    "waiters",
+    "sizing",
+]
+
+failed = []
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"\n# {name}\n", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+        failed.append(name)
+sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
