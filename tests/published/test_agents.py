@@ -2,23 +2,17 @@
 
 import pytest
 
-from tests.published.world import with_amount
+from tests.published.world import preload_probe, with_amount
 from tests.support.processes import Runner, python
 
 pytestmark = pytest.mark.timeout(600)
-
-APP = """
-import sys
-print("preloaded:", "langgraph_supervisor" in sys.modules, flush=True)
-import agents
-"""
 
 
 @pytest.fixture(scope="module", autouse=True)
 def runner(world):
     python("agents.py", env=world.env, cwd=world.folder, check=True)
     assert world.effects()[0] == ["A-1 cost 80", "refunded 80 for A-1"] * 4
-    (world.folder / "app.py").write_text(APP)
+    (world.folder / "app.py").write_text(preload_probe("langgraph_supervisor") + "import agents")
     return world.enter_context(Runner(world.server, "app.py", env=world.env, cwd=world.folder))
 
 

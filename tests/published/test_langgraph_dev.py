@@ -5,7 +5,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from tests.published.world import with_amount
+from tests.published.world import preload_probe, with_amount
 from tests.support.processes import Process, Runner
 from tests.support.waiting import free_port, until
 
@@ -52,12 +52,25 @@ def threads(world, second_python):
             "per_run": converse("per_run", ASK),
         }
     assert "flightreel" not in dev.log.replace(str(second_python.parents[1]), ""), dev.log
-    world.enter_context(Runner(world.server, "langgraph.json", **here))
     return found
+
+
+@pytest.fixture(scope="module", autouse=True)
+def runner(world, second_python, threads):
+    folder = world.folder / "served"
+    (folder / "src/helpdesk/__init__.py").write_text(preload_probe("langgraph"))
+    here = {"env": world.env, "cwd": folder, "executable": second_python}
+    return world.enter_context(Runner(world.server, "langgraph.json", **here))
 
 
 def test_a_graph_with_the_servers_store_context_and_interrupts_replays_from_every_node(world, threads):
     assert world.replay_every_node(threads["desk"]) == {"greet", "clerk", "model", "tools", "survey"}
+
+
+def test_the_signed_in_user_is_the_runs_and_reaches_a_replayed_node(world, threads):
+    assert {run["user_id"] for run in world.runs(threads["desk"])} == {"u-17"}
+    replay = world.replay(world.step(threads["desk"], "greet"), scope="node")
+    assert replay["output"]["visit"]["account"] == ["u-17", "gold"]
 
 
 def test_a_graph_that_is_built_from_the_servers_runtime_replays_from_every_node(world, threads):
@@ -68,3 +81,9 @@ def test_a_graph_that_is_built_from_the_servers_runtime_replays_from_every_node(
 def test_an_edited_refund_is_held(world, threads, graph):
     tools = world.parent(world.step(threads[graph], "refund"))
     world.assert_held(world.replay(tools, input=with_amount(tools["state"]["input"], 100)), "refund")
+
+
+def test_the_runner_does_not_take_langgraph_json_for_the_langgraph_package(world, threads, runner):
+    for _ in range(2):  # the first child always starts afresh
+        world.replay(world.step(threads["desk"], "survey"))
+    assert "preloaded: True" in runner.log

@@ -34,6 +34,11 @@ def with_amount(value, amount):
     return edited
 
 
+def preload_probe(library):
+    """Code that tells, in a runner's log, whether its child was born with this library loaded."""
+    return f"import sys; print('preloaded:', {library!r} in sys.modules, flush=True)\n"
+
+
 class World(ExitStack):
     def __init__(self, server, folder):
         super().__init__()

@@ -109,7 +109,8 @@ def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
     if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
         return app, Loaded(files=known.files, own_packages=known.own_packages)
     graphs = app.describe()
-    modules = [*brief.apps, *(graph.module for graph in graphs if not is_framework(graph.module))]
+    named = [spec for spec in brief.apps if not spec.endswith(".json")]
+    modules = [*named, *(graph.module for graph in graphs if not is_framework(graph.module))]
     own_packages = sorted({name.partition(":")[0].partition(".")[0] for name in modules})
     libraries, own_files = sources.module_files(own_packages)
     return app, Loaded(

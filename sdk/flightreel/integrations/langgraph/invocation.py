@@ -11,7 +11,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError,
 from langgraph.types import Command
 
 from flightreel import spanformat, values
-from flightreel.integrations.langgraph import INTEGRATION, names, structure
+from flightreel.integrations.langgraph import INTEGRATION, names, structure, users
 from flightreel.integrations.langgraph.channels import Layout
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.writes import plain_writes, portable, task_key
@@ -138,7 +138,11 @@ class Invocation:
         attributes: dict[str, Any] = {}
         if (thread := configurable.get("thread_id")) is not None:
             attributes[spanformat.THREAD] = str(thread)
-        if user := configurable.get("user_id") or metadata.get("user_id"):
+        if (
+            user := configurable.get("user_id")
+            or metadata.get("user_id")
+            or configurable.get(f"{users.KEY}_id")
+        ):
             attributes[spanformat.USER] = str(user)
         if config["tags"]:
             attributes[spanformat.TAGS] = [values.mask_text(str(tag)) for tag in config["tags"]]
@@ -191,7 +195,7 @@ def _own_config(config: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a config that the caller chose."""
     own = {
         CONF: {
-            key: value
+            key: users.recordable(value) if key == users.KEY else value
             for key, value in config[CONF].items()
             if key not in _COORDINATES and not str(key).startswith("__")
         },

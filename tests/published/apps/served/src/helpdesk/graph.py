@@ -29,6 +29,7 @@ class Customer:
 class Visit:
     customer: str
     number: int
+    account: list[str]
 
 
 class Desk(MessagesState):
@@ -36,12 +37,13 @@ class Desk(MessagesState):
     rating: int
 
 
-async def greet(state: Desk, runtime: Runtime[Customer]):
+async def greet(state: Desk, config: RunnableConfig, runtime: Runtime[Customer]):
     name = runtime.context.name
     before = await runtime.store.aget(("visits",), name)
     number = before.value["number"] + 1 if before else 1
     await runtime.store.aput(("visits",), name, {"number": number})
-    return {"visit": Visit(name, number)}
+    account = [runtime.server_info.user.identity, config["configurable"]["langgraph_auth_user"]["plan"]]
+    return {"visit": Visit(name, number, account)}
 
 
 def survey(state: Desk):
@@ -56,6 +58,6 @@ graph = graph.add_edge(START, "greet").compile()
 @asynccontextmanager
 async def per_run(config: RunnableConfig, runtime: ServerRuntime):
     running = runtime.execution_runtime
-    name = running.context["name"] if running else "nobody"
+    name = f"{running.context['name']} ({running.ensure_user().identity})" if running else "nobody"
     prompt = f"You serve {name} in {config['configurable'].get('language', 'English')}."
     yield create_agent(model, [shop.look_up, shop.refund] if running else [], system_prompt=prompt)
