@@ -29,12 +29,12 @@ _WORKER_SETTINGS = "FLIGHTREEL_WORKER_SETTINGS"
 
 def run(settings: Settings) -> None:
     """Serves until a signal ends it. What keeps it from starting is raised as a Problem."""
-    logs.configure(settings)
     with closing(_listen(settings.host, settings.port, "--port")) as listener:
         settings = settings.model_copy(update={"port": listener.getsockname()[1]})
         if settings.grpc_port is not None:
             _listen(settings.host, settings.grpc_port, "--grpc-port").close()
         collector = _open(settings)
+        logs.configure(settings)
         _log.info("flightreel is serving at %s", settings.public_url or settings.local_url)
         if settings.workers == 1:
             # Once it has stopped, uvicorn repeats the signal. A stop that was asked for is no failure.
