@@ -16,14 +16,15 @@ def provider():
 
 
 @pytest.fixture(scope="session")
-def team(tmp_path_factory, provider):
+def team(tmp_path_factory, provider, new_test_database):
     """Shared, so each test makes its own people and keys."""
     folder, grpc_port = tmp_path_factory.mktemp("team"), free_port()
     env = provider.env | {
         "FLIGHTREEL_OIDC_DOMAINS": "@Allowed.example",
         "FLIGHTREEL_SPOOL": f"{folder}/spool",
     }
-    with Team(f"sqlite:///{folder}/db", "--grpc-port", grpc_port, env=env) as running:
+    database = new_test_database(lasting=True) if new_test_database else f"sqlite:///{folder}/db"
+    with Team(database, "--grpc-port", grpc_port, env=env) as running:
         running.grpc, running.spool = f"127.0.0.1:{grpc_port}", env["FLIGHTREEL_SPOOL"]
         yield running
 
