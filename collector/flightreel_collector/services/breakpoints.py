@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from flightreel import conditions
 from flightreel.protocol import LiveBreakpoint, LiveBreakpointRequest
 from flightreel.runner.wire import Breakpoints
+from flightreel.spanformat import Kind
 from flightreel_collector.access import audit
 from flightreel_collector.access.audit import Action
 from flightreel_collector.access.guard import Principal
@@ -40,7 +41,9 @@ def add_breakpoint(collector: Collector, who: Principal, request: LiveBreakpoint
     if request.graph_id:
         graph = graph_service.get_graph(collector, request.graph_id)
         request = request.model_copy(update={"graph_id": graph.id})
-        names = {path[-1] for path in graph_service.nodes_by_path(graph.shape)}
+        names = {path[-1]: node.kind for path, node in graph_service.nodes_by_path(graph.shape).items()}
+        if request.kind is Kind.NODE and names.get(request.node) is Kind.TOOL:
+            request = request.model_copy(update={"kind": Kind.TOOL})  # an agent's picture has its tools
         if request.kind in (None, "node") and names and request.node not in names:
             raise Invalid(
                 f"{graph.name} has no node {request.node!r}. Its nodes are: {', '.join(sorted(names))}. "

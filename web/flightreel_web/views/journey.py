@@ -84,6 +84,7 @@ class Journey:
             previous = names
             for step in wave:
                 self.visits[*prefix, step.name].append(step)
+                self._mark_tools(step, nodes, prefix)
                 if subgraph := nodes[step.name].subgraph:
                     inner = [child for child in self._recording.children(step) if child.kind is Kind.GRAPH]
                     self._walk(inner[0] if inner else step, subgraph, (*prefix, step.name))
@@ -91,6 +92,14 @@ class Journey:
                 return
         if turn and graph.status is Status.OK:
             arrive(END, turn + 1)
+
+    def _mark_tools(self, node: Step, drawn: dict[str, Node], prefix: Path) -> None:
+        """An agent's picture also has its tools, whose calls lie inside its node."""
+        for call in self._recording.children(node):
+            if call.kind is Kind.TOOL and call.name in drawn and drawn[call.name].kind is Kind.TOOL:
+                caller, tool = (*prefix, node.name), (*prefix, call.name)
+                self.visits[tool].append(call)
+                self._taken.update([(caller, tool), (tool, caller)])
 
 
 def _tone(visits: list[Step]) -> Tone:
