@@ -1,6 +1,7 @@
 """The measured side of agent_overhead.py: one framework and one recorder in one process.
 
-usage: agent_workloads.py FRAMEWORK RECORDER SINK_URL BATCHES
+usage: agent_workloads.py FRAMEWORK RECORDER SINK_URL
+Each line of input, a number of earlier messages, is answered with the cost of a batch of runs.
 The model is the framework's real OpenAI class, answered inside the process.
 """
 
@@ -18,8 +19,7 @@ from openai import AsyncOpenAI
 TEXT = " ".join((Path(__file__).parents[1] / "LICENSE").read_text().split())
 TOOL_CALLS = 4
 STEPS = 2 * TOOL_CALLS + 1
-RUNS = 10
-HISTORIES = {"short": 0, "20-messages": 20}
+RUNS = 4
 
 
 def lookup(order: str) -> str:
@@ -154,17 +154,15 @@ async def batch(prepare, count, flush):
     return [seconds * 1e6 / (RUNS * STEPS) for seconds in (thread, time.process_time() - process)]
 
 
-async def measure(framework, recorder, url, batches):
+async def measure(framework, recorder, url):
     flush = start(framework, recorder, url)
     prepare = {"openai_agents": openai_agents, "pydantic_ai": pydantic_ai}[framework]()
     await batch(prepare, 2, flush)
     gc.collect()
     gc.freeze()
-    return {
-        name: [await batch(prepare, count, flush) for _ in range(int(batches))]
-        for name, count in HISTORIES.items()
-    }
+    for line in sys.stdin:
+        print(json.dumps(await batch(prepare, int(line), flush)), flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(asyncio.run(measure(*sys.argv[1:]))))
+    asyncio.run(measure(*sys.argv[1:]))

@@ -8,7 +8,9 @@ import pytest
 from pydantic import BaseModel
 
 from flightreel import settings, spanformat, stops
+from flightreel.models import Shape
 from flightreel.protocol import Decision
+from flightreel_web.views.journey import Journey
 from tests.conformance.kits import continued, outline, recorded
 from tests.conformance.shops import MODEL, conversation, lookup, refund, script
 from tests.plain.harness import Desk, replay
@@ -45,6 +47,14 @@ def test_the_picture_shows_the_agent_and_its_tools(kit):
     assert {("__start__", "shop"), ("shop", "refund"), ("shop", "__end__")} <= {
         (edge["source"], edge["target"]) for edge in shape["edges"]
     }
+
+
+def test_the_dashboard_marks_the_tools_that_ran(kit, model):
+    model.script = lambda request: "".join(conversation(request)[2]) or tool_call("lookup", order="A1")
+    recording, _ = recorded(kit.run, kit.agent([lookup, refund]), "look")
+    shape = Shape.model_validate(recording.detail(recording.root).attributes[spanformat.GRAPH])
+
+    assert list(Journey(recording, shape).visits) == [("shop",), ("lookup",)]
 
 
 def test_structured_output_is_recorded_and_can_be_given_as_a_reply(kit, model):
@@ -312,3 +322,21 @@ def test_an_agent_inside_a_tool_is_part_of_the_run_and_replayed_from_inside(kit,
         == "Clerk: Done: paid 8"
     )
     assert (world.lookups, world.refunds) == (["A1"], [100, 8])
+
+
+@pytest.mark.parametrize("length", [10, 20_000, 300_000])
+def test_a_result_of_any_size_is_masked_and_whole_in_the_next_prompts(kit, model, length):
+    secret, text = "sk-proj-" + "a1B2" * 12, "word " * (length // 5)
+
+    def lookup(order: str) -> str:
+        return f"{text}{secret}"
+
+    model.script = lambda request: (
+        "Done." if len(conversation(request)[2]) == 2 else tool_call("lookup", order="A1")
+    )
+    agent = kit.agent([lookup])
+    recording, _ = recorded(kit.run, agent, "go")
+    last = json.dumps(recording.detail(recording.find(f"{MODEL}#3")).state.input)
+
+    assert (last.count(text), secret in last) == (2, False)
+    assert replay(agent, recording, "shop").comparison.verdict == "reproduced"

@@ -36,6 +36,10 @@ def test_an_example_is_recorded_replayed_tried_and_exported(server, model, tmp_p
     assert (run["prompt_tokens"], run["completion_tokens"]) == (30, 15)
     node = next(step for step in server.get(f"/runs/{run['id']}/steps")["items"] if step["kind"] == "node")
 
+    point = server.post("/breakpoints", {"graph_id": run["graph_id"], "node": "refund", "kind": "node"})
+    assert point["kind"] == "tool"
+    server.client.delete(f"/api/v1/breakpoints/{point['id']}")
+
     with Runner(server, example, cwd=FOLDER):
         replay = server.post("/replays", {"run_id": run["id"], "step_id": "refund", "input": {"amount": 80}})
         [held] = until(lambda: server.get("/pauses", run=replay["run_id"])["items"])

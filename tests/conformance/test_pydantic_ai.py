@@ -19,11 +19,14 @@ kit = PydanticAI()
 CHAT = f"openai-chat:{MODEL}"
 
 
-def test_an_agent_without_a_name_is_named_after_its_variable_as_before():
-    helpdesk = Agent(CHAT, tools=[lookup, refund])
-    recording = record(lambda: helpdesk.run_sync("refund A1"))
+def test_an_agent_without_a_name_goes_by_its_modules_variable_and_keeps_its_own_inferred_one(monkeypatch):
+    def ask(local):
+        return local.run_sync("refund A1")
 
-    assert (helpdesk.name, recording.root.name, recording.root.status) == ("helpdesk", "helpdesk", "ok")
+    monkeypatch.setattr(shops, "helpdesk", Agent(CHAT, tools=[lookup, refund]), raising=False)
+    recording = record(ask, shops.helpdesk)
+
+    assert (shops.helpdesk.name, recording.root.name, recording.root.status) == ("local", "helpdesk", "ok")
 
 
 def test_the_responses_api_is_recorded_and_served(model):

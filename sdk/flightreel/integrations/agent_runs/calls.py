@@ -6,10 +6,11 @@ import json
 import uuid
 from typing import Any
 
-from flightreel import calls, replay, values
+from flightreel import calls, faults, replay, values
 from flightreel.calls import chat
 from flightreel.calls.call import CALL_ID, patched
 from flightreel.integrations.agent_runs.run import CONTEXT, MESSAGES, AgentRun
+from flightreel.integrations.agent_runs.texts import quickly
 from flightreel.integrations.plain.execution import end_by_signal
 from flightreel.recording import Step
 from flightreel.spanformat import Json, Kind
@@ -39,6 +40,11 @@ class ModelCall(calls.Call):
         self.earlier = run.earlier
         if (context := run.context.snapshot()) is not None:
             self.entry = {CONTEXT: context}
+
+    def to_record(self, value: Any) -> Any:
+        with faults.guard("encoding a prompt"):
+            return self.run.requests.encoded(value) if value is self.request else quickly(value)
+        return value
 
     def changed(self, key: str) -> bool:
         return self.request.get(key) is not self.asked.get(key)

@@ -12,6 +12,7 @@ from flightreel.calls.call import CALL_ID
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.context import Context
 from flightreel.integrations.agent_runs.stage import AGENT, Stage
+from flightreel.integrations.agent_runs.texts import Requests, quickly
 from flightreel.integrations.plain.execution import end_by_signal
 from flightreel.recording import Step, current_step, enabled, start_step
 from flightreel.spanformat import Json, Kind
@@ -73,6 +74,7 @@ class AgentRun:
         self.exit: dict[str, Any] = {}
         self.kept: dict[Any, Any] = {}
         """What the framework's adapters reuse from turn to turn."""
+        self.requests = Requests(MESSAGES)
         self.paused: set[str] = set()
         """The calls that have a paused step."""
         self.answered: dict[str, Any] = {}
@@ -100,7 +102,8 @@ class AgentRun:
         attributes = {spanformat.INTEGRATION: start.integration, **start.attributes, **(marks or {})}
         with faults.guard("describing an agent"):
             attributes |= shape.attributes(start.agent, start.outline)
-        given = self._input({PROMPT: start.prompt})
+        self._prompt = quickly(start.prompt)
+        given = self._input({PROMPT: self._prompt})
         self.step = start_step(
             Kind.GRAPH, shape.home(start.agent).name, given, entry=start.entry, attributes=attributes
         )
@@ -115,7 +118,7 @@ class AgentRun:
         if self.stage:
             await self._leave({"handoff": name})
         point = self.point if first else None
-        said = {PROMPT: self.start.prompt} if first or not messages else {MESSAGES: messages()}
+        said = {PROMPT: self._prompt} if first or not messages else {MESSAGES: messages()}
         if point and point.said is not None:
             said = point.said
         stage = Stage(self.step, name, AGENT, self.start.integration)
@@ -203,6 +206,7 @@ class AgentRun:
 
 def begin(describe: Callable[[], Start]) -> AgentRun | None:
     """For the seam at which a framework starts a run. None means: call through."""
+    replay.before_graph()
     if not enabled():
         return None
     if (outer := AgentRun.here()) and outer.expected:

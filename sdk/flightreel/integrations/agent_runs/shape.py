@@ -5,6 +5,7 @@ import gc
 import hashlib
 import sys
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from flightreel.values.names import importable_name
 
 _START, _END = "__start__", "__end__"
 _UNNAMED = "agent"
-_MAX_KNOWN = 1000
+_MAX_NAMES = 100
 
 
 class Part(NamedTuple):
@@ -106,26 +107,32 @@ class Home(NamedTuple):
     module: str
 
 
-_homes: dict[int, tuple["weakref.ref[Any]", Home]] = {}
+_homes: dict[int, Home] = {}
+_misses: Counter[str | None] = Counter()
 _by_name: dict[str | None, Home] = {}
 
 
 def home(agent: Any) -> Home:
     """Its name and the module that holds it, which are the same in the application and in a runner."""
-    known = _homes.get(id(agent))
-    if known and known[0]() is agent:
-        return known[1]
-    name = agent.name
-    if name in _by_name:
-        return _by_name[name]
+    if id(agent) not in _homes:
+        _homes[id(agent)] = _find_home(agent, agent.name)
+        weakref.finalize(agent, _homes.pop, id(agent), None).atexit = False
+    return _homes[id(agent)]
+
+
+def _find_home(agent: Any, name: str | None) -> Home:
+    """A search takes milliseconds, so it is given up for agents that are built for each request."""
+    if name in _by_name or len(_misses) >= _MAX_NAMES:
+        return _by_name.get(name) or Home(name or _UNNAMED, "")
     variable, module = _search(lambda value: value is agent)
-    found = Home(name or variable or _UNNAMED, module)
-    if variable and len(_homes) < _MAX_KNOWN:
-        _homes[id(agent)] = weakref.ref(agent), found
-    elif len(_by_name) < _MAX_KNOWN:
-        # It is built or cloned for each request, so the next of this name needs no search.
-        original = _search(lambda value: name and type(value) is type(agent) and value.name == name)
-        found = _by_name[name] = found._replace(module=original[1])
+    if variable:
+        return Home(name or variable, module)
+    if name:  # it may be a clone
+        module = _search(lambda value: type(value) is type(agent) and value.name == name)[1]
+    found = Home(name or _UNNAMED, module)
+    _misses[name] += 1
+    if name or _misses[name] >= _MAX_NAMES:
+        _by_name[name] = found
     return found
 
 

@@ -210,6 +210,7 @@ async def _stream(original: Any, **kwargs: Any) -> None:
         await _end(run, result)
 
 
+@faults.guard("reading how a stream ended")
 def _stream_failure(result: Any) -> BaseException | None:
     """The error that the stream's reader is about to get, though the loop has ended quietly."""
     if result._stored_exception:

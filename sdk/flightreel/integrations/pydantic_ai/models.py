@@ -6,7 +6,7 @@ import dataclasses
 import json
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from typing import Any
 
 from pydantic_ai import _agent_graph
@@ -162,7 +162,7 @@ async def _stream(original: Any, model: Any, *, request_context: Any, **options:
 
     async def open_stream(_request: Any) -> Any:
         opened = await stack.enter_async_context(original(model, request_context=call.context(), **options))
-        around, step = opened.segment_context, current_step()
+        around, step = getattr(opened, "segment_context", nullcontext), current_step()
 
         @contextmanager
         def within_step() -> Iterator[None]:

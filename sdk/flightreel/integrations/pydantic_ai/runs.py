@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from types import SimpleNamespace
 from typing import Any
 
 from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ToolApproved, ToolDenied
@@ -24,6 +23,7 @@ from flightreel.integrations.agent_runs.run import (
 )
 from flightreel.integrations.agent_runs.seams import Seam
 from flightreel.integrations.agent_runs.shape import Outline, Part
+from flightreel.integrations.agent_runs.texts import quickly
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
 
 _OPTIONS = ("output_type", "model", "instructions", "model_settings", "usage_limits", "retries", "user_id")
@@ -47,7 +47,7 @@ def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
     deps = overridden.value if overridden else kwargs.get("deps")
     start = Start(INTEGRATION, agent, outline, prompt, deps, {OPTIONS: options.recorded(chosen)})
     if history := kwargs.get("message_history"):
-        start.entry[HISTORY] = list(map(messages.plain, history))
+        start.entry[HISTORY] = quickly(list(map(messages.plain, history)))
     if (results := kwargs.get("deferred_tool_results")) is not None:
         start.entry |= {PENDING: {"results": results}, ANSWERS: _answers(results)}
         start.attributes[spanformat.RESUMES] = True
@@ -102,7 +102,18 @@ async def _prepare(original: Any, agent: Any, user_prompt: Any, **kwargs: Any) -
             message.run_id = prepared.state.run_id  # so that the restored turns count as new messages
     with faults.guard("naming a conversation"):
         run.step.annotate({spanformat.THREAD: prepared.state.conversation_id})
-    return SimpleNamespace(open=lambda: _opened(run, node, prepared))
+    return _Prepared(prepared, _opened(run, node, prepared))
+
+
+class _Prepared:
+    def __init__(self, real: Any, opened: Any) -> None:
+        self._real, self._opened = real, opened
+
+    def open(self) -> Any:
+        return self._opened
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
 
 
 @asynccontextmanager
@@ -123,4 +134,14 @@ async def _opened(run: AgentRun, node: Any, prepared: Any) -> AsyncIterator[Any]
         await run.finish(result.output)
 
 
-SEAMS = [Seam(Agent, "_prepare_run", _prepare, "user_prompt message_history deferred_tool_results deps")]
+def _infer_name(original: Any, agent: Any, function_frame: Any) -> None:
+    """Pydantic AI is about to name it after a variable of its first caller, which a runner cannot know."""
+    with faults.guard("naming an agent"):
+        shape.home(agent)
+    original(agent, function_frame)
+
+
+SEAMS = [
+    Seam(Agent, "_prepare_run", _prepare, "user_prompt message_history deferred_tool_results deps"),
+    Seam(Agent, "_infer_name", _infer_name, "function_frame"),
+]
