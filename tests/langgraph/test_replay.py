@@ -154,6 +154,35 @@ def test_so_is_one_that_also_returns_the_list_that_it_appended_to():
     assert replay(graph, run, "a").state == run.result == {"x": 1, "log": ["b", "b"]}
 
 
+@pytest.mark.parametrize(
+    ("change", "origin"),
+    [
+        (lambda state: state["facts"].update(seen=True), "executed"),
+        (lambda state: state["messages"].insert(0, AIMessage("first", id="0")), "executed"),
+        (lambda state: setattr(state["messages"][0], "content", "changed"), "executed"),
+        (lambda state: None, "recorded"),
+    ],
+)
+def test_a_change_in_place_is_noticed_under_any_reducer(change, origin):
+    class Chat(MessagesState):
+        facts: Annotated[dict, operator.or_]
+
+    def b(state):
+        change(state)
+        return Command(update={"facts": {"b": 1}, "messages": [("ai", "from b")]})
+
+    def c(state):
+        return {"facts": {"texts": [message.content for message in state["messages"]]}}
+
+    nodes = {"a": lambda state: {"messages": ["from a"]}, "b": b, "c": c}
+    graph = wire(nodes, [(START, "a"), (START, "b"), (["a", "b"], "c")], Chat).compile()
+    run = recorded(graph, {"messages": ["hi"], "facts": {"given": 1}})
+
+    again = replay(graph, run, "a")
+
+    assert (again.state["facts"], again.one("b").origin) == (run.result["facts"], origin)
+
+
 def test_a_subgraph_with_its_own_memory_is_not_left_behind_by_serving():
     inner = chain({"note": step("note")}).compile(checkpointer=True)
 

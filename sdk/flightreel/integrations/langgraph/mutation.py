@@ -1,13 +1,17 @@
 """Finds state that recorded nodes changed in place, which serving their results would leave out."""
 
-import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from flightreel import spanformat
+from langgraph.types import Command
+
+from flightreel import spanformat, values
 from flightreel.integrations.langgraph import names, snapshot, structure
 from flightreel.models import Step, StepDetail
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import Json, Kind, Status
 from flightreel.values.diff import same
+from flightreel.values.stable import stable
 
 
 def changed_in_place(recording: Recording, node: Step, graph: structure.Graph) -> set[str]:
@@ -36,18 +40,37 @@ def changed_in_place(recording: Recording, node: Step, graph: structure.Graph) -
         if name not in written:
             differs = not same(before, after[name])
         else:
-            appends = getattr(graph.channels.get(name), "operator", None) is operator.add
-            differs = appends and _grew_more(name, before, after[name], wave)
+            expected = _reduced(graph.channels.get(name), name, before, wave)
+            differs = expected is not None and not same(stable(expected), stable(after[name]))
         if differs:
             changed.add(name)
     return changed
 
 
-def _grew_more(name: str, before: Json, after: Json, wave: list[StepDetail]) -> bool:
-    """Whether a list is longer than the items that nodes returned for it make it."""
-    outputs = [step.state.output for step in wave if name in step.exit.get(spanformat.EXIT_WRITTEN, ())]
-    added = [output.get(name) if isinstance(output, dict) else None for output in outputs]
-    aside = any(names.SENT in step.exit or names.FINISHED in step.entry for step in wave)
-    if aside or not all(isinstance(part, list) for part in (before, after, *added)):
-        return False
-    return len(after) > len(before) + sum(len(part or ()) for part in added)
+def _reduced(channel: Any, name: str, before: Json, wave: list[StepDetail]) -> Json:
+    """What the key's reducer makes of the recorded writes. None if there is none, or they are not known."""
+    if not (hasattr(channel, "operator") or hasattr(channel, "reducer")):
+        return None
+    if any(names.FINISHED in step.entry or names.WITHHELD in step.exit for step in wave):
+        return None
+    writers = [step for step in wave if name in step.exit.get(spanformat.EXIT_WRITTEN, ())]
+    # LangGraph applies the writes of edges' nodes by name, and then those of Sends in their order.
+    writers.sort(key=lambda step: (len(step.key or ""), step.key or step.name))
+    try:
+        written = [[value for key, value in _writes(step) if key == name] for step in writers]
+        channel = channel.from_checkpoint(values.decode(before))
+        channel.update([value for own in written for value in own])
+        return values.encode(channel.get()) if all(written) else None
+    except Exception:  # the application's reducer, perhaps on a value that was not recorded
+        return None
+
+
+def _writes(step: StepDetail) -> Iterator[Sequence[Any]]:
+    if names.WRITES in step.exit:
+        yield from values.decode(step.exit[names.WRITES])
+        return
+    yield from values.decode(step.exit.get(names.SENT, []))
+    output = values.decode(step.state.output)
+    for part in output if isinstance(output, list | tuple) else [output]:
+        update = part.update if isinstance(part, Command) else part
+        yield from (update if isinstance(update, dict) else getattr(update, "__dict__", {})).items()
