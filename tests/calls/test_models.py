@@ -149,6 +149,26 @@ def test_streamed_and_unstreamed_calls_serve_each_other(clients, model, plain):
     assert len(model.requests) == 2
 
 
+def test_a_served_stream_arrives_in_its_recorded_pieces(clients, model):
+    with_usage = {"stream": True, "stream_options": {"include_usage": True}}
+
+    def work(text):
+        events = clients.gpt.responses.create(model="m", input=text, stream=True)
+        with clients.claude.messages.stream(**asking(text), max_tokens=9) as stream:
+            return [
+                [chunk.content for chunk in clients.chat.stream(text)],
+                list(map(delta, clients.gpt.chat.completions.create(**asking(text), **with_usage))),
+                [event.delta for event in events if event.type == "response.output_text.delta"],
+                list(stream.text_stream),
+            ]
+
+    run = record(work, "hi")
+    replay = run.replay()
+
+    assert all(len(list(filter(None, pieces))) > 1 for pieces in run.got)
+    assert (replay.got, replay.origins) == (run.got, ["recorded"] * 4)
+
+
 def test_streamed_tool_calls_are_put_together_and_served(clients, model):
     model.script = lambda _: tool_call("refund", amount=100, order="A-17")
 

@@ -1,11 +1,40 @@
 """What every model adapter records and compares alike."""
 
+from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
 
 from flightreel import spanformat
 from flightreel.spanformat import Json
+
+_EXIT_PIECES = "pieces"
+
+
+class Pieces:
+    """Where a stream's text was cut, so that a served one arrives as the recorded one did."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._sizes = deque(map(len, texts))
+
+    @classmethod
+    def recorded(cls, exit: dict[str, Json]) -> "Pieces":
+        pieces = cls()
+        pieces._sizes.extend(exit.get(_EXIT_PIECES, ()))
+        return pieces
+
+    def exit(self) -> dict[str, Any] | None:
+        return {_EXIT_PIECES: list(self._sizes)} if self._sizes else None
+
+    def cut(self, text: str) -> list[str]:
+        """The next of the reply's texts. What the sizes do not cover, as after an edit, is one piece."""
+        pieces, at = [], 0
+        while self._sizes and at + self._sizes[0] <= len(text):
+            size = self._sizes.popleft()
+            pieces.append(text[at : at + size])
+            at += size
+        return pieces if pieces and at == len(text) else [*pieces, text[at:]]
 
 
 def attributes(model: str, provider: str) -> dict[str, Any]:

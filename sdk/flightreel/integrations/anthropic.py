@@ -35,6 +35,9 @@ class Messages(ModelExchange):
                 whole["content"][index]["input"] = json.loads(text)
         return whole
 
+    def text_in(self, event: Data) -> str | None:
+        return event["delta"].get("text") if event["type"] == "content_block_delta" else None
+
     def to_events(self, whole: Data) -> Iterator[Data]:
         yield {"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}
         for index, block in enumerate(whole["content"]):
@@ -43,7 +46,8 @@ class Messages(ModelExchange):
             for field in _TEXT_FIELDS:
                 if isinstance(block.get(field), str):
                     start[field] = ""
-                    deltas.append({"type": f"{field}_delta", field: block[field]})
+                    texts = self._pieces.cut(block[field]) if field == "text" else [block[field]]
+                    deltas += [{"type": f"{field}_delta", field: text} for text in texts]
             if "input" in block:
                 start["input"] = {}
                 deltas.append({"type": "input_json_delta", "partial_json": json.dumps(block["input"])})

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+from flightreel.calls.chat import Pieces
 from flightreel.integrations.http.models import Data, ModelExchange
 
 _REPEATED = ("role", "id", "type", "index", "finish_reason")
@@ -37,6 +38,10 @@ class ChatCompletions(_OpenAI):
         whole.pop("obfuscation", None)
         return whole | merged | {"object": "chat.completion"}
 
+    def text_in(self, event: Data) -> str | None:
+        text = ((event.get("choices") or [{}])[0].get("delta") or {}).get("content")
+        return text if isinstance(text, str) else None
+
     def to_events(self, whole: Data) -> Iterator[Data]:
         head: Data = whole | {"object": "chat.completion.chunk", "choices": [], "usage": None}
         for choice in whole["choices"]:
@@ -45,6 +50,10 @@ class ChatCompletions(_OpenAI):
                 delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(calls)]
             index, finish = choice["index"], choice["finish_reason"]
             yield head | {"choices": [{"index": index, "delta": {"role": delta.pop("role")}}]}
+            if isinstance(delta.get("content"), str):
+                *texts, delta["content"] = self._pieces.cut(delta["content"])
+                for text in texts:
+                    yield head | {"choices": [{"index": index, "delta": {"content": text}}]}
             yield head | {"choices": [{"index": index, "delta": delta, "logprobs": choice.get("logprobs")}]}
             yield head | {"choices": [{"index": index, "delta": {}, "finish_reason": finish}]}
         if (self._transport.get("stream_options") or {}).get("include_usage") and whole.get("usage"):
@@ -82,14 +91,14 @@ class Responses(_OpenAI):
     def assemble(self, events: list[Data]) -> Data:
         whole: Data = [event["response"] for event in events if "response" in event][-1]
         if not whole.get("output"):  # the application stopped reading
-            text = "".join(
-                event["delta"] for event in events if event["type"] == "response.output_text.delta"
-            )
-            whole["output"] = [_text_item(text)]
+            whole["output"] = [_text_item("".join(filter(None, map(self.text_in, events))))]
         return whole
 
+    def text_in(self, event: Data) -> str | None:
+        return event["delta"] if event["type"] == "response.output_text.delta" else None
+
     def to_events(self, whole: Data) -> Iterator[Data]:
-        for number, (kind, fields) in enumerate(_response_events(whole)):
+        for number, (kind, fields) in enumerate(_response_events(whole, self._pieces)):
             yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
     def to_message(self, whole: Data) -> Data:
@@ -111,7 +120,7 @@ class Responses(_OpenAI):
         return bool(message["response"].get("status") != "in_progress")
 
 
-def _response_events(whole: Data) -> Iterator[tuple[str, Data]]:
+def _response_events(whole: Data, pieces: Pieces) -> Iterator[tuple[str, Data]]:
     yield "created", {"response": whole | {"status": "in_progress", "output": []}}
     for index, item in enumerate(whole["output"]):
         at = {"output_index": index, "item_id": item.get("id")}
@@ -124,7 +133,8 @@ def _response_events(whole: Data) -> Iterator[tuple[str, Data]]:
             at["content_index"] = place
             field = "text" if part["type"] == "output_text" else "refusal"
             yield "content_part.added", at | {"part": part | {field: ""}}
-            yield f"{part['type']}.delta", at | {"delta": part[field], "logprobs": []}
+            for text in pieces.cut(part[field]):
+                yield f"{part['type']}.delta", at | {"delta": text, "logprobs": []}
             yield f"{part['type']}.done", at | {field: part[field], "logprobs": []}
             yield "content_part.done", at | {"part": part}
         yield "output_item.done", {"output_index": index, "item": item}

@@ -39,6 +39,7 @@ class ModelExchange(Exchange):
             sent, Kind.MODEL, name, self.to_input(body), attributes=chat.attributes(name, self.provider)
         )
         self._streams = bool(self._transport.get("stream"))
+        self._pieces = chat.Pieces()
 
     def to_input(self, body: Data) -> Data:
         return body
@@ -48,6 +49,10 @@ class ModelExchange(Exchange):
 
     def assemble(self, events: list[Data]) -> Data:
         """The whole reply that a stream's events add up to."""
+        raise NotImplementedError
+
+    def text_in(self, event: Data) -> str | None:
+        """The piece of the reply's text that this event brings."""
         raise NotImplementedError
 
     def to_events(self, whole: Data) -> Iterable[Data]:
@@ -90,7 +95,14 @@ class ModelExchange(Exchange):
         events = list(_events(reply.body))
         if any(event.get("error") or event.get("type") == "error" for event in events):
             raise ValueError("the stream ended in an error")
+        self._pieces = chat.Pieces(filter(None, map(self.text_in, events)))
         return self.to_message(self.assemble(events))
+
+    def exit(self) -> dict[str, Any] | None:
+        return self._pieces.exit()
+
+    def repeat(self, exit: dict[str, Json]) -> None:
+        self._pieces = chat.Pieces.recorded(exit)
 
     def facts(self, result: Reply) -> dict[str, Any]:
         about = self.to_output(result).get("response") or {}

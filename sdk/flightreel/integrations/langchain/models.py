@@ -50,6 +50,7 @@ class ChatCall(calls.Call):
 
     def __init__(self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]) -> None:
         self._options = options
+        self._pieces = chat.Pieces()
         fields = vars(model)
         named = (options.get("model"), fields.get("model_name"), fields.get("model"), fields.get("model_id"))
         name = next((name for name in named if name and isinstance(name, str)), type(model).__name__)
@@ -91,7 +92,15 @@ class ChatCall(calls.Call):
     def join(self, chunks: list[Any]) -> Any:
         if not chunks:
             return AIMessage("")
+        if all(isinstance(chunk.content, str) for chunk in chunks):
+            self._pieces = chat.Pieces(chunk.content for chunk in chunks)
         return message_chunk_to_message(chunks[0] + chunks[1:] if chunks[1:] else chunks[0])
+
+    def exit(self) -> dict[str, Any] | None:
+        return self._pieces.exit()
+
+    def repeat(self, exit: dict[str, Json]) -> None:
+        self._pieces = chat.Pieces.recorded(exit)
 
     def comparable(self, request: Json) -> Json:
         return chat.with_sorted_tools(request)
@@ -123,10 +132,14 @@ class ChatCall(calls.Call):
         pieces += [
             {key: call.get(key) for key in ("name", "args", "id")} for call in result.invalid_tool_calls
         ]
-        kept = ("content", "id", "name", "additional_kwargs", "response_metadata", "usage_metadata")
+        kept = ("id", "name", "additional_kwargs", "response_metadata", "usage_metadata")
         fields = {name: getattr(result, name) for name in kept}
         fields["tool_call_chunks"] = [piece | {"index": index} for index, piece in enumerate(pieces)]
-        return [AIMessageChunk(**fields, chunk_position="last")]
+        *texts, last = (
+            self._pieces.cut(result.content) if isinstance(result.content, str) else [result.content]
+        )
+        leading = [AIMessageChunk(content=text, id=result.id) for text in texts]
+        return [*leading, AIMessageChunk(content=last, **fields, chunk_position="last")]
 
     def _message(self, answer: Any) -> AIMessage:
         """From text, `{"content": ..., "tool_calls": [...]}`, or the structured output itself."""
