@@ -3,6 +3,7 @@
 import ast
 import functools
 import hashlib
+import importlib.util
 import inspect
 import linecache
 import sys
@@ -10,6 +11,7 @@ import sysconfig
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -79,7 +81,9 @@ class _Walk:
         return first
 
     def _in_project(self, module: str | None) -> bool:
-        path = getattr(sys.modules.get(module or ""), "__dict__", {}).get("__file__")
+        return self._is_own(module, getattr(sys.modules.get(module or ""), "__dict__", {}).get("__file__"))
+
+    def _is_own(self, module: str | None, path: str | None) -> bool:
         package = _package(module)
         if package in sys.stdlib_module_names or package == "flightreel":
             return False
@@ -100,10 +104,51 @@ class _Walk:
             return
         text, names = _describe(fn.__code__, fn.__code__.co_filename)
         self.texts.add(text)
+        for definition in _source(fn.__code__.co_filename).definitions.get(fn.__code__.co_firstlineno, ()):
+            self._imports_in(definition, fn.__globals__.get("__package__") or "", names)
         for name in names:
             self._global(fn.__globals__, name, names)
             if owner:
                 self._queue.append((inspect.getattr_static(owner, name, None), owner))
+
+    def _imports_in(self, tree: ast.AST, package: str, attributes: frozenset[str]) -> None:
+        """What a function imports may not be loaded yet, so it is followed in the files alone."""
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in node.names:
+                    self._imported(node, alias, package, attributes)
+
+    def _imported(
+        self, node: ast.Import | ast.ImportFrom, alias: ast.alias, package: str, attributes: frozenset[str]
+    ) -> None:
+        module = alias.name
+        if isinstance(node, ast.ImportFrom):
+            parent = _absolute(package, node.level, node.module)
+            self._in_file(parent, alias.name)
+            module = f"{parent}.{alias.name}"
+        for attribute in attributes if self._file_of(module) else ():
+            self._in_file(module, attribute)
+
+    def _in_file(self, module: str, name: str) -> None:
+        path = self._file_of(module)
+        if path is None or not self._first_visit((path, name)):
+            return
+        package = module if path.endswith("__init__.py") else module.rpartition(".")[0]
+        source = _source(path)
+        for statement in (*source.assignments.get(name, ()), *source.named.get(name, ())):
+            text, names = _statement(statement)
+            self.texts.add(text)
+            self._imports_in(statement, package, names)
+            for used in names:
+                self._in_file(module, used)
+                if used in source.imports:
+                    self._imported(*source.imports[used], package, names)
+        if name in source.imports:
+            self._imported(*source.imports[name], package, frozenset())
+
+    def _file_of(self, module: str) -> str | None:
+        path = _locate(module)
+        return path if path and self._is_own(module, path) else None
 
     def _class(self, cls: type) -> None:
         if self._first_visit(cls) and self._in_project(cls.__module__):
@@ -127,12 +172,29 @@ class _Walk:
             self.texts.add(text)
             for used in names:
                 self._global(namespace, used, names)
-        if name in source.imports:
-            level, module, original = source.imports[name]
-            base = (namespace.get("__package__") or "").rsplit(".", level - 1)[0] if level else ""
-            module = ".".join(filter(None, (base, module)))
+        node, alias = source.imports.get(name, (None, None))
+        if isinstance(node, ast.ImportFrom) and alias:
+            module = _absolute(namespace.get("__package__") or "", node.level, node.module)
             if module in sys.modules and self._in_project(module):
-                self._global(vars(sys.modules[module]), original, attributes)
+                self._global(vars(sys.modules[module]), alias.name, attributes)
+
+
+def _absolute(package: str, level: int, module: str | None) -> str:
+    return ".".join(filter(None, (package.rsplit(".", level - 1)[0] if level else "", module)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _locate(module: str) -> str | None:
+    """A module's source file, found without importing it or its packages."""
+    top, *below = module.split(".")
+    try:
+        spec = importlib.util.find_spec(top)
+    except (ImportError, ValueError):
+        return None
+    for part in below:
+        folders = list(spec.submodule_search_locations or ()) if spec else []
+        spec = PathFinder.find_spec(part, folders)
+    return spec.origin if spec and (spec.origin or "").endswith(".py") else None
 
 
 def _package(module: str | None) -> str:
@@ -150,7 +212,9 @@ class _Source:
     def __init__(self, path: str) -> None:
         self.definitions: dict[int, list[_Definition | ast.Lambda]] = {}
         self.assignments: dict[str, list[ast.stmt]] = {}
-        self.imports: dict[str, tuple[int, str | None, str]] = {}
+        self.named: dict[str, list[ast.stmt]] = {}
+        """Its top-level functions and classes."""
+        self.imports: dict[str, tuple[ast.Import | ast.ImportFrom, ast.alias]] = {}
         self.codes: set[CodeType] = set()
         linecache.checkcache(path)
         try:
@@ -169,9 +233,11 @@ class _Source:
             elif isinstance(node, ast.Lambda):
                 self.definitions.setdefault(node.lineno, []).append(node)
         for statement in tree.body:
-            if isinstance(statement, ast.ImportFrom):
+            if isinstance(statement, ast.Import | ast.ImportFrom):
                 for alias in statement.names:
-                    self.imports[alias.asname or alias.name] = (statement.level, statement.module, alias.name)
+                    self.imports[alias.asname or _package(alias.name)] = statement, alias
+            elif isinstance(statement, _Definition | ast.ClassDef):
+                self.named.setdefault(statement.name, []).append(statement)
             elif isinstance(statement, ast.Assign | ast.AnnAssign):
                 for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
                     if isinstance(target, ast.Name):

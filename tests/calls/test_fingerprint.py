@@ -84,3 +84,33 @@ def test_a_file_saved_after_its_import_does_not_lend_its_hash_to_the_old_code(lo
     (tmp_path / "shop_tools.py").write_text(TOOLS.replace("- FEE", "+ FEE"))
 
     assert fingerprint.code_hash(running) != fingerprint.code_hash(load("- FEE", "+ FEE"))
+
+
+@pytest.mark.parametrize("use", ["from .rules import tax", "from . import rules", "import late.rules"])
+def test_a_module_imported_inside_the_function_counts_whether_or_not_it_is_loaded(use, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "late").mkdir()
+    files = {
+        "__init__": "",
+        "tools": f"def refund():\n    {use}\n    return lambda: [tax, rules.tax]\n",
+        "rules": "from .rates import RATE\ndef tax():\n    return RATE * 2\ndef other():\n    return 1\n",
+        "rates": "RATE = 5\n",
+    }
+
+    def hashed(old="", new="", loaded=False):
+        for name, text in files.items():
+            (tmp_path / "late" / f"{name}.py").write_text(text.replace(old, new))
+        for name in [name for name in sys.modules if name.partition(".")[0] == "late"]:
+            del sys.modules[name]
+        for cache in (fingerprint._source, fingerprint._locate):
+            cache.cache_clear()
+        importlib.invalidate_caches()
+        refund = importlib.import_module("late.tools").refund
+        if loaded:
+            refund()
+        found = fingerprint.code_hash(refund)
+        assert ("late.rules" in sys.modules) is loaded
+        return found
+
+    assert hashed() == hashed(loaded=True) == hashed("return 1", "return 10")
+    assert len({hashed(), hashed("* 2", "* 200"), hashed("= 5", "= 5000")}) == 3
