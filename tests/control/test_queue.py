@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from flightreel.models import GraphInfo, Node, Shape
 from flightreel.protocol import Outcome
 from flightreel.runner.wire import Poll, Report
 from flightreel_collector.access.guard import LOCAL_USER, Permission, Principal
@@ -143,3 +144,15 @@ def test_replays_page_newest_first_without_gaps(control):
     rest = replays.list_replays(control, limit=3, cursor=first.next)
     assert [replay.id for replay in first.items + rest.items] == asked[::-1]
     assert rest.next is None
+
+
+@pytest.mark.parametrize(("codes", "runners_found"), [("abc", 1), ("abX", 1), ("aXY", 0)])
+def test_a_graph_that_moved_to_another_module_is_known_by_its_nodes(control, codes, runners_found):
+    def shape(codes):
+        return Shape(nodes=[Node(name=f"n{at}", code=code) for at, code in enumerate(codes)])
+
+    with control.db.write() as connection:
+        graphs.remember(control, connection, "web", "shop", "old.place", shape("abc").model_dump_json())
+    control.connect(graphs=[GraphInfo(name="shop", module="new.home", shape=shape(codes))])
+
+    assert graphs.find_graph(control, graphs.graph_id("web", "shop", "old.place")).runners == runners_found

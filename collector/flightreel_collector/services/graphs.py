@@ -63,6 +63,32 @@ def announce(
     return by_id
 
 
+def before_moving(connection: Connection, infos: list[GraphInfo]) -> dict[str, GraphInfo]:
+    """These graphs under the modules that they had when they were recorded, by id.
+
+    A recorded graph has moved if just one of these has its name, and most of its nodes with their code.
+    """
+    present = {(info.name, info.module) for info in infos}
+    recorded = select(graphs.c.name, graphs.c.module, graphs.c.recorded_shape).where(
+        graphs.c.name.in_({info.name for info in infos}), graphs.c.recorded_shape.is_not(None)
+    )
+    moved = {}
+    for name, module, shape in connection.execute(recorded):
+        nodes = _fingerprints(Shape.model_validate_json(shape))
+        heirs = [
+            info
+            for info in infos
+            if info.name == name and 2 * len(nodes & _fingerprints(info.shape)) > len(nodes)
+        ]
+        if len(heirs) == 1 and (name, module) not in present:
+            moved[graph_id(heirs[0].service, name, module)] = heirs[0].model_copy(update={"module": module})
+    return moved
+
+
+def _fingerprints(shape: Shape) -> set[tuple[str, str | None]]:
+    return {(node.name, node.code) for node in shape.nodes}
+
+
 def announce_alone(collector: Collector, infos: list[GraphInfo], code_version: str | None) -> None:
     """Without a runner."""
     with collector.db.write() as connection:

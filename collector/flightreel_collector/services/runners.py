@@ -35,7 +35,8 @@ def announce(collector: Collector, who: Principal, runner_id: str, said: Announc
         connection.execute(new.on_conflict_do_update(index_elements=["id"], set_=facts))
         own_runner(connection, who, runner_id)
         connection.execute(delete(offers).where(offers.c.runner_id == runner_id))
-        for graph_id, info in graphs.announce(collector, connection, said.graphs, said.code_version).items():
+        offered = graphs.announce(collector, connection, said.graphs, said.code_version)
+        for graph_id, info in (graphs.before_moving(connection, said.graphs) | offered).items():
             offer = {"name": info.name, "module": info.module, "info": info.model_dump_json()}
             connection.execute(insert(offers).values(runner_id=runner_id, graph_id=graph_id, **offer))
 
