@@ -23,6 +23,8 @@ class Settings:
     environment: str | None = None
     read_only: tuple[str, ...] = ()
     replay_context: Callable[..., Any] | None = None
+    options: tuple[str, ...] | None = None
+    """Those arguments of `init()` that a replay needs too, by name. None before `init()`."""
     sample_rate: float = 1.0
     debug: bool = False
     disabled: bool = False

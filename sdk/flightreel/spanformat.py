@@ -91,6 +91,9 @@ TAGS = "flightreel.tags"  # array of strings
 METADATA = "flightreel.metadata"  # JSON
 RESUMES = "flightreel.resumes"  # true if this run continues its thread's latest paused run
 INCOMPLETE = "flightreel.incomplete"  # true if a full spool dropped some of its steps
+TIME_ZONE = "flightreel.time_zone"  # of the process, such as `Asia/Tokyo`, if it has a name
+UTC_OFFSET = "flightreel.utc_offset"  # seconds by which its local time was ahead
+OPTIONS = "flightreel.options"  # which of `redact`, `types`, `read_only` and `replay_context` init() had
 REPLAY_ID = "flightreel.replay.id"
 REPLAY_OF = "flightreel.replay.of"  # absent after a mock start
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from langchain_core.tools import tool
 
+from flightreel.comparison.differences import Differences
 from tests.calls.harness import record
 
 MONTH = timedelta(days=40)
@@ -53,7 +54,13 @@ def test_the_clock_moves_on_as_a_served_call_did():
 
 
 @pytest.mark.parametrize(
-    "now", [lambda: datetime.now(UTC).isoformat(), lambda: f"{datetime.now():%Y-%m-%d %H:%M:%S}"]
+    "now",
+    [
+        lambda: datetime.now(UTC).isoformat(),
+        lambda: f"{datetime.now():%Y-%m-%d %H:%M:%S}",
+        lambda: time.time(),
+        lambda: f"order-{time.time_ns()}",
+    ],
 )
 def test_a_request_with_the_current_time_still_matches(now):
     assert record(lambda _: book.invoke(f"It is {now()}.")).replay().origins == ["recorded"]
@@ -65,3 +72,28 @@ def test_an_edited_time_does_not_match_even_within_the_run():
 
     for edited in (during, during + timedelta(hours=2)):
         assert run.replay(code=book.invoke, input={"given": edited.isoformat()}).outcome.status == "paused"
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "<-0330>3:30"])
+def test_node_code_is_in_the_recorded_time_zone(zone, monkeypatch):
+    def work(_):
+        book.invoke(f"{datetime.now():%Y-%m-%d %H:%M:%S}")
+        return datetime.now().astimezone().utcoffset()
+
+    own = time.localtime().tm_gmtoff
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", zone)
+        time.tzset()
+        run = record(work)
+    time.tzset()
+
+    replay = run.replay()
+
+    assert (replay.got, replay.origins) == (run.got, ["recorded"])
+    assert time.localtime().tm_gmtoff == own != run.got.total_seconds()
+    # A comparison, wherever it is made, knows a local reading of the clock for what it is.
+    run.steps[0].end_ns += 60 * 10**9
+    read = datetime.fromisoformat(run.step("book").state.input)
+    differences = Differences(run.recording(), run.recording())
+    assert not differences.between(str(read), str(read + timedelta(seconds=5)))
+    assert differences.between(str(read), str(read + timedelta(hours=1)))

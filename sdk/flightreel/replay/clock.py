@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -10,7 +12,9 @@ from typing import TYPE_CHECKING
 
 import time_machine
 
+from flightreel import spanformat
 from flightreel.calls.flight import Flight, Mode
+from flightreel.models import StepDetail
 from flightreel.recording import Step, current_step
 
 if TYPE_CHECKING:
@@ -50,6 +54,9 @@ _REAL_TIME_PACKAGES = frozenset(
     ]
 )
 
+_ZONE_NAME = re.compile(r"\w[\w/+-]{1,63}")
+"""TZ can also name a file, which a recording has no business doing."""
+
 _latest = 0
 
 
@@ -62,13 +69,40 @@ def latest() -> int:
 def recorded_time(session: Session) -> Iterator[None]:
     """A mock start has no yesterday, so its clock stays real."""
     global _latest
-    if session.target is None:
+    if session.recording is None or session.target is None:
         yield
         return
     _latest = session.target.start_ns
-    with time_machine.travel(0) as traveller:
+    with _time_zone_of(session.recording.detail(session.path[0])), time_machine.travel(0) as traveller:
         traveller.time_ns = _now  # type: ignore[method-assign]
         yield
+
+
+@contextmanager
+def _time_zone_of(root: StepDetail) -> Iterator[None]:
+    """By its name if this machine knows that, and else by its offset, without daylight saving."""
+    offset, own = root.attributes.get(spanformat.UTC_OFFSET), os.environ.get("TZ")
+    if not isinstance(offset, int) or not hasattr(time, "tzset"):
+        yield
+        return
+    name = str(root.attributes.get(spanformat.TIME_ZONE, ""))
+    hours, minutes = divmod(abs(offset) // 60, 60)
+    fixed = f"LOCAL{'-' if offset > 0 else '+'}{hours}:{minutes:02}"  # POSIX counts westwards
+    try:
+        _set_time_zone(name if _ZONE_NAME.fullmatch(name) else fixed)
+        if time.localtime(root.start_ns / 1e9).tm_gmtoff != offset:
+            _set_time_zone(fixed)
+        yield
+    finally:
+        _set_time_zone(own)
+
+
+def _set_time_zone(zone: str | None) -> None:
+    if zone is None:
+        del os.environ["TZ"]
+    else:
+        os.environ["TZ"] = zone
+    time.tzset()
 
 
 def resume(step: Step, at: int | None) -> None:

@@ -6,6 +6,7 @@ customer's, so it counts unless the caller knows it to be fresh.
 
 import datetime as dt
 import re
+import time
 from collections.abc import Container, Iterable
 
 from flightreel.spanformat import Json
@@ -38,6 +39,7 @@ _TIME = re.compile(
     r"(?<![\d:])(?:(\d{4}-\d\d-\d\d)[T ])?(\d\d:\d\d)(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:?\d\d)?(?![\d:])",
     re.ASCII,
 )
+_EPOCH = re.compile(r"1(?<![\d.]1)\d{9}(?:\.\d{1,9}|(?:\d{3}){0,3})(?!\d)", re.ASCII)
 _DAY, _QUARTER_HOUR = 86_400, 900
 
 
@@ -47,13 +49,15 @@ def stable(
     keep: Container[str] | None = None,
     *,
     windows: Iterable[Window] = (),
+    utc_offset: float | None = None,
 ) -> Json:
     """`json` without message ids and metadata, with tool-call ids numbered in order of appearance.
 
     Timestamps inside `window` (or any of `windows`) all read the same. With `keep`, so do UUIDs;
-    but an id or timestamp whose text is in `keep` stays as it is.
+    but an id or timestamp whose text is in `keep` stays as it is. A time without a zone is read as UTC
+    and as local time, which is `utc_offset` seconds ahead, or else this process's.
     """
-    return _Stabiliser([*windows, *([window] if window else [])], keep).value(json)
+    return _Stabiliser([*windows, *([window] if window else [])], keep, utc_offset).value(json)
 
 
 def volatile(json: Json) -> set[str]:
@@ -67,6 +71,7 @@ def volatile(json: Json) -> set[str]:
                 found.update(UUID.findall(item))
             if _HAS_TIME(item):
                 found.update(match[0] for match in _TIME.finditer(item))
+            found.update(_EPOCH.findall(item))
         elif isinstance(item, dict | list):
             pending.extend(item.values() if isinstance(item, dict) else item)
         elif isinstance(item, int | float) and item > 1e9:
@@ -75,8 +80,9 @@ def volatile(json: Json) -> set[str]:
 
 
 class _Stabiliser:
-    def __init__(self, windows: list[Window], keep: Container[str] | None) -> None:
+    def __init__(self, windows: list[Window], keep: Container[str] | None, utc_offset: float | None) -> None:
         self.windows = [(start / 1e9, end / 1e9) for start, end in windows]
+        self.utc_offset = utc_offset
         self.blanks_uuids = keep is not None
         self.keep = keep or ()
         self.call_ids: dict[str, str] = {}
@@ -114,9 +120,14 @@ class _Stabiliser:
     def text(self, text: str) -> str:
         if self.windows and _HAS_TIME(text):
             text = _TIME.sub(lambda found: NOW if self.is_now(found) else found[0], text)
+        if self.windows and len(text) >= 10:
+            text = _EPOCH.sub(self.epoch_text, text)
         if self.blanks_uuids and len(text) >= 32:
             text = UUID.sub(lambda found: found[0] if found[0] in self.keep else "<generated id>", text)
         return text
+
+    def epoch_text(self, found: re.Match[str]) -> str:
+        return NOW if found[0] not in self.keep and self.is_epoch_now(float(found[0])) else found[0]
 
     def is_epoch_now(self, number: float) -> bool:
         if not 1e9 < number < 1e19 or str(number) in self.keep:
@@ -132,23 +143,21 @@ class _Stabiliser:
             moment = dt.datetime.fromisoformat(
                 f"{date or '2000-01-01'}T{minutes}{seconds or ''}{offset or ''}"
             )
-            readings = (
-                [moment.timestamp()]
-                if offset
-                else [moment.timestamp(), moment.replace(tzinfo=dt.UTC).timestamp()]
-            )
+            as_utc = (moment if offset else moment.replace(tzinfo=dt.UTC)).timestamp()
         except (ValueError, OverflowError, OSError):
             return False
         precision = 10.0 ** (1 - len(fraction)) if fraction else 1 if seconds else 60
+        readings = [as_utc] if offset else [as_utc - self.local_offset(), as_utc]
         if not date:
-            if not offset:  # today's offset from UTC, not that of the placeholder date
-                readings[0] = readings[1] - _local_offset(self.windows[0][0])
             return any(self.overlaps(reading, precision, period=_DAY) for reading in readings)
         if fraction and not offset and float(fraction):
             # Only a clock gives fractions of a second, and it may have been in any time zone.
-            near = any(abs(readings[1] - start) < _DAY for start, _ in self.windows)
-            return near and self.overlaps(readings[1], precision, period=_QUARTER_HOUR)
+            near = any(abs(as_utc - start) < _DAY for start, _ in self.windows)
+            return near and self.overlaps(as_utc, precision, period=_QUARTER_HOUR)
         return any(self.overlaps(reading, precision) for reading in readings)
+
+    def local_offset(self) -> float:
+        return time.localtime(self.windows[0][0]).tm_gmtoff if self.utc_offset is None else self.utc_offset
 
     def overlaps(self, moment: float, precision: float, period: float | None = None) -> bool:
         """Whether a clock that was read during a window, and rounded down, could have shown `moment`."""
@@ -157,10 +166,6 @@ class _Stabiliser:
             if 0 <= (since % period if period else since) <= end - start + precision + 0.001:
                 return True
         return False
-
-
-def _local_offset(epoch: float) -> float:
-    return (dt.datetime.fromtimestamp(epoch).astimezone().utcoffset() or dt.timedelta()).total_seconds()
 
 
 def _word(json: dict[str, Json], key: str) -> str:
