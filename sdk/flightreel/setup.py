@@ -6,8 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flightreel import faults, integrations, project, settings, values
+from flightreel import faults, integrations, project, replay, settings, values
 from flightreel.recording import recorder
+
+REPLAY_OPTIONS = ("redact", "types", "read_only", "replay_context")
+"""The arguments of `init()` that a replay needs as much as the recording did."""
+
+init_callers: set[str | None] = set()
+"""The files that have called `init()`."""
 
 _for_replay = False
 _postponed: list[dict[str, Any]] = []
@@ -51,7 +57,11 @@ def init(
         values.configure(types=types, redact=redact)
     if read_only is not None:
         read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
-    project.anchor(sys._getframe(1).f_globals.get("__file__"))
+    init_callers.add(caller := sys._getframe(1).f_globals.get("__file__"))
+    project.anchor(caller)
+    given = zip(REPLAY_OPTIONS, (redact, types, read_only, replay_context), strict=True)
+    options = {*(settings.current().options or ()), *(name for name, value in given if value)}
+    settings.update(options=tuple(sorted(options)))
     settings.update(
         named_service=service, named_version=code_version, read_only=read_only, replay_context=replay_context
     )
@@ -89,7 +99,7 @@ def prepare_replay_process(endpoint: str | None = None, api_key: str | None = No
     replay_context.
     """
     global _for_replay
-    _for_replay = True
+    _for_replay = replay.dedicated = True
     recorder.stop()
     settings.update(endpoint=endpoint, api_key=(api_key or "") if endpoint else api_key, debug=False)
     _install_for_replay()

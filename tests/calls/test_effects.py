@@ -171,7 +171,7 @@ def test_the_guard_stands_aside_for_a_call_that_was_allowed(idle, ledger):
 
 def test_the_guard_is_on_while_the_application_is_imported(tmp_path, web, monkeypatch):
     connection = sqlite3.connect(tmp_path / "app.db")
-    monkeypatch.setattr(replay, "importing", ["subprocess true"])
+    monkeypatch.setattr(replay, "standby", ["subprocess true"])
 
     connection.execute("CREATE TABLE IF NOT EXISTS ledger (amount int)")
     sqlite3.connect(":memory:").execute("CREATE TABLE scratch (n int)")

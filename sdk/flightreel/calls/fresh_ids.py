@@ -14,7 +14,7 @@ made: set[str] = set()
 
 
 def _note(made_now: uuid.UUID) -> None:
-    if replay.active or replay.importing is not None:
+    if replay.guarded():
         made.update((str(made_now), made_now.hex))
 
 

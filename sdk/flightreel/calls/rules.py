@@ -42,7 +42,7 @@ def check_outside_steps(call: Call) -> None:
     session = replay.active
     if session and session.offline:
         raise not_recorded(call, "It was called outside any step.")
-    if live_mode(call, session.request.allow if session else replay.importing or (), Mode.NODE):
+    if live_mode(call, session.request.allow if session else replay.standby or (), Mode.NODE):
         return
     if session:
         session.note(

@@ -49,7 +49,7 @@ def watching(kind: Kind) -> bool:
         return False
     step = current_step()
     if step is None or step.ended:
-        return replay.active is not None or replay.importing is not None
+        return replay.guarded()
     # A model call is recorded once, however many clients it passes through.
     return step.kind is not Kind.MODEL or kind is Kind.TOOL
 
@@ -59,7 +59,7 @@ def describe(build: Callable[Given, Result], *args: Given.args, **kwargs: Given.
     try:
         return build(*args, **kwargs)
     except Exception:
-        if replay.active or replay.importing is not None:
+        if replay.guarded():
             raise
         faults.report("describing a call")
         return None
@@ -215,7 +215,8 @@ def _prepare(call: Call) -> tuple[Flight | None, Steering | None]:
     if not watching(call.kind):
         return None, None
     parent = current_step()
-    if parent is None or parent.ended:
+    # A thread may still be inside a step of a replay that is over.
+    if parent is None or parent.ended or (replay.standby is not None and replay.active is None):
         from flightreel.calls.rules import check_outside_steps
 
         check_outside_steps(call)

@@ -8,7 +8,7 @@ from typing import Any
 
 from flightreel import settings
 from flightreel.models import GraphInfo
-from flightreel.replay import frameworks, manifest
+from flightreel.replay import frameworks, manifest, startup
 from flightreel.replay.errors import AppError, Refused, ReplayStopped
 from flightreel.replay.frameworks import Graph
 from flightreel.replay.loading import import_targets
@@ -79,7 +79,7 @@ class App:
                 "Name one as module:attribute."
             )
         names = ", ".join(sorted({info.name for _, info in described}))
-        raise Refused(f"{self.spec} has no graph named {wanted.name!r}. It has: {names}.")
+        raise Refused(f"{self.spec} has no graph named {wanted.name!r}. It has: {names}.{startup.stops()}")
 
     def _candidates(self, recorded: Surroundings, resources: Resources) -> list[Graph]:
         """A run of LangGraph's server names its graph, and its config may not suit the others' factories."""
@@ -112,7 +112,8 @@ def load_app(spec: str, allow: Collection[str] = ()) -> App:
                 f"{label} is a {type(target).__name__}: name a graph, or a function that builds one."
             )
     if not graphs and not factories:
-        raise AppError(f"{spec} defines no graph: if a function builds it, name that as module:function.")
+        advice = "if a function builds it, name that as module:function"
+        raise AppError(f"{spec} defines no graph: {advice}.{startup.stops()}")
     return App(spec, list(graphs.values()), factories, served)
 
 

@@ -1,13 +1,13 @@
 """Executes one replay in this process."""
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flightreel import replay, spanformat, stops, values
+from flightreel import replay, settings, spanformat, stops, values
 from flightreel.models import GraphInfo, Shape, StepDetail
-from flightreel.protocol import Job, Outcome
+from flightreel.protocol import Caveat, Job, Outcome
 from flightreel.recording import replaying
 from flightreel.replay import clock
 from flightreel.replay.app import App
@@ -66,8 +66,23 @@ def _run(session: Session, app: App) -> Any:
         wanted, config = _graph_of(root), values.decode(root.entry.get(ENTRY_CONFIG, recorded.config))
         recorded = Surroundings(config, root.entry.get("context"))
     graph = app.graph_for(wanted, recorded, session.resources)
+    if session.recording:
+        _check_init(session, app, root.attributes.get(spanformat.OPTIONS) or ())
     with clock.recorded_time(session):
         return graph.replay(session)
+
+
+def _check_init(session: Session, app: App, recorded: Collection[str]) -> None:
+    """A service often calls `init()` as it starts, and a runner never starts it."""
+    if not recorded or settings.current().options is not None:
+        return
+    detail = (
+        f"The run was recorded with init({', '.join(f'{name}=…' for name in recorded)}), "
+        f"but importing {app.spec} does not call init(). Call it at the top level of a module that APP imports."
+    )
+    if "redact" in recorded:
+        raise Refused(f"{detail} Without it, the replay would store what the application masks.")
+    session.note(Caveat(kind="code_changed", name="init", detail=detail))
 
 
 def _graph_of(root: StepDetail) -> GraphInfo:

@@ -32,6 +32,10 @@ class Unanswered(ReplayStopped):
     ending = "paused"
 
 
+class WorkBegins(Unanswered):
+    """An application that was imported only for its graphs is about to use one."""
+
+
 class NotRecorded(ReplayStopped):
     """An offline replay made a call that its recording does not hold."""
 

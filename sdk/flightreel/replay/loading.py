@@ -13,6 +13,7 @@ from types import ModuleType
 from dotenv import load_dotenv
 
 from flightreel import replay
+from flightreel.replay import startup
 from flightreel.replay.errors import AppError, ReplayStopped, stop_in
 from flightreel.values.names import locate
 
@@ -20,15 +21,20 @@ _FORMS = "APP is a module, module:attribute, a .py file or a langgraph.json, fou
 
 
 def import_targets(spec: str, allow: Collection[str] = ()) -> dict[str, object]:
-    """The modules or attributes that `spec` names, by label. Side effects are held meanwhile."""
+    """The modules or attributes that `spec` names, by label. Side effects are held meanwhile.
+
+    In a process that only replays they stay so: for the application's threads, factories and exit handlers.
+    """
     _search(Path.cwd())
-    replay.importing = allow
+    replay.standby = allow
     try:
-        if spec.endswith(".json"):
-            return _from_manifest(Path(spec))
-        return {spec: _import_target(spec, Path.cwd())}
+        with startup.skipping_work():
+            if spec.endswith(".json"):
+                return _from_manifest(Path(spec))
+            return {spec: _import_target(spec, Path.cwd())}
     finally:
-        replay.importing = None
+        if not replay.dedicated:
+            replay.standby = None
 
 
 def _from_manifest(path: Path) -> dict[str, object]:
@@ -63,7 +69,9 @@ def _import_target(spec: str, folder: Path) -> object:
     try:
         return reduce(getattr, attribute.split("."), module) if attribute else module
     except AttributeError as error:
-        raise AppError(f"{name} has no attribute {attribute!r}: name a graph or its factory.") from error
+        raise AppError(
+            f"{name} has no attribute {attribute!r}: name a graph or its factory.{startup.stops()}"
+        ) from error
 
 
 def _module_of(file: Path) -> str:
@@ -77,7 +85,9 @@ def _module_of(file: Path) -> str:
 
 def _import(name: str, spec: str) -> ModuleType:
     try:
-        return importlib.import_module(name)
+        module = importlib.import_module(name)
+        startup.catch_up_on_init(module)
+        return module
     except (Exception, SystemExit, ReplayStopped, BaseExceptionGroup) as error:
         if held := stop_in(error):
             raise AppError(f"Importing {spec} would have a side effect. {held}") from error

@@ -14,6 +14,7 @@ from types import CodeType
 from typing import Any
 
 import flightreel
+from flightreel import calls
 from flightreel.runner.scripts import Script, without_work
 
 Stamps = dict[str, tuple[int, int] | None]
@@ -105,7 +106,7 @@ def module_files(own_packages: Collection[str]) -> tuple[list[str], Stamps]:
 
 def import_quietly(name: str) -> None:
     """Ahead of need. If it fails, whoever does need it will say so."""
-    with suppress(Exception):
+    with suppress(Exception), calls.aside():
         importlib.import_module(name)
 
 

@@ -67,7 +67,7 @@ class Effect(calls.Call):
 
 def guarding() -> bool:
     """Whether the application's own code is acting, in a replay and outside any live call."""
-    if (replay.active is None and replay.importing is None) or not calls.watching(Kind.OTHER):
+    if not replay.guarded() or not calls.watching(Kind.OTHER):
         return False
     if Flight.mode_within(current_step()) is not Mode.NODE:
         return False

@@ -47,7 +47,7 @@ def _effect(sql: str, parameters: Any, *, fixed: bool) -> Effect | Answered | No
     effect = Effect(f"sql {verb}", request, also=["sql"], read_only=access is Access.READ, fixed=fixed)
     if passes_as_read(effect, " ".join(sql.split())[:_SHOWN]):
         return None
-    allowed = replay.active.request.allow if replay.active else replay.importing or ()
+    allowed = replay.active.request.allow if replay.active else replay.standby or ()
     if access is Access.PREPARE and not fixed and not names.naming(effect, allowed):
         # Applications do this at every start. Where the recorded run worked, it changes nothing.
         return Answered(None)

@@ -95,7 +95,7 @@ def private_defaults(session: Session, graph: Any, defaults: tuple[Any, ...]) ->
 
 
 def _guarded(owner: Any) -> bool:
-    return (replay.active is not None or replay.importing is not None) and not isinstance(owner, PrivateSaver)
+    return replay.guarded() and not isinstance(owner, PrivateSaver)
 
 
 def _like(original: Any, instead: Any) -> Any:

@@ -90,6 +90,7 @@ def _begin(loop: Any) -> None:
 
 def _first(original: Any) -> Any:
     def first(loop: Any, **kwargs: Any) -> Any:
+        replay.before_graph()
         if not replay.active or not (invocation := _new_invocation(loop)):
             _begin(loop)
             return original(loop, **kwargs)

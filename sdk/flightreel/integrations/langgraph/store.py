@@ -112,11 +112,7 @@ def _concerns_us(store: BaseStore) -> bool:
     if current_step():
         return True
     # Outside a step, a store in memory is being filled for this process alone.
-    return _replaying() and not isinstance(store, InMemoryStore)
-
-
-def _replaying() -> bool:
-    return replay.active is not None or replay.importing is not None
+    return replay.guarded() and not isinstance(store, InMemoryStore)
 
 
 @contextmanager
@@ -153,7 +149,7 @@ def _writing(op: PutOp) -> Iterator[None]:
 
 def _quiet(op: Any) -> Any:
     """A read that refreshes an item's time to live is a write."""
-    return op._replace(refresh_ttl=False) if _replaying() and hasattr(op, "refresh_ttl") else op
+    return op._replace(refresh_ttl=False) if replay.guarded() and hasattr(op, "refresh_ttl") else op
 
 
 def _real_read(read: Read, batch: Callable[[Any], Any], asked: Callable[..., Any] | None) -> Any:
@@ -166,7 +162,7 @@ def _real_read(read: Read, batch: Callable[[Any], Any], asked: Callable[..., Any
 def _perform(store: BaseStore, op: Any, asked: Callable[..., Any] | None) -> Any:
     if isinstance(op, PutOp):
         with _writing(op), _for_real():
-            return None if _replaying() or asked is None else asked()
+            return None if replay.guarded() or asked is None else asked()
     read = Read(op)
 
     def invoke(_: Any) -> Any:
@@ -180,7 +176,7 @@ def _perform(store: BaseStore, op: Any, asked: Callable[..., Any] | None) -> Any
 async def _aperform(store: BaseStore, op: Any, asked: Callable[..., Any] | None) -> Any:
     if isinstance(op, PutOp):
         with _writing(op), _for_real():
-            return None if _replaying() or asked is None else await asked()
+            return None if replay.guarded() or asked is None else await asked()
     read = Read(op)
 
     async def invoke(_: Any) -> Any:
@@ -217,7 +213,7 @@ def _sync(name: str, original: Any) -> Any:
         if not _concerns_us(store):
             return original(store, ops, *args, **kwargs)
         ops = list(ops)
-        if _replaying():
+        if replay.guarded():
             done = {index: _perform(store, ops[index], None) for index in _reads_first(ops)}
             return [done[index] for index in range(len(ops))]
         with _for_real():
@@ -240,7 +236,7 @@ def _async(name: str, original: Any) -> Any:
         if not _concerns_us(store) or asyncio.current_task() is getattr(store, "_task", False):
             return await original(store, ops, *args, **kwargs)
         ops = list(ops)
-        if _replaying():
+        if replay.guarded():
             done = {index: await _aperform(store, ops[index], None) for index in _reads_first(ops)}
             return [done[index] for index in range(len(ops))]
         with _for_real():

@@ -30,6 +30,8 @@ def adopt(function: Function, wrapper: Any) -> Callable[..., Any]:
 
 
 def _begin(function: Function, args: tuple[Any, ...], kwargs: Arguments) -> Execution | None:
+    if function.kind is Kind.GRAPH:
+        replay.before_graph()
     if not enabled():
         return None
     parent = current_step()
