@@ -57,12 +57,12 @@ class Loaded:
     """What importing the application has set."""
 
 
-def main(runner: Connection, brief: Brief, known: Loaded | None, needed_later: list[str]) -> None:
+def main(runner: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
     threading.Thread(target=_die_with_runner, name="flightreel-parent", daemon=True).start()
     multiprocessing.set_start_method(None, force=True)  # the application gets its usual default
     try:
-        _serve(runner, brief, known, needed_later)
+        _serve(runner, *runner.recv())
     except (EOFError, ConnectionError):
         pass  # the runner no longer needs this child
     except ApiError as error:

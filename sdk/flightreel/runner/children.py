@@ -28,10 +28,13 @@ class Child:
     def __init__(self, method: str, brief: Brief, known: Loaded | None, needed_later: list[str]) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
         make: Callable[..., BaseProcess] = multiprocessing.get_context(method).Process  # type: ignore[attr-defined]
-        self.process = make(target=child.main, args=(theirs, brief, known, needed_later))
+        self.process = make(target=child.main, args=(theirs,))
         self.loaded = Loaded()
         with theirs:
             self.process.start()
+        # Not as arguments: `start` writes those to a pipe, and waits for ever if the child dies first.
+        with suppress(OSError):
+            self.pipe.send((brief, known, needed_later))
 
     def wait_until_loaded(self, app: str) -> None:
         if not self.pipe.poll(IMPORT_SECONDS):
