@@ -64,6 +64,7 @@ class Caller:
 
 
 class Target(Protocol):
+    graph: Any
     name: str
     description: str | None
     input_type: Any
@@ -185,7 +186,7 @@ def _target(graph: Any) -> Target:
 
 class PlainTarget:
     def __init__(self, graph: Any, function: Any) -> None:
-        self._graph, self._function = graph, function
+        self.graph, self._function = graph, function
         self.name: str = function.name
         self.description = inspect.getdoc(function.fn)
         self.input_type = function.input_type
@@ -193,7 +194,7 @@ class PlainTarget:
 
     def _call(self, given: dict[str, Any]) -> Any:
         if receiver := self._function.receiver:
-            given = {receiver: self._graph.__self__, **given}
+            given = {receiver: self.graph.__self__, **given}
         args, kwargs = self._function.unbind(given)
         return self._function.wrapper(*args, **kwargs)
 

@@ -1,5 +1,6 @@
 """Runs, steps and graphs, as the JSON API shows them and its clients read them."""
 
+import hashlib
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
@@ -38,7 +39,7 @@ class Run(BaseModel):
     input_preview: str = ""
     error_preview: str = ""
     cause_step_id: str | None = None
-    """The step in which its failure began, if any step failed."""
+    """The step in which its failure began, or else in which its process died."""
     pinned: bool = False
     marked_wrong: bool = False
 
@@ -129,6 +130,20 @@ class Shape(BaseModel):
 
     nodes: list[Node] = []
     edges: list[Edge] = []
+    code: str | None = None
+    """A hash of the graph's own code, where that is a function."""
+
+    @property
+    def version(self) -> str | None:
+        """The code version of an application that has none: a hash of the structure and the nodes' code."""
+        if not (self.code or any(node.code for node in self.nodes)):
+            return None
+        nodes = [
+            ascii((node.name, node.code, node.subgraph and node.subgraph.version)) for node in self.nodes
+        ]
+        edges = [(edge.source, edge.target, edge.conditional) for edge in self.edges]
+        text = ascii((self.code, sorted(nodes), sorted(edges)))
+        return f"graph-{hashlib.blake2b(text.encode(), digest_size=4).hexdigest()}"
 
 
 class GraphInfo(BaseModel):

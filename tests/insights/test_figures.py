@@ -9,11 +9,13 @@ from genai_prices import Usage, calc_price
 from flightreel import spanformat
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Invalid, NotFound
-from flightreel_collector.services import activity, annotations, costs, failures, nodes, threads
+from flightreel_collector.services import activity, annotations, costs, failures, nodes, runs, threads
 from flightreel_collector.services.filters import RunFilters
 from flightreel_collector.services.ingest import ingest
 from flightreel_collector.settings import Settings
+from flightreel_collector.storage import tables
 from tests.otlp.spans import NOON, request, span
+from tests.storage.spans import Trace, send, start_record
 
 START = datetime(2026, 1, 1, 12, tzinfo=UTC)
 HOUR = 3600 * 10**9
@@ -95,7 +97,33 @@ def test_failures_are_grouped_with_the_version_that_introduced_them(collector):
     assert (keys.first_seen, keys.last_seen) == (START - timedelta(hours=20), START + timedelta(hours=1))
     assert (len(keys.examples), keys.examples[0].run_id, keys.examples[0].step_id) == (2, *latest)
     assert (timeouts.error_type, timeouts.count) == ("Timeout", 1)
-    assert (marked.marked_wrong, [one.run_id for one in marked.examples]) == (True, [wrong])
+    assert (marked.trouble, [one.run_id for one in marked.examples]) == ("marked_wrong", [wrong])
+
+
+def test_runs_whose_process_died_are_grouped_by_the_node_that_they_were_in(collector):
+    def begin():
+        trace = Trace()
+        graph = trace.step("support")
+        node = trace.step("act", graph, 10, 90)
+        steps = graph, node, trace.step("refund", node, 20, 80, kind="tool")
+        send(collector, *map(start_record, steps))
+        return trace, steps
+
+    silent, _ = begin()
+    with collector.db.write() as connection:
+        connection.execute(tables.runs.update().values(seen_ns=0))
+    killed, (*_, tool) = begin()
+    send(collector, killed.heartbeat(50, "unfinished"))
+    alive, _ = begin()
+    ended, steps = begin()
+    send(collector, *steps)
+
+    (died,) = failures.list_failures(collector, RunFilters()).items
+    assert (died.trouble, died.node, died.count) == ("died", "act", 2)
+    assert (died.examples[0].run_id, died.examples[0].step_id) == (killed.id, tool.span_id.hex())
+    listed = runs.list_runs(collector, RunFilters(failed_node="act")).items
+    assert [run.id for run in listed] == [killed.id, silent.id]
+    assert [runs.get_run(collector, each.id).cause_step_id for each in (alive, ended)] == [None, None]
 
 
 def test_nodes_have_their_calls_errors_latency_tokens_and_cost(collector):

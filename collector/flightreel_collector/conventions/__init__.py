@@ -7,15 +7,16 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel import spanformat
 from flightreel.models import Event
-from flightreel.payloads import FindValue, attribute_dict
+from flightreel.payloads import FindValue, Payloads, attribute_dict, read_payloads
 from flightreel_collector.conventions import foreign, native
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.conventions.shown import shown_fields
 from flightreel_collector.conventions.summary import Payload, Summary
 
-__all__ = ["Payload", "Summary", "attributes_of", "payload", "summarise"]
+__all__ = ["Payload", "Summary", "attributes_of", "payload", "summarise", "values"]
 
 attributes_of = attribute_dict
+_OF_VALUES = {spanformat.KIND, spanformat.INPUT, spanformat.OUTPUT, spanformat.ENTRY, spanformat.EXIT}
 
 
 def summarise(span: Span, resource: Mapping[str, Any], scope_name: str) -> Summary:
@@ -59,6 +60,15 @@ def payload(
         for link in span.links
     ]
     return result
+
+
+def values(span: Span, find_value: FindValue) -> Payloads:
+    """Only the input, output, entry and exit of its `payload`, in a third of the time."""
+    attributes = attribute_dict(pair for pair in span.attributes if pair.key in _OF_VALUES)
+    if native.is_native(attributes) and all(type(value) is str for value in attributes.values()):
+        return read_payloads(attributes, find_value)
+    read = payload(span, {}, "", find_value)
+    return Payloads(read.input, read.output, read.entry, read.exit, {})
 
 
 def _envelope(span: Span, scope_name: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from flightreel_collector.services.graphs import graph_id
 MAX_TAGS = 64
 ROOT, _REMOTE_CHILD, _CHILD = range(3)
 _LABELS = ("thread_id", "user_id", "input_preview")
+_CAUSE = ("cause_step_id", "cause_name", "cause_node", "error_type", "error_message")
 
 COLUMNS = (
     *(
@@ -27,7 +28,7 @@ COLUMNS = (
     ),
     *("name", "service", "environment", "code_version", "graph_id", "resumes", "tags", *_LABELS),
     *("is_replay", "replay_id", "replay_of", "seen_ns", "stored_bytes", "serial", "ranks"),
-    *("cause_step_id", "cause_name", "cause_node", "error_type", "error_message"),
+    *_CAUSE,
 )
 """Those that ingest writes. People write the others."""
 
@@ -85,7 +86,9 @@ class Header:
             prompt_tokens=tally.prompt_tokens,
             completion_tokens=tally.completion_tokens,
         )
-        if cause := tally.cause():
+        columns.update(dict.fromkeys(_CAUSE))
+        # Nothing may ever say that a process died, so an open run always notes where it is.
+        if cause := tally.cause() or (tally.last_open() if is_open or level == _CHILD else None):
             columns.update(
                 cause_step_id=cause.id,
                 cause_name=cause.name,

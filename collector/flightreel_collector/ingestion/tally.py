@@ -41,6 +41,7 @@ class Tally:
     def __init__(self) -> None:
         self.steps: dict[str, StepFacts] = {}
         self.failed: dict[str, StepFacts] = {}
+        self._open: dict[str, StepFacts] = {}
         self.any_paused = False
         self.first_ns = 2**63
         self.last_ns = 0
@@ -55,6 +56,10 @@ class Tally:
     def add(self, step: StepFacts) -> None:
         """An ended step may follow its own start record. Nothing else comes twice."""
         self.steps[step.id] = step
+        if step.end_ns is None:
+            self._open[step.id] = step
+        else:
+            self._open.pop(step.id, None)
         self.first_ns = min(self.first_ns, step.start_ns)
         self.last_ns = max(self.last_ns, step.end_ns or step.start_ns)
         if step.status == Status.FAILED:
@@ -99,6 +104,12 @@ class Tally:
         while found.id in latest:
             found = latest.pop(found.id)
         return found
+
+    def last_open(self) -> StepFacts | None:
+        """Where the run is, or was when its process died: the latest open step that holds no other."""
+        holders = {step.parent_id for step in self._open.values()}
+        innermost = (step for step in self._open.values() if step.id not in holders)
+        return max(innermost, key=lambda step: (step.start_ns, step.id), default=None)
 
     def node_of(self, step: StepFacts) -> StepFacts:
         """The nearest node at or above a step, or else the step."""

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Row, func, literal_column, null, select, text
+from sqlalchemy import ColumnElement, Connection, Row, func, select, text
 
 from flightreel.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.services import search
-from flightreel_collector.services.filters import RunFilters, moment
+from flightreel_collector.services.filters import DIED, RunFilters, moment
 from flightreel_collector.services.periods import Period, gathered, integers
 from flightreel_collector.storage.tables import runs
 
@@ -23,6 +23,14 @@ _LASTING = {"name", "graph_id", "service", "environment", "replays", "replay_of"
 
 # Spelled as the index is, so that both databases use it.
 _IN_TROUBLE = text("(failed_steps > 0 OR marked_wrong)")
+
+Trouble = Literal["error", "died", "marked_wrong"]
+# For each trouble: which runs have it, and the columns that tell its groups apart.
+_TROUBLES: dict[Trouble, tuple[Sequence[Any], Sequence[str]]] = {
+    "error": ((_IN_TROUBLE, runs.c.failed_steps > 0), ("cause_node", "error_type")),
+    "died": ((DIED, runs.c.failed_steps == 0), ("cause_node",)),
+    "marked_wrong": ((_IN_TROUBLE, runs.c.marked_wrong), ()),
+}
 
 
 class Example(BaseModel):
@@ -38,8 +46,8 @@ class FailureGroup(BaseModel):
     service: str | None
     node: str | None
     error_type: str | None
-    marked_wrong: bool
-    """True for the group of a graph's runs that people marked wrong; it has no node or exception."""
+    trouble: Trouble
+    """Runs whose process `died` have no exception, and those `marked_wrong` have no node either."""
     message: str
     """Of the latest failure."""
     count: int
@@ -71,7 +79,7 @@ class _Key(NamedTuple):
     service: str | None
     node: str | None
     error_type: str | None
-    marked_wrong: bool
+    trouble: Trouble
 
 
 @dataclass
@@ -125,18 +133,17 @@ def list_failures(collector: Collector, filters: RunFilters, limit: int = 100, b
 def _grouped(
     connection: Connection, matching: Sequence[ColumnElement[bool]], *aggregates: ColumnElement[Any]
 ) -> list[tuple[_Key, Sequence[Any]]]:
-    graph = runs.c.name, runs.c.service
-    cause = runs.c.cause_node, runs.c.error_type
-    scope: list[Any] = [_IN_TROUBLE, *matching]
-    failed = select(*graph, *cause, literal_column("0"), *aggregates).where(*scope, runs.c.failed_steps > 0)
-    wrong = select(*graph, null(), null(), literal_column("1"), *aggregates).where(
-        *scope, runs.c.marked_wrong
-    )
-    return [
-        (_Key(name, service, node, error_type, bool(marked)), figures)
-        for query in (failed.group_by(*graph, *cause), wrong.group_by(*graph))
-        for name, service, node, error_type, marked, *figures in connection.execute(query)
-    ]
+    found: list[tuple[_Key, Sequence[Any]]] = []
+    for trouble, (having, causes) in _TROUBLES.items():
+        columns = runs.c["name", "service", *causes]
+        query = select(*columns, *aggregates).where(*having, *matching).group_by(*columns)
+        found += [(_key(row, trouble), row[len(columns) :]) for row in connection.execute(query)]
+    return found
+
+
+def _key(row: Row[*tuple[Any, ...]], trouble: Trouble) -> _Key:
+    cause = {name: row._mapping[name] for name in _TROUBLES[trouble][1]}
+    return _Key(row.name, row.service, cause.get("cause_node"), cause.get("error_type"), trouble)
 
 
 def _runs_at(
@@ -144,12 +151,10 @@ def _runs_at(
 ) -> dict[_Key, list[Row[Any]]]:
     """By group, oldest first."""
     by_key: dict[_Key, list[Row[Any]]] = defaultdict(list)
-    query = select(runs).where(_IN_TROUBLE, runs.c.start_ns.in_(starts), *matching)
-    for run in connection.execute(query.order_by(runs.c.start_ns, runs.c.id)):
-        if run.failed_steps:
-            by_key[_Key(run.name, run.service, run.cause_node, run.error_type, False)].append(run)
-        if run.marked_wrong:
-            by_key[_Key(run.name, run.service, None, None, True)].append(run)
+    query = select(runs).where(runs.c.start_ns.in_(starts), *matching).order_by(runs.c.start_ns, runs.c.id)
+    for trouble, (having, _) in _TROUBLES.items():
+        for run in connection.execute(query.where(*having)):
+            by_key[_key(run, trouble)].append(run)
     return by_key
 
 
@@ -162,10 +167,10 @@ def _group(found: _Found, period: Period, latest: list[Row[Any]], oldest: Row[An
         service=key.service,
         node=key.node,
         error_type=key.error_type,
-        marked_wrong=key.marked_wrong,
-        message="" if key.marked_wrong else latest[-1].error_message or "",
+        trouble=key.trouble,
+        message=(latest[-1].error_message or "") if key.trouble == "error" else "",
         count=len(found.starts),
-        recovered=0 if key.marked_wrong else found.recovered,
+        recovered=found.recovered if key.trouble == "error" else 0,
         trend=trend,
         first_seen=moment(oldest.start_ns),
         last_seen=moment(found.starts[-1]),
@@ -174,7 +179,7 @@ def _group(found: _Found, period: Period, latest: list[Row[Any]], oldest: Row[An
         examples=[
             Example(
                 run_id=run.id,
-                step_id=None if key.marked_wrong else run.cause_step_id,
+                step_id=None if key.trouble == "marked_wrong" else run.cause_step_id,
                 started_at=moment(run.start_ns),
                 code_version=run.code_version,
                 input_preview=run.input_preview or "",

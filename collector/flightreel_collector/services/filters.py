@@ -44,7 +44,9 @@ class RunFilters(BaseModel):
     user: _Text = None
     tag: _Text = None
     error_type: _Text = Field(default=None, description="The class of the exception that caused its failure.")
-    failed_node: _Text = Field(default=None, description="The node in which its failure began.")
+    failed_node: _Text = Field(
+        default=None, description="The node in which its failure began, or its process died."
+    )
     since: datetime | None = Field(
         default=None, description="It started then or later. UTC unless a zone is given."
     )
@@ -89,6 +91,10 @@ RUN_STATUS: ColumnElement[str] = case(
 )
 """A run's status now. What is stored cannot know that it waits for a person, or has fallen silent."""
 
+DIED = runs.c.status.in_([Status.RUNNING.value, Status.UNFINISHED.value]) & (
+    Status.UNFINISHED.value == RUN_STATUS
+)
+
 
 def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
     found: list[ColumnElement[bool]] = [runs.c.start_ns.is_not(None)]
@@ -105,6 +111,8 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
         runs.c.replay_of: filters.replay_of and filters.replay_of.lower(),
     }
     found += [column == label(value) for column, value in labels.items() if value]
+    if filters.failed_node:
+        found.append((runs.c.failed_steps > 0) | DIED)
     flags = {runs.c.pinned: filters.pinned, runs.c.marked_wrong: filters.wrong}
     if filters.replays != "include" and not filters.replay_of:
         flags[runs.c.is_replay] = filters.replays == "only"

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
 from flightreel.models import Run
 from flightreel.payloads import error_text
+from flightreel.spanformat import Status
 from flightreel_collector.errors import Conflict, NotFound
 from flightreel_collector.services.filters import RUN_STATUS, moment
 from flightreel_collector.storage.tables import runs
@@ -17,9 +18,17 @@ _PREFIX = re.compile(r"[0-9a-f]{1,32}")
 _AS_STORED = (
     *("id", "name", "step_count", "failed_steps", "prompt_tokens", "completion_tokens", "thread_id"),
     *("replay_of", "replay_id", "resumes", "service", "environment", "code_version", "graph_id"),
-    *("user_id", "pinned", "marked_wrong", "cause_step_id"),
+    *("user_id", "pinned", "marked_wrong"),
 )
-_CONVERTED = ("start_ns", "duration_ns", "tags", "input_preview", "error_type", "error_message")
+_CONVERTED = (
+    "start_ns",
+    "duration_ns",
+    "tags",
+    "input_preview",
+    "error_type",
+    "error_message",
+    "cause_step_id",
+)
 _COLUMNS = (*runs.c[*_AS_STORED, *_CONVERTED], RUN_STATUS.label("status"))
 _BY_ID = select(*_COLUMNS).where(runs.c.id == bindparam("first"), runs.c.step_count > 0)
 _BY_PREFIX = (
@@ -44,6 +53,7 @@ def to_run(row: Row[*tuple[Any, ...]]) -> Run:
         tags=orjson.loads(row.tags or "[]"),
         input_preview=row.input_preview or "",
         error_preview=error_text(row.error_type, row.error_message) or "",
+        cause_step_id=row.cause_step_id if row.failed_steps or row.status == Status.UNFINISHED else None,
     )
 
 

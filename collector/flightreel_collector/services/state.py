@@ -9,14 +9,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 from flightreel import spanformat
-from flightreel.models import Step, StepDetail
+from flightreel.models import Step
+from flightreel.payloads import Payloads
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import Json, Kind, Status
 from flightreel.values import InvalidValue, paths
 from flightreel.values.diff import diff, same
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Invalid, NotFound
-from flightreel_collector.services import runs
+from flightreel_collector.services import runs, steps
 
 State = dict[str, Json]
 How = Literal["changed", "added", "removed"]
@@ -65,7 +66,7 @@ def state_change(collector: Collector, run_id: str, step_id: str) -> StateChange
         raise NotFound(f"Run {recording.run.id} has no step {step_id!r}.")
     holders = [step for step in recording.path(asked) if step.kind in (Kind.NODE, Kind.GRAPH)]
     step = holders[-1] if holders else asked
-    states = _States(recording)
+    states = _States(collector, recording)
     before, after, exact = states.around(step)
     changes = [
         Change(
@@ -90,10 +91,10 @@ def follow(collector: Collector, run_id: str, path: str) -> ValueHistory:
     whole = runs.recording(collector, run_id)
     items: list[ValueChange] = []
     for recording in [whole, *whole.continuations]:
-        states = _States(recording)
+        states = _States(collector, recording)
         nodes = [step for step in recording.steps if step.kind is Kind.NODE]
         graphs = [step for step in recording.steps if step.kind is Kind.GRAPH]
-        recording.details(nodes)
+        states.load(nodes)
         if recording is whole and (graphs or nodes):
             first = (graphs or nodes)[0]
             begun = states.around(first)[0] or (states.before(nodes[0]) if nodes else {})
@@ -122,25 +123,30 @@ def _at(state: State, path: str) -> Json:
 
 
 class _States:
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, collector: Collector, recording: Recording) -> None:
+        self._collector, self._recording = collector, recording
+        self._values: dict[str, Payloads] = {}
         self._waves: dict[str, tuple[list[Step], list[Step]]] = {}
         self._after_wave: dict[str, State | None] = {}
 
+    def load(self, wanted: list[Step]) -> None:
+        if missing := [step.id for step in wanted if step.id not in self._values]:
+            self._values |= steps.get_values(self._collector, self._recording.run.id, missing)
+
     def before(self, step: Step) -> State:
-        detail = self._recording.detail(step)
-        if not _keeps_state(detail):
-            return _fields(detail.state.input) or _named("input", detail.state.input)
-        given = _fields(detail.state.input) if detail.entry.get(spanformat.ENTRY_INPUT_IS_STATE) else {}
-        return _fields(detail.entry.get(spanformat.ENTRY_STATE)) | given
+        values = self._values_of(step)
+        if not _keeps_state(values):
+            return _fields(values.input) or _named("input", values.input)
+        given = _fields(values.input) if values.entry.get(spanformat.ENTRY_INPUT_IS_STATE) else {}
+        return _fields(values.entry.get(spanformat.ENTRY_STATE)) | given
 
     def around(self, step: Step) -> tuple[State, State, bool]:
         """The state before and after, and whether the second was seen rather than inferred."""
-        detail = self._recording.detail(step)
+        values = self._values_of(step)
         if step.kind is Kind.GRAPH:
             # Its own input is only what was added to the thread's state.
             nodes = [child for child in self._recording.children(step) if child.kind is Kind.NODE]
-            stateful = nodes and (_keeps_state(detail) or nodes[0].superstep is not None)
+            stateful = nodes and (_keeps_state(values) or nodes[0].superstep is not None)
             before = self.before(nodes[0] if stateful else step)
             if (final := self._final(step)) is not None:
                 return before, final, True
@@ -152,25 +158,30 @@ class _States:
         later = self._later(step) if step.superstep is not None else None
         if later is not None and all(key in later or key in before for key in written):
             return before, before | {key: later[key] for key in written if key in later}, True
-        output = _update(detail.state.output)
-        if _keeps_state(detail):
+        output = _update(values.output)
+        if _keeps_state(values):
             return before, before | {key: output[key] for key in written if key in output}, not written
-        return before, before | (output or _named("output", detail.state.output)), False
+        return before, before | (output or _named("output", values.output)), False
 
     def sharing(self, step: Step) -> list[Step]:
         if step.superstep is None or step.kind is not Kind.NODE:
             return []
         others = [other for other in self._wave(step)[0] if other.id != step.id]
-        self._recording.details(others)
+        self.load(others)
         written = set(self._written(step))
         return [other for other in others if written.intersection(self._written(other))]
 
+    def _values_of(self, step: Step) -> Payloads:
+        if step.id not in self._values:
+            self.load([step])
+        return self._values[step.id]
+
     def _written(self, step: Step) -> list[str]:
-        detail = self._recording.detail(step)
-        written = detail.exit.get(spanformat.EXIT_WRITTEN)
+        values = self._values_of(step)
+        written = values.exit.get(spanformat.EXIT_WRITTEN)
         if isinstance(written, list):
             return [key for key in written if isinstance(key, str)]
-        return list(_update(detail.state.output))
+        return list(_update(values.output))
 
     def _later(self, step: Step) -> State | None:
         wave, following = self._wave(step)
@@ -186,10 +197,10 @@ class _States:
         return self._final(parent) if parent and applied else None
 
     def _final(self, graph: Step) -> State | None:
-        detail = self._recording.detail(graph)
-        if spanformat.EXIT_STATE in detail.exit:
-            return _fields(detail.exit[spanformat.EXIT_STATE])
-        return (_fields(detail.state.output) or None) if graph.status is Status.OK else None
+        values = self._values_of(graph)
+        if spanformat.EXIT_STATE in values.exit:
+            return _fields(values.exit[spanformat.EXIT_STATE])
+        return (_fields(values.output) or None) if graph.status is Status.OK else None
 
     def _wave(self, step: Step) -> tuple[list[Step], list[Step]]:
         """The nodes that ran side by side with a node, and those that ran next."""
@@ -204,12 +215,12 @@ class _States:
         return self._waves[step.id]
 
 
-def _keeps_state(detail: StepDetail) -> bool:
+def _keeps_state(values: Payloads) -> bool:
     """Whether its integration recorded a graph state, as opposed to arguments and a result."""
     return (
-        spanformat.ENTRY_STATE in detail.entry
-        or spanformat.ENTRY_INPUT_IS_STATE in detail.entry
-        or spanformat.EXIT_STATE in detail.exit
+        spanformat.ENTRY_STATE in values.entry
+        or spanformat.ENTRY_INPUT_IS_STATE in values.entry
+        or spanformat.EXIT_STATE in values.exit
     )
 
 

@@ -1,8 +1,9 @@
 """Reads the steps of a run. Each function also takes a unique prefix of the run's id."""
 
 import re
+import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import orjson
@@ -13,16 +14,17 @@ from sqlalchemy import Connection, Row, Select, bindparam, func, select, tuple_
 
 from flightreel import spanformat
 from flightreel.models import Metrics, NodeDebugState, Page, Step, StepDetail
+from flightreel.payloads import Payloads
 from flightreel.spanformat import Record, Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.tables import pauses
-from flightreel_collector.conventions import Payload, payload
+from flightreel_collector.conventions import Payload, payload, values
 from flightreel_collector.errors import Invalid, NotFound
 from flightreel_collector.ingestion.arrivals import MAX_NS
 from flightreel_collector.services.filters import WAITING_PAUSE
 from flightreel_collector.services.lookup import find_run
 from flightreel_collector.storage.spans import SpanReader
-from flightreel_collector.storage.tables import steps
+from flightreel_collector.storage.tables import runs, steps
 
 _FIELDS = tuple(Step.model_fields)
 _PLACE = steps.c["frame", "byte_offset"]
@@ -32,17 +34,45 @@ _CURSOR = re.compile(r"([0-9]{1,19})\.([0-9]{1,19})\.([0-9a-f]{16})")
 _OF_RUN = select(*steps.c[_FIELDS]).where(steps.c.run_id == bindparam("run"))
 _IN_ORDER = _OF_RUN.order_by(*_ORDER)
 _WITH_PLACES = _OF_RUN.add_columns(*_PLACE).where(steps.c.id.in_(bindparam("ids", expanding=True)))
+_PLACES = select(steps.c.id, *_PLACE).where(steps.c.run_id == bindparam("run"))
+_PLACES_OF_SOME = _PLACES.where(steps.c.id.in_(bindparam("ids", expanding=True)))
+_EDITION = select(runs.c.created_ns, runs.c.version).where(runs.c.id == bindparam("run"))
 _STEPS = TypeAdapter(list[Step])
 _IDS_PER_QUERY = 1000
+_WORTH_KEEPING = 200
+_MOST_KEPT = 30_000
 
 _Row = Row[*tuple[Any, ...]]
 
 
+class _Kept:
+    """The steps of the long runs that were read last, since each click on such a run needs them all."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._runs: dict[str, tuple[object, list[Step]]] = {}
+
+    def get(self, run_id: str, edition: object, read: Callable[[], list[Step]]) -> list[Step]:
+        kept = self._runs.get(run_id)
+        found = kept[1] if kept and kept[0] == edition else read()
+        with self._lock:
+            self._runs.pop(run_id, None)
+            self._runs[run_id] = edition, found
+            while sum(len(each) for _, each in self._runs.values()) > _MOST_KEPT:
+                del self._runs[next(iter(self._runs))]
+        return list(found)
+
+
 def all_steps(collector: Collector, run_id: str) -> list[Step]:
-    """In start order."""
+    """In start order. They may be shared with other callers, so none may be changed."""
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
-        return _steps(connection, run, _IN_ORDER)
+        read = partial(_steps, connection, run, _IN_ORDER)
+        # Which step waits for a person can change with no new span.
+        if run.step_count < _WORTH_KEEPING or run.status == Status.PAUSED:
+            return read()
+        edition = connection.execute(_EDITION, {"run": run.id}).first(), run.status
+        return collector.shared(_Kept).get(run.id, edition, read)
 
 
 def list_steps(collector: Collector, run_id: str, limit: int = 1000, cursor: str | None = None) -> Page[Step]:
@@ -66,10 +96,7 @@ def get_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> lis
     wanted = [step_id.lower() for step_id in step_ids]
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
-        rows: list[_Row] = []
-        for start in range(0, len(wanted), _IDS_PER_QUERY):
-            portion = wanted[start : start + _IDS_PER_QUERY]
-            rows += connection.execute(_WITH_PLACES, {"run": run.id, "ids": portion})
+        rows = _rows(connection, _WITH_PLACES, run.id, wanted)
         reader = SpanReader(connection, run.id)
         fields, find_value = _field_reader(connection, run), lru_cache(8)(reader.large_value)
         details = {
@@ -81,6 +108,16 @@ def get_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> lis
     return [details[step_id] for step_id in wanted]
 
 
+def get_values(collector: Collector, run_id: str, step_ids: Sequence[str]) -> dict[str, Payloads]:
+    """By step id: only the input, output, entry and exit, for reading thousands of steps at once."""
+    with collector.db.read() as connection:
+        run = find_run(connection, run_id)
+        reader = SpanReader(connection, run.id)
+        find_value = lru_cache(8)(reader.large_value)
+        rows = _rows(connection, _PLACES_OF_SOME, run.id, step_ids)
+        return {row.id: values(span, find_value) for row, span, _ in reader.spans(rows)}
+
+
 def export_spans(collector: Collector, run_id: str) -> ExportTraceServiceRequest:
     """The run's spans as they were sent. Ingesting them gives the same run."""
     request = ExportTraceServiceRequest()
@@ -88,7 +125,7 @@ def export_spans(collector: Collector, run_id: str) -> ExportTraceServiceRequest
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
         reader = SpanReader(connection, run.id)
-        places = connection.execute(select(*_PLACE).where(steps.c.run_id == run.id)).all()
+        places = connection.execute(_PLACES, {"run": run.id}).all()
         for _, span, source in reader.spans([*places, *reader.value_rows()]):
             if source.stored not in groups:
                 request.resource_spans.append(source.message)
@@ -110,6 +147,13 @@ def _last_heartbeats(run: _Row) -> list[Span]:
         beat.attributes.add(key=spanformat.STATUS).value.string_value = status
         beats.append(beat)
     return beats
+
+
+def _rows(
+    connection: Connection, query: Select[*tuple[Any, ...]], run_id: str, ids: Sequence[str]
+) -> list[_Row]:
+    portions = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
+    return [row for some in portions for row in connection.execute(query, {"run": run_id, "ids": some}).all()]
 
 
 def _steps(connection: Connection, run: _Row, query: Select[*tuple[Any, ...]]) -> list[Step]:

@@ -88,6 +88,7 @@ class RunRow(SQLModel, table=True):
     replay_of: str | None = _label()
 
     # Where the failure began: the innermost step of the chain of failed steps that ended last.
+    # In a run that is open and has no failed step, the step that it has reached.
     cause_step_id: str | None = _label()
     cause_name: str | None = _label()
     cause_node: str | None = _label()

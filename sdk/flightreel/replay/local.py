@@ -4,8 +4,8 @@ import secrets
 from collections.abc import Callable
 from typing import Any
 
-from flightreel import payloads, project, settings
-from flightreel.models import GraphInfo
+from flightreel import payloads, project, settings, spanformat
+from flightreel.models import GraphInfo, Shape
 from flightreel.protocol import Job, Outcome, ReplayRequest
 from flightreel.replay.app import App
 from flightreel.replay.desk import Desk
@@ -32,5 +32,6 @@ def replay_here(
     if not (steps := payloads.read_steps(spans)):
         return outcome, None
     run = payloads.run_of(steps)
-    run.code_version = settings.current().named_version or project.git_commit()
+    shape = Shape.model_validate(steps[0].attributes.get(spanformat.GRAPH) or {})
+    run.code_version = settings.current().named_version or project.git_commit() or shape.version
     return outcome, Recording.of(run, steps)

@@ -107,8 +107,8 @@ The model is {model or "scripted: its replies follow fixed rules"}.
 A customer wrote "deliver to the office, not home", and the order went home.
 
   1. Open that run: {client.page_url("/runs/" + wrong["id"])}
-  2. In the State tab, click `address` to see which step changed it.
-  3. On that step press "Replay from this span", remove ", not home" from `delivery_note`, and replay.
+  2. Under Output, click `address` to see which step changed it.
+  3. Beside that step press "Replay from here", remove ", not home" from `delivery_note`, and replay.
   4. The corrected order is held, since it would reach the kitchen. Answer it or run it.
 
 Then fix the bug in {folder / _AGENT} and replay with no edit.

@@ -22,6 +22,8 @@ def failures_page(request: Request, collector: CollectorDep, who: Viewer, query:
 def _filters_of(group: failures.FailureGroup) -> dict[str, object]:
     """The run filters that select a group."""
     graph: dict[str, object] = {"name": group.graph, "service": group.service}
-    if group.marked_wrong:
+    if group.trouble == "marked_wrong":
         return graph | {"wrong": True}
+    if group.trouble == "died":
+        return graph | {"failed_node": group.node, "status": "unfinished"}
     return graph | {"failed_node": group.node, "error_type": group.error_type}

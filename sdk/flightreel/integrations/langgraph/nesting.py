@@ -46,7 +46,7 @@ def _place(call_id: str) -> int:
 class GraphTarget:
     def __init__(self, graph: structure.Graph) -> None:
         # Without checkpoints, a resume would repeat the nodes that had finished.
-        self._graph = graph.copy({"checkpointer": None}) if graph.checkpointer is False else graph
+        self.graph = graph.copy({"checkpointer": None}) if graph.checkpointer is False else graph
         self.name = structure.name_of(graph)
         self.is_async = structure.needs_event_loop(graph)
         self.input_type = _arguments(graph)
@@ -57,18 +57,18 @@ class GraphTarget:
         self.description: str | None = getattr(documented, "__doc__", None) if own else None
 
     def run(self, given: Any, caller: Caller) -> Any:
-        return self._result(self._graph.invoke(**self._invocation(given, caller)))
+        return self._result(self.graph.invoke(**self._invocation(given, caller)))
 
     async def arun(self, given: Any, caller: Caller) -> Any:
-        return self._result(await self._graph.ainvoke(**self._invocation(given, caller)))
+        return self._result(await self.graph.ainvoke(**self._invocation(given, caller)))
 
     def _invocation(self, given: Any, caller: Caller) -> dict[str, Any]:
         config = _enclosing()
         if config is None:
-            thread = {"thread_id": caller.call_id or str(uuid.uuid4())} if self._graph.checkpointer else {}
+            thread = {"thread_id": caller.call_id or str(uuid.uuid4())} if self.graph.checkpointer else {}
             given = given if caller.resume is None else Command(resume=caller.resume)
             return {"input": given, "config": {CONF: thread}, "context": caller.context}
-        if caller.call_id and self._graph.checkpointer is not True:
+        if caller.call_id and self.graph.checkpointer is not True:
             place = _place(caller.call_id)
             config = _with_scratchpad(config, subgraph_counter=lambda: place)
         # Its callbacks and tags come with the surrounding config, and would otherwise come twice.

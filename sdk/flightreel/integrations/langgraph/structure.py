@@ -15,6 +15,7 @@ from langgraph.pregel._write import ChannelWrite
 
 from flightreel import values
 from flightreel.fingerprint import code_hash
+from flightreel.graph_tool import GraphTool
 from flightreel.integrations.langgraph.names import END, START, UNNAMED
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -77,8 +78,20 @@ def node_functions(graph: Graph, name: str) -> Iterator[Callable[..., Any]]:
 
 
 def node_code(graph: Graph, name: str) -> str:
-    hashes = " ".join(map(code_hash, node_functions(graph, name)))
+    hashes = " ".join(map(code_hash, _through_tools(node_functions(graph, name))))
     return hashlib.blake2b(hashes.encode(), digest_size=8).hexdigest()
+
+
+def _through_tools(found: Iterator[Callable[..., Any]]) -> Iterator[Callable[..., Any]]:
+    """The code of a tool that `as_tool` made is its graph's."""
+    for function in found:
+        tool = getattr(getattr(function, "__self__", None), "graph_tool", None)
+        if not isinstance(tool, GraphTool):
+            yield function
+        elif isinstance(inner := tool.target.graph, Pregel):
+            yield from _through_tools(functions(inner))
+        else:
+            yield inner
 
 
 def defining_module(graph: Graph) -> str:

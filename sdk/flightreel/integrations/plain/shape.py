@@ -36,7 +36,8 @@ def describe(graph: Function, *, schemas: bool = False, inside: tuple[Function, 
             node["subgraph"] = describe(function, schemas=schemas, inside=(*inside, graph))
         nodes.append(node | schemas_of(function) if schemas else node)
     pairs = [pair for node in nodes for pair in ((_START, node["name"]), (node["name"], _END))]
-    return {"nodes": nodes, "edges": [{"source": a, "target": b, "conditional": True} for a, b in pairs]}
+    edges = [{"source": a, "target": b, "conditional": True} for a, b in pairs]
+    return {"nodes": nodes, "edges": edges, "code": code_hash(graph.fn)}
 
 
 def schemas_of(function: Function) -> dict[str, Any]:
