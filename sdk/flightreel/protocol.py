@@ -8,6 +8,7 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from flightreel.models import GraphInfo, Shape
 from flightreel.spanformat import Json, Kind
+from flightreel.values.markers import InvalidValue
 
 Scope = Literal["node", "downstream"]
 When = Literal["before", "after"]
@@ -90,12 +91,29 @@ class ReplayRequest(Sent):
         return [self.node] if isinstance(self.node, str) else self.node or []
 
 
+class Unfit(BaseModel):
+    """Why a value that a person supplied cannot be used."""
+
+    path: str = ""
+    """Within that value, such as `items[0].price`. Empty for all of it."""
+    reason: str
+    stub: str | None = None
+    """The stub that holds it. None for a request's `input` or `output`, or a decision's `value`."""
+
+    @classmethod
+    def of(cls, error: Exception, stub: str | None = None) -> Self:
+        path, reason = (error.path, error.reason) if isinstance(error, InvalidValue) else ("", str(error))
+        return cls(path=path, reason=reason, stub=stub)
+
+
 class Caveat(BaseModel):
     """One way in which a replay differs from yesterday's world."""
 
     kind: Literal["live_read", "live_call", "lossy", "miss", "code_changed", "answer_reused"]
     name: str
     detail: str = ""
+    advice: str = ""
+    """What to pass on the command line to avoid it."""
     step_id: str | None = None
 
 
@@ -116,6 +134,8 @@ class Outcome(BaseModel):
     status: EndStatus
     output: Json = None
     error: str | None = None
+    unfit: Unfit | None = None
+    paused_for: PauseReason | None = None
     caveats: list[Caveat] = []
 
 
@@ -128,6 +148,10 @@ class Replay(BaseModel):
     graph_id: str
     output: Json = None
     error: str | None = None
+    unfit: Unfit | None = None
+    """Where it was refused for a value in its request."""
+    paused_for: PauseReason | None = None
+    """Where it ended `paused`, what nobody could answer."""
     caveats: list[Caveat] = []
     created_at: datetime
     created_by: str | None = None
@@ -157,6 +181,17 @@ class Question(BaseModel):
     """With `recorded_input`, the nearest recorded call: an answer to offer."""
     detail: str = ""
     """Why it waits, in a sentence."""
+    static: bool = False
+    """True of `interrupt_before` and `interrupt_after`, which stop like a breakpoint and ask nothing."""
+    unfit: Unfit | None = None
+    """Where it is asked again because the last decision's value could not be used."""
+
+    def again(self, error: Exception | None) -> Self:
+        """As it is asked after a decision whose value raised this error, if one did."""
+        if error is None:
+            return self
+        detail = f"That value does not fit. {error}"
+        return self.model_copy(update={"detail": detail, "unfit": Unfit.of(error)})
 
 
 class Decision(Sent):

@@ -37,8 +37,8 @@ class Spot:
     """The innermost open step: the parent before a step starts, the step itself after it."""
     input: Any = None
     """After a step, its input, for conditions."""
-    detail: str = ""
-    """Set it to ask again about the same spot, such as after an edit that does not fit."""
+    unfit: Exception | None = None
+    """Set it to ask again about the same spot, after an edit that does not fit."""
     stopped_by: Any = None
     """The watcher's note of what stopped the run here."""
 
@@ -60,8 +60,8 @@ class Spot:
             kind=self.kind,
             when=self.when,
             value=values.encode(self.value),
-            detail=f"{self.detail} {detail}".strip(),
-        )
+            detail=detail,
+        ).again(self.unfit)
 
     def _node_name(self) -> str | None:
         step: Step | None = self.step

@@ -44,6 +44,7 @@ def test_an_edit_that_does_not_fit_asks_again():
     replay = record(refunding, 1).replay(input={"given": 2}, person=person)
 
     assert "amount: Input should be a valid integer" in person.questions[1].detail
+    assert [asked.unfit and asked.unfit.path for asked in person.questions[:2]] == [None, "amount"]
     assert replay.got == "refunded 3" and done == [1, 3]
 
 
@@ -166,7 +167,7 @@ class Gate:
         return spot.name == "refund" and spot.when == "before"
 
     def wait_at(self, spot):
-        return Decision(**({"action": "reject"} if spot.detail else self.decision), decided_by="tester")
+        return Decision(**({"action": "reject"} if spot.unfit else self.decision), decided_by="tester")
 
 
 @pytest.mark.parametrize(

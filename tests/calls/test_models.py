@@ -239,7 +239,7 @@ def test_a_miss_says_what_differs_and_offers_the_recorded_reply(clients, model):
     assert (
         "messages[0].content" in miss.detail and "to home" in miss.detail and "to the office" in miss.detail
     )
-    assert "reply number 1" in miss.detail and f"--stub {run.calls[0].id}=null" in miss.detail
+    assert "reply number 1" in miss.advice and f"--stub {run.calls[0].id}=null" in miss.advice
     assert run.replay(input={"given": "the office"}, stubs={run.calls[0].id: None}).got == "reply number 1"
 
 

@@ -131,6 +131,7 @@ def test_an_edit_that_does_not_fit_is_asked_for_again():
         cases.linear, "b", ["before b"], ("continue", {"x": "ten"}), ("continue", {"x": 10})
     )
     assert "x: expected a whole number" in desk.questions[1].detail
+    assert desk.questions[1].unfit.path == "x"
     assert again.state["x"] == 21
 
 
@@ -201,7 +202,7 @@ def test_a_live_edit_never_puts_a_mask_in_the_place_of_a_secret(monkeypatch):
     account = {"user": "ann", "password": "hunter2hunter2"}
     assert record(lambda: graph.invoke({"x": 1, "account": account})).result == {"x": 5, "account": account}
     assert watcher.waiting[0].value["account"] == shown
-    assert "account.password: is masked" in watcher.waiting[1].detail
+    assert "account.password: is masked" in str(watcher.waiting[1].unfit)
 
 
 def conversation(graph, *turns):

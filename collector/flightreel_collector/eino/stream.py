@@ -49,7 +49,7 @@ async def debug_run(
                     yield _event("data", replay.id, content=content)
                 if replay.ended:
                     break
-        failure = _failure(canvas, replay)
+        failure = _failure(replay)
     except Problem as problem:
         failure = str(problem)
     finally:
@@ -91,13 +91,11 @@ def _start(collector: Collector, who: Principal, canvas_id: str, body: bytes) ->
     return canvas, replays.create_replay(collector, who, request)
 
 
-def _failure(canvas: Canvas, replay: Replay) -> str | None:
+def _failure(replay: Replay) -> str | None:
     if not replay.ended:
         return "The collector is stopping."
-    at_our_breakpoint = replay.request.breakpoints and f"breakpoint at {canvas.path[-1]}" in (
-        replay.error or ""
-    )
-    return None if replay.status == "ok" or at_our_breakpoint else replay.error or replay.status
+    left_subgraph = replay.paused_for == "breakpoint"
+    return None if replay.status == "ok" or left_subgraph else replay.error or replay.status
 
 
 def _newly_ended(

@@ -9,7 +9,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_
 from flightreel.spanformat import Record, Status
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.tally import Tally
-from flightreel_collector.services.graphs import graph_id
+from flightreel_collector.services.graphs import graph_id, recorded_version
 
 MAX_TAGS = 64
 ROOT, _REMOTE_CHILD, _CHILD = range(3)
@@ -113,7 +113,7 @@ class Header:
             name=summary.name,
             service=source.service,
             environment=source.environment,
-            code_version=source.code_version,
+            code_version=source.code_version or recorded_version(summary.graph),
             graph_id=graph_id(source.service, summary.name, module) if module else None,
             resumes=summary.resumes,
             is_replay=bool(summary.replay_id or summary.replay_of),

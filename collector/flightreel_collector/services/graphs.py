@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
 from flightreel.models import GraphInfo, Node, Shape
-from flightreel.protocol import Graph, GraphDetail, GraphVersion
+from flightreel.protocol import Graph, GraphDetail, GraphVersion, RunnerInfo
 from flightreel_collector.control.fleet import Fleet, runner_command, runner_info
 from flightreel_collector.control.rows import Row, fetch, id_of, moment
 from flightreel_collector.control.tables import graph_versions, graphs, offers
@@ -37,12 +38,23 @@ def remember(
     code_version: str | None = None,
 ) -> None:
     """Note a graph that has run."""
-    try:
-        shape = Shape.model_validate_json(shape_json or "{}")
-    except ValidationError:
-        shape = Shape()
-    info = GraphInfo(service=service, name=name, module=module)
-    _upsert(collector, connection, info, code_version, recorded_shape=shape.model_dump_json())
+    info = GraphInfo(service=service, name=name, module=module, shape=_recorded_shape(shape_json))
+    _upsert(collector, connection, info, code_version, recorded_shape=info.shape.model_dump_json())
+
+
+@lru_cache(maxsize=64)
+def recorded_version(shape_json: str | None) -> str | None:
+    """The code version of a run whose application names none."""
+    return _recorded_shape(shape_json).version
+
+
+def runners_for(connection: Connection, fleet: Fleet, runners: list[Row], graph: Graph) -> list[RunnerInfo]:
+    """One whose application names no code version gets that of its own copy of the graph."""
+    infos = [runner_info(runner) for runner in runners]
+    for runner, info in zip(runners, infos, strict=True):
+        if not info.code_version and (offered := _offered(connection, fleet, [runner], graph)):
+            info.code_version = offered.shape.version
+    return infos
 
 
 def announce(
@@ -128,6 +140,7 @@ def get_graph(collector: Collector, id_or_name: str, runner_id: str | None = Non
         connected = fleet.having(graph)
         asked = [runner for runner in connected if runner.id == runner_id]
         info = _offered(connection, fleet, asked or connected, graph) or _last_known(connection, graph)
+        runners = runners_for(connection, fleet, connected, graph)
         versions = connection.execute(
             select(graph_versions)
             .where(graph_versions.c.graph_id == graph.id)
@@ -142,7 +155,7 @@ def get_graph(collector: Collector, id_or_name: str, runner_id: str | None = Non
         versions=[
             GraphVersion(code_version=row.code_version, first_seen=moment(row.first_seen)) for row in versions
         ],
-        connected=[runner_info(runner) for runner in connected],
+        connected=runners,
         runner_command=runner_command(graph),
     )
 
@@ -176,6 +189,13 @@ def summary(row: Row, fleet: Fleet) -> Graph:
     )
 
 
+def _recorded_shape(shape_json: str | None) -> Shape:
+    try:
+        return Shape.model_validate_json(shape_json or "{}")
+    except ValidationError:
+        return Shape()
+
+
 def _offered(connection: Connection, fleet: Fleet, runners: list[Row], graph: Graph) -> GraphInfo | None:
     for runner in runners:
         if offer := fleet.offer(runner, graph):
@@ -205,6 +225,6 @@ def _upsert(
     connection.execute(
         collector.db.insert(graphs).values(row).on_conflict_do_update(index_elements=["id"], set_=shape)
     )
-    if code_version:
+    if code_version := code_version or info.shape.version:
         version = {"graph_id": own_id, "code_version": code_version[:200], "first_seen": time.time()}
         connection.execute(collector.db.insert(graph_versions).values(version).on_conflict_do_nothing())

@@ -17,7 +17,7 @@ from flightreel.replay.recording import Recording
 from flightreel.spanformat import CALL_KINDS, Json, Kind
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.fleet import Fleet, runner_info
+from flightreel_collector.control.fleet import Fleet
 from flightreel_collector.errors import Invalid
 from flightreel_collector.services import graphs, replays, runs
 from flightreel_collector.services.findings import later_siblings
@@ -106,10 +106,11 @@ def _with_runners(collector: Collector, who: Principal, request: ReplayRequest, 
     identity = graphs.find_graph(collector, graph_id)
     with collector.db.read() as connection:
         fleet = Fleet(connection)
+        runners = graphs.runners_for(connection, fleet, fleet.serving(identity, who.owner), identity)
     chosen = next(iter(fleet.serving(identity, who.owner, request.runner_id)), None)
     return Preview(
         graph=graphs.get_graph(collector, graph_id, chosen.id if chosen else None),
-        runners=[runner_info(runner) for runner in fleet.serving(identity, who.owner)],
+        runners=runners,
         obstacle=fleet.obstacle(identity, who.owner, request.runner_id) or (chosen.error if chosen else None),
     )
 

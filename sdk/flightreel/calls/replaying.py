@@ -14,7 +14,7 @@ from flightreel.calls.steering import UNFIT, Steering
 from flightreel.models import StepDetail
 from flightreel.protocol import Caveat, Decision, Question
 from flightreel.replay import clock, ids
-from flightreel.replay.errors import Refused
+from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 
@@ -44,7 +44,7 @@ class Replaying(Steering):
         if self._chosen:
             session.reached = True
             if session.request.input is not None:
-                self._fitting("The edited input", self._edit, session.request.input)
+                self._supplied("The edited input", self._edit, session.request.input)
                 self._marks[spanformat.EDITED] = True
         decision = yield from self._stop("before", call.request)
         if spanformat.EDITED in self._marks:
@@ -96,16 +96,16 @@ class Replaying(Steering):
         if match.recorded and match.recorded.id in request.stubs:
             answer = request.stubs[match.recorded.id]
             answer = self._readdressed(match.recorded) if answer is None else answer
-            return self._stub(f"The stub for step {match.recorded.id}", answer)
+            return self._stub(f"The stub for step {match.recorded.id}", answer, match.recorded.id)
         stub = names.naming(self.call, request.stubs)
         if stub is not None and (self._session.reached or not match.equal):
-            return self._stub(f"The stub for {stub}", request.stubs[stub])
+            return self._stub(f"The stub for {stub}", request.stubs[stub], stub)
         return bool(
             match.equal and match.recorded and self._may_serve(match.recorded) and self._serve(match.recorded)
         )
 
-    def _stub(self, what: str, answer: Json) -> bool:
-        self.result = self._fitting(what, self.call.from_answer, answer)
+    def _stub(self, what: str, answer: Json, stub: str | None = None) -> bool:
+        self.result = self._supplied(what, self.call.from_answer, answer, stub)
         self.flight.step.annotate({spanformat.ORIGIN: Origin.STUBBED.value})
         return True
 
@@ -195,7 +195,7 @@ class Replaying(Steering):
             try:
                 decision = self._apply(decision, "before", call.request)
             except UNFIT as error:
-                question = question.model_copy(update={"detail": f"That does not fit: {error}"})
+                question = question.again(error)
                 continue
             if decision.action in ("continue", "step") and decision.value is not None:
                 step.replace_input(call.request)
@@ -209,10 +209,13 @@ class Replaying(Steering):
         elif match.equal:
             self._note("live_call", "The model was asked again.")
         elif self._session.recording:
-            self._note("miss", f"{why} {match.offer()}".strip())
+            self._note("miss", why, match.offer())
 
-    def _note(self, kind: Any, detail: str) -> None:
-        self._session.note(Caveat(kind=kind, name=self.call.name, detail=detail, step_id=self.flight.step.id))
+    def _note(self, kind: Any, detail: str, advice: str = "") -> None:
+        step_id = self.flight.step.id
+        self._session.note(
+            Caveat(kind=kind, name=self.call.name, detail=detail, advice=advice, step_id=step_id)
+        )
 
     def _runs_graph(self) -> bool:
         return self.call.runs_graph or bool(self._ledger and self._ledger.runs_graph(self._match))
@@ -236,6 +239,12 @@ class Replaying(Steering):
     def _can_stop(self) -> bool:
         """Calls on the way to the chosen step are only scaffolding."""
         return super()._can_stop() and (self._session.reached or not self._session.target)
+
+    def _supplied(self, what: str, convert: Any, value: Json, stub: str | None = None) -> Any:
+        try:
+            return convert(value)
+        except UNFIT as error:
+            self._session.stop(RefusedValue(f"{what} does not fit {self.call.name}", error, stub))
 
     def _fitting(self, what: str, convert: Any, value: Json) -> Any:
         try:

@@ -87,7 +87,7 @@ class Steering:
             try:
                 return self._apply(decision, when, value)
             except UNFIT as error:
-                spot.detail = f"That does not fit: {error}"
+                spot.unfit = error
                 decision = yield partial(watcher.wait_at, spot)
         return None
 

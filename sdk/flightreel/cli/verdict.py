@@ -45,7 +45,10 @@ def comparison_text(comparison: Comparison) -> str:
 
 
 def caveats_text(caveats: Sequence[Caveat]) -> str:
-    lines = (f"{_CAVEATS[caveat.kind]}: {caveat.name}. {caveat.detail}" for caveat in caveats)
+    lines = (
+        f"{_CAVEATS[caveat.kind]}: {caveat.name}. {caveat.detail} {caveat.advice}".rstrip()
+        for caveat in caveats
+    )
     return "\n".join(dict.fromkeys(terminal.line(text, 300) for text in lines))
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from flightreel import replay, settings, spanformat, stops, values
 from flightreel.models import GraphInfo, Shape, StepDetail
-from flightreel.protocol import Caveat, Job, Outcome
+from flightreel.protocol import Caveat, Job, Outcome, Unfit
 from flightreel.recording import replaying
 from flightreel.replay import clock
 from flightreel.replay.app import App
 from flightreel.replay.desk import Desk
-from flightreel.replay.errors import Refused, ReplayStopped, stop_in
+from flightreel.replay.errors import Refused, RefusedValue, ReplayStopped, Unanswered, stop_in
 from flightreel.replay.manifest import Surroundings
 from flightreel.replay.recording import Recording
 from flightreel.replay.session import Session
@@ -118,7 +118,9 @@ def _activated(session: Session, sink: list[Any] | None) -> Iterator[None]:
 def _outcome(session: Session) -> Outcome:
     stop, caveats = session.stopped, session.caveats
     if stop and stop.ending != "ok":
-        return Outcome(status=stop.ending, error=str(stop), caveats=caveats)
+        unfit = Unfit.of(stop.error, stop.stub) if isinstance(stop, RefusedValue) else None
+        reason = stop.reason if isinstance(stop, Unanswered) else None
+        return Outcome(status=stop.ending, error=str(stop), unfit=unfit, paused_for=reason, caveats=caveats)
     if session.error:
         if isinstance(session.error, values.UnknownType) and not session.reached:
             return Outcome(status="refused", error=str(session.error))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flightreel.spanformat import Status
 
 if TYPE_CHECKING:
-    from flightreel.protocol import EndStatus
+    from flightreel.protocol import EndStatus, PauseReason
 
 
 class ReplayStopped(BaseException):
@@ -25,11 +25,23 @@ class Refused(ReplayStopped):
     ending = "refused"
 
 
+class RefusedValue(Refused):
+    """The request's input, its output or one of its stubs does not fit."""
+
+    def __init__(self, what: str, error: Exception, stub: str | None = None) -> None:
+        super().__init__(f"{what}. {error}")
+        self.error, self.stub = error, stub
+
+
 class Unanswered(ReplayStopped):
     """Something waits for a person, and nobody can answer."""
 
     status = Status.PAUSED
     ending = "paused"
+
+    def __init__(self, text: str, reason: PauseReason | None = None) -> None:
+        super().__init__(text)
+        self.reason = reason
 
 
 class WorkBegins(Unanswered):

@@ -155,7 +155,7 @@ class Session:
         """Wait in `step` for a person. Returns any decision but `stop`."""
         self.raise_if_stopped()
         if self._desk is None or not self.request.attended:
-            self.stop(Unanswered(_unanswered(question)))
+            self.stop(Unanswered(_unanswered(question), question.reason))
         step.announce()
         decision = self._desk.ask(question)
         if decision.action == "stop":

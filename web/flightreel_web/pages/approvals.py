@@ -17,7 +17,7 @@ from flightreel_web.pages.forms import Fields, Values, refused
 from flightreel_web.pages.values import Part, value_response
 from flightreel_web.rendering import is_fragment, render
 from flightreel_web.views.pauses import Card, outcome
-from flightreel_web.views.problems import is_unfit, read_json
+from flightreel_web.views.problems import read_json
 
 router = APIRouter()
 CARDS_PER_PAGE = 25
@@ -77,7 +77,7 @@ def _value(pause: Pause, fields: Values) -> Json:
 
 
 def _unfit_decision(collector: Collector, pause: Pause) -> Decision | None:
-    if not is_unfit(pause.detail):
+    if not pause.unfit:
         return None
     latest = pauses.list_pauses(collector, pause.run_id, waiting_only=False, newest_first=True).items
     same_spot = (each for each in latest if (each.step_id, each.name) == (pause.step_id, pause.name))

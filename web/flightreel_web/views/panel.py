@@ -11,7 +11,7 @@ from flightreel.protocol import Breakpoint, Replay, ReplayRequest
 from flightreel.spanformat import Json
 from flightreel_collector.errors import Conflict, Invalid, Problem
 from flightreel_web.views.previews import pretty
-from flightreel_web.views.problems import is_unfit, read_json, unfit_value
+from flightreel_web.views.problems import read_json, unfit_value
 
 PAUSES = {
     "before": "Pause before",
@@ -85,15 +85,17 @@ def read_request(fields: ImmutableMultiDict[str, str]) -> ReplayRequest:
 def refusal_of(replay: Replay) -> Problem:
     """What its runner said, placed at the value that it is about."""
     request, text = replay.request, replay.error or "The runner refused this replay."
-    if not is_unfit(text):
+    if not (unfit := replay.unfit):
         return Conflict(text)
     typed = [stub for stub in request.stubs.items() if not _reuses(*stub)]
     for index, (name, result) in enumerate(typed):
-        if text.startswith(f"The stub for {name} "):
-            return unfit_value(text, result, "stub", index)
+        if name == unfit.stub:
+            return unfit_value(text, unfit, result, "stub", index)
+    if unfit.stub:
+        return Conflict(text)
     if request.output is not None:
-        return unfit_value(text, request.output, "output")
-    return Conflict(text) if request.input is None else unfit_value(text, request.input, "input")
+        return unfit_value(text, unfit, request.output, "output")
+    return Conflict(text) if request.input is None else unfit_value(text, unfit, request.input, "input")
 
 
 def _reuses(name: str, result: Json) -> bool:

@@ -19,7 +19,7 @@ class Card:
     @property
     def asks(self) -> bool:
         """The application called `interrupt()` and wants an answer. A static interrupt explains itself."""
-        return self.pause.reason == "interrupt" and not self.pause.detail.startswith("The graph has")
+        return self.pause.reason == "interrupt" and not self.pause.static
 
     @property
     def guards_call(self) -> bool:
@@ -49,8 +49,8 @@ class Card:
         return tried.value if tried and (tried.action == "answer") == (action == "answer") else None
 
     def problem(self, action: str) -> FieldProblem | None:
-        value = self.retyped(action)
-        return None if value is None else unfit_value(self.pause.detail, value, "value")
+        value, unfit = self.retyped(action), self.pause.unfit
+        return unfit_value(self.pause.detail, unfit, value, "value") if unfit and value is not None else None
 
 
 def outcome(pause: Pause) -> tuple[str, str]:

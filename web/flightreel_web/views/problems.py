@@ -1,19 +1,16 @@
 """A refusal of what a person typed, placed at the field that caused it."""
 
 import json
-import re
 from contextlib import suppress
 from typing import NoReturn
 
 from pydantic import BaseModel, ValidationError
 
+from flightreel.protocol import Unfit
 from flightreel.spanformat import Json
 from flightreel.values import paths
 from flightreel.values.markers import VALUE, InvalidValue, tag_of
 from flightreel_collector.errors import Invalid
-
-_UNFIT = "does not fit"
-_PATH_AND_REASON = re.compile(r'[.:] ((?:[^\s"]|"(?:[^"\\]|\\.)*")+): (.+)', re.DOTALL)
 
 
 class Place(BaseModel):
@@ -58,19 +55,14 @@ def invalid_field(error: ValidationError) -> FieldProblem:
     return FieldProblem(f"{label}: {reason}.", Place(field=field, message=reason))
 
 
-def is_unfit(refusal: str) -> bool:
-    return _UNFIT in refusal
-
-
-def unfit_value(refusal: str, value: Json, field: str, index: int = 0) -> FieldProblem:
-    """A runner says `… does not fit …. path: reason`. The place is the deepest value on that path."""
-    place = Place(field=field, index=index, message=refusal)
-    if found := _PATH_AND_REASON.search(refusal.partition(_UNFIT)[2]):
+def unfit_value(text: str, unfit: Unfit, value: Json, field: str, index: int = 0) -> FieldProblem:
+    """The place is the deepest value on the path that the runner named."""
+    place = Place(field=field, index=index, message=text)
+    if unfit.path:
         with suppress(InvalidValue):
-            parts = paths.split(found[1])
-            place.at, whole = _keys(value, parts)
-            place.message = found[2] if whole else f"{found[1]}: {found[2]}"
-    return FieldProblem(refusal, place)
+            place.at, whole = _keys(value, paths.split(unfit.path))
+            place.message = unfit.reason if whole else f"{unfit.path}: {unfit.reason}"
+    return FieldProblem(text, place)
 
 
 def _keys(value: Json, parts: paths.Parts) -> tuple[list[str | int], bool]:

@@ -78,7 +78,7 @@ async def _ask(run: ReplayedRun, ask: Ask, recorded: Decision | None) -> Decisio
             value = next(each for each in (value, offer, True) if each is not None)
             return decision.model_copy(update={"action": "answer", "value": value})
         unfit = "A tool's arguments are an object." if ask.wants == "approval" else "Give its result."
-        question = question.model_copy(update={"detail": f"{_WHY[ask.wants]} {unfit}"})
+        question = question.again(ValueError(unfit))
 
 
 def _recorded_decision(run: ReplayedRun, paused: StepDetail) -> Decision | None:

@@ -12,7 +12,7 @@ from flightreel.integrations.agent_runs.run import CONTEXT, OPTIONS, PROMPT, Ask
 from flightreel.models import GraphInfo, Shape
 from flightreel.protocol import Caveat, Decision
 from flightreel.replay.engine import ENTRY_CONFIG
-from flightreel.replay.errors import Refused
+from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Kind
 
@@ -69,7 +69,7 @@ class AgentGraph(ABC):
             if isinstance(context, dict) and not plan:
                 context = values.decode_as(given[CONTEXT], self.context_type())
         except values.InvalidValue as invalid:
-            raise Refused(f"The input does not fit. {invalid}") from None
+            raise RefusedValue("The input does not fit", invalid) from None
         supplied = session.live_context(values.decode(entry.get(ENTRY_CONFIG, {"configurable": {}})), context)
         extra: Mapping[str, Any] = {}
         if isinstance(supplied, Mapping):

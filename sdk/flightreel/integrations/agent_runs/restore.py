@@ -25,7 +25,7 @@ from flightreel.models import Step, StepDetail
 from flightreel.protocol import Caveat
 from flightreel.recording import Encoded, current_step, start_step
 from flightreel.recording import Step as LiveStep
-from flightreel.replay.errors import Refused
+from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Kind, Origin, Status
 
@@ -147,10 +147,12 @@ def checked(session: Session, keys: set[str]) -> dict[str, Json]:
     """The request's edited or mock input."""
     edit = {} if session.request.input is None else session.request.input
     if not isinstance(edit, dict) or not edit.keys() <= keys:
-        session.stop(Refused(f"The input does not fit: it is an object with {' and '.join(sorted(keys))}."))
+        unfit = ValueError(f"It is an object with {' and '.join(sorted(keys))}.")
+        session.stop(RefusedValue("The input does not fit", unfit))
     for key, kinds in (PROMPT, str | list | None), (MESSAGES, list):
         if key in edit and not isinstance(edit[key], kinds):
-            session.stop(Refused(f"The input does not fit: {key} is {'text or ' * (key == PROMPT)}a list."))
+            unfit = values.InvalidValue(key, f"expected {'text or ' * (key == PROMPT)}a list")
+            session.stop(RefusedValue("The input does not fit", unfit))
     return edit
 
 

@@ -9,7 +9,7 @@ from flightreel import replay, spanformat, stops, values
 from flightreel.calls import Rejected
 from flightreel.integrations.plain.execution import end_by_signal
 from flightreel.recording import Step, start_step
-from flightreel.replay.errors import Refused
+from flightreel.replay.errors import RefusedValue
 from flightreel.spanformat import Json, Kind, Origin
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Stage:
                     if edited and self._attributes[ROLE] != AGENT:
                         edit(session.request.input)
                 except ValueError as unfit:
-                    session.stop(Refused(f"The edit does not fit {self.name}: {unfit}."))
+                    session.stop(RefusedValue(f"The edit does not fit {self.name}", unfit))
         if stops.watcher:
             await self._stop(stops.Spot(Kind.NODE, self.name, "before", shown(), self.parent), edit)
         self._input = shown()
@@ -97,7 +97,7 @@ class Stage:
             try:
                 (_fixed if decision.action == "answer" else edit)(decision.value)
             except ValueError as unfit:
-                spot.detail = f"That does not fit: {unfit}."
+                spot.unfit = unfit
             else:
                 self._attributes |= stops.edit_attributes(decision)
                 return

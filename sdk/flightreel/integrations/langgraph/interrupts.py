@@ -111,7 +111,7 @@ class Interrupts:
         offered = self._plan.detail(recorded).state.input if recorded and when == "before" else None
         detail = f"The graph has interrupt_{when} on {run.task.name}."
         question = self._question(
-            run, step, when, values.encode(value), recorded_input=offered, detail=detail
+            run, step, when, values.encode(value), recorded_input=offered, detail=detail, static=True
         )
         await self._ask(supervisor, question, decide)
 
@@ -167,9 +167,8 @@ class Interrupts:
     async def _ask(
         self, supervisor: Supervisor, question: Question, decide: Callable[[Decision], None]
     ) -> None:
-        def ask(problem: str) -> Decision:
-            asking = question.model_copy(update={"detail": problem or question.detail})
-            decision = self._session.ask(asking, supervisor.run.invocation.step)
+        def ask(problem: Exception | None) -> Decision:
+            decision = self._session.ask(question.again(problem), supervisor.run.invocation.step)
             if decision.action == "reject":
                 self._session.stop(ReplayStopped(f"The interrupt at {question.name} was rejected."))
             return decision

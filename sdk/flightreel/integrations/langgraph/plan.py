@@ -12,7 +12,7 @@ from flightreel.integrations.langgraph.snapshot import Snapshot
 from flightreel.integrations.langgraph.visits import History
 from flightreel.models import Step, StepDetail
 from flightreel.protocol import Caveat
-from flightreel.replay.errors import Refused
+from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Kind
 from flightreel.values.diff import same
@@ -57,11 +57,12 @@ class Plan:
         return same(one, other) or same(stable(one, window), stable(other, window))
 
     @contextmanager
-    def refusing(self, what: str) -> Iterator[None]:
+    def refusing(self, what: str, *, supplied: bool = True) -> Iterator[None]:
+        """`supplied` is false for a value that comes from the recording, and not from a person."""
         try:
             yield
         except values.InvalidValue as invalid:
-            self.session.stop(Refused(f"{what}. {invalid}"))
+            self.session.stop(RefusedValue(what, invalid) if supplied else Refused(f"{what}. {invalid}"))
         except Refused as refusal:
             self.session.stop(refusal)
 
@@ -93,7 +94,7 @@ class Plan:
             return checked
         session = self.session
         assert session.recording
-        with self.refusing(f"The recorded state does not fit today's {node.name}"):
+        with self.refusing(f"The recorded state does not fit today's {node.name}", supplied=False):
             found = snapshot.before(graph, session.recording, self.detail(recorded), node)
             shown = self.supply(found)
         detail, edit = self.detail(node), session.request.input
@@ -115,7 +116,7 @@ class Plan:
                     )
         if reads_state:
             what = "The input does not fit" if is_edited else "The recorded state does not fit today's"
-            with self.refusing(f"{what} {node.name}"):
+            with self.refusing(f"{what} {node.name}", supplied=is_edited):
                 managed = {name: value for name, value in found.json.items() if name not in found.state}
                 edits.node_input(graph.nodes[node.name], {**managed, **found.state})
         self.note_losses(node.name, shown, "The recorded state")

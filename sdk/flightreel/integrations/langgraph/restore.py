@@ -148,7 +148,7 @@ class Restoration:
 
     def _entry(self, recorded: Step) -> Snapshot:
         assert self.session.recording and self.plan.history
-        with self.plan.refusing(f"The recorded state does not fit today's {recorded.name}"):
+        with self.plan.refusing(f"The recorded state does not fit today's {recorded.name}", supplied=False):
             found = snapshot.of_graph(self.invocation.graph, self.plan.detail(recorded))
             if found.due is not None:
                 nodes = self.session.recording.children(recorded)

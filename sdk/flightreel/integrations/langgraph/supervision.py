@@ -158,22 +158,22 @@ class Supervisor:
         spot = stops.Spot(Kind.NODE, run.task.name, when, value, step, run.shown_input())
         if watcher and watcher.stops_at(spot):
 
-            def ask(problem: str) -> Decision | None:
-                spot.detail = problem
+            def ask(problem: Exception | None) -> Decision | None:
+                spot.unfit = problem
                 return watcher.wait_at(spot)
 
             await self.until_it_fits(ask, decide)
 
     async def until_it_fits(
-        self, ask: Callable[[str], Decision | None], decide: Callable[[Decision], None]
+        self, ask: Callable[[Exception | None], Decision | None], decide: Callable[[Decision], None]
     ) -> None:
         """An edit that does not fit changes nothing: the person is asked again, and told why."""
-        problem = ""
+        problem: Exception | None = None
         while decision := await self.wait(lambda: ask(problem)):  # noqa: B023
             try:
                 return decide(decision)
             except values.InvalidValue as invalid:
-                problem = f"That value does not fit. {invalid}"
+                problem = invalid
         return None
 
 

@@ -13,7 +13,7 @@ from flightreel.integrations.plain.receivers import receiver
 from flightreel.integrations.plain.replayed import ADVICE, DIRECT, Replayed
 from flightreel.models import GraphInfo, Shape, StepDetail
 from flightreel.protocol import Caveat
-from flightreel.replay.errors import Refused
+from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Kind
 from flightreel.waits import wait
@@ -58,7 +58,7 @@ class PlainGraph:
         try:
             call = _Start(self, session).prepare()
         except values.InvalidValue as invalid:
-            raise Refused(f"The input does not fit. {invalid}") from None
+            raise RefusedValue("The input does not fit", invalid) from None
         return call()
 
 

@@ -15,7 +15,7 @@ from flightreel.protocol import Caveat
 from flightreel.recording import Step
 from flightreel.recording.context import entered
 from flightreel.replay import clock
-from flightreel.replay.errors import Refused
+from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Origin, Status
 from flightreel.values.diff import same
@@ -50,7 +50,7 @@ class Replayed(Watched):
         try:
             served = self._plan()
         except values.InvalidValue as invalid:
-            self._refuse(f"The input or result of {self.function.name} does not fit. {invalid}")
+            session.stop(RefusedValue(f"The input or result of {self.function.name} does not fit", invalid))
         self.marks = (
             session.attributes(self.recorded, Origin.RECORDED if served else Origin.EXECUTED) | self.marks
         )

@@ -157,5 +157,5 @@ class Watched(Execution):
             try:
                 return decide(decision)
             except values.InvalidValue as invalid:
-                spot.detail = f"That value does not fit. {invalid}"
+                spot.unfit = invalid
         return None
