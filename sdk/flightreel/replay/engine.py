@@ -78,7 +78,8 @@ def _check_init(session: Session, app: App, recorded: Collection[str]) -> None:
         return
     detail = (
         f"The run was recorded with init({', '.join(f'{name}=…' for name in recorded)}), "
-        f"but importing {app.spec} does not call init(). Call it at the top level of a module that APP imports."
+        f"but importing {app.spec} does not call init(). "
+        "Call it at the top level of a module that APP imports."
     )
     if "redact" in recorded:
         raise Refused(f"{detail} Without it, the replay would store what the application masks.")

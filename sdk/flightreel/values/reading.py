@@ -8,10 +8,18 @@ from flightreel.spanformat import Json
 from flightreel.values.markers import CLASS, EXTRA, LOSSY, MASK, MASKED, VALUE, tag_of
 from flightreel.values.paths import Parts, join, members
 
+_LISTED = 8
+
 
 def lossy_paths(json: Json, *, counts: Callable[[Json], bool] = bool) -> list[tuple[str, str]]:
     """Where the value is not the original, each with `masked`, `opaque`, `cut` or `cycle`."""
     return list(dict.fromkeys((join(parts), kind) for parts, kind in _losses(json, (), counts)))
+
+
+def listed(lost: list[tuple[str, str]], whole: str = "all of it") -> str:
+    """Lossy paths, for a sentence."""
+    shown = ", ".join(f"{path or whole} ({kind})" for path, kind in lost[:_LISTED])
+    return f"{shown}, and {len(lost) - _LISTED} more" if len(lost) > _LISTED else shown
 
 
 def _losses(json: Json, path: Parts, counts: Callable[[Json], bool]) -> Iterator[tuple[Parts, str]]:

@@ -28,6 +28,7 @@ from flightreel.recording import Step as LiveStep
 from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Kind, Origin, Status
+from flightreel.values.reading import listed
 
 
 @dataclass(slots=True)
@@ -137,9 +138,8 @@ class Plan:
         return given
 
     def note_lost(self, what: str, lost: list[tuple[str, str]]) -> None:
-        listed = ", ".join(f"{path or 'all of it'} ({kind})" for path, kind in lost[:5])
         self.session.note(
-            Caveat(kind="lossy", name=self.recorded.name, detail=f"The recorded {what} lacks {listed}.")
+            Caveat(kind="lossy", name=self.recorded.name, detail=f"The recorded {what} lacks {listed(lost)}.")
         )
 
 

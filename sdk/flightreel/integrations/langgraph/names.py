@@ -21,7 +21,6 @@ CHECKPOINTER = "__pregel_checkpointer"
 RESUMING = "__pregel_resuming"
 RUNTIME = "__pregel_runtime"
 SCRATCHPAD = "__pregel_scratchpad"
-SEND = "__pregel_send"
 
 # In the entry of a graph, and of the first node of each superstep.
 CHANNELS = "channels"  # what is not state: pending nodes, half-filled joins, Sends

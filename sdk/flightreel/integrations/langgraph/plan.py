@@ -16,9 +16,8 @@ from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Kind
 from flightreel.values.diff import same
+from flightreel.values.reading import listed
 from flightreel.values.stable import stable
-
-_LISTED = 8
 
 
 class Plan:
@@ -71,9 +70,7 @@ class Plan:
 
     def note_lost(self, name: str, lost: list[tuple[str, str]], what: str) -> None:
         if lost:
-            listed = ", ".join(f"{path or 'all of it'} ({kind})" for path, kind in lost[:_LISTED])
-            more = f", and {len(lost) - _LISTED} more" if len(lost) > _LISTED else ""
-            self.session.note(Caveat(kind="lossy", name=name, detail=f"{what} lacks {listed}{more}."))
+            self.session.note(Caveat(kind="lossy", name=name, detail=f"{what} lacks {listed(lost)}."))
 
     def check(self, graph: structure.Graph) -> None:
         """Fit the recording to each graph on the way to the chosen step, as far as they can be found now."""

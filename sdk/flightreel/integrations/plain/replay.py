@@ -16,6 +16,7 @@ from flightreel.protocol import Caveat
 from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Kind
+from flightreel.values.reading import listed
 from flightreel.waits import wait
 
 
@@ -165,9 +166,8 @@ class _Start:
             )
             raise Refused(f"{function.name} needs {', '.join(missing)}, which the input lacks. {advice}")
         if lost := values.stand_ins(function.shown(arguments)):
-            listed = ", ".join(f"{path} ({kind})" for path, kind in lost[:5])
             session.note(
-                Caveat(kind="lossy", name=function.name, detail=f"The recorded input lacks {listed}.")
+                Caveat(kind="lossy", name=function.name, detail=f"The recorded input lacks {listed(lost)}.")
             )
         return arguments
 

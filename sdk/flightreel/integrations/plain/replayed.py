@@ -20,6 +20,7 @@ from flightreel.replay.session import Session
 from flightreel.spanformat import Json, Origin, Status
 from flightreel.values.diff import same
 from flightreel.values.markers import CUT, tag_of
+from flightreel.values.reading import listed
 from flightreel.waits import Waits
 
 DIRECT = "plain.direct"
@@ -196,8 +197,9 @@ class Replayed(Watched):
         )
         error = values.decode(exit.get(spanformat.EXIT_EXCEPTION))
         if returns is None and (lost := values.lossy_paths(recorded.state.output)):
-            listed = ", ".join(f"{path or 'all of it'} ({kind})" for path, kind in lost[:5])
-            self.session.note(Caveat(kind="lossy", name=name, detail=f"The recorded result lacks {listed}."))
+            self.session.note(
+                Caveat(kind="lossy", name=name, detail=f"The recorded result lacks {listed(lost)}.")
+            )
 
         def ending() -> Any:
             for live, after in mutations:
