@@ -25,13 +25,13 @@ client = MultiServerMCPClient(
 )
 model = ChatOpenAI(model="clerk")
 
-# Tools listed at import. Each call then starts the server anew.
-at_import = create_agent(model, asyncio.run(client.get_tools(server_name="stdio")), name="at_import")
+# Tools listed at import. Each call then opens a session of its own.
+at_import = create_agent(model, asyncio.run(client.get_tools(server_name="http")), name="at_import")
 
 
 @asynccontextmanager
 async def in_a_session():
-    async with client.session("http") as session:
+    async with client.session("stdio") as session:
         yield create_agent(model, await load_mcp_tools(session), name="in_a_session")
 
 
@@ -55,7 +55,8 @@ async def main():
     ask = {"messages": [{"role": "user", "content": "Refund order A-1"}]}
     async with in_a_session() as agent:
         for graph, turn in (at_import, ask), (agent, ask), (direct, {"order": "A-1"}):
-            await graph.ainvoke(turn, {"configurable": {"thread_id": graph.name}})
+            # With a graph_id, as from LangGraph's server, a replay builds no other graph.
+            await graph.ainvoke(turn, {"configurable": {"thread_id": graph.name, "graph_id": graph.name}})
 
 
 if __name__ == "__main__":
