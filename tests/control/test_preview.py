@@ -45,6 +45,23 @@ def test_a_preview_names_the_nodes_whose_code_was_saved_since(delivery):
     assert changes == [{"node": "price/round_up", "kind": "changed"}]
 
 
+def test_outside_a_checkout_the_version_is_a_hash_that_runs_replays_and_runners_share(delivery):
+    def on_the_runner():
+        return preview(delivery, "total")["runners"][0]["code_version"]
+
+    def of_a_replay():
+        return delivery.server.get(f"/runs/{delivery.replay(delivery.runs[2], 'total')['run_id']}")[
+            "code_version"
+        ]
+
+    recorded = preview(delivery, "total")["recorded_version"]
+    until(lambda: on_the_runner() == recorded)
+    assert recorded.startswith("graph-") and of_a_replay() == recorded
+    delivery.save("% 2", "% 7")
+    until(lambda: on_the_runner() != recorded)
+    assert of_a_replay() == on_the_runner()
+
+
 def test_an_input_can_be_saved_or_taken_from_a_recent_run_and_started_with(delivery):
     server, graph, node = delivery.server, f"/graphs/{delivery.graph_id}", ["price", "total"]
     recent = server.get(f"{graph}/recent-inputs", node=node, limit=2)["items"]

@@ -121,6 +121,7 @@ def test_runs_whose_process_died_are_grouped_by_the_node_that_they_were_in(colle
     (died,) = failures.list_failures(collector, RunFilters()).items
     assert (died.trouble, died.node, died.count) == ("died", "act", 2)
     assert (died.examples[0].run_id, died.examples[0].step_id) == (killed.id, tool.span_id.hex())
+    assert activity.activity(collector, RunFilters()).total.failed == 2
     listed = runs.list_runs(collector, RunFilters(failed_node="act")).items
     assert [run.id for run in listed] == [killed.id, silent.id]
     assert [runs.get_run(collector, each.id).cause_step_id for each in (alive, ended)] == [None, None]
@@ -249,3 +250,10 @@ def test_a_conversation_shows_each_turn_and_links_a_pause_to_its_resume(collecto
     assert earliest.reply == "Hi.\nHow can I help?"
     with pytest.raises(NotFound):
         threads.get_thread(collector, "nobody\0")
+
+
+def test_a_resumed_run_is_listed_by_its_answer(collector):
+    command = {"$type": "langgraph.types:Command", "goto": [], "graph": None, "update": None}
+    for answer, shown in ("approve it", "approve it"), (False, "false"):
+        run_id, _ = record(collector, root={spanformat.INPUT: json.dumps(command | {"resume": answer})})
+        assert runs.get_run(collector, run_id).input_preview == shown

@@ -202,7 +202,7 @@ def test_a_live_edit_never_puts_a_mask_in_the_place_of_a_secret(monkeypatch):
     account = {"user": "ann", "password": "hunter2hunter2"}
     assert record(lambda: graph.invoke({"x": 1, "account": account})).result == {"x": 5, "account": account}
     assert watcher.waiting[0].value["account"] == shown
-    assert "account.password: is masked" in str(watcher.waiting[1].unfit)
+    assert "account.password: is masked" in watcher.waiting[1].detail
 
 
 def conversation(graph, *turns):

@@ -14,3 +14,6 @@ def assert_accessible(page):
 def assert_fits_a_phone(page):
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
+    assert page.evaluate(
+        "[...document.querySelectorAll('.topbar a')].every(a => a.getBoundingClientRect().right <= 380)"
+    )

@@ -19,7 +19,7 @@ def test_it_opens_on_the_cause_with_library_frames_folded(page, server):
     run = support_run(fails=True).send(server)
     page.goto(run.url(server))
     expect(selected(page)).to_have_attribute("data-step", run.ids["lookup"][1])
-    expect(page.get_by_text("KeyError: 'order_id'")).to_be_visible()
+    expect(page.locator("#pane").get_by_text("KeyError: 'order_id'")).to_be_visible()
     expect(page.get_by_text('return ORDERS[arguments["order_id"]]')).to_be_visible()
     expect(page.get_by_text("task.proc.invoke")).to_be_hidden()
     page.get_by_text("2 library frames").click()
@@ -28,6 +28,8 @@ def test_it_opens_on_the_cause_with_library_frames_folded(page, server):
     expect(page.locator(".graph-node.selected")).to_have_attribute("aria-label", "tools ×2, failed")
     assert_accessible(page)
     assert_fits_a_phone(page)
+    page.locator("#run-header").get_by_text("KeyError: 'order_id'").click()
+    expect(page.get_by_text('return ORDERS[arguments["order_id"]]')).to_be_in_viewport()
 
 
 def test_each_step_has_a_url_and_back_restores_the_selection(page, server):

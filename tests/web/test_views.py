@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flightreel.models import END, START, Edge, Node, Run, Shape, Step
+from flightreel.protocol import Decision, Pause, Unfit
 from flightreel.replay.recording import Recording, RecordingIndex
 from flightreel.values.diff import Change, diff
 from flightreel.values.markers import MASK
 from flightreel_web.views import formats, tracebacks
 from flightreel_web.views.diffs import diff_rows
 from flightreel_web.views.journey import Journey
+from flightreel_web.views.pauses import history
 from flightreel_web.views.trees import tree
 
 
@@ -151,3 +153,20 @@ def test_a_cost_is_never_shown_as_zero():
         "$0.0123",
         "$1,234.50",
     ]
+
+
+def test_a_round_duration_drops_its_empty_unit():
+    shown = [formats.duration(seconds * 1000) for seconds in (300, 310, 3600, 4200)]
+    assert shown == ["5 min", "5 min 10 s", "1 h", "1 h 10 min"]
+
+
+def test_an_edit_that_the_run_refused_is_not_listed_as_done():
+    def pause(second, **more):
+        spot = {"run_id": "r", "reason": "breakpoint", "name": "quote", "kind": "node", "waiting": False}
+        edit = Decision(action="continue", value={"paid": 1})
+        return Pause(
+            id=str(second), created_at=datetime.fromtimestamp(second, UTC), decision=edit, **spot, **more
+        )
+
+    rows = history([pause(2, unfit=Unfit(reason="expected text")), pause(1)])
+    assert [words for _, words, _ in rows] == ["did not fit", "edited, continued"]

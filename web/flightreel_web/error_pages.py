@@ -19,7 +19,7 @@ API_PREFIXES = ("/api/", "/v1/", "/eino/", "/healthz", "/readyz", "/metrics", "/
 ADVICE = {
     401: ("Sign in to continue", "Your sign-in has ended, or you have not signed in yet."),
     403: ("You cannot do that here", "An admin can change your role."),
-    404: ("Not found", "It may have been deleted or have expired, or the link may be incomplete."),
+    404: ("Not found", "Check that the link is whole, or search the runs."),
     422: ("That request does not fit", "Correct it, or start again without the filters."),
     500: ("Something went wrong on the server", "The server's log has the details."),
     503: ("The database is not answering", "Nothing is lost. Try again in a moment."),

@@ -12,7 +12,9 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, default=repr)
 
 
 def preview(value: Any, role: str = "user", limit: int = MAX_PREVIEW, *, one_line: bool = True) -> str:
-    """What `role` last said if the value is a chat, else the start of the value."""
+    """What `role` last said if the value is a chat, or what a `Command` brings; else its start."""
+    if isinstance(value, dict) and str(value.get("$type")).endswith(":Command"):
+        value = value.get("update") if value.get("resume") is None else value["resume"]
     if value is None:
         return ""
     text = value if isinstance(value, str) else last_said(value, role) or _as_json(value)

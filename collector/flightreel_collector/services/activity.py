@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, and_, case, func, literal, select
 from flightreel.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.services import search
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.services.filters import DIED, RunFilters
 from flightreel_collector.services.periods import Period, gathered, integers, percentile_ms
 from flightreel_collector.storage.tables import runs
 
@@ -18,6 +18,7 @@ class Bucket(BaseModel):
     end: datetime
     runs: int = 0
     failed: int = 0
+    """Runs that failed, or whose process died."""
     recovered: int = 0
     """Runs that are ok although a step failed."""
     p50_ms: float | None = None
@@ -45,7 +46,7 @@ def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Ac
             select(
                 index.label("bucket"),
                 func.count(),
-                func.count().filter(runs.c.status == Status.FAILED),
+                func.count().filter((runs.c.status == Status.FAILED) | DIED),
                 func.count().filter(and_(runs.c.failed_steps > 0, runs.c.status == Status.OK)),
                 gathered(
                     case((runs.c.status.not_in([Status.RUNNING, Status.UNFINISHED]), runs.c.duration_ns))

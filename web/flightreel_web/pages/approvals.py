@@ -16,7 +16,7 @@ from flightreel_collector.services import pauses
 from flightreel_web.pages.forms import Fields, Values, refused
 from flightreel_web.pages.values import Part, value_response
 from flightreel_web.rendering import is_fragment, render
-from flightreel_web.views.pauses import Card, outcome
+from flightreel_web.views.pauses import Card, history
 from flightreel_web.views.problems import read_json
 
 router = APIRouter()
@@ -32,11 +32,6 @@ def cards(collector: Collector, waiting: list[Pause]) -> list[Card]:
 def inbox(request: Request, collector: CollectorDep, who: Viewer, cursor: str | None = None) -> Response:
     waiting = pauses.list_pauses(collector, limit=CARDS_PER_PAGE, cursor=cursor)
     latest = pauses.list_pauses(collector, limit=100, waiting_only=False, newest_first=True).items
-    over = sorted(
-        (pause for pause in latest if not pause.waiting),
-        key=lambda pause: pause.decided_at or pause.created_at,
-        reverse=True,
-    )
     return render(
         request,
         who,
@@ -44,7 +39,7 @@ def inbox(request: Request, collector: CollectorDep, who: Viewer, cursor: str | 
         cards=cards(collector, waiting.items),
         cursor=cursor,
         more=waiting.next,
-        decided=[(pause, *outcome(pause)) for pause in over[:DECISIONS_SHOWN]],
+        decided=history(latest)[::-1][:DECISIONS_SHOWN],
     )
 
 

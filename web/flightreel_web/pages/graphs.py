@@ -49,7 +49,7 @@ def graph_page(
         return link(node, **{when: sorted(set(pauses[when]) ^ {node[-1]})})
 
     def mark(path: Path) -> Mark:
-        live = [point for point in points if point.node == path[-1]]
+        live = [point for point in points if point.node == path[-1] and point.hits != point.hit_limit]
         return Mark(
             href=link(path),
             selected=list(path) == node,

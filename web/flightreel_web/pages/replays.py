@@ -22,7 +22,7 @@ from flightreel_web.pages.run import Offset
 from flightreel_web.pages.values import Part, value_response
 from flightreel_web.rendering import is_fragment, redirect, render
 from flightreel_web.views import result
-from flightreel_web.views.pauses import outcome
+from flightreel_web.views.pauses import history
 
 router = APIRouter()
 MOST_PAUSES = 1000
@@ -55,7 +55,7 @@ def replay_page(
         new=new,
         banner=result.banner(replay, comparison, waiting[0].name if waiting else None),
         cards=cards(collector, waiting),
-        decided=[(pause, *outcome(pause)) for pause in asked if not pause.waiting],
+        decided=history(asked),
         **_table(comparison, rows, fold, offset),
     )
 

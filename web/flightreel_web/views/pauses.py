@@ -53,8 +53,21 @@ class Card:
         return unfit_value(self.pause.detail, unfit, value, "value") if unfit and value is not None else None
 
 
-def outcome(pause: Pause) -> tuple[str, str]:
-    """How a pause that is over ended: in words, and as a tone."""
+def history(pauses: list[Pause]) -> list[tuple[Pause, str, str]]:
+    """Those that are over, as they were decided, each with how it ended: in words, and as a tone."""
+    ended: dict[str, tuple[Pause, str, str]] = {}
+    latest: dict[object, Pause] = {}
+    for pause in sorted(pauses, key=lambda pause: pause.created_at):
+        spot = pause.run_id, pause.step_id, pause.name
+        if pause.unfit and spot in latest:
+            ended[latest[spot].id] = latest[spot], "did not fit", "failed"
+        if not pause.waiting:
+            ended[pause.id] = pause, *_outcome(pause)
+        latest[spot] = pause
+    return sorted(ended.values(), key=lambda row: row[0].decided_at or row[0].created_at)
+
+
+def _outcome(pause: Pause) -> tuple[str, str]:
     decision = pause.decision
     if decision is None:
         return "no decision", "cancelled"
