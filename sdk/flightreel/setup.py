@@ -53,8 +53,7 @@ def init(
     """
     if sample_rate is not None and not 0 <= sample_rate <= 1:
         raise ValueError(f"sample_rate must be from 0 to 1, not {sample_rate!r}.")
-    if redact is not None or types is not None:
-        values.configure(types=types, redact=redact)
+    values.configure(types=types, redact=redact)
     if read_only is not None:
         read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
     init_callers.add(caller := sys._getframe(1).f_globals.get("__file__"))

@@ -144,3 +144,16 @@ def test_service_and_code_version_come_from_the_project_wherever_it_is_started(t
     git("worktree", "add", "../linked")
     git("pack-refs", "--all")
     assert python("-c", SHOW, cwd=tmp_path / "linked" / "src").stdout == expected
+
+
+def test_a_secret_that_its_neighbour_or_the_environment_gives_away_stays_in_the_process(app, sink):
+    code = """
+        os.environ["SEARCH_API_KEY"] = key = "7c1f" * 8
+        flightreel.init()
+        field = {"name": "password", "value": "tiger"}
+        run(input={"field": field, "fields": [field], "command": ["db", "--password", "tiger"], "note": key})
+        assert flightreel.flush(60)
+    """
+    app.run(code)
+    assert b"--password" in sink.received
+    assert b"tiger" not in sink.received and b"7c1f" * 8 not in sink.received

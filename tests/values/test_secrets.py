@@ -33,6 +33,13 @@ KEY = f"sk-proj-{RANDOM}"
         "private_key",
         "_api_key",
         "credentials",
+        "OPENAI_KEY",
+        "db_pass",
+        "password2",
+        "password_confirmation",
+        "user[password]",
+        "API_KEY_PROD",
+        "SecretString",
     ],
 )
 def test_a_secret_is_masked_by_its_field_name(name):
@@ -72,6 +79,9 @@ def test_a_secret_is_masked_by_its_field_name(name):
         },
         {"properties": {"password": {"type": "string", "title": "Password", "description": "The new one"}}},
         {"credentials": ["MD", "PhD"], "fields": ("password", "email"), "pass": "yes"},
+        {"routes": {"reset_password": "reset_node"}, "scores": {"password": 0.9}, "pwd": "/srv/app"},
+        {"name": "city", "value": RANDOM, "public_key": RANDOM, "page_token_2": RANDOM},
+        {"command": ["psql", "--password", "--host", "db"], "required": ["password", "email"]},
     ],
 )
 def test_ordinary_data_is_left_alone(data):
@@ -102,6 +112,22 @@ def test_ordinary_data_is_left_alone(data):
         "my password: {}",
         "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
         "密钥是sk-{}，请保密",
+        "Incorrect API key provided: {}.",
+        "Invalid token '{}'",
+        "Illegal header value b'{}\\n'",
+        "[('x-api-key', '{}')]",
+        "os.environ['API_KEY'] = '{}'",
+        "Command '['deploy', '--token', '{}']' failed",
+        "mysql --password {}",
+        "<wsse:Password Type='text'>{}</wsse:Password>",
+        "Cookie: theme=dark; sid={}",
+        "Authorization: ApiKey {}",
+        "AccountName=shop;AccountKey=/{}==;",
+        "https://{}@github.com/shop/app.git",
+        "https://api.telegram.org/bot123456789:AA{}/sendMessage",
+        "https://discord.com/api/webhooks/1234/{}",
+        "/callback?code={}",
+        "[(b'authorization', b'Basic {}')]",
     ],
 )
 def test_a_secret_is_masked_by_its_shape(template):
@@ -123,6 +149,11 @@ def test_a_secret_is_masked_by_its_shape(template):
         "Write to ann@example.com or see https://example.com:8443/@ann",
         "order 3f2b8c1e-9d4a-4f6b-8a2c-1e5d7f9b3a6c",
         'Use {"api_key": "<your key>"} or password={password}',
+        "connect(password=password, api_key=api_key)",
+        "usage: db [--password PASSWORD]. The --password option is optional.",
+        "http://localhost:8000?to=ann@example.com",
+        f"The cache key {RANDOM} expired, and the page token is {RANDOM}.",
+        "the secret project-apollo-2026-roadmap, <token>USD</token>",
     ],
 )
 def test_prose_and_code_are_left_alone(text):
@@ -133,6 +164,12 @@ def test_prose_and_code_are_left_alone(text):
 def test_a_secret_is_found_in_long_text(colons):
     prose = "说明: " * colons + "and so on " * 100
     assert values.mask_text(f"{prose}password: hunter2 {KEY}") == f"{prose}password: {MASK} {MASK}"
+
+
+def test_a_plain_word_is_masked_where_a_setting_holds_it():
+    assert "tiger" not in values.mask_text("db:\r\n  password: tiger\r\n  dsn: Uid=sa;Pwd=tiger;")
+    model = "class Login:\n    password: SecretStr\n    api_key: str\n"
+    assert values.mask_text(model) == model
 
 
 def test_masked_json_text_still_parses():
@@ -158,6 +195,9 @@ class Login:
         lambda key: {key: 1},
         lambda key: ChatPromptTemplate([("system", f"Use {key}")]),
         lambda _: [(b"authorization", RANDOM.encode()), ("x-api-key", RANDOM)],
+        lambda _: [["x-api-key", RANDOM], ["mysql", "--password", RANDOM]],
+        lambda _: {"name": "password", "value": RANDOM},
+        lambda _: {"auth": ("ann", RANDOM), "cookies": {"sid": RANDOM}},
         lambda _: {"api_keys": {"maps": RANDOM}, "passwords": [RANDOM], 1: 2},
     ],
 )
@@ -167,6 +207,15 @@ def test_no_container_lets_a_secret_out(make):
     assert RANDOM not in repr(json) + repr(values.decode(json))
     assert {kind for _, kind in values.lossy_paths(json)} == {"masked"}
     assert repr(value) == before
+
+
+def test_a_secret_that_the_environment_holds_is_masked_wherever_it_turns_up(monkeypatch):
+    monkeypatch.setenv("MISTRAL_API_KEY", f"{RANDOM}\n")
+    monkeypatch.setenv("JWT_SECRET", "the-name-of-the-shop")
+    monkeypatch.setenv("BUILD", RANDOM[::-1])
+    values.configure()
+    ordinary = f"the-name-of-the-shop {RANDOM[::-1]}"
+    assert values.mask_text(f"GET /v6/{RANDOM}/rates {ordinary}") == f"GET /v6/{MASK}/rates {ordinary}"
 
 
 def test_redact_adds_names_and_patterns():

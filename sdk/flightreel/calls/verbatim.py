@@ -22,10 +22,12 @@ def is_verbatim(value: Any) -> bool:
             if kind is str:
                 texts.append(item)
             elif kind is dict:
-                if not all(map(values.is_ordinary_key, item)):
+                if not all(map(values.is_ordinary_key, item)) or values.names_a_secret(item):
                     return False
                 below += item.values()
             elif kind is list:
+                if values.names_a_secret(item):
+                    return False
                 below += item
             elif not (item is None or (kind in (bool, int, float) and -_EXACT < item < _EXACT)):
                 return False

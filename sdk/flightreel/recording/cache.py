@@ -10,7 +10,7 @@ from flightreel import values
 from flightreel.recording import frames
 from flightreel.recording.watch import Watch, same, watch
 from flightreel.spanformat import Json
-from flightreel.values import Encoded, encode, is_ordinary_key
+from flightreel.values import Encoded, encode, is_ordinary_key, names_a_secret
 from flightreel.values.markers import CYCLE, TYPE
 
 _SCALARS = frozenset({int, float, bool, type(None), str})
@@ -80,7 +80,7 @@ class ValueCache:
                 if len(value) <= _CHUNKED_ITEMS:
                     return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
             elif len(value) <= _SHORT_LIST and all(map(_is_small, value)):
-                return list(map(encode, value))
+                return encode(value)
         elif kind is Encoded:
             return value.json
         elif _is_small(value):
@@ -96,6 +96,8 @@ class ValueCache:
 
     def _fields(self, fields: dict[Any, Any], inside: tuple[int, ...]) -> Json:
         """Takes over `fields`."""
+        if "value" in fields and names_a_secret(fields):
+            return encode(fields)
         for key in fields:
             if not is_ordinary_key(key):
                 # What a secret's name hides must not reach the spool as a text of its own.

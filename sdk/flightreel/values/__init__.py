@@ -10,7 +10,15 @@ from typing import Any, TypeAlias
 from flightreel.values import codecs, encoder, masking, names
 from flightreel.values.codecs import Codec
 from flightreel.values.decoder import decode
-from flightreel.values.encoder import Encoded, dumps, encode, is_ordinary_key, record_fields, stand_ins
+from flightreel.values.encoder import (
+    Encoded,
+    dumps,
+    encode,
+    is_ordinary_key,
+    names_a_secret,
+    record_fields,
+    stand_ins,
+)
 from flightreel.values.markers import MASK, InvalidValue, Opaque, UnavailableValue, UnknownType
 from flightreel.values.masking import Redact, mask_text
 from flightreel.values.names import module_name, type_name
@@ -38,6 +46,7 @@ __all__ = [
     "lossy_paths",
     "mask_text",
     "module_name",
+    "names_a_secret",
     "record_fields",
     "stand_ins",
     "type_name",
@@ -52,6 +61,7 @@ def configure(types: Types = None, redact: Redact = None) -> None:
     """Registers `types`, in addition to earlier ones. `redact`, if given, replaces earlier rules."""
     if redact is not None:
         masking.active = masking.Masker(redact)
+    masking.note_environment()
     for entry in [types] if isinstance(types, type) else types or ():
         match entry:
             case type():

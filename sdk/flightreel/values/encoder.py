@@ -24,6 +24,7 @@ MAX_DEPTH = 120
 _EXACT_IN_BROWSERS = 2**53 - 1
 _SHORTEST_SECRET = 6
 _CACHE_SIZE = 10_000
+_NAMES = (str, bytes)
 _is_id = re.compile(r"(?:lc_(?:run--)?)?[0-9a-f-]+").fullmatch  # every message has one
 
 Plan = Callable[["_Encoder", Any, int], Json]
@@ -109,6 +110,13 @@ def is_ordinary_key(key: object) -> bool:
     return True
 
 
+def names_a_secret(container: Any) -> bool:
+    """Whether one member of a dict or list says that another is a secret, so that they encode together."""
+    if type(container) is dict:
+        return "value" in container and masking.active.named_by(container) is not None
+    return bool(container) and type(container[0]) in _NAMES and bool(masking.active.named_items(container))
+
+
 def forget() -> None:
     """Drops what was worked out under earlier settings."""
     _plans.clear()
@@ -168,7 +176,9 @@ class _Encoder:
     def text(self, text: str) -> Json:
         length, masker = len(text), self.masker
         if not masker.reads_all_text and (
-            text.isascii() if length < _SHORTEST_SECRET else 32 <= length <= 44 and _is_id(text)
+            text.isascii()
+            if length < _SHORTEST_SECRET
+            else 32 <= length <= 44 and _is_id(text) and text not in masker.openings
         ):
             return text
         if length > MAX_SIZE:
@@ -185,7 +195,11 @@ class _Encoder:
         items, value = items.copy(), self.value
         if len(items) > 16 and set(map(type, items)) == {float} and math.isfinite(sum(items)):
             return items  # an embedding
-        return [value(item, depth) for item in items]
+        json = [value(item, depth) for item in items]
+        if items and type(items[0]) in _NAMES:
+            for at, name, level in self.masker.named_items(items):
+                json[at] = self.masker.field(name, level, json[at])
+        return json
 
     def mapping(self, mapping: dict[Any, Any], depth: int) -> Json:
         self.count(mapping)
@@ -215,6 +229,8 @@ class _Encoder:
                 json[name] = self.text(item)
             else:
                 json[name] = self.value(item, depth)
+        if "value" in fields and (named := self.masker.named_by(fields)):
+            json["value"] = self.masker.field(named, secrecy(named, self.masker.names), json["value"])
         return json
 
     def field(self, name: str, item: Any, depth: int) -> Json:
@@ -303,15 +319,7 @@ def _choose_plan(cls: type) -> Plan:
 
 
 def _tuple(encoder: _Encoder, value: tuple[Any, ...], depth: int) -> Json:
-    items = encoder.items(list(value), depth + 1)
-    if len(value) == 2 and type(value[0]) in (str, bytes) and len(value[0]) < 50:
-        # A header, as in `("authorization", "...")`; but `("password", "email")` is two names.
-        name = value[0] if isinstance(value[0], str) else value[0].decode("latin-1")
-        if not is_ordinary_key(name) and (level := secrecy(name, encoder.masker.names)):
-            items[1] = encoder.masker.field(
-                name, level if level is Secrecy.CHOSEN else Secrecy.LIKELY, items[1]
-            )
-    return {TYPE: "tuple", VALUE: items}
+    return {TYPE: "tuple", VALUE: encoder.items(list(value), depth + 1)}
 
 
 def _codec_plan(tag: str, simplify: Callable[[Any], Any]) -> Plan:

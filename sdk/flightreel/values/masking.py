@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from flightreel.spanformat import Json
@@ -21,11 +21,14 @@ from flightreel.values.secret_shapes import (
     mask_private_keys,
     mask_shapes,
     mask_url_passwords,
+    openings,
 )
 
 Rule: TypeAlias = str | re.Pattern[str] | Callable[..., Any]
 Redact: TypeAlias = Rule | Iterable[Rule] | None
 
+_LONGEST_NAME = 60
+_MOST_ARGUMENTS = 64
 _FOLD = bytes(range(256)).lower().replace(b":", b"=")
 _PADDING = b" \t\"'\\"
 _NAME_BACKWARDS = re.compile(r"[ \t]*[\"']?\\?([\w.-]+)")
@@ -33,18 +36,28 @@ _SEPARATOR = re.compile(r"[:=]")
 _ASSIGNED = re.compile(
     r"""[ \t]*(?:
         b?"(?P<double>(?:[^"\\\n]|\\.)*)" | b?'(?P<single>(?:[^'\\\n]|\\.)*)' | \\"(?P<escaped>[^"\n]*?)\\"
-      | (?:(?P<scheme>(?i:bearer|basic|token))[ ])?
+      | (?P<base64>/[\w+/]{16,}=+)
+      | (?:(?P<scheme>(?i:bearer|basic|token|apikey|api-key|key|bot))[ ])?
         (?P<bare>[^\s"'\\&,;<>()\[\]{}$=/:][^\s"'\\&,;<>()\[\]{}]*+)(?![(\[])
     )""",
     re.VERBOSE,
 )
-_CODE = re.compile(r"None|null|[Tt]rue|[Ff]alse|\*+|[a-z_]+(?:\.[A-Za-z_]+)+")
+_COOKIES = re.compile(r"""[ \t]*(?P<all>[\w.-]+=[^\s"'\\;]*(?:; ?[\w.-]+=[^\s"'\\;]*)+)""")
+_OPTION = re.compile(
+    r"""--([A-Za-z][\w-]{1,60}+)(?: +|["'], ?(?=["']))(?P<quote>["']?)(?![-$<{\[])([^\s"'\\]+)"""
+)
+_SECRET_CLOSING_TAG = re.compile(r"</[\w:.-]++(?i:(?<=word)|(?<=key)|(?<=token)|(?<=secret))>")
+_ELEMENT = re.compile(r"<(?:\w{1,20}:)?([\w.-]{1,60})(?: [^<>]{0,300}+)?>([^<>]{1,2000}+)</")
+_CODE = re.compile(
+    r"None|null|[Tt]rue|[Ff]alse|str|string|bytes|SecretStr|required|optional|\*+|[a-z_]+(?:\.[A-Za-z_]+)+"
+)
 _PLACEHOLDER = re.compile(r"\$?\{+[\w. ]*\}+|<[\w -]+>")
 
 
 class Masker:
     def __init__(self, redact: Redact = None) -> None:
         self.names: tuple[str, ...] = ()
+        self.openings = openings()
         self.patterns: list[re.Pattern[str]] = []
         self.text_hooks: list[Callable[[str], Any]] = []
         self.field_hooks: list[Callable[[str, Any], Any]] = []
@@ -78,9 +91,11 @@ class Masker:
     def text(self, text: str, utf8: bytes, *, hooks: bool = True) -> str:
         """`text` without its secrets. `utf8` is the same text, in which the quick checks look."""
         if len(utf8) >= 16 and LONG_WORD in (words := utf8.translate(WORD_BYTES)):
-            text = mask_shapes(text, words)
-        if "-" in text and "-----BEGIN " in text:
-            text = mask_private_keys(text)
+            text = mask_shapes(text, words, self.openings)
+        if "-" in text and "--" in text:
+            text = _OPTION.sub(self._without_value, mask_private_keys(text))
+        if "<" in text and (self.names or _SECRET_CLOSING_TAG.search(text)):
+            text = _ELEMENT.sub(self._without_value, text)
         if ":" in text or "=" in text:
             if "@" in text:
                 text = mask_url_passwords(text)
@@ -94,6 +109,28 @@ class Masker:
                 text = _through(hook, text)
         return text
 
+    def _without_value(self, found: re.Match[str]) -> str:
+        """For `--password x` and `<password>x</password>`: the first group names the last."""
+        last = found.re.groups
+        level, value = secrecy(found[1], self.names), found[last]
+        if not level or MASK in value or _PLACEHOLDER.fullmatch(value):
+            return found[0]
+        # `--password PASSWORD` and `the --password option` are help, not a command.
+        doubtful = found.re is _OPTION and not found["quote"]
+        if doubtful and normalise(value) == normalise(found[1]):
+            return found[0]
+        if not (
+            looks_like_credential(value)
+            if level is Secrecy.LIKELY
+            else not doubtful or _could_be_secret(value)
+        ):
+            return found[0]
+        return (
+            found.string[found.start() : found.start(last)]
+            + MASK
+            + found.string[found.end(last) : found.end()]
+        )
+
     def _mask_assignments(self, text: str) -> str:
         """Masks `password=x` and `"api_key": "x"`, as in a query, a header, a repr or JSON."""
         pieces: list[str] = []
@@ -103,21 +140,53 @@ class Masker:
             lead = text[max(done, at - 60) : at]
             name = _NAME_BACKWARDS.match(lead[::-1])
             level = secrecy(name[1][::-1], self.names) if name else None
-            assigned = _ASSIGNED.match(text, at + 1) if level else None
-            if (
-                level
-                and assigned
-                and _is_secret(level, assigned, tight=separator[0] == "=" and lead[-1] != " ")
-            ):
-                begin, end = assigned.span(assigned.lastgroup or 0)
-                pieces += text[done:begin], MASK
-                done = end
+            if not (name and level):
+                continue
+            word = name[1][::-1].lower()
+            assigned = _COOKIES.match(text, at + 1) if word.endswith("cookie") else None
+            if not assigned:
+                assigned = _ASSIGNED.match(text, at + 1)
+                tight = separator[0] == "=" and lead[-1] != " "
+                if not (
+                    assigned and _is_secret(word, level, assigned, tight=tight or _is_setting(lead, assigned))
+                ):
+                    continue
+            begin, end = assigned.span(assigned.lastgroup or 0)
+            pieces += text[done:begin], MASK
+            done = end
         return "".join([*pieces, text[done:]])
+
+    def named_by(self, fields: Mapping[Any, Any]) -> str | None:
+        """The secret's name, if these are like `{"name": "password", "value": ...}`."""
+        name = fields.get("name")
+        if type(name) is not str:
+            name = fields.get("key")
+        return name if type(name) is str and len(name) < _LONGEST_NAME and secrecy(name, self.names) else None
+
+    def named_items(self, items: Sequence[Any]) -> list[tuple[int, str, Secrecy]]:
+        """The places that the item before gives away: in a header's pair, or after `--password`."""
+        found = []
+        for at, item in enumerate(items[: min(len(items) - 1, _MOST_ARGUMENTS)], 1):
+            if type(item) in (str, bytes) and len(item) < _LONGEST_NAME:
+                name = item if type(item) is str else item.decode("latin-1")
+                is_option = name.startswith("--") and type(items[at]) is str and items[at][:1] != "-"
+                if (is_option or len(items) == 2) and (level := secrecy(name, self.names)):
+                    # `("password", "email")` is two names.
+                    found.append(
+                        (at, name, level if is_option or level is Secrecy.CHOSEN else Secrecy.LIKELY)
+                    )
+        return found
 
     def field(self, name: str, level: Secrecy | None, json: Json) -> Json:
         """The encoded value of a field, without what its name gives away."""
         if level is not None:
-            json = _mask_field(json, level, opens=level is Secrecy.CERTAIN or "credential" in name.lower())
+            word = name.lower()
+            if word == "auth" and _is_login(json):
+                json = {**json, VALUE: [json[VALUE][0], {TYPE: MASKED}]}
+            elif word == "pwd" and not (isinstance(json, str) and json.startswith(("/", "~"))):
+                level = Secrecy.CERTAIN  # unless it is the working directory
+            opens = level is Secrecy.CERTAIN or "credential" in word or word == "cookies"
+            json = _mask_field(json, level, opens=opens)
         for hook in self.field_hooks:
             if isinstance(json, str | int | float):
                 json = _through(hook, name, json)
@@ -144,7 +213,24 @@ def _through(hook: Callable[..., Any], *arguments: Any) -> Any:
     return str(result) if MASK in result else result + MASK
 
 
-def _is_secret(level: Secrecy, assigned: re.Match[str], *, tight: bool) -> bool:
+def _is_setting(lead: str, assigned: re.Match[str]) -> bool:
+    """A line of YAML such as `password: x`, where even a plain word is meant."""
+    _, newline, name = lead.rpartition("\n")
+    name, colon = name.lstrip(" -"), assigned.string[assigned.start() - 1] == ":"
+    alone = assigned.string[assigned.end() : assigned.end() + 1] in ("", "\r", "\n")
+    return bool(newline and colon and alone and name.isidentifier() and (name.islower() or name.isupper()))
+
+
+def _is_login(json: Json) -> bool:
+    """`auth=(user, password)`, as HTTP clients take it."""
+    return tag_of(json) == "tuple" and [type(item) for item in json[VALUE]] == [str, str]
+
+
+def _could_be_secret(word: str) -> bool:
+    return looks_like_credential(word.rstrip(".!?")) or (len(word) > 5 and any(map(str.isdigit, word)))
+
+
+def _is_secret(name: str, level: Secrecy, assigned: re.Match[str], *, tight: bool) -> bool:
     value = assigned[assigned.lastgroup or 0]
     if not value or MASK in value or _PLACEHOLDER.fullmatch(value):
         return False
@@ -152,13 +238,15 @@ def _is_secret(level: Secrecy, assigned: re.Match[str], *, tight: bool) -> bool:
         return True
     if assigned["scheme"]:
         return not (value.isalpha() and value.islower())
-    if assigned["bare"] and _CODE.fullmatch(value):
+    if assigned["bare"] and (value.lower() == name or _CODE.fullmatch(value)):
         return False
-    if level is Secrecy.LIKELY:
+    if assigned["base64"]:
+        return True
+    if level is Secrecy.LIKELY and name != "pwd":
         return looks_like_credential(value)
     # After `Password: ` or `password = `, a bare word is more often prose or code.
     if assigned["bare"] and not tight:
-        return looks_like_credential(value.rstrip(".!?")) or (len(value) > 5 and any(map(str.isdigit, value)))
+        return _could_be_secret(value)
     return True
 
 
@@ -183,11 +271,16 @@ def _mask_field(json: Json, level: Secrecy, *, opens: bool) -> Json:
             for key, item in json.items()
         }
     if level is Secrecy.CERTAIN:
-        return json if isinstance(json, bool) else {TYPE: MASKED}
+        return json if isinstance(json, bool | float) else {TYPE: MASKED}
     return {TYPE: MASKED} if isinstance(json, str) and looks_like_credential(json) else json
 
 
 active = Masker()
+
+
+def note_environment() -> None:
+    """From now on, the secrets that the environment holds are masked wherever they turn up."""
+    active.openings = openings()
 
 
 def mask_text(text: str) -> str:

@@ -1,11 +1,13 @@
-"""Finds credentials in text by their well-known shapes."""
+"""Finds credentials in text: by their well-known shapes, by what introduces them, and by their value."""
 
+import os
 import re
 import string
 
 import ahocorasick
 
 from flightreel.values.markers import MASK
+from flightreel.values.secret_names import looks_generated, secrecy
 
 # Each pattern is tried where one of its openings occurs. Its group, or else all of it, is the secret.
 _SHAPES = {
@@ -17,6 +19,13 @@ _SHAPES = {
     ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "lsv2_", "frk_"): r"\w{24,}",
     ("hf_", "gsk_", "npm_", "r8_", "xai-", "pplx-", "shpat_"): r"[a-z8]+[_-][A-Za-z\d]{30,}",
     ("glpat-", "tvly-", "pcsk_", "nvapi-", "pypi-AgE", "GOCSPX-"): r"[\w-]{24,}",
+    ("dckr_pat_", "lin_api_", "sb_secret_", "dop_v1_", "ATATT3"): r"[\w-]{28,}",
+    ("ntn_", "sk_", "csk-", "e2b_"): r"[a-z2]+[_-][A-Za-z\d]{40,}",
+    ("dapi",): r"dapi[\da-f]{32}",
+    ("hvs.",): r"hvs\.[\w-]{24,}",
+    (":AA",): r"(?<=\d{8}):(AA[\w-]{30,})",  # a Telegram bot's, which is part of every URL
+    ("discord.com/api/webhooks/",): r"[a-z./]+\d+/([\w-]{20,})",
+    (";jsessionid=",): r";\w+=([\w.-]{16,})",
     ("xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"): r"[\w-]{20,}",
     ("AKIA", "ASIA"): r"(?<![+/])[A-Z\d]{20}(?![\w+/])",
     ("AIza",): r"(?<![+/])[\w-]{35,45}(?![\w+/-])",
@@ -26,15 +35,11 @@ _SHAPES = {
     ("Bearer ", "bearer "): r"\w+ ((?=[a-z-]{0,40}[A-Z\d_]|\w{24})[\w.~+/-]{16,}=*)",
     ("hooks.slack.com/services/",): r"[a-z.]+/services/([\w/]{20,})",
     ("key=", "sig=", "appid=", "Signature="): r"(?<=[?&-])\w+=([\w%-]{20,})",
+    ("code=",): r"(?<=[?&])code=((?=[a-z_-]*[A-Z\d])(?![A-Z_]+\b)[\w%.~/-]{20,})",
 }
-_OPENINGS = ahocorasick.Automaton()
-for _openings, _pattern in _SHAPES.items():
-    for _opening in _openings:
-        _OPENINGS.add_word(_opening, (len(_opening) - 1, _pattern))
-_OPENINGS.make_automaton()
 
 # The middle of a word is no opening, but what follows an escape such as `\n` or `%20` is.
-_INSIDE_WORD = re.compile(r"(?<=[A-Za-z\d])(?<!\\[nrt])(?<!%[\dA-F]{2})")
+_INSIDE_WORD = re.compile(r"(?<=[A-Za-z\d])(?<!\\[nrt])(?<!%[\dA-F]{2})[A-Za-z\d]")
 
 # Every shape holds a run of 16 such characters and prose holds none, which is far quicker to check.
 WORD_BYTES = bytes(
@@ -42,13 +47,35 @@ WORD_BYTES = bytes(
     for byte in range(256)
 )
 LONG_WORD = b"w" * 16
-_LONGEST_LEAD = len("Signature=")
+_LONGEST_LEAD = len(";jsessionid=")
+_SECRET_VALUE = re.compile(r"[\w.+/~%-]{16,500}=*", re.ASCII)
+
+# Matched backwards from a long word, so that it is tried at one place only: `API key provided: '`.
+_INTRODUCTION_BACKWARDS = re.compile(
+    r"""(?: cisaB)?(?:["']b?)?[ \t]*(?:,(?=["'])|>?[:=\uff1a])?[ \t]*\]?["']?(?:(?:si|saw|dedivorp) )?"""
+    r"(?:(?P<header>eulav redaeh)|(?P<name>(?i:yek|nekot|terces|drowssap|noitazirohtua)[\w-]*(?: [A-Za-z]+)?))"
+)
 
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]+-----|\Z)")
-_URL_PASSWORD = re.compile(r"://[^\s:/@\"']{0,200}:(?![{$<\[])([^\s/\"']{1,500})@(?=[\w\[/])")
+_URL_TOKEN = re.compile(r"://(?=[a-z_-]{0,40}[A-Z\d])[\w-]{20,500}+@")
+_URL_PASSWORD = re.compile(r"://[^\s:/@\"']{0,200}:(?![{$<\[]|\d{1,5}[?#])([^\s/\"']{1,500})@(?=[\w\[/])")
 
 
-def mask_shapes(text: str, words: bytes) -> str:
+def openings() -> ahocorasick.Automaton:
+    """Of the shapes, and of the secrets that the environment holds now, which may have any shape."""
+    found = ahocorasick.Automaton()
+    for starts, pattern in _SHAPES.items():
+        for start in starts:
+            found.add_word(start, (len(start) - 1, pattern))
+    for name, value in os.environ.copy().items():
+        if _SECRET_VALUE.fullmatch(value := value.strip()) and secrecy(name, ()) and looks_generated(value):
+            start = value.rstrip("=")
+            found.add_word(start, (len(start) - 1, f"{re.escape(start)}=*"))
+    found.make_automaton()
+    return found
+
+
+def mask_shapes(text: str, words: bytes, known: ahocorasick.Automaton) -> str:
     """`words` is the text's UTF-8, translated by WORD_BYTES."""
     if not text.isascii():
         words = text.encode("ascii", "replace").translate(WORD_BYTES)  # one byte a character
@@ -57,7 +84,7 @@ def mask_shapes(text: str, words: bytes) -> str:
     while (word := words.find(LONG_WORD, word_end)) >= 0:
         word_end = space if (space := words.find(b" ", word)) >= 0 else len(words)
         lead = max(0, word - _LONGEST_LEAD)
-        for last, (length, pattern) in _OPENINGS.iter(text[lead:word_end]):
+        for last, (length, pattern) in known.iter(text[lead:word_end]):
             start = lead + last - length
             if start < done or _INSIDE_WORD.match(text, start):
                 continue
@@ -65,7 +92,16 @@ def mask_shapes(text: str, words: bytes) -> str:
                 begin, end = found.span(found.lastindex or 0)
                 pieces += text[done:begin], MASK
                 done = end
+        if done <= word and _is_introduced(text, word) and looks_generated(text[word:word_end]):
+            pieces += text[done:word], MASK
+            done = word + len(text[word:word_end].rstrip("."))
     return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def _is_introduced(text: str, word: int) -> bool:
+    """Whether a secret's name comes just before, as in a message, a command line or a list of headers."""
+    found = word and _INTRODUCTION_BACKWARDS.match(text[max(0, word - 60) : word][::-1])
+    return bool(found and (found["header"] or secrecy(found["name"][::-1], ())))
 
 
 def mask_private_keys(text: str) -> str:
@@ -73,4 +109,5 @@ def mask_private_keys(text: str) -> str:
 
 
 def mask_url_passwords(text: str) -> str:
+    text = _URL_TOKEN.sub(f"://{MASK}@", text)
     return _URL_PASSWORD.sub(lambda found: f"{text[found.start() : found.start(1)]}{MASK}@", text)
