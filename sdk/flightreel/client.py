@@ -9,6 +9,7 @@ import urllib3
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from flightreel.connections import pool_for
 from flightreel.models import Run, StepDetail
 from flightreel.replay.recording import Recording, RecordingIndex
 
@@ -53,7 +54,7 @@ class Client:
     def __init__(self, endpoint: str, api_key: str | None = None) -> None:
         self.endpoint = endpoint.rstrip("/")
         self.api_key = api_key
-        self._pool = urllib3.PoolManager(maxsize=8, retries=False)
+        self._pool: urllib3.PoolManager | None = None
 
     def send(
         self,
@@ -68,6 +69,7 @@ class Client:
         if self.api_key:
             headers["Authorization"] = f"Bearer {self.api_key}"
         try:
+            self._pool = self._pool or pool_for(self.endpoint, maxsize=8)
             response = self._pool.request(
                 method,
                 self.endpoint + path,

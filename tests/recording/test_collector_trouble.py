@@ -1,8 +1,10 @@
 """Whatever the collector or the disk does, the application runs on and nothing is lost uncounted."""
 
+import base64
 import re
 import socket
 import time
+from email.utils import formatdate
 from itertools import pairwise
 
 import pytest
@@ -11,6 +13,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
+from flightreel.connections import pool_for
+from flightreel.recording.transport import Transport, Undelivered
 from tests.support.processes import Server
 from tests.support.waiting import until
 
@@ -242,3 +246,28 @@ def test_many_concurrent_runs_use_few_file_descriptors(app, sink):
         assert flightreel.flush(60)
     """)
     assert [steps[0].status for steps in sink.runs()] == ["ok"] * 300
+
+
+def test_a_remote_collector_is_reached_through_the_proxy_of_the_environment(app, sink):
+    proxy = sink.url.replace("//", "//ann:p%40ss@")
+    app.run(TEN_RUNS, FLIGHTREEL_ENDPOINT="http://collector.invalid", http_proxy=proxy, no_proxy="other")
+    assert len(names(sink)) == 10
+    assert sink.headers[-1]["Host"] == "collector.invalid"
+    assert base64.b64decode(sink.headers[-1]["proxy-authorization"].split()[1]) == b"ann:p@ss"
+
+
+def test_only_a_remote_collector_has_a_proxy(monkeypatch):
+    monkeypatch.setenv("https_proxy", "127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", ".inside.invalid")
+    hosts = ["outside.invalid", "reel.inside.invalid:4380", "localhost", "127.0.0.1:4380", "[::1]"]
+    assert [host for host in hosts if pool_for(f"https://{host}").proxy] == ["outside.invalid"]
+    monkeypatch.setenv("https_proxy", "socks5://ann:tiger@127.0.0.1:9")
+    with pytest.raises(ValueError, match=r"^HTTPS_PROXY is not an http:// or https:// URL$"):
+        pool_for("https://outside.invalid")
+
+
+def test_retry_after_may_be_a_date(sink):
+    sink.answer = lambda spans: (503, {"Retry-After": formatdate(time.time() + 3600, usegmt=True)}, b"")
+    with pytest.raises(Undelivered) as refusal:
+        Transport(sink.url, None).send(ExportTraceServiceRequest())
+    assert refusal.value.retry_after == 60

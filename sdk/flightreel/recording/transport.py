@@ -13,6 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from flightreel import faults
+from flightreel.connections import pool_for
 from flightreel.recording import clock, folders
 
 if sys.version_info >= (3, 14):
@@ -45,7 +46,7 @@ class Transport:
         self._refused = 0
         self._endpoint = endpoint
         self._timeout = urllib3.Timeout(connect=min(timeout, 5), read=timeout)
-        self._pool = urllib3.PoolManager(retries=False)
+        self._pool: urllib3.PoolManager | None = None
         self._compressor = zstd.ZstdCompressor(options=_ZSTD)
         self._errors = 0
 
@@ -64,7 +65,8 @@ class Transport:
         return self._refused
 
     def close(self) -> None:
-        self._pool.clear()
+        if self._pool:
+            self._pool.clear()
 
     def _narrow(self, request: ExportTraceServiceRequest, refusal: urllib3.BaseHTTPResponse) -> None:
         """Halve a refused request, until what is refused is a single span."""
@@ -91,12 +93,13 @@ class Transport:
             )
         body = self._compressor.compress(request.SerializeToString(), zstd.ZstdCompressor.FLUSH_FRAME)
         try:
+            self._pool = self._pool or pool_for(self._endpoint)
             with _untraced():
                 url = f"{self._endpoint}/v1/traces"
                 return self._pool.request(
                     "POST", url, body=body, headers=headers, timeout=self._timeout, redirect=False
                 )
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise Undelivered(
                 f"The collector at {self._endpoint} does not answer ({error.__cause__ or error}). "
                 "Start `flightreel serve`, or set FLIGHTREEL_ENDPOINT."
@@ -111,10 +114,7 @@ class Transport:
                 cause="key",
             )
         if status == 429 or status >= 500:
-            wait = response.headers.get("Retry-After", "")
-            raise Undelivered(
-                f"{answered}.", retry_after=min(int(wait), _MAX_RETRY_AFTER) if wait.isdecimal() else 0
-            )
+            raise Undelivered(f"{answered}.", retry_after=_retry_after(response))
         # A proxy's sign-in page is no acknowledgement.
         if status >= 300 or "html" in response.headers.get("Content-Type", ""):
             raise Undelivered(f"{answered} {_excerpt(response)}: check FLIGHTREEL_ENDPOINT.")
@@ -163,6 +163,14 @@ def _halves(request: ExportTraceServiceRequest) -> list[ExportTraceServiceReques
         half.resource_spans.add(resource=groups[0].resource).scope_spans.add(scope=scope.scope, spans=spans)
         halves.append(half)
     return halves
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
+    """The header holds seconds or a date."""
+    try:
+        return min(urllib3.Retry().get_retry_after(response) or 0, _MAX_RETRY_AFTER)
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _excerpt(response: urllib3.BaseHTTPResponse) -> str:
