@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import timedelta
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Literal
 from urllib.parse import urlsplit
@@ -18,6 +19,7 @@ def default_database() -> str:
     return f"sqlite:///{user_data_path('flightreel', appauthor=False) / 'flightreel.db'}"
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str | None) -> bool:
     try:
         return ip_address(host or "").is_loopback

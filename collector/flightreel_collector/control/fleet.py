@@ -5,12 +5,20 @@ import time
 from collections import defaultdict
 from typing import Protocol
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from flightreel.protocol import RunnerInfo
 from flightreel.runner.wire import is_framework
 from flightreel_collector.control.rows import Row, moment
 from flightreel_collector.control.tables import offers, runners
+
+_ALIVE = runners.c.alive_until > bindparam("now")
+_NEWEST_FIRST = select(runners).where(_ALIVE).order_by(runners.c.started_at.desc())
+_OFFERED = (
+    select(*offers.c["runner_id", "graph_id", "name", "module"])
+    .join(runners, runners.c.id == offers.c.runner_id)
+    .where(_ALIVE)
+)
 
 
 class Identity(Protocol):
@@ -26,15 +34,11 @@ class Fleet:
     """The runners that are connected at one moment."""
 
     def __init__(self, connection: Connection) -> None:
-        alive = runners.c.alive_until > time.time()
-        newest_first = select(runners).where(alive).order_by(runners.c.started_at.desc())
-        self.runners = connection.execute(newest_first).all()
+        now = {"now": time.time()}
+        self.runners = connection.execute(_NEWEST_FIRST, now).all()
         self.public = [runner for runner in self.runners if not runner.private]
         self._offers: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        offered = select(offers.c.runner_id, offers.c.graph_id, offers.c.name, offers.c.module)
-        for offer in connection.execute(
-            offered.join(runners, runners.c.id == offers.c.runner_id).where(alive)
-        ):
+        for offer in connection.execute(_OFFERED, now):
             self._offers[offer.runner_id, offer.name].append(offer)
 
     def offer(self, runner: Row, graph: Identity) -> Row | None:

@@ -5,9 +5,10 @@ import json
 import secrets
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
-from sqlalchemy import Connection, Select, Table, select
+from sqlalchemy import Connection, Select, Table, bindparam, select
 from sqlalchemy import Row as TypedRow
 
 from flightreel.models import Page
@@ -29,8 +30,13 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
+@cache
+def _by_id(table: Table) -> Select[*tuple[Any, ...]]:
+    return select(table).where(table.c.id == bindparam("row"))
+
+
 def fetch(connection: Connection, table: Table, row_id: str, what: str) -> Row:
-    row = connection.execute(select(table).where(table.c.id == row_id)).first()
+    row = connection.execute(_by_id(table), {"row": row_id}).first()
     if row is None:
         raise NotFound(f"There is no {what} {row_id!r}.")
     return row

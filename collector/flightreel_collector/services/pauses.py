@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
 from flightreel.models import Page
 from flightreel.protocol import LEASE_SECONDS, Decision, Pause, Question
@@ -17,6 +17,9 @@ from flightreel_collector.control.tables import pauses, replays
 from flightreel_collector.errors import Conflict, Forbidden, Invalid
 from flightreel_collector.services import breakpoints
 from flightreel_collector.services.changes import Probe, Topic
+
+_CLOSE = update(pauses).where(~pauses.c.closed).values(closed=True)
+_CLOSE_OF_REPLAY = _CLOSE.where(pauses.c.replay_id == bindparam("replay"))
 
 
 def waiting() -> ColumnElement[bool]:
@@ -150,7 +153,11 @@ def withdraw(collector: Collector, who: Principal, pause_id: str) -> Pause:
 
 
 def close_where(connection: Connection, which: ColumnElement[bool]) -> None:
-    connection.execute(update(pauses).where(which, ~pauses.c.closed).values(closed=True))
+    connection.execute(_CLOSE.where(which))
+
+
+def close_of_replay(connection: Connection, replay_id: str) -> None:
+    connection.execute(_CLOSE_OF_REPLAY, {"replay": replay_id})
 
 
 def close_silent(collector: Collector) -> None:

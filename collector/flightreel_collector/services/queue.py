@@ -7,7 +7,7 @@ most once, whichever collectors and runners compete for it.
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
 from flightreel.models import GraphInfo, StepDetail
 from flightreel.protocol import LEASE_SECONDS, BatchRequest, Finding, Job, Outcome, ReplayRequest
@@ -17,7 +17,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.control.fleet import Fleet
 from flightreel_collector.control.leases import Lease, renew
 from flightreel_collector.control.rows import Row, fetch
-from flightreel_collector.control.tables import batches, graphs, pauses, replays
+from flightreel_collector.control.tables import batches, graphs, replays
 from flightreel_collector.errors import Conflict, Forbidden
 from flightreel_collector.services import findings, runners, runs
 from flightreel_collector.services import pauses as pause_service
@@ -37,6 +37,37 @@ _QUEUED = (
     .order_by(replays.c.created_at)
 )
 
+# Every replay of a batch runs these, and building a statement costs more than running it.
+_THIS = replays.c.id == bindparam("replay")
+_RUNNING = replays.c.status == "running"
+_STATUS = select(replays.c.status).where(_THIS)
+_NEXT = select(replays.c.next_id).where(_THIS)
+_JOB = select(*replays.c["run_id", "request", "batch_id"], *_IDENTITY).select_from(_WITH_GRAPH).where(_THIS)
+_CHANGE = update(replays).where(_THIS)
+_CHANGE_IF_QUEUED = _CHANGE.where(replays.c.status == "queued")
+_STATES = select(*replays.c["id", "status", "cancelled_by"]).where(
+    replays.c.id.in_(bindparam("ids", expanding=True))
+)
+_UNFINISHED = (
+    select(replays.c.batch_id, func.count())
+    .where(replays.c.batch_id.in_(bindparam("ids", expanding=True)), replays.c.status.in_(OPEN))
+    .group_by(replays.c.batch_id)
+)
+_FOLLOWING = (
+    select(replays.c.id, replays.c.graph_id)
+    .where(replays.c.batch_id == bindparam("batch"), replays.c.status == "waiting")
+    .order_by(replays.c.position)
+    .limit(1)
+)
+_THIS_BATCH = batches.c.id == bindparam("batch")
+_LOCK_BATCH = select(batches.c.id).where(_THIS_BATCH).with_for_update()
+_SPEND = (
+    update(batches)
+    .where(_THIS_BATCH)
+    .values(tokens=batches.c.tokens + bindparam("spent"))
+    .returning(batches.c.request, batches.c.tokens)
+)
+
 
 def _claimable(connection: Connection) -> dict[str, list[str]]:
     """The queued replays that each runner may take, oldest first."""
@@ -50,14 +81,11 @@ def _claimable(connection: Connection) -> dict[str, list[str]]:
 
 
 def _read_states(connection: Connection, ids: list[str]) -> dict[str, object]:
-    states = select(replays.c.id, replays.c.status, replays.c.cancelled_by).where(replays.c.id.in_(ids))
-    return {row.id: tuple(row) for row in connection.execute(states)}
+    return {row.id: tuple(row) for row in connection.execute(_STATES, {"ids": ids})}
 
 
 def _read_progress(connection: Connection, batch_ids: list[str]) -> dict[str, object]:
-    unfinished = (replays.c.batch_id.in_(batch_ids), replays.c.status.in_(OPEN))
-    query = select(replays.c.batch_id, func.count()).where(*unfinished).group_by(replays.c.batch_id)
-    return {row[0]: row[1] for row in connection.execute(query)}
+    return {row[0]: row[1] for row in connection.execute(_UNFINISHED, {"ids": batch_ids})}
 
 
 WORK = Probe(lambda connection, _: _claimable(connection), every=0.05)
@@ -95,9 +123,7 @@ def claim(collector: Collector, who: Principal, runner_id: str) -> Job | None:
 
 
 def job(connection: Connection, replay_id: str) -> Job:
-    own = (replays.c.run_id, replays.c.request, replays.c.batch_id)
-    query = select(*own, *_IDENTITY).select_from(_WITH_GRAPH).where(replays.c.id == replay_id)
-    row = connection.execute(query).one()
+    row = connection.execute(_JOB, {"replay": replay_id}).one()
     return Job(
         id=replay_id,
         run_id=row.run_id,
@@ -153,19 +179,21 @@ def finish(collector: Collector, who: Principal, replay_id: str, report: Report)
             collector, BatchRequest.model_validate_json(batch.request), row, report.outcome
         )
     with collector.db.write() as connection:
-        running = replays.c.status == "running"
         end(
             connection,
             row,
             report.outcome,
-            only_if=running,
+            only_if=_RUNNING,
             hand_over=report.more,
             tokens=tokens,
             finding=finding,
         )
-        next_id = batch and connection.scalar(select(replays.c.next_id).where(replays.c.id == replay_id))
+        next_id = batch and connection.scalar(_NEXT, {"replay": replay_id})
         receipt = Receipt(next=job(connection, next_id) if next_id else None)
-    wake(collector)
+    if receipt.next:  # the queue is as it was, and nobody attends a batch
+        collector.changes.poke(STATE)
+    else:
+        wake(collector)
     return receipt
 
 
@@ -182,20 +210,19 @@ def end(
     """False if the replay was not in the state that `only_if` asks for."""
     if row.batch_id:
         lock_batch(connection, row.batch_id)
-    this = replays.c.id == row.id
-    was_waiting = row.batch_id and connection.scalar(select(replays.c.status).where(this)) == "waiting"
-    if not end_all(
-        connection, this & only_if, outcome, tokens=tokens, finding=finding and finding.model_dump_json()
-    ):
+    this = {"replay": row.id}
+    was_waiting = row.batch_id and connection.scalar(_STATUS, this) == "waiting"
+    facts = ending(outcome) | {"tokens": tokens, "finding": finding and finding.model_dump_json()}
+    if not connection.execute(_CHANGE.where(only_if), this | facts).rowcount:
         return False
-    pause_service.close_where(connection, pauses.c.replay_id == row.id)
+    pause_service.close_of_replay(connection, row.id)
     if row.batch_id and not was_waiting:
         _advance_batch(connection, row, tokens, hand_over)
     return True
 
 
-def end_all(connection: Connection, which: ColumnElement[bool], outcome: Outcome, **facts: object) -> int:
-    return connection.execute(update(replays).where(which).values(**ending(outcome), **facts)).rowcount
+def end_all(connection: Connection, which: ColumnElement[bool], outcome: Outcome) -> int:
+    return connection.execute(update(replays).where(which).values(ending(outcome))).rowcount
 
 
 def ending(outcome: Outcome) -> dict[str, object]:
@@ -210,7 +237,7 @@ def ending(outcome: Outcome) -> dict[str, object]:
 
 def lock_batch(connection: Connection, batch_id: str) -> None:
     """Whoever changes a batch's replays takes its row first, so that two writers cannot deadlock."""
-    connection.execute(select(batches.c.id).where(batches.c.id == batch_id).with_for_update())
+    connection.execute(_LOCK_BATCH, {"batch": batch_id})
 
 
 def give_up_on_silent(collector: Collector) -> None:
@@ -218,13 +245,13 @@ def give_up_on_silent(collector: Collector) -> None:
     now = time.time()
     overdue = replays.c.alive_until < now
     with collector.db.read() as connection:
-        dead = connection.execute(select(replays).where(replays.c.status == "running", overdue)).all()
+        dead = connection.execute(select(replays).where(_RUNNING, overdue)).all()
         queued = connection.execute(_QUEUED.where(overdue)).all()
         fleet = Fleet(connection) if queued else None
     for row in dead:
         gone = Outcome(status="unfinished", error="Its runner went silent. A replay is never retried.")
         with collector.db.write() as connection:
-            end(connection, row, gone, only_if=(replays.c.status == "running") & overdue)
+            end(connection, row, gone, only_if=_RUNNING & overdue)
         wake(collector)
     for replay in queued:
         if fleet and (obstacle := fleet.obstacle(replay, replay.owner, replay.runner_id)):
@@ -245,32 +272,29 @@ def _refuse(collector: Collector, replay_id: str, obstacle: str) -> None:
 
 def _advance_batch(connection: Connection, ended: Row, tokens: int, hand_over: bool) -> None:
     """Let the next replay take the place of the one that ended."""
-    own = batches.c.id == ended.batch_id
-    counted = update(batches).where(own).values(tokens=batches.c.tokens + tokens)
-    batch = connection.execute(counted.returning(batches.c.request, batches.c.tokens)).one()
+    own = {"batch": ended.batch_id}
+    batch = connection.execute(_SPEND, own | {"spent": tokens}).one()
     budget = BatchRequest.model_validate_json(batch.request).token_budget
-    siblings = replays.c.batch_id == ended.batch_id
     if budget and batch.tokens >= budget:
+        siblings = replays.c.batch_id == ended.batch_id
         unspent = Outcome(status="cancelled", error=f"The batch spent its budget of {budget} tokens.")
         if end_all(connection, siblings & replays.c.status.in_(UNSTARTED), unspent):
-            connection.execute(update(batches).where(own).values(stopped="over_budget"))
+            connection.execute(update(batches).where(_THIS_BATCH).values(stopped="over_budget"), own)
         return
-    waiting = select(replays.c.id, replays.c.graph_id).where(siblings, replays.c.status == "waiting")
-    following = connection.execute(waiting.order_by(replays.c.position).limit(1)).first()
+    following = connection.execute(_FOLLOWING, own).first()
     if following is None:
         return
     released = {"status": "queued", "alive_until": time.time() + LEASE_SECONDS}
-    connection.execute(update(replays).where(replays.c.id == following.id).values(released))
+    connection.execute(_CHANGE, {"replay": following.id, **released})
     if hand_over and following.graph_id == ended.graph_id:
         _take(connection, following.id, ended.claimed_by, ended.runner_id)
-        connection.execute(update(replays).where(replays.c.id == ended.id).values(next_id=following.id))
+        connection.execute(_CHANGE, {"replay": ended.id, "next_id": following.id})
 
 
 def _take(connection: Connection, replay_id: str, principal: str, runner_id: str) -> bool:
-    taking = update(replays).where(replays.c.id == replay_id, replays.c.status == "queued")
     lease = time.time() + LEASE_SECONDS
-    taken = taking.values(status="running", claimed_by=principal, runner_id=runner_id, alive_until=lease)
-    return connection.execute(taken).rowcount == 1
+    taken = {"status": "running", "claimed_by": principal, "runner_id": runner_id, "alive_until": lease}
+    return connection.execute(_CHANGE_IF_QUEUED, {"replay": replay_id, **taken}).rowcount == 1
 
 
 def _claimed(connection: Connection, who: Principal, replay_id: str) -> Row:

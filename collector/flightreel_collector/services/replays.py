@@ -78,7 +78,7 @@ def cancel_replay(collector: Collector, who: Principal, replay_id: str) -> Repla
         if not queue.end(connection, row, unstarted, only_if=replays.c.status.in_(queue.UNSTARTED)):
             running = (replays.c.id == row.id) & (replays.c.status == "running")
             connection.execute(update(replays).where(running).values(cancelled_by=who.name))
-            pause_service.close_where(connection, pauses.c.replay_id == row.id)
+            pause_service.close_of_replay(connection, row.id)
         if row.status in queue.OPEN:
             audit.record(connection, who, Action.REPLAY_CANCELLED, row.id)
         cancelled = _replay(_find(connection, row.id))
