@@ -17,7 +17,7 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 
-from sdk_overhead import HERE, Bench, Sink, row
+from benchmarks.sdk_overhead import HERE, Bench, Sink, row
 
 PEERS = {"openai_agents": ("openinference",), "pydantic_ai": ("openinference", "own")}
 SHARED_PACKAGES = ("openai", "openai-agents", "pydantic-ai-slim")
