@@ -1,9 +1,9 @@
 """Numbers and times as people read them."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+from flightreel_collector.services import filters
 
 
 def duration(milliseconds: float | None) -> str:
@@ -60,7 +60,7 @@ def size(length: int) -> str:
 def moment(when: datetime | int) -> datetime:
     """A time in UTC, from a datetime or from nanoseconds since the epoch."""
     if isinstance(when, int):
-        return EPOCH + timedelta(microseconds=when // 1000)
+        return filters.moment(when)
     return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
 
 
