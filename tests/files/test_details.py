@@ -1,7 +1,12 @@
 import ast
+import html
 import json
 
+import httpx
+import markupsafe
 import pytest
+import requests
+import yarl
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,12 +34,29 @@ def test_a_detail_is_replaced_once_as_a_whole_word_however_it_is_spelt(text, rep
     assert replacer.text(text) == replaced
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda name: httpx.URL(f"http://crm/{name}", params={"q": name}),
+        lambda name: requests.Request("GET", f"http://crm/{name}", params={"q": name}).prepare().url,
+        lambda name: yarl.URL(f"http://crm/{name}").with_query(q=name),
+        html.escape,
+        markupsafe.escape,
+    ],
+)
+def test_a_detail_is_replaced_as_each_library_escapes_it(spell):
+    replacer = Replacer({"Siobhán O'Neil": "Renée D'Arcy"})
+
+    assert replacer.text(str(spell("Siobhán O'Neil"))) == str(spell("Renée D'Arcy"))
+
+
 def test_keys_and_numbers_are_replaced_but_type_tags_are_not():
-    value = {"$type": "ann:Card", "Ann": [5550123, "5550123", 55501234]}
+    value = {"$type": "ann:Card", "Ann": [5550123, "5550123", 55501234], "$Ann": 1}
 
     assert Replacer({"Ann": "Cy", "5550123": "1"}).value(value) == {
         "$type": "ann:Card",
         "Cy": [1, "1", 55501234],
+        "$Cy": 1,
     }
     with pytest.raises(BadReplacement, match="must be one too"):
         Replacer({"5550123": "phone"}).value(value)

@@ -1,14 +1,16 @@
 """Finds what looks like customers' details, and replaces a detail alike wherever it stands."""
 
+import html
 import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import quote, quote_plus
 
 from flightreel.spanformat import Json
-from flightreel.values.markers import CLASS, MASK, TYPE, UNSET
+from flightreel.values.markers import CLASS, EXTRA, MASK, PRIVATE, SIZED, TYPE, UNSET, VALUE
 
 MAX_REPLACEMENTS = 200
 MAX_TEXT = 2000
@@ -18,10 +20,16 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
     lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
     lambda text: json.dumps(text)[1:-1],
     lambda text: repr(text)[1:-1],
-    quote,
-    lambda text: quote(text, safe=""),
-    quote_plus,
+    # Libraries disagree on which signs a URL may hold as they are.
+    *(
+        partial(spell, safe=safe)
+        for safe in ("/", "", "!'()*", "!$&'()*+,/:;=@")
+        for spell in (quote, quote_plus)
+    ),
+    html.escape,
+    lambda text: html.escape(text).replace("&#x27;", "&#39;").replace("&quot;", "&#34;"),
 )
+_RESERVED = frozenset({TYPE, VALUE, CLASS, PRIVATE, UNSET, EXTRA, SIZED})
 _NESTING = 3
 """JSON in a prompt, in a reply's JSON, in a body that is kept as text."""
 # Inside JSON text and URLs, an escape such as \n or %20 separates words although it ends in a letter.
@@ -50,7 +58,7 @@ class BadReplacement(ValueError):
 
 
 class Replacer:
-    """Whole words only, in any case, and also as JSON text or a URL spells them."""
+    """Whole words only, in any case, and also as JSON text, HTML or a URL spells them."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         if len(replacements) > MAX_REPLACEMENTS:
@@ -80,7 +88,7 @@ class Replacer:
             return [self.value(item) for item in value]
         if isinstance(value, dict):
             return {
-                key if key.startswith("$") else self.text(key): (
+                key if key in _RESERVED else self.text(key): (
                     item if key in (TYPE, CLASS, UNSET) else self.value(item)
                 )
                 for key, item in value.items()
