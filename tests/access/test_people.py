@@ -18,7 +18,7 @@ from flightreel_collector.errors import (
     Throttled,
     Unauthenticated,
 )
-from tests.access.team import PASSWORD, new_key
+from tests.access.team import PASSWORD, bearer, new_key, new_login
 
 HOME, AWAY = "192.0.2.1", "192.0.2.2"
 KIM = "kim@example.com"
@@ -195,6 +195,17 @@ def test_two_admins_cannot_remove_each_other_and_leave_none(collector, second):
         lambda: people.remove(collector, ann, bob.name),
         lambda: people.change_role(second, bob, ann.name, Role.VIEWER),
     ) == ["Conflict", "done"]
+
+
+def test_a_personal_key_revokes_itself_and_no_other(team):
+    email, browser = new_login(team.collector, "developer")
+    reading, working = (new_key(team.collector, role, owner=email) for role in ("viewer", "developer"))
+
+    def revoke(headers, key):
+        return team.ask(headers, "DELETE", f"/api/v1/keys/{key.id}").status_code
+
+    assert revoke(bearer(reading.key), working) == 403
+    assert (revoke(bearer(reading.key), reading), revoke(browser, working)) == (204, 204)
 
 
 def test_a_personal_key_never_does_more_than_its_owner(collector):

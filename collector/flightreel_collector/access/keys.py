@@ -96,6 +96,8 @@ def revoke_key(collector: Collector, who: Principal, key_id: str) -> Key:
     with identity.withdrawing(collector) as connection:
         gone = delete(credentials).where(_within_reach(who), credentials.c.id == key_id)
         row = _found(connection.execute(gone.returning(credentials)).first(), key_id)
+        if not (who.in_person or who.may(Permission.ADMINISTER) or row.principal == who.name):
+            raise Forbidden("Only an admin's key revokes another key. Revoke your own on the Keys page.")
         people.void_links_by(connection, row.principal)
         audit.record(connection, who, Action.KEY_REVOKED, row.principal, role=row.role, id=row.id)
     return _key(row)
