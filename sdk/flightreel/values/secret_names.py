@@ -16,7 +16,7 @@ LAST_WORDS = (
     *("auth", "authorization", "cookie", "cookies", "credential", "credentials", "jwt"),
     *("password1", "password2", "confirmation"),
 )
-"""In text, a secret's name is looked for if it ends in one of these, or in a word and then `key` or `keys`."""
+"""In text, a name is looked at if it ends in one of these, or in a word and then `key` or `keys`."""
 
 _NAME = re.compile(r"[\w.\-\[\] ]{1,100}")
 # What may follow a secret's name and leave it one, as in `password2` and `API_KEY_PROD`.
