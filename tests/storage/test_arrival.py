@@ -189,3 +189,21 @@ def test_one_request_may_hold_very_many_runs(collector):
     send(collector, *(Trace().span("tiny") for _ in range(1100)))
     first = runs.list_runs(collector, limit=1000)
     assert len(runs.list_runs(collector, limit=1000, cursor=first.next).items) == 100
+
+
+def test_a_server_span_without_flags_ends_a_run_whose_caller_never_reports(collector):
+    trace = Trace()
+    request = trace.span("POST /chat", trace.span("gateway"))
+    request.kind = request.SPAN_KIND_SERVER
+    send(collector, request, trace.span("answer", request))
+    run = runs.get_run(collector, trace.id)
+    assert (run.name, run.status) == ("POST /chat", "ok")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_several_roots_the_last_to_end_gives_the_outcome(collector, order):
+    trace = Trace()
+    for root in [trace.span("ask", end=10), trace.span("pay", start=20, end=50, error=KeyError())][::order]:
+        send(collector, root)
+    run = runs.get_run(collector, trace.id)
+    assert (run.name, run.status, run.duration_ms) == ("ask", "failed", 50)

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from flightreel_collector.errors import Conflict, Invalid
-from flightreel_collector.services import annotations, retention, runs, search
+from flightreel_collector.services import activity, annotations, retention, runs, search
 from flightreel_collector.services.filters import RunFilters
 from flightreel_collector.storage import index, tables
 from tests.storage.spans import Trace, found, send, store_run
@@ -19,6 +19,7 @@ TEXTS = {
     "arabic": "أريد إلغاء الطلب الآن",
     "accents": "Die Straße zum Cafe\u0301 🍕",
     "hindi": "मेरा ऑर्डर कहाँ है",
+    "vowels": "कुतुब। مُحَمَّد שָׁלוֹם İstanbul",
     "long": "x" * 70 + "a",
 }
 ANSWERS = {
@@ -42,6 +43,9 @@ ANSWERS = {
     "strasse café": ["accents"],
     "🍕": ["accents"],
     "ऑर्डर": ["hindi"],
+    "कुतुब": ["vowels"],
+    "किताब": [],
+    "محمد שלום istanbul": ["vowels"],
     "x" * 70 + "a": ["long"],
     "x" * 70 + "b": [],
     "order OR NOT(x) & 'y':* \\": [],
@@ -67,6 +71,12 @@ def test_search_decodes_json_within_json(collector):
     twice = json.dumps({"content": json.dumps({"address": "北京市\n朝阳区", "id": 77123})})
     send(collector, trace.span("tool", attributes={"input.value": twice}))
     assert found(collector, q="朝阳区 77123 address") == [trace.id]
+
+
+def test_a_plain_span_is_found_by_a_number(collector):
+    trace = Trace()
+    send(collector, trace.span("ship", attributes={"order.number": 99887766}))
+    assert found(collector, q="99887766") == [trace.id]
 
 
 def test_search_finds_names_errors_and_ids(collector):
@@ -148,14 +158,14 @@ def test_an_argument_must_belong_to_the_named_tool_and_key(collector):
     amount = {"$type": "decimal", "$value": "12.50"}
     send(
         collector,
-        trace.step("lookup", root, kind="tool", input={"order": "A-1042"}),
+        trace.step("lookup", root, kind="tool", input={"order": "A-1042", "limit": 12.0}),
         trace.step("refund", root, kind="tool", input={"orders": ["B-7"], "amount": amount, "url": "a?b=c"}),
         trace.span(
             "ship", root, attributes={"openinference.span.kind": "TOOL", "input.value": "{'to': 'Oslo'}"}
         ),
     )
     hits = [("lookup", "a-1042"), ("refund", "orders=B-7"), (None, "amount=12.50"), (None, "a?b=c")]
-    for tool, argument in [*hits, ("ship", "to=Oslo")]:
+    for tool, argument in [*hits, ("ship", "to=Oslo"), ("lookup", "limit=12")]:
         assert found(collector, tool=tool, argument=argument) == [trace.id], argument
     for tool, argument in [("refund", "A-1042"), (None, "amount=B-7"), (None, "1042"), (None, "from=Oslo")]:
         assert found(collector, tool=tool, argument=argument) == [], argument
@@ -200,6 +210,15 @@ def test_a_page_that_has_checked_enough_candidates_ends_short_with_a_cursor(coll
         assert connection.scalars(counted).all() == [wanted]
 
 
+def test_figures_count_only_true_matches_or_refuse(collector, monkeypatch):
+    send(collector, *(Trace().step("support", input=text) for text in ["red fox", *["fox red"] * 320]))
+    filters = RunFilters(q='"red fox"')
+    assert activity.activity(collector, filters).total.runs == 1
+    monkeypatch.setattr(search, "_CHECKED_FOR_FIGURES", 320)
+    with pytest.raises(Invalid, match="too many to count"):
+        activity.activity(collector, filters)
+
+
 def test_a_run_is_found_by_a_unique_prefix_only(collector):
     first, second = Trace(), Trace()
     first.id, second.id = "abc1" + "0" * 28, "abc2" + "0" * 28
@@ -217,3 +236,12 @@ def test_a_recording_includes_the_runs_that_resume_it(collector):
     store_run(collector, **ours)
     assert [later.run.id for later in runs.recording(collector, paused).continuations] == [resumed]
     assert runs.resumes(collector, runs.get_run(collector, resumed)).id == paused
+
+
+def test_another_producers_resume_is_linked_whatever_its_root_is_called(collector):
+    asking, approving, thread = Trace(), Trace(), {"session.id": "t"}
+    root = asking.span("POST /chat", attributes=thread)
+    send(collector, root, asking.span("ask", root, error=type("GraphInterrupt", (Exception,), {})()))
+    send(collector, approving.span("POST /approve", attributes=thread))
+    assert runs.resumed_by(collector, runs.get_run(collector, asking.id)).id == approving.id
+    assert runs.resumes(collector, runs.get_run(collector, approving.id)).id == asking.id

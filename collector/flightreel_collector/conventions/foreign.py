@@ -85,7 +85,7 @@ def _all_texts(span: Span, attributes: Attributes) -> list[str]:
     values = list(attributes.values())
     for event in span.events:
         values += attribute_dict(event.attributes).values()
-    return [_as_text(value) for value in values if isinstance(value, str | list | dict)]
+    return [_as_text(value) for value in values if type(value) in (str, int, float, list, dict)]
 
 
 def _as_text(value: Any) -> str:

@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import orjson
-from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+from opentelemetry.proto.trace.v1.trace_pb2 import (
+    SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK,
+    SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK,
+    Span,
+)
 
 from flightreel.spanformat import Record, Status
 from flightreel_collector.ingestion.arrivals import Arrival
@@ -41,14 +45,12 @@ class Header:
     def add_step(self, arrival: Arrival) -> None:
         summary, columns = arrival.summary, self.columns
         is_open = summary.record is Record.START
-        level = _CHILD
-        if arrival.parent_id is None:
-            level = ROOT
-        elif arrival.span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK:
-            level = _REMOTE_CHILD  # Its parent is in another service, which may never report here.
+        level = _level(arrival)
         rank = [level, is_open, arrival.start_ns, -arrival.end_ns, arrival.id]
         if self._wins("head", rank):
             self._take_head(arrival)
+        if level != _CHILD and not is_open and not summary.native:
+            self._wins("last", [level, -arrival.end_ns, arrival.id])
         for name in _LABELS:
             if (value := getattr(summary, name)) and self._wins(name, rank):
                 columns[name] = value
@@ -73,7 +75,10 @@ class Header:
             status: str = Status.UNFINISHED if self._ranks.get("dead_ns", -1) >= alive_ns else Status.RUNNING
             end_ns = max(tally.last_ns, alive_ns)
         else:
-            status, end_ns = tally.steps[head_id].status, -negative_end_ns
+            # Another producer's trace may have several roots. The last to end has the outcome.
+            own = [level, negative_end_ns, head_id]
+            _, negative_end_ns, last_id = min(own, self._ranks.get("last", own))
+            status, end_ns = tally.steps[last_id].status, -negative_end_ns
             # Other producers end the root of a paused run as if all were done.
             if status == Status.OK and tally.any_paused and not self._ranks["native"]:
                 status = Status.PAUSED
@@ -120,3 +125,15 @@ class Header:
             replay_id=summary.replay_id,
             replay_of=summary.replay_of,
         )
+
+
+def _level(arrival: Arrival) -> int:
+    """A remote parent is in another service, which may never report here."""
+    if arrival.parent_id is None:
+        return ROOT
+    span = arrival.span
+    if span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK:
+        return _REMOTE_CHILD
+    # Older exporters set no flags, and then the span's kind tells.
+    unflagged = not span.flags & SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
+    return _REMOTE_CHILD if unflagged and span.kind == Span.SPAN_KIND_SERVER else _CHILD

@@ -148,11 +148,15 @@ def _may_resume(run: Run) -> bool:
 
 
 def _neighbour(collector: Collector, run: Run, newer: bool) -> Run | None:
-    """The same graph's next or previous run in the thread. Replays take no part in threads."""
+    """The same graph's next or previous run in the thread. Replays take no part in threads.
+
+    Another producer's run goes by its root, such as `POST /approve`, which need not be the graph.
+    """
     if run.thread_id is None or run.replay_id or run.replay_of:
         return None
     query = select(*run_columns()).where(runs.c.thread_id == run.thread_id, ~runs.c.is_replay)
-    query = query.where(runs.c.name == run.name, runs.c.service == run.service)
+    same_graph = runs.c.name == run.name if run.graph_id else runs.c.graph_id.is_(None)
+    query = query.where(same_graph, runs.c.service == run.service)
     with collector.db.read() as connection:
         position = find_run(connection, run.id).start_ns, run.id
         return next(map(to_run, _walk(connection, query, position, newer, 1)), None)

@@ -23,7 +23,7 @@ from flightreel_collector.storage.words import SEPARATOR, NewStrings, decoded, f
 MAX_TERMS = 16
 _WORDS_PER_PHRASE = 4
 """The longest words of a phrase are looked up. The check sees to the rest."""
-_CHECKED_FOR_FIGURES = 300
+_CHECKED_FOR_FIGURES = 10_000
 _CHECKED_TOGETHER = 25
 _Row = Row[*tuple[Any, ...]]
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
@@ -105,13 +105,19 @@ class Search:
 def conditions(
     collector: Collector, connection: Connection, filters: RunFilters
 ) -> list[ColumnElement[bool]]:
-    """For figures over many runs. Of a phrase or an argument, only the newest candidates are checked."""
+    """Select exactly the runs that match, for figures over all of them."""
     search = Search(collector, connection, filters, every=True)
     if not search.needs_check:
         return search.conditions
-    newest = select(runs.c.id).where(*search.conditions).order_by(runs.c.start_ns.desc(), runs.c.id.desc())
-    checked = search.checked(connection.execute(newest.limit(_CHECKED_FOR_FIGURES)).all())
-    return [*search.conditions, runs.c.id.not_in([row.id for row, matches in checked if not matches])]
+    query = select(runs.c.id).where(*search.conditions).limit(_CHECKED_FOR_FIGURES + 1)
+    candidates = connection.execute(query).all()
+    if len(candidates) > _CHECKED_FOR_FIGURES:
+        raise Invalid(
+            f"Over {_CHECKED_FOR_FIGURES:,} runs may hold this phrase or argument, too many to count. "
+            "Add a word, a filter or a shorter period."
+        )
+    matching = [row.id for row, matches in search.checked(candidates) if matches]
+    return [*row_conditions(filters), runs.c.id.in_(matching)]
 
 
 def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:
@@ -165,3 +171,5 @@ def _leaves(arguments: Any) -> Iterator[tuple[str, str]]:
             pending.append((key, inner))
         elif value is not None and key != "$type":
             yield key, str(value)
+            if isinstance(value, float) and value.is_integer():
+                yield key, str(int(value))

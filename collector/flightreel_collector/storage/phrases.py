@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from operator import add
 
 from flightreel_collector.errors import Invalid
-from flightreel_collector.storage.words import LETTER, MAX_WORD, SEPARATOR, UNSPACED, folded
+from flightreel_collector.storage.words import INDIC, LETTER, MAX_WORD, SEPARATOR, UNSPACED, folded
 
 MIN_PREFIX = 3
 _TERM = re.compile(r'["“”]([^"“”]*)["“”]|(\S+)')
 _PIECE = re.compile(f"({LETTER}+)|([{UNSPACED}]+)")
-_GAP = f"(?:[^\\w{SEPARATOR}{UNSPACED}]|_)"
+_GAP = f"(?:[^\\w{SEPARATOR}{UNSPACED}{INDIC}]|_)"
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,11 @@ UNSPACED = (
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
     "\u2600-\u27bf\U0001f300-\U0001faff"
 )
-LETTER = f"[^\\W_{UNSPACED}]"
+# Devanagari to Sinhala, less their full stops. Their vowel signs are part of a word, though not of `\w`.
+INDIC = "\u0900-\u0963\u0966-\u0dff"
+LETTER = f"(?:[^\\W_{UNSPACED}]|[{INDIC}])"
+# Hebrew and Arabic vowel marks, which are seldom typed, and the dot that folding leaves of `İ`.
+_OPTIONAL_MARKS = re.compile("[\u0307\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
 _SPACED_WORD = re.compile(f"{LETTER}+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _KEEP_LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
@@ -104,7 +108,9 @@ def decoded(text: str) -> Any:
 
 
 def folded(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    if text.isascii():
+        return text.lower()
+    return _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def words_of(text: str) -> set[str]:
