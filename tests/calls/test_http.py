@@ -261,3 +261,14 @@ def test_a_read_that_would_send_a_masked_token_is_held(web):
 
     assert replay.outcome.status == "paused" and "does not hold" in replay.outcome.error
     assert len(web.seen) == 2
+
+
+def test_a_response_that_is_served_for_other_headers_says_so(fetch, web):
+    def work(tenant):
+        return fetch(f"{web.url}/same", **{"X-Tenant": tenant, "X-Request-Id": tenant, "X-Api-Key": tenant})
+
+    run = record(work, "acme-ltd")
+    (caveat,) = run.replay(input={"given": "globex"}).outcome.caveats
+
+    assert caveat.detail.endswith("headers differ: x-tenant.") and not run.replay().outcome.caveats
+    assert "acme-ltd" not in run.calls[0].model_dump_json()

@@ -132,6 +132,10 @@ class Call:
         """A sentence on what the recording lacks, if serving this output may mislead."""
         return ""
 
+    def mismatch(self, entry: dict[str, Json]) -> str:
+        """A sentence on how the call differs from an equal one with this `entry`, where that may matter."""
+        return ""
+
     # Serving
 
     def to_request(self, edit: Json) -> Any:

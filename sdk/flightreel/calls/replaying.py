@@ -17,6 +17,7 @@ from flightreel.replay import clock, ids
 from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
 from flightreel.spanformat import CALL_KINDS, Json, Kind, Origin, Status
+from flightreel.values.reading import listed
 
 if TYPE_CHECKING:
     from flightreel.waits import Waits
@@ -131,9 +132,8 @@ class Replaying(Steering):
             self._match.equal, self._match.obstacle = False, "The recorded call paused, and has no result."
             return False
         if lost := values.lossy_paths(output):
-            listed = ", ".join(f"{path or 'all of it'} ({kind})" for path, kind in lost[:5])
-            self._note("lossy", f"The recorded result lacks {listed}.")
-        if doubt := call.doubt(output):
+            self._note("lossy", f"The recorded result lacks {listed(lost)}.")
+        for doubt in filter(None, (call.doubt(output), call.mismatch(recorded.entry))):
             self._note("lossy", doubt)
         if exception := recorded.exit.get(spanformat.EXIT_EXCEPTION):
             error = self._fitting("The recorded error", _exception, exception)

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import math
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,11 +21,18 @@ from flightreel.calls.verbatim import is_verbatim
 from flightreel.integrations.http import bodies
 from flightreel.integrations.http.reply import MAX_BODY, Reply
 from flightreel.spanformat import Json, Kind
+from flightreel.values.stable import UUID
 
 SAFE_METHODS = ("GET", "HEAD")
 _EMBEDDING_PATH = re.compile(r"(?:/embeddings|/api/embed|/v\d/embed|:(?:batchE|e)mbedContents?)$")
 _SIGNED_QUERY = re.compile(r"(?i)(?:.*[-_])?(?:sig|signature|credential)|key|appid|code")
 _SHORTEST_SIGNATURE = 20
+# Headers that say how a request travels or who signs it, or that are new each time.
+_INCIDENTAL_HEADER = re.compile(
+    r"host|accept(-encoding)?|connection|user-agent|baggage|(content|transfer|x-stainless)-.*"
+    r"|.*(auth|cookie|key|token|secret|passw|session|sig|nonce|date|time|trace|span|b3|request|correlation).*"
+)
+_ENTRY_HEADERS = "headers"
 _HIDDEN = "[not recorded]"
 
 
@@ -39,7 +47,7 @@ class Sent:
     method: str
     url: str
     headers: Mapping[str, Any]
-    """Looked up in lower case. They are never recorded."""
+    """Looked up in lower case. Their values are never recorded."""
     body: bytes | None
     """None if it comes from a file or an iterator, which must not be advanced."""
 
@@ -163,6 +171,14 @@ class HttpCall(Exchange):
             read_only=read_only or sent.method in SAFE_METHODS or bool(_EMBEDDING_PATH.search(path)),
             attributes={"http.request.method": sent.method, "url.full": url},
         )
+        if marks := _header_marks(sent):
+            self.entry = {_ENTRY_HEADERS: marks}
+
+    def mismatch(self, entry: dict[str, Json]) -> str:
+        then, now = entry.get(_ENTRY_HEADERS, []), _header_marks(self.sent)
+        if changed := sorted({mark.partition(" ")[0] for mark in set(then) ^ set(now)}):
+            return f"The recorded response was served, though these headers differ: {', '.join(changed)}."
+        return ""
 
     def aliases(self) -> Sequence[str]:
         return self.name, *self._names
@@ -191,6 +207,20 @@ class HttpCall(Exchange):
         return Sent(
             str(request["method"]).upper(), f"{url}?{query}" if query else url, self.sent.headers, body
         )
+
+
+def _header_marks(sent: Sent) -> list[str]:
+    """Of each header that may choose the answer, its name and a checksum too short to give its value away."""
+    return [
+        f"{name.lower()} {zlib.crc32(UUID.sub('', str(value)).encode(errors='replace')) & 0xFFF:03x}"
+        for name, value in sent.headers.items()
+        if _may_matter(name)
+    ]
+
+
+@functools.lru_cache(maxsize=256)
+def _may_matter(header: object) -> bool:
+    return isinstance(header, str) and not _INCIDENTAL_HEADER.fullmatch(header.lower())
 
 
 def describe(sent: Sent) -> Exchange | None:
