@@ -13,39 +13,69 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 _STANDARD = sysconfig.get_path("stdlib")
 _FRAMEWORKS = ("langchain", "langgraph", "deepagents", "agents", "pydantic", "mcp", "flightreel")
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
-_hashes: WeakKeyDictionary[FunctionType, dict[type | None, str]] = WeakKeyDictionary()
+
+class Reach(NamedTuple):
+    """Of a function and all the project code that it can reach by name."""
+
+    digest: str
+    names: frozenset[str]
+    """The globals and attributes that their code mentions."""
 
 
-def code_hash(fn: Any) -> str:
+_reaches: WeakKeyDictionary[FunctionType, dict[type | None, Reach]] = WeakKeyDictionary()
+
+
+def code_hash(code: Any) -> str:
     """A hash of a function and of the project's functions, classes and constants that it names.
 
     Comments, docstrings, layout and line numbers do not count. Nor do the values of variables:
     a constant counts by the statement that assigns it.
     """
-    while isinstance(fn, functools.partial):
-        fn = fn.func
-    if isinstance(fn, MethodType):
-        owner, fn = type(fn.__self__), fn.__func__
-    elif isinstance(fn, FunctionType):
-        owner = None
-    elif isinstance(getattr(fn, "__wrapped__", None), FunctionType):
-        owner, fn = None, fn.__wrapped__
+    fn, instance = unbound(code)
+    owner = None if instance is None else type(instance)
+    return reach(fn, owner).digest if fn else _digest([getattr(owner, "__qualname__", "")])
+
+
+def unbound(code: Any) -> tuple[FunctionType | None, object]:
+    """The Python function that calling `code` runs, and the instance that it runs on."""
+    while isinstance(code, functools.partial):
+        code = code.func
+    if isinstance(code, MethodType):
+        fn, instance = code.__func__, code.__self__
+    elif isinstance(code, FunctionType):
+        fn, instance = code, None
+    elif isinstance(getattr(code, "__wrapped__", None), FunctionType):
+        fn, instance = code.__wrapped__, None
     else:
-        owner = type(fn)
-        fn = inspect.getattr_static(owner, "__call__", None)
-    if not isinstance(fn, FunctionType):
-        return _digest([getattr(owner, "__qualname__", "")])
-    known = _hashes.setdefault(fn, {})
+        fn, instance = inspect.getattr_static(type(code), "__call__", None), code
+    return fn if isinstance(fn, FunctionType) else None, instance
+
+
+def reach(fn: FunctionType, owner: type | None) -> Reach:
+    known = _reaches.setdefault(fn, {})
     if owner not in known:
-        known[owner] = _digest(_Walk(fn, owner).texts)
+        walk = _Walk(fn, owner)
+        known[owner] = Reach(_digest(walk.texts), frozenset(walk.names))
     return known[owner]
+
+
+def in_project(module: str | None, root: FunctionType, path: str | None = None) -> bool:
+    """Whether a module is the project's, as seen from its function `root`."""
+    path = path or getattr(sys.modules.get(module or ""), "__dict__", {}).get("__file__")
+    package = _package(module)
+    if package in sys.stdlib_module_names or package == "flightreel":
+        return False
+    if path and ("-packages" in path or path.startswith(_STANDARD)):
+        # An installed application is still the project; an installed framework is not.
+        return package == _package(inspect.unwrap(root).__module__) and not package.startswith(_FRAMEWORKS)
+    return True
 
 
 def _digest(texts: set[str] | list[str]) -> str:
@@ -57,7 +87,8 @@ class _Walk:
 
     def __init__(self, root: FunctionType, owner: type | None) -> None:
         self.texts: set[str] = set()
-        self._package = _package(inspect.unwrap(root).__module__)
+        self.names: set[str] = set()
+        self._root = root
         self._seen: set[object] = set()
         self._queue: list[tuple[object, type | None]] = [(root, owner)]
         while self._queue:
@@ -81,16 +112,7 @@ class _Walk:
         return first
 
     def _in_project(self, module: str | None) -> bool:
-        return self._is_own(module, getattr(sys.modules.get(module or ""), "__dict__", {}).get("__file__"))
-
-    def _is_own(self, module: str | None, path: str | None) -> bool:
-        package = _package(module)
-        if package in sys.stdlib_module_names or package == "flightreel":
-            return False
-        if path and ("-packages" in path or path.startswith(_STANDARD)):
-            # An installed application is still the project; an installed framework is not.
-            return package == self._package and not package.startswith(_FRAMEWORKS)
-        return True
+        return in_project(module, self._root)
 
     def _function(self, fn: FunctionType, owner: type | None) -> None:
         if not self._first_visit((fn, owner)):
@@ -104,6 +126,7 @@ class _Walk:
             return
         text, names = _describe(fn.__code__, fn.__code__.co_filename)
         self.texts.add(text)
+        self.names.update(names)
         for definition in _source(fn.__code__.co_filename).definitions.get(fn.__code__.co_firstlineno, ()):
             self._imports_in(definition, fn.__globals__.get("__package__") or "", names)
         for name in names:
@@ -148,7 +171,7 @@ class _Walk:
 
     def _file_of(self, module: str) -> str | None:
         path = _locate(module)
-        return path if path and self._is_own(module, path) else None
+        return path if path and in_project(module, self._root, path) else None
 
     def _class(self, cls: type) -> None:
         if self._first_visit(cls) and self._in_project(cls.__module__):

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
 from flightreel import faults, spanformat
-from flightreel.calls import names
+from flightreel.calls import collaborators, names
 from flightreel.calls.call import Call
 from flightreel.fingerprint import code_hash
 from flightreel.recording import Step, start_step
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 ENTRY_CODE = "code"
 ANY_CODE = "*"
 """In an exported test's recording: the call is served whatever its code is today."""
+ENTRY_METHODS = "methods"
 ENTRY_STATE = "injected"
 
 _OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool"}
@@ -65,6 +66,8 @@ class Flight:
         if call.code is not None:
             with faults.guard("hashing a tool's code"):
                 entry[ENTRY_CODE] = code_hash(call.code)
+                if methods := collaborators.methods_used(call.code):
+                    entry[ENTRY_METHODS] = methods
         if call.state is not None:
             entry[ENTRY_STATE] = call.state
         return entry
