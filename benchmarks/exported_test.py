@@ -59,6 +59,8 @@ if __name__ == "__main__":
     sys.exit(not flightreel.flush(60))
 """
 PLUGIN = ("-p", "flightreel.testing.plugin")
+NO_PLUGIN = ("-p", "empty")
+"""For any `-p`, pytest reads every installed entry point, as it does in an ordinary run."""
 
 
 def python(folder: Path, env: dict[str, str], *arguments: str) -> bytes:
@@ -77,12 +79,13 @@ def cpu_ms(folder: Path, env: dict[str, str], *arguments: str) -> float:
 def measure(title: str, folder: Path, env: dict[str, str], client: Client, repeats: int) -> None:
     (folder / "app.py").write_text(SHARED + APPS[title] + MAIN)
     (folder / "test_imports.py").write_text("def test_imports():\n    import app\n")
+    (folder / "empty.py").touch()
     python(folder, env, "app.py")
     run = client.request("GET", "/runs")["items"][0]["id"]
     replay = python(folder, env, "-m", "flightreel", "replay", run, "--from=read", "--app=app.py", "--json")
     export = ("export", json.loads(replay)["run_id"], "--pytest", "--app=app.py", "-o", "exported")
     python(folder, env, "-m", "flightreel", *export)
-    kinds = [("test_imports.py",), (*PLUGIN, "test_imports.py"), (*PLUGIN, "exported")]
+    kinds = [(*NO_PLUGIN, "test_imports.py"), (*PLUGIN, "test_imports.py"), (*PLUGIN, "exported")]
     rounds = [[cpu_ms(folder, env, *kind) for kind in kinds] for _ in range(repeats + 1)][1:]
     imports = median(each[0] for each in rounds)
     unused, exported = (median(each[at] - each[0] for each in rounds) for at in (1, 2))

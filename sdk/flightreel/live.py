@@ -10,8 +10,9 @@ import time
 from contextlib import suppress
 
 from flightreel import conditions, faults, settings, stops, values
+from flightreel.catalogue import Graph, LiveBreakpoint
 from flightreel.client import ApiError, Client
-from flightreel.protocol import POLL_SECONDS, Decision, Graph, LiveBreakpoint
+from flightreel.protocol import POLL_SECONDS, Decision
 from flightreel.recording import Step
 from flightreel.runner import sidecar
 from flightreel.runner.asking import Inquiry

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event
 
-from flightreel.protocol import Decision, LiveBreakpointRequest, Question
+from flightreel.catalogue import LiveBreakpointRequest
+from flightreel.protocol import Decision, Question
 from flightreel.runner.wire import PauseRequest
 from flightreel_collector.access.guard import LOCAL_USER, Permission, Principal
 from flightreel_collector.control import tables

@@ -3,8 +3,8 @@
 from anyio import to_thread
 from fastapi import APIRouter
 
+from flightreel.batching import Batch, BatchRequest
 from flightreel.models import Page
-from flightreel.protocol import Batch, BatchRequest
 from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
 from flightreel_collector.api.polling import Wait

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
+from flightreel.catalogue import Graph, GraphDetail, LiveBreakpoint, LiveBreakpointRequest, RunnerInfo
 from flightreel.mermaid import mermaid
 from flightreel.models import Page
-from flightreel.protocol import Graph, GraphDetail, LiveBreakpoint, LiveBreakpointRequest, RunnerInfo
 from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
 from flightreel_collector.control.rows import page_of

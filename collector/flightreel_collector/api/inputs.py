@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from flightreel.catalogue import RecentInput, SavedInput
 from flightreel.models import Page
-from flightreel.protocol import RecentInput, ReplayRequest, SavedInput
+from flightreel.protocol import ReplayRequest
 from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
 from flightreel_collector.control.rows import page_of

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body
 
-from flightreel.runfiles import Entry
+from flightreel.runfiles.entry import Entry
 from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep
 from flightreel_collector.services import transfer

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from sqlalchemy import Connection, bindparam, select
 
-from flightreel.protocol import RunnerInfo
+from flightreel.catalogue import RunnerInfo
 from flightreel.runner.wire import is_framework
 from flightreel_collector.control.rows import Row, moment
 from flightreel_collector.control.tables import offers, runners

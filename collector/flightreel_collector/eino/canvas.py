@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from flightreel.catalogue import GraphDetail
 from flightreel.models import END, START, Node, Shape
-from flightreel.protocol import GraphDetail
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.rows import id_of
 from flightreel_collector.errors import NotFound

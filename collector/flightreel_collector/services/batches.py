@@ -13,17 +13,9 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, exists, insert, select, update
 
 from flightreel import conditions
+from flightreel.batching import Batch, BatchItem, BatchRequest, Finding, OutcomeGroup, Verdict
 from flightreel.models import Page
-from flightreel.protocol import (
-    Batch,
-    BatchItem,
-    BatchRequest,
-    Finding,
-    Outcome,
-    OutcomeGroup,
-    ReplayRequest,
-    Verdict,
-)
+from flightreel.protocol import Outcome, ReplayRequest
 from flightreel.spanformat import Kind, Status
 from flightreel.values.stable import stable
 from flightreel_collector.access import audit

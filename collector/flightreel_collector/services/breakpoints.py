@@ -5,7 +5,7 @@ import time
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from flightreel import conditions
-from flightreel.protocol import LiveBreakpoint, LiveBreakpointRequest
+from flightreel.catalogue import LiveBreakpoint, LiveBreakpointRequest
 from flightreel.runner.wire import Breakpoints
 from flightreel.spanformat import Kind
 from flightreel_collector.access import audit

@@ -4,9 +4,10 @@ import logging
 from functools import cached_property
 
 from flightreel import conditions, spanformat
+from flightreel.batching import BatchRequest, Finding, Verdict
 from flightreel.comparison import compare
 from flightreel.models import Step
-from flightreel.protocol import BatchRequest, Finding, Outcome, ReplayRequest, Scope, Verdict
+from flightreel.protocol import Outcome, ReplayRequest, Scope
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import Json, Kind, Origin, Status
 from flightreel_collector.collector import Collector

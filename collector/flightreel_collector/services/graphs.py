@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
+from flightreel.catalogue import Graph, GraphDetail, GraphVersion, RunnerInfo
 from flightreel.models import GraphInfo, Node, Shape
-from flightreel.protocol import Graph, GraphDetail, GraphVersion, RunnerInfo
 from flightreel_collector.control.fleet import Fleet, runner_command, runner_info
 from flightreel_collector.control.rows import Row, fetch, id_of, moment
 from flightreel_collector.control.tables import graph_versions, graphs, offers

@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, func, select
 
-from flightreel.protocol import Graph, RecentInput, SavedInput
+from flightreel.catalogue import Graph, RecentInput, SavedInput
 from flightreel.spanformat import Kind
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.rows import id_of, moment

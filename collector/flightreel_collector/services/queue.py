@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
+from flightreel.batching import BatchRequest, Finding
 from flightreel.models import GraphInfo, StepDetail
-from flightreel.protocol import LEASE_SECONDS, BatchRequest, Finding, Job, Outcome, ReplayRequest
+from flightreel.protocol import LEASE_SECONDS, Job, Outcome, ReplayRequest
 from flightreel.runner.wire import Original, Poll, Receipt, Report, Work
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector

@@ -4,7 +4,8 @@ import time
 
 from sqlalchemy import Connection, delete, insert, select
 
-from flightreel.protocol import LEASE_SECONDS, RunnerInfo
+from flightreel.catalogue import RunnerInfo
+from flightreel.protocol import LEASE_SECONDS
 from flightreel.runner.wire import Announcement
 from flightreel_collector.access.guard import Principal
 from flightreel_collector.collector import Collector

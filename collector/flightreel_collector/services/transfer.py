@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection, exists, select, update
 
 from flightreel.protocol import Outcome, Replay
-from flightreel.runfiles import Entry, KeptNote
+from flightreel.runfiles.entry import Entry, KeptNote
 from flightreel_collector.access.guard import Permission, Principal
 from flightreel_collector.collector import Collector
 from flightreel_collector.control.tables import replays as replay_rows

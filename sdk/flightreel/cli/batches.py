@@ -11,13 +11,14 @@ from typing import Any, NoReturn
 
 import click
 
+from flightreel.batching import MAX_BATCH, Batch, BatchRequest
 from flightreel.cli import edits, terminal
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.executing import app_option, stub_option
 from flightreel.cli.filters import filter_options
 from flightreel.cli.runs import SHORT_ID
 from flightreel.client import ApiError, Client, patiently
-from flightreel.protocol import MAX_BATCH, POLL_SECONDS, Batch, BatchRequest
+from flightreel.protocol import POLL_SECONDS
 from flightreel.runner.claimed import PATIENCE_SECONDS
 
 _MOST_ROWS = 40

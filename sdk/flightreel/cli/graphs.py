@@ -4,11 +4,11 @@ from urllib.parse import quote
 
 import click
 
+from flightreel.catalogue import Graph, GraphDetail, SavedInput
 from flightreel.cli import Refusal, executing, terminal
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.client import Client
 from flightreel.mermaid import mermaid
-from flightreel.protocol import Graph, GraphDetail, SavedInput
 from flightreel.spanformat import Json
 
 

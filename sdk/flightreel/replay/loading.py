@@ -10,8 +10,6 @@ from functools import reduce
 from pathlib import Path
 from types import ModuleType
 
-from dotenv import load_dotenv
-
 from flightreel import replay
 from flightreel.replay import startup
 from flightreel.replay.errors import AppError, ReplayStopped, stop_in
@@ -55,6 +53,8 @@ def _from_manifest(path: Path) -> dict[str, object]:
             if dependency.startswith(".") and candidate.is_dir():
                 _search(candidate.resolve())
     if isinstance(env := manifest.get("env"), str):
+        from dotenv import load_dotenv
+
         load_dotenv(folder / env, encoding="utf-8-sig")
     elif isinstance(env, dict):
         for name, value in env.items():

@@ -12,7 +12,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from flightreel.client import ApiError, Client, patiently
-from flightreel.runfiles import BadFile, Entry
+from flightreel.runfiles import BadFile
+from flightreel.runfiles.entry import Entry
 from flightreel.runfiles.reading import parts, spans_in
 from flightreel.runfiles.writing import PORTION_BYTES, portions
 

@@ -11,8 +11,9 @@ from pydantic import ValidationError
 
 from flightreel import otlp_json, payloads
 from flightreel.replay.recording import Recording
-from flightreel.runfiles import MARK, BadFile, Entry, check_header
+from flightreel.runfiles import MARK, BadFile, check_header
 from flightreel.runfiles.documents import documents
+from flightreel.runfiles.entry import Entry
 
 Part = ExportTraceServiceRequest | Entry
 

@@ -11,7 +11,8 @@ import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from flightreel import otlp_json
-from flightreel.runfiles import MARK, VERSION, BadFile, Entry
+from flightreel.runfiles import MARK, VERSION, BadFile
+from flightreel.runfiles.entry import Entry
 
 PORTION_BYTES = 2**21
 

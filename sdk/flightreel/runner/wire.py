@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from flightreel.catalogue import LiveBreakpoint
 from flightreel.models import GraphInfo, StepDetail
-from flightreel.protocol import Decision, Job, LiveBreakpoint, Outcome, Question, Sent
+from flightreel.protocol import Decision, Job, Outcome, Question, Sent
 from flightreel.replay.recording import RecordingIndex
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -11,12 +13,27 @@ if TYPE_CHECKING:
     from flightreel.testing.result import Replayed
 
 
+class _AsInstalled:
+    """Keeps pytest from compiling our modules anew, as it does with the whole package of a plugin."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, _target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("flightreel.") else None
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("flightreel").addoption(
         "--flightreel-refresh",
         action="store_true",
         help="Rewrite the recordings of exported tests. Changed model calls and reads run live.",
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    finder: Any = _AsInstalled()
+    sys.meta_path.insert(0, finder)
+    early_config.add_cleanup(lambda: finder in sys.meta_path and sys.meta_path.remove(finder))
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from flightreel.protocol import BatchRequest, Verdict
+from flightreel.batching import BatchRequest, Verdict
 from flightreel.spanformat import Kind
 from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import CollectorDep

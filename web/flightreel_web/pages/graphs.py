@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from flightreel.catalogue import LiveBreakpointRequest
 from flightreel.mermaid import mermaid
-from flightreel.protocol import LiveBreakpointRequest
 from flightreel.spanformat import Kind
 from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import CollectorDep

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from flightreel.protocol import SavedInput
+from flightreel.catalogue import SavedInput
 from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.collector import Collector

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from flightreel.protocol import BatchRequest, Replay, ReplayRequest
+from flightreel.batching import BatchRequest
+from flightreel.protocol import Replay, ReplayRequest
 from flightreel.spanformat import CALL_KINDS, Json, Kind, Status
 from flightreel.values.diff import same
 from flightreel_collector.access.guard import Developer, Principal
