@@ -1,6 +1,8 @@
+import re
+
 from playwright.sync_api import expect
 
-from tests.acting.desk import CLAIMS, HOSTILE, assert_usable, field, press
+from tests.acting.desk import CLAIMS, HOSTILE, assert_usable, field, press, type_json
 from tests.support.processes import Process, python
 
 
@@ -89,6 +91,32 @@ def test_a_gate_set_here_holds_a_live_payment_until_it_is_rejected(desk, page):
     assert_usable(page)
     press(page, "Remove the gate at refund")
     expect(page.get_by_text("Breakpoints in live applications")).to_be_hidden()
+
+
+def test_a_live_edit_is_asked_for_until_it_fits_and_is_recorded_with_its_author(desk, page):
+    graph_id = desk.server.get("/graphs/refund_desk")["id"]
+    desk.server.post("/breakpoints", {"node": "quote", "graph_id": graph_id, "hit_limit": 1})
+    claim = CLAIMS[0].replace("plain", "edited")
+    with Process("refunds.py", claim, env=desk.server.env | {"DEBUG": "1"}, cwd=desk.folder) as application:
+        page.goto(desk.url + "/approvals")
+        press(page, "Edit…")
+        type_json(page, '{"paid": "all"}')
+        press(page, "Continue with this edit")
+        expect(page.get_by_role("alert")).to_contain_text("expected a whole number")
+        type_json(page, '{"paid": 80}')
+        press(page, "Continue with this edit")
+        application.process.wait(90)
+        assert "paid 80" in application.log
+    expect(page.locator("#decisions")).to_contain_text("did not fit")
+
+    run = desk.run("edited")
+    page.goto(f"{desk.url}/runs/{run}")
+    page.locator(".step").filter(has_text="quote").click()
+    expect(page.locator("#pane")).to_contain_text(re.compile(r"Edited by\s*local"))
+    open_graph(desk, page)
+    expect(page.locator("#graph")).to_contain_text("quote")
+    expect(page.locator("#graph")).not_to_contain_text("live breakpoint")  # its one hit is spent
+    desk.server.client.delete(f"/api/v1/runs/{run}").raise_for_status()
 
 
 def test_without_a_runner_the_panel_gives_the_command(desk, page, tmp_path):
