@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-OLDEST_TESTS := $(addprefix tests/,cli control insights langgraph plain recording storage values)
+OLDEST_TESTS := $(addprefix tests/,cli control insights langgraph plain recording storage)
 
 # The tests and the demo start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE

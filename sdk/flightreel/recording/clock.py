@@ -3,6 +3,7 @@
 import random
 import sys
 import time
+from contextlib import suppress
 
 _random = random.Random()
 
@@ -10,11 +11,9 @@ _random = random.Random()
 def now_ns() -> int:
     """The real time, also while time-machine shows node code a recorded one."""
     hatch = getattr(sys.modules.get("time_machine"), "escape_hatch", None)
-    if hatch is not None:
-        try:
+    if hatch is not None and hatch.is_travelling():
+        with suppress(ValueError):  # another thread has just ended the travel
             return int(hatch.time.time_ns())
-        except ValueError:  # not travelling
-            pass
     return time.time_ns()
 
 
