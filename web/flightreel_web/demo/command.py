@@ -100,11 +100,16 @@ def _has_runner(client: Client) -> bool:
 
 def _tour(client: Client, folder: Path, model: str | None) -> str:
     wrong = client.request("GET", "/runs", thread=customers.WRONG_ADDRESS_THREAD)["items"][0]
+    went = (
+        ". If the model took that down as it stands, the order went home"
+        if model
+        else ", and the order went home"
+    )
     return f"""
 The demo is running at {client.page_url("/runs")}
 The model is {model or "scripted: its replies follow fixed rules"}.
 
-A customer wrote "deliver to the office, not home", and the order went home.
+A customer wrote "deliver to the office, not home"{went}.
 
   1. Open that run: {client.page_url("/runs/" + wrong["id"])}
   2. Under Output, click `address` to see which step changed it.
