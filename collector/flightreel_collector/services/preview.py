@@ -10,9 +10,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from flightreel import spanformat, values
+from flightreel.calls import hosted
+from flightreel.catalogue import GraphDetail, RunnerInfo
 from flightreel.comparison import CodeChange, changed_nodes
 from flightreel.models import END, START, Shape, Step, StepDetail
-from flightreel.protocol import GraphDetail, ReplayRequest, RunnerInfo
+from flightreel.protocol import ReplayRequest
 from flightreel.replay.recording import Recording
 from flightreel.spanformat import CALL_KINDS, Json, Kind
 from flightreel_collector.access.guard import Principal
@@ -24,8 +26,8 @@ from flightreel_collector.services.findings import later_siblings
 
 GUARD_NOTE = (
     "Any call that the recording lacks is live if it is a model call or only reads, and otherwise held. "
-    "SQL writes, subprocesses and mail are held too. File writes, raw sockets and other database drivers "
-    "are not seen: this is a guard, not a sandbox."
+    "SQL writes, subprocesses, mail and model calls whose hosted tools may act are held too. "
+    "File writes, raw sockets and other database drivers are not seen: this is a guard, not a sandbox."
 )
 _IF_EQUAL = "while the request is the recorded one"
 _IF_CHANGED = "if the request changes"
@@ -187,7 +189,7 @@ def _add_forecast(
         if first.name in request.stubs:
             shown.stubbed.append(_forecast(alike))
         elif runs_graph or (first.kind is Kind.MODEL and request.live_models):
-            shown.live.append(_forecast(alike))
+            (shown.live if runs_graph or _may_run(first, request) else shown.held).append(_forecast(alike))
         else:
             shown.served.append(_forecast(alike, _IF_EQUAL))
             otherwise = shown.live if _may_run(first, request) else shown.held
@@ -195,11 +197,11 @@ def _add_forecast(
 
 
 def _may_run(call: StepDetail, request: ReplayRequest) -> bool:
-    return (
-        call.kind is Kind.MODEL
-        or bool(call.attributes.get(spanformat.READ_ONLY))
-        or call.name in request.allow
-    )
+    if call.name in request.allow:
+        return True
+    if call.kind is Kind.MODEL:
+        return set(hosted.acting(call.state.input)) <= set(request.allow)
+    return bool(call.attributes.get(spanformat.READ_ONLY))
 
 
 def _grouped(steps: list[Step], kinds: frozenset[Kind] | set[Kind]) -> list[list[Step]]:

@@ -23,6 +23,8 @@ from flightreel.spanformat import CALL_KINDS, Json, Kind, Status
 from flightreel.values.diff import Change, diff
 from flightreel.values.stable import UUID, stable, volatile
 
+CODE_CHANGED = "Its code has changed since the recording."
+
 _SHOWN_CHANGES = 3
 _SHOWN_CHARACTERS = 60
 
@@ -225,7 +227,7 @@ class _Probe:
 
     def obstacle(self, step: StepDetail) -> str:
         if step.entry.get(ENTRY_CODE) not in (self._code, ANY_CODE):
-            return "Its code has changed since the recording."
+            return CODE_CHANGED
         if spanformat.EXIT_EXCEPTION in step.exit or step.status is Status.PAUSED:
             return ""
         # The application may have stopped reading a stream once it had what it wanted.

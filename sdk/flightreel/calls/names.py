@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from flightreel import settings
 from flightreel.calls.call import Call
@@ -15,6 +15,10 @@ def naming(call: Call, patterns: Iterable[str]) -> str | None:
         if any(map(_compiled(pattern).fullmatch, call.aliases())):
             return pattern
     return None
+
+
+def unnamed(names: Iterable[str], patterns: Collection[str]) -> list[str]:
+    return [name for name in names if not any(_compiled(pattern).fullmatch(name) for pattern in patterns)]
 
 
 def is_read_only(call: Call) -> bool:

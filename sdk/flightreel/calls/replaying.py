@@ -9,7 +9,7 @@ from flightreel import spanformat, values
 from flightreel.calls import names, rules
 from flightreel.calls.call import CALL_ID
 from flightreel.calls.flight import ENTRY_STATE, Flight, Mode
-from flightreel.calls.matching import Ledger, Match
+from flightreel.calls.matching import CODE_CHANGED, Ledger, Match
 from flightreel.calls.steering import UNFIT, Steering
 from flightreel.models import StepDetail
 from flightreel.protocol import Caveat, Decision, Question
@@ -162,19 +162,25 @@ class Replaying(Steering):
             return False
         why = "It is the chosen step." if self._chosen and match.equal else match.explain()
         if session.offline:
-            if session.encloses_target(match.recorded):
+            if session.encloses_target(match.recorded) or self._is_rewritten_read():
                 return False
             session.stop(rules.not_recorded(call, why))
         mode = rules.live_mode(call, session.request.allow, self._around)
         withheld = rules.stand_ins(call)
         if mode is None or withheld:
-            if self._settle((yield from self._hold(f"{withheld} {why}".strip()))):
+            reasons = ("" if mode else rules.at_provider(call, session.request.allow), withheld, why)
+            if self._settle((yield from self._hold(" ".join(filter(None, reasons))))):
                 return True
             mode = mode or Mode.LIVE
         self.flight.mode = mode
         if self._around is Mode.NODE:
             self._note_live(why)
         return False
+
+    def _is_rewritten_read(self) -> bool:
+        """A test judges such a tool by what it returns. The calls that it makes are served."""
+        call, match = self.call, self._match
+        return not match.changes and match.obstacle == CODE_CHANGED and names.is_read_only(call)
 
     def _hold(self, why: str) -> Waits[Decision]:
         call, step, recorded = self.call, self.flight.step, self._match.recorded

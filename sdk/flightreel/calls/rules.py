@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from shlex import quote
 
-from flightreel import replay, values
-from flightreel.calls import names
+from flightreel import replay, settings, values
+from flightreel.calls import hosted, names
 from flightreel.calls.call import Call
 from flightreel.calls.flight import Mode
 from flightreel.protocol import Caveat
@@ -16,12 +16,21 @@ from flightreel.spanformat import Kind
 
 def live_mode(call: Call, allowed: Collection[str], around: Mode) -> Mode | None:
     """How the call runs without a person's approval, or None if it must be held."""
-    if around is Mode.LIVE or call.kind is Kind.MODEL or names.naming(call, allowed):
+    if around is Mode.LIVE or names.naming(call, allowed):
         return Mode.LIVE
+    if call.kind is Kind.MODEL:
+        return None if at_provider(call, allowed) else Mode.LIVE
     # A read-only tool vouches for its own requests and statements, but not for other tools.
     if names.is_read_only(call) or (around is Mode.READ and call.kind is not Kind.TOOL):
         return Mode.READ
     return None
+
+
+def at_provider(call: Call, allowed: Collection[str]) -> str:
+    """A sentence that names what a model's provider could act on during this call, if anything."""
+    offered = hosted.acting(call.request) if call.kind is Kind.MODEL else []
+    found = names.unnamed(offered, [*allowed, *settings.current().read_only])
+    return f"Its provider could act through {', '.join(found)}." if found else ""
 
 
 def stand_ins(call: Call) -> str:

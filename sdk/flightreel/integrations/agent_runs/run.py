@@ -26,6 +26,7 @@ OPTIONS = "options"  # on entry: the other arguments of the run
 PENDING = "pending"  # on entry: the turn that a resumed run takes up
 ANSWERS = "answers"  # on entry: what it was resumed with, as decisions by call id
 ASKS = "asks"  # on exit: marks a tool step that only stands for a request for approval
+STREAMED = "streamed"  # on entry or exit: frameworks stream in loops that do not behave quite alike
 _SLOT = "agent run"
 
 

@@ -54,9 +54,10 @@ class ChatCall(calls.Call):
         fields = vars(model)
         named = (options.get("model"), fields.get("model_name"), fields.get("model"), fields.get("model_id"))
         name = next((name for name in named if name and isinstance(name, str)), type(model).__name__)
+        unlisted = {"mcp_servers": fields.get("mcp_servers")}  # of ChatAnthropic
         parameters = {
             key: _shown(value)
-            for key, value in {**model._identifying_params, **options}.items()
+            for key, value in {**unlisted, **model._identifying_params, **options}.items()
             if value is not None and key not in _TRANSPORT
         }
         self._asked = {"messages": messages, **parameters}

@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator
 from typing import Any
 from weakref import WeakSet
 
-from agents import FunctionTool
+from agents import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
 from agents.run_internal import run_loop
 
 from flightreel import calls, faults, replay, values
-from flightreel.calls import chat
+from flightreel.calls import chat, hosted
 from flightreel.integrations.agent_runs import seams
 from flightreel.integrations.agent_runs.calls import INSTRUCTIONS, SETTINGS, ModelCall, read_answer
 from flightreel.integrations.agent_runs.run import MESSAGES, AgentRun
@@ -119,7 +119,11 @@ def _messages(run: AgentRun, given: Any) -> list[Any]:
 def _tool(tool: Any) -> dict[str, Any]:
     if isinstance(tool, FunctionTool):
         return {"name": tool.name, "description": tool.description, "parameters": tool.params_json_schema}
-    return {"name": tool.name}
+    if isinstance(tool, ShellTool):
+        return {"name": tool.name, "type": "shell", "environment": tool.environment}
+    if isinstance(tool, ComputerTool | LocalShellTool | ApplyPatchTool | CustomTool):
+        return {"name": tool.name}
+    return {"name": tool.name} | hosted.definition(tool.name, tool)
 
 
 def _handoff(handoff: Any) -> dict[str, Any]:

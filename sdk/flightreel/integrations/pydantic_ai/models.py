@@ -14,7 +14,7 @@ from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import CompletedStreamedResponse, StreamedResponse
 
 from flightreel import calls, faults, spanformat, values
-from flightreel.calls import chat
+from flightreel.calls import chat, hosted
 from flightreel.integrations.agent_runs.calls import (
     INSTRUCTIONS,
     SETTINGS,
@@ -22,7 +22,7 @@ from flightreel.integrations.agent_runs.calls import (
     new_call_id,
     read_answer,
 )
-from flightreel.integrations.agent_runs.run import HISTORY, MESSAGES, AgentRun
+from flightreel.integrations.agent_runs.run import HISTORY, MESSAGES, STREAMED, AgentRun
 from flightreel.integrations.agent_runs.seams import Seam
 from flightreel.integrations.pydantic_ai import messages
 from flightreel.recording import current_step
@@ -44,7 +44,10 @@ class RequestCall(ModelCall):
             MESSAGES: messages.plain_once(context.messages, run.kept),
             "tools": [
                 *map(_tool, (*parameters.function_tools, *parameters.output_tools)),
-                *({"name": tool.kind} for tool in parameters.native_tools),
+                *(
+                    {"name": tool.kind} | hosted.definition(tool.kind, tool)
+                    for tool in parameters.native_tools
+                ),
             ],
             SETTINGS: {name: value for name, value in settings.items() if name not in _TRANSPORT},
         }
@@ -174,6 +177,7 @@ async def _stream(original: Any, model: Any, *, request_context: Any, **options:
         return opened
 
     call.streamed, result = True, None
+    call.run.exit[STREAMED] = True
     try:
         async with AsyncExitStack() as stack:
             result = await calls.arun(call, open_stream)
