@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from pydantic_ai import Agent, ApprovalRequired, CallDeferred, ModelRetry, RunContext, UsageLimits
 from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.conversation_store import InMemoryConversationStore
@@ -159,3 +160,42 @@ def test_a_conversation_store_is_never_written(model):
     assert replay(chat, recording, recording.root.id).comparison.verdict == "reproduced"
     assert replay(chat, recording, "refund", output="nothing").output == "Done: nothing"
     assert asyncio.run(store.load("ann")) == stored
+
+
+async def first_output(agent):
+    async with agent.run_stream("refund A1") as response:
+        return await response.get_output()
+
+
+async def events(agent):
+    async with agent.run_stream_events("refund A1") as stream:
+        return [event async for event in stream]
+
+
+@pytest.mark.parametrize("way", [first_output, events])
+def test_a_streamed_run_is_replayed_streamed(way, model, world):
+    agent = kit.agent([lookup, refund])
+    recording = record(way, agent)
+
+    for step in ("shop", f"{MODEL}#2", "lookup"):
+        replayed = replay(agent, recording, step, allow=["lookup"], live_models=True)
+        assert replayed.comparison.verdict == "reproduced", replayed.outcome
+    assert all(request["stream"] for request in model.requests) and world.refunds == [100]
+
+
+def test_run_stream_ends_at_its_first_text_in_a_replay_too(model):
+    model.script = lambda _: {"content": "One moment."} | tool_call("lookup", order="A1")
+    agent = kit.agent([lookup])
+    recording = record(first_output, agent)
+
+    assert replay(agent, recording, "shop").output == "One moment."
+    assert len(model.requests) == 1
+
+
+def test_a_stream_that_asks_for_approval_is_resumed_in_a_replay(world):
+    agent = kit.agent([lookup, refund], guarded=[refund])
+    recording = record(first_output, agent)
+
+    desk = Desk(Decision(action="answer", value="wired"))
+    assert replay(agent, recording, "shop", desk).output == "Done: wired"
+    assert world.refunds == []

@@ -10,11 +10,13 @@ from flightreel import calls, replay, values
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.graph import AgentGraph
 from flightreel.integrations.agent_runs.restore import ReplayedRun
-from flightreel.integrations.agent_runs.run import AgentRun, Ask
+from flightreel.integrations.agent_runs.run import STREAMED, AgentRun, Ask
 from flightreel.integrations.openai_agents import INTEGRATION, graph_tool, runs
 from flightreel.integrations.openai_agents.models import REPLY
 from flightreel.integrations.openai_agents.outline import outline
 from flightreel.protocol import Caveat, Decision
+from flightreel.replay.errors import Refused
+from flightreel.replay.session import Session
 
 
 def adapt(candidate: object) -> Replayable | None:
@@ -28,6 +30,17 @@ def graphs() -> list[Replayable]:
 class Replayable(AgentGraph):
     integration = INTEGRATION
     outline = staticmethod(outline)
+
+    def replay(self, session: Session) -> Any:
+        """An application connects its MCP servers around the run, in code that a replay does not reach."""
+        for agent, _ in shape.team(self.source, outline):
+            for server in agent.mcp_servers:
+                if getattr(server, "session", True) is None:
+                    try:
+                        session.resources.resolve(server)
+                    except Exception as error:
+                        raise Refused(f"The MCP server {server.name} did not connect: {error}") from error
+        return super().replay(session)
 
     async def run(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
         config = {name.partition(".")[2]: arguments.pop(name) for name in list(arguments) if "." in name}
@@ -58,7 +71,7 @@ class Replayable(AgentGraph):
 
 async def _run(run: ReplayedRun, agent: Any, given: Any, **arguments: Any) -> Any:
     run.expected = True
-    if not (run.plan and run.plan.recorded.entry.get(runs.STREAMED)):
+    if not (run.plan and run.plan.recorded.entry.get(STREAMED)):
         return await agents.Runner.run(agent, given, **arguments)
     result = agents.Runner.run_streamed(agent, given, **arguments)
     async for _ in result.stream_events():

@@ -19,6 +19,7 @@ from flightreel.integrations.agent_runs.run import (
     HISTORY,
     OPTIONS,
     PENDING,
+    STREAMED,
     AgentRun,
     Ask,
     Start,
@@ -39,10 +40,6 @@ _OPTIONS = (
 )
 _INCIDENTAL = ("trac", "workflow_name", "group_id", "model_provider", "input_queue")
 _CONFIG = [field for field in dataclasses.fields(RunConfig) if not field.name.startswith(_INCIDENTAL)]
-
-
-STREAMED = "streamed"
-"""On entry. The SDK streams in a loop of its own, which does not behave quite alike."""
 
 
 def _start(agent: Any, given: Any, kwargs: dict[str, Any], streamed: bool) -> Start:

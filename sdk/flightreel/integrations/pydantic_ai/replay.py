@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from collections.abc import AsyncIterable
+from typing import Any, NamedTuple
 
 from pydantic_ai import Agent, DeferredToolResults, RunUsage, ToolApproved, ToolDenied
 from pydantic_ai.agent import WrapperAgent
@@ -12,7 +13,7 @@ from flightreel import replay, values
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.graph import AgentGraph
 from flightreel.integrations.agent_runs.restore import ReplayedRun
-from flightreel.integrations.agent_runs.run import AgentRun, Ask
+from flightreel.integrations.agent_runs.run import STREAMED, AgentRun, Ask
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages, runs
 from flightreel.protocol import Decision
 from flightreel.replay.errors import Refused
@@ -28,6 +29,16 @@ def graphs() -> list[Replayable]:
     return list(map(Replayable, shape.alive(Agent)))
 
 
+class _Ending(NamedTuple):
+    output: Any
+    messages: list[Any]
+
+
+async def _discard(_context: Any, events: AsyncIterable[Any]) -> None:
+    async for _ in events:
+        pass
+
+
 class Replayable(AgentGraph):
     integration = INTEGRATION
     outline = staticmethod(runs.outline)
@@ -39,8 +50,7 @@ class Replayable(AgentGraph):
         arguments |= {"deps": run.context.value, "infer_name": False}
         with await run.enter(self.source):
             prompt, first = await restored(run, None, arguments)
-            run.expected = True
-            return await self.source.run(prompt, **first)
+            return await self._run(run, prompt, **first)
 
     async def resume(
         self, run: ReplayedRun, arguments: dict[str, Any], result: Any, decided: list[tuple[Ask, Decision]]
@@ -60,10 +70,21 @@ class Replayable(AgentGraph):
                     override_args=values.untagged(run.edited.get(call_id))
                 )
         with await run.enter(self.source):
-            run.expected = True
-            return await self.source.run(
-                message_history=result.all_messages(), deferred_tool_results=results, **arguments
+            return await self._run(
+                run, None, message_history=result.messages, deferred_tool_results=results, **arguments
             )
+
+    async def _run(self, run: ReplayedRun, prompt: Any, **arguments: Any) -> _Ending:
+        """In the way that the recorded run was made."""
+        run.expected = True
+        if run.plan and run.plan.recorded.entry.get(STREAMED):
+            async with self.source.run_stream(prompt, **arguments) as stream:
+                output = await stream.get_output()
+            return _Ending(output, stream.all_messages())
+        if run.plan and run.plan.recorded.exit.get(STREAMED):
+            arguments.setdefault("event_stream_handler", self.source.event_stream_handler or _discard)
+        result = await self.source.run(prompt, **arguments)
+        return _Ending(result.output, result.all_messages())
 
     def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[Ask]]:
         return result.output, runs.asks(result.output)

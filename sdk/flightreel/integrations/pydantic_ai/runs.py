@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from types import FrameType
 from typing import Any
 
 from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ToolApproved, ToolDenied
@@ -16,6 +18,7 @@ from flightreel.integrations.agent_runs.run import (
     HISTORY,
     OPTIONS,
     PENDING,
+    STREAMED,
     AgentRun,
     Ask,
     Start,
@@ -26,8 +29,14 @@ from flightreel.integrations.agent_runs.shape import Outline, Part
 from flightreel.integrations.agent_runs.texts import quickly
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
 
-_OPTIONS = ("output_type", "model", "instructions", "model_settings", "usage_limits", "retries", "user_id")
+_OPTIONS = (
+    *("output_type", "model", "instructions", "model_settings", "usage_limits", "retries"),
+    *("user_id", "conversation_id", "metadata", "spec"),
+)
 _LISTS = ("toolsets", "capabilities")
+_ACTING = ("workspace", "compact")
+"""Even as plain data they start something, so a replay names them and goes without."""
+_PLUMBING = ("flightreel.", "pydantic_ai.", "contextlib")
 
 
 def outline(agent: Any) -> Outline:
@@ -43,9 +52,12 @@ def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
     chosen = {name: kwargs.get(name) for name in _OPTIONS} | {
         name: kwargs.get(name) or None for name in _LISTS
     }
+    chosen |= {name: object() for name in _ACTING if kwargs.get(name)}
     overridden = agent._override_deps.get()
     deps = overridden.value if overridden else kwargs.get("deps")
     start = Start(INTEGRATION, agent, outline, prompt, deps, {OPTIONS: options.recorded(chosen)})
+    if _is_run_stream():
+        start.entry[STREAMED] = True
     if history := kwargs.get("message_history"):
         start.entry[HISTORY] = quickly(list(map(messages.plain, history)))
     if (results := kwargs.get("deferred_tool_results")) is not None:
@@ -54,6 +66,16 @@ def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
     if user := kwargs.get("user_id"):
         start.attributes[spanformat.USER] = str(user)
     return start
+
+
+def _is_run_stream() -> bool:
+    """It takes the first text for the output, where the other ways go on. Only the stack tells."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(_PLUMBING):
+        if frame.f_code.co_name == "run_stream":
+            return True
+        frame = frame.f_back
+    return False
 
 
 def _answers(results: Any) -> dict[str, Any]:
