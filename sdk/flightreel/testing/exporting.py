@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from flightreel.comparison import compare
+from flightreel.calls.flight import ENTRY_CODE
+from flightreel.comparison import Comparison, compare
 from flightreel.models import Step
 from flightreel.protocol import Breakpoint, Pause, Replay, ReplayRequest
 from flightreel.replay.recording import Recording
-from flightreel.spanformat import Json, Kind, Status
+from flightreel.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.testing import details
 from flightreel.testing.case import Case, Part, Ruling
 from flightreel.testing.findings import Finder, Findings
@@ -74,7 +75,9 @@ def export_test(
         parts=trimmer.parts(),
     )
     finder = Finder(original, replayed, chosen, list(_values(case)))
-    found = finder.find(compare(original, replayed, request), replay.output, request.scope == "downstream")
+    comparison = compare(original, replayed, request)
+    found = finder.find(comparison, replay.output, request.scope == "downstream")
+    doubts = _doubts(original, replayed, comparison) if original is not replayed else []
     error = _steady_start(replay.error or "") if case.fails else None
     try:
         replacer = details.Replacer(replacements)
@@ -95,7 +98,7 @@ def export_test(
         name=name,
         script=script(name, app, found, error, summary),
         case=case,
-        warnings=_warnings(replay, trimmer.pinned_tools),
+        warnings=[*doubts, *_warnings(replay, trimmer.pinned_tools)],
         replaced=replacer.counts,
         suggestions=details.suggestions(everything, replacements.values()),
     )
@@ -148,9 +151,25 @@ def _rulings(pauses: Sequence[Pause]) -> list[Ruling]:
     return [each for each in rulings if each.reason == "interrupt" or (each.name, each.when) in changed]
 
 
+def _doubts(original: Recording, replayed: Recording, comparison: Comparison) -> list[str]:
+    """Signs that the replay came out right for a reason which the test cannot guard."""
+    if comparison.first_divergence is None:
+        return ["This replay changed nothing, so the test passes on the old code too."]
+    first = comparison.rows[comparison.first_divergence]
+    if first.kind not in CALL_KINDS or first.input_changes or not (first.original and first.replay):
+        return []
+    then, now = original.detail(first.original), replayed.detail(first.replay)
+    if now.origin is Origin.RECORDED or then.entry.get(ENTRY_CODE) != now.entry.get(ENTRY_CODE):
+        return []
+    return [
+        f"{first.name} gave another answer to the same call, and the test is served that answer. "
+        "Unless your fix comes after it, the test passes on the old code too."
+    ]
+
+
 def _warnings(replay: Replay, pinned_tools: list[str]) -> list[str]:
     warnings = [
-        f"The fix changed the tool {name}, which a test serves and never runs. The test fails if that "
+        f"The fix changed the tool {name}, which may act, so a test never runs it. The test fails if that "
         "tool's code changes again: give the tool a test of its own."
         for name in pinned_tools
     ]

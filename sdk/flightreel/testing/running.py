@@ -92,7 +92,7 @@ def _why(outcome: Outcome, by_application: bool) -> str:
 def _refreshed(case: Case, recording: Recording, steps: Recording, replayed: Replayed) -> Case:
     from flightreel.testing.trimming import Trimmer
 
-    parts = Trimmer(recording, steps, recording.find(case.request.step_id or "")).parts()
+    parts = Trimmer(recording, steps, recording.find(case.request.step_id or ""), again=True).parts()
     facts = [now for fact in case.facts if (now := observe(replayed, fact))]
     return case.model_copy(update={"parts": parts, "facts": facts})
 

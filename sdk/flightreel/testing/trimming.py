@@ -25,13 +25,14 @@ _UNREAD_ATTRIBUTES = (
 
 
 class Trimmer:
-    def __init__(self, original: Recording, replay: Recording, chosen: Step) -> None:
-        self._original, self._replay, self._chosen = original, replay, chosen
+    def __init__(self, original: Recording, replay: Recording, chosen: Step, *, again: bool = False) -> None:
+        """`again` means that `original` is a test's recording, which only holds the code of mended tools."""
+        self._original, self._replay, self._chosen, self._again = original, replay, chosen, again
         self._by_id = {step.id: step for step in original.with_continuations()}
         self._path = original.path(chosen)
         self._on_path = {step.id for step in self._path}
         self.pinned_tools: list[str] = []
-        """Tools whose own code was part of the fix."""
+        """Tools that may act, and whose own code was part of the fix."""
 
     def parts(self) -> list[Part]:
         calls = self._calls()
@@ -100,18 +101,24 @@ class Trimmer:
             else:
                 at = caller.end_ns or self._original.window[1]
                 place = {"run_id": caller.run_id, "parent_id": caller.id, "start_ns": at, "end_ns": at}
-            graft = call.model_copy(update=place | {"entry": self._entry(call, before)})
+            graft = call.model_copy(update=place | {"entry": self._entry(call)})
             if before and (call.origin is Origin.RECORDED or call.status is before.status is Status.PAUSED):
                 # It did not run, so its own exit may be empty.
                 graft.exit = self._original.detail(before).exit | call.exit
             placed[graft.id] = graft
+            if before and call.origin is Origin.RECORDED and self._is_mended(call):
+                placed |= {
+                    step.id: step for step in self._original.details(self._original.descendants(before))
+                }
         return placed
 
     def _is_within_served(self, step: Step) -> bool:
-        """The test serves a call whole, unless it holds the chosen step or a graph that was recorded."""
+        """The test serves a call whole, unless it holds the chosen step, a graph, or a read's fix."""
         for above in self._replay.path(step)[:-1]:
             if above.kind in CALL_KINDS and not self._is_entered(self._counterpart(above)):
-                return True
+                call = self._replay.detail(above)
+                if not (self._is_mended(call) and call.attributes.get(spanformat.READ_ONLY)):
+                    return True
         return False
 
     def _is_entered(self, call: Step | None) -> bool:
@@ -120,15 +127,20 @@ class Trimmer:
         encloses = call.id in self._on_path and call.id != self._chosen.id
         return encloses or any(step.kind in _FLOW for step in self._original.descendants(call))
 
-    def _entry(self, call: StepDetail, before: Step | None) -> dict[str, Any]:
+    def _is_mended(self, call: StepDetail) -> bool:
+        """Whether it is a tool that ran on other code than the original's."""
+        before = self._counterpart(call)
+        if before is None or call.origin is Origin.STUBBED or self._is_entered(before):
+            return False
+        then, now = self._original.detail(before).entry.get(ENTRY_CODE), call.entry.get(ENTRY_CODE)
+        return now is not None and then != ANY_CODE and (self._again or then != now)
+
+    def _entry(self, call: StepDetail) -> dict[str, Any]:
         """A served tool does not run, so its code counts only if the fix was in it."""
-        code = call.entry.get(ENTRY_CODE)
-        if code is None:
-            return call.entry
-        then = self._original.detail(before).entry.get(ENTRY_CODE) if before else code
-        if then in (code, ANY_CODE) or call.origin is Origin.STUBBED or self._is_entered(before):
-            return call.entry | {ENTRY_CODE: ANY_CODE}
-        self.pinned_tools += [call.name] * (call.name not in self.pinned_tools)
+        if not self._is_mended(call):
+            return call.entry | {ENTRY_CODE: ANY_CODE} if ENTRY_CODE in call.entry else call.entry
+        if not call.attributes.get(spanformat.READ_ONLY) and call.name not in self.pinned_tools:
+            self.pinned_tools.append(call.name)
         return call.entry
 
 
