@@ -4,16 +4,19 @@ from typing import Any
 
 from flightreel import values
 from flightreel.values import masking
+from flightreel.values.encoder import are_ordinary_keys
 
 _MAX_TEXT = 2**16
 _MAX_LEVELS = 32
 _MAX_WIDTH = 2**12
+_MAX_APART = 24
 _EXACT = 2**53
 
 
 def is_verbatim(value: Any) -> bool:
-    """True if `value` is small, plain JSON that encoding would not change. One search covers all its text."""
+    """True if `value` is small, plain JSON that encoding would not change."""
     texts: list[str] = []
+    keys: list[Any] = []
     level = [value]
     for _ in range(_MAX_LEVELS):
         below: list[Any] = []
@@ -22,8 +25,9 @@ def is_verbatim(value: Any) -> bool:
             if kind is str:
                 texts.append(item)
             elif kind is dict:
-                if not all(map(values.is_ordinary_key, item)) or values.names_a_secret(item):
+                if "value" in item and values.names_a_secret(item):
                     return False
+                keys += item
                 below += item.values()
             elif kind is list:
                 if values.names_a_secret(item):
@@ -32,7 +36,7 @@ def is_verbatim(value: Any) -> bool:
             elif not (item is None or (kind in (bool, int, float) and -_EXACT < item < _EXACT)):
                 return False
         if not below:
-            return _hides_nothing(texts)
+            return are_ordinary_keys(keys) and _hides_nothing(texts)
         if len(level := below) > _MAX_WIDTH:
             break
     return False
@@ -42,8 +46,12 @@ def _hides_nothing(texts: list[str]) -> bool:
     masker = masking.active
     if masker.reads_all_text or sum(map(len, texts)) > _MAX_TEXT:
         return False
-    text = "\n".join(texts)
+    new = set(texts) - masker.harmless
     try:
-        return values.MASK not in text and masker.text(text, text.encode()) == text
+        # Apart, the short ones are remembered. Of many, one search is quicker.
+        for text in new if len(new) <= _MAX_APART else ["\n".join(texts)]:
+            if values.MASK in text or masker.text(text, text.encode()) != text:
+                return False
     except UnicodeEncodeError:
         return False
+    return True

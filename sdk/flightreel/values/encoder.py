@@ -3,7 +3,7 @@
 import enum
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import orjson
@@ -108,6 +108,11 @@ def is_ordinary_key(key: object) -> bool:
     if len(key) < 200:
         _ordinary_keys.add(key)
     return True
+
+
+def are_ordinary_keys(keys: Collection[Any]) -> bool:
+    known = set(map(type, keys)) == {str} and _ordinary_keys.issuperset(keys)
+    return known or all(map(is_ordinary_key, keys))
 
 
 def names_a_secret(container: Any) -> bool:

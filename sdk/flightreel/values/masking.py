@@ -29,6 +29,9 @@ Redact: TypeAlias = Rule | Iterable[Rule] | None
 
 _LONGEST_NAME = 60
 _MOST_ARGUMENTS = 64
+_SHORT_TEXT = 100
+"""Up to this length, a harmless text is remembered: names, roles and addresses recur in every step."""
+_MOST_REMEMBERED = 4096
 _FOLD = bytes(range(256)).lower().replace(b":", b"=")
 _PADDING = b" \t\"'\\"
 _NAME_BACKWARDS = re.compile(r"[ \t]*[\"']?\\?([\w.-]+)")
@@ -58,6 +61,7 @@ class Masker:
     def __init__(self, redact: Redact = None) -> None:
         self.names: tuple[str, ...] = ()
         self.openings = openings()
+        self.harmless: set[str] = set()
         self.patterns: list[re.Pattern[str]] = []
         self.text_hooks: list[Callable[[str], Any]] = []
         self.field_hooks: list[Callable[[str, Any], Any]] = []
@@ -90,9 +94,14 @@ class Masker:
 
     def text(self, text: str, utf8: bytes, *, hooks: bool = True) -> str:
         """`text` without its secrets. `utf8` is the same text, in which the quick checks look."""
-        if len(utf8) >= 16 and LONG_WORD in (words := utf8.translate(WORD_BYTES)):
-            text = mask_shapes(text, words, self.openings)
-        if "-" in text and "--" in text:
+        given, short = text, len(text) <= _SHORT_TEXT
+        if short and text in self.harmless:
+            return text
+        if (word := (words := utf8.translate(WORD_BYTES)).find(LONG_WORD)) >= 0:
+            text = mask_shapes(text, words, word, self.openings)
+        if (
+            "-" in text and "--" in text[text.find("-") : text.rfind("-") + 1]
+        ):  # one character is found faster
             text = _OPTION.sub(self._without_value, mask_private_keys(text))
         if "<" in text and (self.names or _SECRET_CLOSING_TAG.search(text)):
             text = _ELEMENT.sub(self._without_value, text)
@@ -107,6 +116,10 @@ class Masker:
                 text = MASK.join(pattern.sub(lambda found: MASK if found[0] else "", part) for part in parts)
             for hook in self.text_hooks if hooks else ():
                 text = _through(hook, text)
+        elif short and text is given and text.isascii() and MASK not in text:
+            if len(self.harmless) > _MOST_REMEMBERED:
+                self.harmless.clear()
+            self.harmless.add(text)
         return text
 
     def _without_value(self, found: re.Match[str]) -> str:
@@ -280,7 +293,7 @@ active = Masker()
 
 def note_environment() -> None:
     """From now on, the secrets that the environment holds are masked wherever they turn up."""
-    active.openings = openings()
+    active.openings, active.harmless = openings(), set()
 
 
 def mask_text(text: str) -> str:

@@ -75,13 +75,14 @@ def openings() -> ahocorasick.Automaton:
     return found
 
 
-def mask_shapes(text: str, words: bytes, known: ahocorasick.Automaton) -> str:
-    """`words` is the text's UTF-8, translated by WORD_BYTES."""
+def mask_shapes(text: str, words: bytes, word: int, known: ahocorasick.Automaton) -> str:
+    """`words` is the text's UTF-8, translated by WORD_BYTES, and `word` its first long word."""
     if not text.isascii():
         words = text.encode("ascii", "replace").translate(WORD_BYTES)  # one byte a character
+        word = words.find(LONG_WORD)
     pieces: list[str] = []
-    done = word_end = 0
-    while (word := words.find(LONG_WORD, word_end)) >= 0:
+    done = 0
+    while word >= 0:
         word_end = space if (space := words.find(b" ", word)) >= 0 else len(words)
         lead = max(0, word - _LONGEST_LEAD)
         for last, (length, pattern) in known.iter(text[lead:word_end]):
@@ -95,6 +96,7 @@ def mask_shapes(text: str, words: bytes, known: ahocorasick.Automaton) -> str:
         if done <= word and _is_introduced(text, word) and looks_generated(text[word:word_end]):
             pieces += text[done:word], MASK
             done = word + len(text[word:word_end].rstrip("."))
+        word = words.find(LONG_WORD, word_end)
     return "".join([*pieces, text[done:]]) if pieces else text
 
 
