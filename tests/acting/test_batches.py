@@ -37,7 +37,7 @@ def test_a_repeated_replay_groups_its_outcomes(desk, page):
     press(page, "Replay")
     expect(page.locator(".outcome strong")).to_have_text(["3 of 3", "100"])
     assert_usable(page)
-    page.get_by_role("link", name="All batches").click()
+    page.get_by_role("link", name="Batches", exact=True).click()
     expect(page.get_by_role("row", name="One replay, 3 times")).to_contain_text("3 unchanged")
     assert_usable(page)
 
