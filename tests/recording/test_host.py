@@ -189,3 +189,25 @@ def test_a_fault_of_ours_is_logged_once_and_never_raised(app, sink):
     done = app.run(code, FLIGHTREEL_STRICT="0")
     assert done.stdout == "unharmed\n"
     assert done.stderr.count("flightreel failed while") == 1
+
+
+def test_the_exporter_waits_as_a_worker_that_was_patched_after_the_fork_wants(app, sink):
+    """As gevent's does under gunicorn's --preload, where a wait of the original kind stops every request."""
+    code = """
+        import queue
+        flightreel.init()
+        if os.fork():
+            sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        waits = []
+
+        class Cooperative(queue.SimpleQueue):
+            def get(self, **options):
+                waits.append(threading.current_thread().name)
+                return super().get(**options)
+
+        queue.SimpleQueue = Cooperative
+        run()
+        assert flightreel.flush(60) and "flightreel" in waits
+    """
+    app.run(code)
+    assert len(sink.runs()) == 1

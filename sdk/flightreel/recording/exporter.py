@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import importlib
+import queue
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
-from queue import Empty, SimpleQueue
-from time import monotonic, sleep
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from flightreel import faults, settings
@@ -75,7 +76,9 @@ class _Bell:
     """Unlike an Event it takes no lock, so it may ring from a finaliser or a signal handler."""
 
     def __init__(self) -> None:
-        self._rings: SimpleQueue[None] = SimpleQueue()
+        # Looked up now, like `time.sleep` below: gevent may have made the exporter's thread a
+        # greenlet since this module was imported, and the originals would block its whole process.
+        self._rings: queue.SimpleQueue[None] = queue.SimpleQueue()
 
     def ring(self) -> None:
         if self._rings.empty():
@@ -84,7 +87,7 @@ class _Bell:
     def wait(self, seconds: float) -> bool:
         try:
             self._rings.get(timeout=max(seconds, 0))
-        except Empty:
+        except queue.Empty:
             return False
         return True
 
@@ -147,13 +150,13 @@ class Exporter:
             except Exception:
                 faults.warn_once("flightreel failed to deliver its spool.", exc_info=True)
                 self._readers.clear()
-                sleep(1)
+                time.sleep(1)
             if complete:
                 with self._progress:
                     self._answered = asked
                     self._progress.notify_all()
                 if self._asked == asked and self._bell.wait(_TICK_SECONDS) and self._asked == asked:
-                    sleep(_HURRIED_SECONDS)  # steps come in bursts
+                    time.sleep(_HURRIED_SECONDS)  # steps come in bursts
 
     def _round(self, *, flushing: bool) -> bool:
         """Whether nothing is left waiting."""
