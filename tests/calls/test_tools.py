@@ -8,7 +8,7 @@ from langchain.tools import InjectedState, ToolRuntime
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.tools import create_retriever_tool, tool
+from langchain_core.tools import BaseTool, create_retriever_tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
@@ -288,3 +288,52 @@ def test_calls_that_race_each_get_their_own_answer():
     replay = run.replay(input={"given": keys[::-1]})
 
     assert replay.got == run.got[::-1] and set(replay.origins) == {"recorded"}
+
+
+class Rates:
+    def today(self):
+        return 100
+
+    def unused(self):
+        return 1
+
+
+class Pricing:
+    def __init__(self):
+        self.rates = Rates()
+
+    def quote(self):
+        return self.rates.today()
+
+
+class QuoteTool(BaseTool):
+    name: str = "quote"
+    description: str = "Quotes."
+    pricing: object
+
+    def _run(self, order: str):
+        return self.pricing.quote()
+
+
+def closing_over(pricing):
+    @tool
+    def quote(order: str):
+        """Quotes."""
+        return pricing.quote()
+
+    return quote
+
+
+@pytest.mark.parametrize("build", [closing_over, lambda pricing: QuoteTool(pricing=pricing)])
+def test_a_tool_is_not_served_once_a_method_of_an_object_that_it_was_given_has_changed(build, monkeypatch):
+    def using(pricing):
+        quote = build(pricing)
+        return lambda _: quote.invoke("A-1")
+
+    run = record(using(Pricing()))
+
+    monkeypatch.setattr(Rates, "unused", lambda self: 2)
+    assert run.replay().origins == run.replay(code=using(None)).origins == ["recorded"]
+    monkeypatch.setattr(Rates, "today", lambda self: 80)
+    assert "code has changed" in run.replay().outcome.error
+    assert run.replay(allow=["quote"]).got == 80

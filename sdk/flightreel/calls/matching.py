@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 
 from flightreel import spanformat, values
-from flightreel.calls import fresh_ids
+from flightreel.calls import collaborators, fresh_ids
 from flightreel.calls.call import Call
-from flightreel.calls.flight import ANY_CODE, ENTRY_CODE, ENTRY_STATE, Flight
+from flightreel.calls.flight import ANY_CODE, ENTRY_CODE, ENTRY_METHODS, ENTRY_STATE, Flight
 from flightreel.models import Step, StepDetail
 from flightreel.recording import Step as LiveStep
 from flightreel.replay import clock
@@ -226,7 +226,8 @@ class _Probe:
         return diff(stable(self._subject_of(step), self._window, self._keep), self._stable)
 
     def obstacle(self, step: StepDetail) -> str:
-        if step.entry.get(ENTRY_CODE) not in (self._code, ANY_CODE):
+        code, methods = step.entry.get(ENTRY_CODE), step.entry.get(ENTRY_METHODS, {})
+        if code != ANY_CODE and (code != self._code or collaborators.have_changed(methods)):
             return CODE_CHANGED
         if spanformat.EXIT_EXCEPTION in step.exit or step.status is Status.PAUSED:
             return ""

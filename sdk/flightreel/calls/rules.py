@@ -12,6 +12,7 @@ from flightreel.calls.flight import Mode
 from flightreel.protocol import Caveat
 from flightreel.replay.errors import NotRecorded, Unanswered
 from flightreel.spanformat import Kind
+from flightreel.values.reading import listed
 
 
 def live_mode(call: Call, allowed: Collection[str], around: Mode) -> Mode | None:
@@ -38,8 +39,7 @@ def stand_ins(call: Call) -> str:
     found = [*values.stand_ins(call.request), *values.stand_ins(call.unrecorded())]
     if not found:
         return ""
-    listed = ", ".join(f"{path or 'the request'} ({kind})" for path, kind in found[:5])
-    return f"It would send values that the recording does not hold: {listed}."
+    return f"It would send values that the recording does not hold: {listed(found, 'the request')}."
 
 
 def not_recorded(call: Call, why: str) -> NotRecorded:

@@ -8,7 +8,7 @@ from typing import Any
 
 from flightreel import spanformat
 from flightreel.calls.call import CALL_ID
-from flightreel.calls.flight import ANY_CODE, ENTRY_CODE
+from flightreel.calls.flight import ANY_CODE, ENTRY_CODE, ENTRY_METHODS
 from flightreel.integrations.agent_runs.run import HISTORY
 from flightreel.integrations.langgraph.names import WITHHELD
 from flightreel.models import Run, Step, StepDetail
@@ -132,8 +132,12 @@ class Trimmer:
         before = self._counterpart(call)
         if before is None or call.origin is Origin.STUBBED or self._is_entered(before):
             return False
-        then, now = self._original.detail(before).entry.get(ENTRY_CODE), call.entry.get(ENTRY_CODE)
-        return now is not None and then != ANY_CODE and (self._again or then != now)
+        then, now = self._original.detail(before).entry, call.entry
+        methods = then.get(ENTRY_METHODS, {})
+        changed = then.get(ENTRY_CODE) != now.get(ENTRY_CODE) or any(
+            methods.get(name, digest) != digest for name, digest in now.get(ENTRY_METHODS, {}).items()
+        )
+        return ENTRY_CODE in now and then.get(ENTRY_CODE) != ANY_CODE and (self._again or changed)
 
     def _entry(self, call: StepDetail) -> dict[str, Any]:
         """A served tool does not run, so its code counts only if the fix was in it."""
