@@ -33,7 +33,13 @@ class Batch:
     def spans(self) -> list[Span]:
         return [span for spans in self._by_resource.values() for span in spans]
 
-    def add(self, resource: bytes, span: ReadableSpan, payloads: Mapping[str, bytes]) -> None:
+    def add(
+        self,
+        resource: bytes,
+        span: ReadableSpan,
+        attributes: Mapping[str, Any],
+        payloads: Mapping[str, bytes],
+    ) -> None:
         """`resource` and each payload are JSON text."""
         context, parent = span.context, span.parent
         written = self._spans_of(resource).add(
@@ -46,7 +52,7 @@ class Batch:
             end_time_unix_nano=span.end_time,
         )
         self.count += 1
-        set_attributes(written, span.attributes.copy())  # type: ignore[attr-defined]
+        set_attributes(written, attributes)
         for key, text in payloads.items():
             if text:
                 written.attributes.add(key=key).value.string_value = text

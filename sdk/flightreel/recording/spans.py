@@ -168,13 +168,12 @@ class Reader:
             (self._run_id, span_id),
             self._under(step.parent_id),
             (step.start_ns, end_ns),
-            step.attributes | marks,
             kind=SpanKind.CLIENT if step.kind in ("model", "http") else SpanKind.INTERNAL,
             link=None if step.parent_id else self._link,
             events=events,
             error=_message(events) if marks.get(spanformat.STATUS) == Status.FAILED else None,
         )
-        self.batch.add(self._resource, span, step.payloads)
+        self.batch.add(self._resource, span, tracing.allowed(step.attributes | marks), step.payloads)
 
     def _large_values(self) -> Iterator[None]:
         while self._texts.large:
@@ -191,9 +190,8 @@ class Reader:
             (self._run_id, span_id),
             self._under(self._root_id),
             (time_ns, time_ns),
-            {spanformat.RECORD: record.value, **attributes},
         )
-        self.batch.add(self._resource, span, payloads)
+        self.batch.add(self._resource, span, {spanformat.RECORD: record.value, **attributes}, payloads)
 
     def _under(self, parent_id: str | None) -> Context | None:
         """Steps mostly end beside their siblings."""

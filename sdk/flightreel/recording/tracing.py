@@ -69,26 +69,25 @@ def make_span(
     ids: tuple[str, str],
     parent: Context | None,
     times: tuple[int, int],
-    attributes: Attributes,
     *,
     kind: SpanKind = SpanKind.INTERNAL,
     link: Sequence[str] | None = None,
     events: Sequence[Event] = (),
     error: str | None = None,
 ) -> ReadableSpan:
-    """An ended span, from its trace and span id and its start and end."""
+    """An ended span, from its trace and span id and its start and end. `Batch` adds its attributes."""
     _ids.trace_id, _ids.span_id = int(ids[0], 16), int(ids[1], 16)
     links = [Link(context_of(*link))] if link else None
-    span = _tracer.start_span(name, parent or _NO_PARENT, kind, _allowed(attributes), links, times[0])
+    span = _tracer.start_span(name, parent or _NO_PARENT, kind, None, links, times[0])
     for event, time_ns, details in events:
-        span.add_event(event, _allowed(details), time_ns)
+        span.add_event(event, allowed(details), time_ns)
     if error is not None:
         span.set_status(StatusCode.ERROR, error)
     span.end(times[1])
     return cast(ReadableSpan, span)
 
 
-def _allowed(attributes: Attributes) -> Attributes:
+def allowed(attributes: Attributes) -> Attributes:
     return {
         key: value if type(value) in _PLAIN else _allowed_value(value)
         for key, value in attributes.items()
@@ -98,6 +97,8 @@ def _allowed(attributes: Attributes) -> Attributes:
 
 def _allowed_value(value: Any) -> Any:
     """OpenTelemetry takes scalars and lists of one kind of scalar. The rest goes as JSON text."""
+    if type(value) is int and abs(value) < 2**63:
+        return value
     items = value if isinstance(value, list) else [value]
     kinds = set(map(type, items))
     if kinds == {int} and max(map(abs, items)) < 2**63:

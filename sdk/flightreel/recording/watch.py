@@ -19,7 +19,7 @@ from typing import Any
 
 from flightreel.values import records
 
-_ATOM, _DICT, _COLLECTION, _FIXED, _MODEL, _RECORD, _UNKNOWN = range(7)
+_ATOM, _DICT, _COLLECTION, _FIXED, _MESSAGE, _MODEL, _RECORD, _UNKNOWN = range(8)
 _ATOMS = (
     *(str, bytes, int, float, complex, range, type, types.NoneType, types.FunctionType),
     *(datetime.date, datetime.time, datetime.timedelta, decimal.Decimal),
@@ -51,7 +51,7 @@ def _role(kind: type) -> int:
     if issubclass(kind, dict | list | set | BaseException):
         return _UNKNOWN
     if records.is_model(kind):
-        return _MODEL
+        return _MESSAGE if records.is_message(kind) else _MODEL
     if records.layout_for(kind):
         return _RECORD if kind.__dictoffset__ else _FIXED
     return _UNKNOWN
@@ -107,7 +107,7 @@ def _watch(level: Sequence[Any]) -> Watch | None:
     namespaces: set[int] = set()
     seen: set[int] = set()
     for depth in range(_MAX_DEPTH):
-        parts = []
+        parts, messages = [], []
         for item in level:
             role = roles[type(item)]
             if not role:
@@ -119,9 +119,15 @@ def _watch(level: Sequence[Any]) -> Watch | None:
                 if id(item) in seen:
                     continue
                 seen.add(id(item))
+            if role == _MESSAGE and not (item.__pydantic_extra__ or item.__pydantic_private__):
+                # Most of a state. Which of its fields were set is not recorded, so only they are entered.
+                messages.append(item)
+                parts.append(item.__dict__)
+                empty += item.__pydantic_extra__, item.__pydantic_private__
+                continue
             parts.append(item)
-            if role == _MODEL:
-                # Their keys and sizes follow from what they hold, and messages are most of a state.
+            if role in (_MESSAGE, _MODEL):
+                # Their keys and sizes follow from what they hold.
                 namespaces.add(id(item.__dict__))
                 namespaces.add(id(item.__pydantic_fields_set__))
             elif role == _RECORD:
@@ -137,8 +143,8 @@ def _watch(level: Sequence[Any]) -> Watch | None:
         if not parts:
             return found
         level = get_referents(*parts)
-        found.parts += parts
-        found.held += level
+        found.parts += parts + messages
+        found.held += level + get_referents(*messages)
         if len(found.held) > _MAX_HELD:
             break
     return None
