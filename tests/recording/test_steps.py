@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import numpy
 import pytest
+from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from flightreel import values
@@ -64,6 +65,11 @@ CHANGES = {
     "set a field": (lambda: [Message(content="a")], lambda v: setattr(v[0], "content", "b")),
     "set a default": (lambda: [Message(content="a")], lambda v: setattr(v[0], "extra", v[0].extra)),
     "fill a field": (lambda: [Message(content="a")], lambda v: v[0].extra.update(a=1)),
+    "message text": (lambda: [AIMessage("a")], lambda v: setattr(v[0], "content", "b")),
+    "message metadata": (lambda: [AIMessage("a")], lambda v: v[0].response_metadata.update(a=1)),
+    "message block": (lambda: [AIMessage([{"text": "a"}])], lambda v: v[0].content[0].update(text="b")),
+    "message extra": (lambda: [AIMessage("a")], lambda v: setattr(v[0], "score", 1)),
+    "second extra": (lambda: [AIMessage("a", score=1)], lambda v: setattr(v[0], "score", 2)),
     "dataclass": (lambda: [Basket([1])], lambda v: setattr(v[0], "total", 1.0)),
     "slots": (lambda: [Slotted(1)], lambda v: setattr(v[0], "value", 2)),
     "inside a tuple": (lambda: [([1],)], lambda v: v[0][0].clear()),

@@ -218,6 +218,14 @@ def test_a_secret_that_the_environment_holds_is_masked_wherever_it_turns_up(monk
     assert values.mask_text(f"GET /v6/{RANDOM}/rates {ordinary}") == f"GET /v6/{MASK}/rates {ordinary}"
 
 
+def test_a_text_that_was_harmless_is_masked_once_the_environment_holds_it(monkeypatch):
+    later = f"{RANDOM}x7"
+    assert values.mask_text(later) == later
+    monkeypatch.setenv("MISTRAL_API_KEY", later)
+    values.configure()
+    assert values.mask_text(later) == MASK
+
+
 def test_redact_adds_names_and_patterns():
     values.configure(redact=["email", re.compile(r"\d{3}-\d{4}"), r"ORD\d+"])
     json = values.encode(

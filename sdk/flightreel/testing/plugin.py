@@ -33,7 +33,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     finder: Any = _AsInstalled()
     sys.meta_path.insert(0, finder)
-    early_config.add_cleanup(lambda: finder in sys.meta_path and sys.meta_path.remove(finder))
+
+    def remove() -> None:
+        if finder in sys.meta_path:
+            sys.meta_path.remove(finder)
+
+    early_config.add_cleanup(remove)
 
 
 @pytest.fixture

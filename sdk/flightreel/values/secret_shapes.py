@@ -53,7 +53,8 @@ _SECRET_VALUE = re.compile(r"[\w.+/~%-]{16,500}=*", re.ASCII)
 # Matched backwards from a long word, so that it is tried at one place only: `API key provided: '`.
 _INTRODUCTION_BACKWARDS = re.compile(
     r"""(?: cisaB)?(?:["']b?)?[ \t]*(?:,(?=["'])|>?[:=\uff1a])?[ \t]*\]?["']?(?:(?:si|saw|dedivorp) )?"""
-    r"(?:(?P<header>eulav redaeh)|(?P<name>(?i:yek|nekot|terces|drowssap|noitazirohtua)[\w-]*(?: [A-Za-z]+)?))"
+    r"(?:(?P<header>eulav redaeh)|"
+    r"(?P<name>(?i:yek|nekot|terces|drowssap|noitazirohtua)[\w-]*(?: [A-Za-z]+)?))"
 )
 
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]+-----|\Z)")
