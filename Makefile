@@ -11,10 +11,10 @@ demo: .venv/demo-installed
 	$(BIN)/flightreel demo $(ARGS)
 
 test: .venv/dev-installed
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 test-oldest: .venv/oldest/installed
-	.venv/oldest/bin/pytest -n 2 --dist loadfile $(OLDEST_TESTS) $(ARGS)
+	.venv/oldest/bin/pytest -n 2 --dist loadgroup $(OLDEST_TESTS) $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -2,16 +2,21 @@ import os
 import shutil
 import tempfile
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support.postgres import Postgres, create_database, postgres_bin
 from tests.support.processes import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis would also draw constants from whichever modules happen to be imported, seed or no seed.
+providers._get_local_constants = lambda: providers._local_constants
 
+_SERVER_SIDE = {"access", "acting", "control", "deploy", "insights", "otlp", "storage", "web"}
 _CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -29,6 +34,14 @@ def pytest_configure(config):
         XDG_CONFIG_HOME=f"{home}/config",
         OPENAI_AGENTS_DISABLE_TRACING="1",
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two fixed halves, so that each worker runs the same tests in the same order every time."""
+    for item in items:
+        half = "server" if item.path.parent.name in _SERVER_SIDE else "sdk"
+        item.add_marker(pytest.mark.xdist_group(half))
 
 
 def pytest_sessionfinish(session):
@@ -76,11 +89,23 @@ def database_url(request, tmp_path, new_test_database):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory, new_test_database):
-    """A collector that tests share, so each must look only at its own runs."""
-    file = tmp_path_factory.mktemp("server") / "flightreel.db"
-    with Server(new_test_database(lasting=True) if new_test_database else f"sqlite:///{file}") as running:
-        yield running
+def server_of(tmp_path_factory, new_test_database):
+    """One collector for each folder of tests, since folders use the same names for their graphs."""
+
+    @cache
+    def start(folder):
+        file = tmp_path_factory.mktemp(f"{folder}-server") / "flightreel.db"
+        url = new_test_database(lasting=True) if new_test_database else f"sqlite:///{file}"
+        return stack.enter_context(Server(url))
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def server(server_of, request):
+    """Shared within a folder, so each test must look only at its own runs."""
+    return server_of(request.path.parent.name)
 
 
 @pytest.fixture(scope="module")

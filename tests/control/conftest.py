@@ -59,8 +59,8 @@ def second(control, database_url):
 
 
 @pytest.fixture(scope="session")
-def served_delivery(server, tmp_path_factory):
-    project = Project(server, tmp_path_factory.mktemp("delivery"), "delivery.py")
+def served_delivery(server_of, tmp_path_factory):
+    project = Project(server_of("control"), tmp_path_factory.mktemp("delivery"), "delivery.py")
     with ModelServer(lambda _: "home") as project.model:
         project.env |= project.model.env
         project.runs = dict(enumerate(project.record(*range(6))))

@@ -19,7 +19,7 @@ import orjson
 import pydantic
 import pytest
 import requests
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage, ToolMessage
@@ -73,6 +73,8 @@ def test_any_nesting_of_supported_values_is_restored_exactly(value):
     def exact(value):  # unlike `==`, it tells 1 from True and sees NaN; `fold` only counts through the offset
         return repr(value).replace(", fold=1", "")
 
+    # A short text can happen to be the name of a secret.
+    assume(all(kind != "masked" for _, kind in values.lossy_paths(values.encode(value))))
     back = restored(value)
     assert exact(back) == exact(value)
     assert values.encode(back) == values.encode(value)

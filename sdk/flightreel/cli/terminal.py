@@ -24,6 +24,7 @@ _COLOURS = {
     "magenta": ("edited", "stubbed"),
     "bright_black": ("recorded",),
 }
+_PIPE_WIDTH = 200
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the API's object and nothing else.")
@@ -46,7 +47,7 @@ def line(text: str | None, width: int = 200) -> str:
     flat = plain(" ".join((text or "")[: width * 8].split()))
     if columns(flat) <= width:
         return flat
-    while columns(flat) >= width:
+    while flat and columns(flat) >= width:
         flat = flat[: min(width, len(flat) - 1)]
     return flat + "…"
 
@@ -57,7 +58,7 @@ def columns(text: str) -> int:
 
 
 def screen_width() -> int:
-    return shutil.get_terminal_size((160, 24)).columns
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
 
 
 def word(status: str) -> str:
@@ -110,4 +111,4 @@ def can_ask() -> bool:
 def progress(text: str) -> None:
     """Rewrite the status line, or with no text, clear it."""
     if sys.stderr.isatty():
-        click.echo(f"\r\x1b[K{line(text, screen_width() - 1)}", nl=False, err=True)
+        click.echo(f"\r\x1b[K{line(text, shutil.get_terminal_size().columns - 1)}", nl=False, err=True)

@@ -91,7 +91,8 @@ class Exchange(calls.Call):
         if reply.overflowed:
             return output | {"cut": f"The body was not kept ({reply.size:,} bytes were seen)."}
         output |= bodies.to_fields(body, reply.content_type)
-        if not reply.complete:
+        # A client that follows a redirect drops its body, whether or not all of it has arrived.
+        if not reply.complete and not (300 <= reply.status < 400 and "location" in reply.headers):
             output["partly_read"] = True
         self._verbatim = output if is_verbatim(output) else None
         if "json" in output:
