@@ -104,6 +104,14 @@ class Client:
     def get(self, model: type[Model], path: str, **query: Any) -> Model:
         return model.model_validate(self.request("GET", path, **query))
 
+    def has(self, path: str) -> bool:
+        try:
+            return bool(self.request("GET", path))
+        except ApiError as error:
+            if error.status == 404:
+                return False
+            raise
+
     def post(self, model: type[Model], path: str, body: Any = None, **query: Any) -> Model:
         return model.model_validate(self.request("POST", path, body, **query))
 

@@ -17,7 +17,7 @@ from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.executing import app_option, stub_option
 from flightreel.cli.filters import filter_options
 from flightreel.cli.runs import SHORT_ID
-from flightreel.client import ApiError, Client, patiently
+from flightreel.client import Client, patiently
 from flightreel.protocol import POLL_SECONDS
 from flightreel.runner.claimed import PATIENCE_SECONDS
 
@@ -88,22 +88,13 @@ def _own_runner(client: Client, app: str) -> Iterator[str]:
     command = [sys.executable, "-m", "flightreel", "runner", "--id", runner_id, "--", app]
     with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr) as process:
         try:
-            while not _connected(client, runner_id):
+            while not client.has(f"/runners/{runner_id}"):
                 if process.poll() is not None:
                     sys.exit(2)  # it has said why
                 time.sleep(0.05)
             yield runner_id
         finally:
             process.terminate()
-
-
-def _connected(client: Client, runner_id: str) -> bool:
-    try:
-        return bool(client.request("GET", f"/runners/{runner_id}"))
-    except ApiError as error:
-        if error.status == 404:
-            return False
-        raise
 
 
 def _ended(client: Client, batch: Batch) -> Batch:

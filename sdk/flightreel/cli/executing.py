@@ -13,7 +13,7 @@ import click
 
 from flightreel.cli import Refusal, asking, edits, terminal, verdict
 from flightreel.cli.connection import endpoint_option
-from flightreel.client import ApiError, Client, patiently
+from flightreel.client import Client, patiently
 from flightreel.comparison import compare
 from flightreel.protocol import Breakpoint, Job, Replay, ReplayRequest
 from flightreel.replay.app import App, load_app
@@ -169,7 +169,8 @@ def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
         terminal.print_json(replay)
     elif replay.status != "refused":
         original = replay.request.run_id
-        if original and _has_steps(client, replay):
+        # One that was cancelled in the queue, or whose runner died at once, has no run.
+        if original and client.has(f"/runs/{replay.run_id}"):
             both = client.recording(original), client.recording(replay.run_id)
             click.echo(verdict.comparison_text(compare(*both, replay.request, replay.caveats)) + "\n")
         elif replay.status == "ok":
@@ -180,16 +181,6 @@ def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
             f"Run {replay.run_id} {terminal.word(replay.status)}: {client.page_url('/replays/' + replay.id)}"
         )
     end(replay.status, replay.error)
-
-
-def _has_steps(client: Client, replay: Replay) -> bool:
-    """One that was cancelled in the queue, or whose runner died at once, has none."""
-    try:
-        return bool(client.run(replay.run_id))
-    except ApiError as error:
-        if error.status == 404:
-            return False
-        raise
 
 
 def end(status: str, error: str | None) -> NoReturn:

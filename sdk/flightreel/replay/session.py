@@ -73,8 +73,7 @@ class Session:
     @property
     def mock_path(self) -> list[str]:
         """Of a mock start: the names that lead to the first node. Empty for the whole graph."""
-        node = self.request.node
-        return [node] if isinstance(node, str) else list(node or [])
+        return list(self.request.node_path)
 
     @property
     def attended(self) -> bool:
