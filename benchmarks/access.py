@@ -18,8 +18,8 @@ from statistics import median
 from benchmarks.collector import prepared
 from benchmarks.servers import Running, postgres_server, started
 from flightreel_collector.access import keys
-from flightreel_collector.access.roles import LOCAL_USER, Role
 from flightreel_collector.collector import Collector
+from flightreel_collector.roles import LOCAL_USER, Role
 from flightreel_collector.settings import Settings
 
 # Spans per request, and traces.

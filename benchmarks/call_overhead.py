@@ -29,8 +29,8 @@ from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 
 import flightreel
+from flightreel.core.spanformat import Kind
 from flightreel.recording import start_step
-from flightreel.spanformat import Kind
 from tests.support.model_server import ModelServer
 from tests.support.sink import Sink
 

@@ -13,11 +13,13 @@ import time
 from datetime import UTC, datetime, timedelta
 from statistics import median
 
-from flightreel import spanformat
+from flightreel.core import spanformat
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import activity, compare, failures, nodes, runs, state, threads
-from flightreel_collector.services.filters import RunFilters
-from flightreel_collector.services.ingest import ingest
+from flightreel_collector.debugger import compare
+from flightreel_collector.ingestion.ingest import ingest
+from flightreel_collector.insights import activity, failures, nodes, threads
+from flightreel_collector.runs import runs, state
+from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.settings import Settings
 from tests.otlp.spans import request, span
 

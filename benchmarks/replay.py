@@ -14,10 +14,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
-from flightreel.batching import Batch
 from flightreel.client import ApiError, Client, patiently
-from flightreel.models import Run, Step
-from flightreel.protocol import Pause, Replay
+from flightreel.schema.batches import Batch
+from flightreel.schema.replays import Pause, Replay
+from flightreel.schema.runs import Run, Step
 
 APP = """
 import operator

@@ -11,13 +11,13 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flightreel_collector import api
-from flightreel_collector.access.gate import Gate
 from flightreel_collector.api import problems
+from flightreel_collector.api.gate import Gate
 from flightreel_collector.background import repeating
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger.retention import Expiry
 from flightreel_collector.observability.metrics import count_connections
 from flightreel_collector.observability.requests import Observer
-from flightreel_collector.services.retention import Expiry
 
 _RETENTION_SECONDS = 10
 _SPOOL_SECONDS = 2
@@ -68,7 +68,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         stack.enter_context(collector)
         if settings.grpc_port is not None:
-            from flightreel_collector.otlp.grpc_server import serving
+            from flightreel_collector.api.grpc_server import serving
 
             stack.enter_context(
                 serving(collector, settings.host, settings.grpc_port, shared=settings.workers > 1)

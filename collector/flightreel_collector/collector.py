@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from flightreel_collector.services.changes import Changes
 from flightreel_collector.settings import Settings
 from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.notifier import Changes
 from flightreel_collector.storage.schema import migrate
 
 Shared = TypeVar("Shared")

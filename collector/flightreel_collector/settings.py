@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field
 
-from flightreel_collector.access.roles import Role
+from flightreel_collector.roles import Role
 
 MIB = 1 << 20
 

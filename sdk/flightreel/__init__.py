@@ -4,21 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from flightreel.graph_tool import as_tool
+    from flightreel.bootstrap import init
+    from flightreel.integrations.graph_tool import as_tool
     from flightreel.integrations.plain import graph, node, tool
     from flightreel.recording import flush
     from flightreel.recording.labels import annotate, run_id, run_url
-    from flightreel.setup import init
 
 __all__ = ["annotate", "as_tool", "flush", "graph", "init", "node", "run_id", "run_url", "tool"]
 
 # Loaded on first use, so that the collector and the command line do not pay for the recorder.
 _HOMES = {
     "annotate": "recording.labels",
-    "as_tool": "graph_tool",
+    "as_tool": "integrations.graph_tool",
     "flush": "recording",
     "graph": "integrations.plain",
-    "init": "setup",
+    "init": "bootstrap",
     "node": "integrations.plain",
     "run_id": "recording.labels",
     "run_url": "recording.labels",

@@ -9,9 +9,9 @@ import urllib3
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
-from flightreel.connections import pool_for
-from flightreel.models import Run, StepDetail
-from flightreel.replay.recording import Recording, RecordingIndex
+from flightreel.core.http_pool import pool_for
+from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
+from flightreel.schema.runs import Run, StepDetail
 
 Model = TypeVar("Model", bound=BaseModel)
 Result = TypeVar("Result")
@@ -127,9 +127,9 @@ class Client:
     def run(self, id_or_prefix: str) -> Run:
         return self.get(Run, f"/runs/{quote(id_or_prefix, safe='')}")
 
-    def recording(self, id_or_prefix: str) -> Recording:
+    def recording(self, id_or_prefix: str) -> RecordedRun:
         """With the runs that resume it."""
-        return Recording(
+        return RecordedRun(
             self.get(RecordingIndex, f"/runs/{quote(id_or_prefix, safe='')}/recording"), self._details
         )
 

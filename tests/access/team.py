@@ -5,10 +5,10 @@ import secrets
 import httpx
 
 from flightreel_collector.access import keys, logins, tokens
-from flightreel_collector.access.gate import LOGIN_COOKIE
 from flightreel_collector.access.people import add
-from flightreel_collector.access.roles import LOCAL_USER, Role
+from flightreel_collector.api.gate import LOGIN_COOKIE
 from flightreel_collector.collector import Collector
+from flightreel_collector.roles import LOCAL_USER, Role
 from flightreel_collector.settings import Settings
 from tests.storage.spans import request_of
 from tests.support.processes import Server

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from flightreel.values import mask_text
-from flightreel_collector.access import commands
+from flightreel_collector.commands import access
 from tests.access.team import PASSWORD, bearer, new_email, new_login
 from tests.support.processes import Process, Runner, cli, python
 from tests.support.waiting import until
@@ -159,17 +159,15 @@ def test_a_key_from_the_command_line_logs_in_replays_and_is_revoked(team, shop):
     )
     assert team.get(f"/runs/{json.loads(replayed.stdout)['run_id']}")["status"] == "ok"
 
-    listed = CliRunner().invoke(commands.keys, ["list", *database]).output
+    listed = CliRunner().invoke(access.keys, ["list", *database]).output
     assert shop.service in listed and key not in listed
-    codes = [
-        CliRunner().invoke(commands.keys, ["revoke", shop.service, *database]).exit_code for _ in range(2)
-    ]
+    codes = [CliRunner().invoke(access.keys, ["revoke", shop.service, *database]).exit_code for _ in range(2)]
     assert codes == [0, 2] and team.ask(bearer(key), "GET", "/api/v1/me").status_code == 401
 
 
 def test_people_are_managed_from_the_command_line(team):
     def people(*arguments, input=None):
-        done = CliRunner().invoke(commands.people, [*arguments, "--db", team.db_url], input=input)
+        done = CliRunner().invoke(access.people, [*arguments, "--db", team.db_url], input=input)
         assert done.exit_code == 0, done.output
         return done.stdout
 

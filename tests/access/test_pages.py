@@ -7,8 +7,8 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from flightreel_collector.access import logins
-from flightreel_collector.access.roles import LOCAL_USER, Role
 from flightreel_collector.collector import Collector
+from flightreel_collector.roles import LOCAL_USER, Role
 from flightreel_collector.settings import Settings
 from flightreel_web.app import create_app
 from tests.access.team import PASSWORD, Team, bearer

@@ -5,9 +5,6 @@ import pytest
 from sqlalchemy import select
 
 from flightreel_collector.access import audit, identity, keys, logins, passwords, people, tokens, upkeep
-from flightreel_collector.access.roles import LOCAL_USER, Permission, Role
-from flightreel_collector.access.tables import attempts, audit_log, credentials
-from flightreel_collector.access.tables import people as people_table
 from flightreel_collector.access.tokens import Kind
 from flightreel_collector.errors import (
     Conflict,
@@ -18,6 +15,9 @@ from flightreel_collector.errors import (
     Throttled,
     Unauthenticated,
 )
+from flightreel_collector.roles import LOCAL_USER, Permission, Role
+from flightreel_collector.storage.access_tables import attempts, audit_log, credentials
+from flightreel_collector.storage.access_tables import people as people_table
 from tests.access.team import PASSWORD, bearer, new_key, new_login
 
 HOME, AWAY = "192.0.2.1", "192.0.2.2"

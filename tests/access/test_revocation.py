@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from flightreel_collector.access import keys, people
-from flightreel_collector.access.roles import LOCAL_USER, Role
+from flightreel_collector.roles import LOCAL_USER, Role
 from tests.access.team import Team, bearer, new_key, new_login
 from tests.storage.spans import Trace
 from tests.support.postgres import create_database

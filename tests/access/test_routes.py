@@ -7,7 +7,7 @@ import grpc
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from flightreel_collector.access.guard import rule_of
+from flightreel_collector.api.guard import rule_of
 from flightreel_web.app import create_app
 from tests.access.team import bearer, new_login
 from tests.storage.spans import Trace, request_of

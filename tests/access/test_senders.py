@@ -2,10 +2,13 @@
 
 import pytest
 
-from flightreel.protocol import ReplayRequest
-from flightreel_collector.access import identity, senders
-from flightreel_collector.services import graphs, replays, runs
-from flightreel_collector.services.ingest import ingest
+from flightreel.schema.replays import ReplayRequest
+from flightreel_collector.access import identity
+from flightreel_collector.debugger import replays
+from flightreel_collector.graphs import graphs
+from flightreel_collector.ingestion import senders
+from flightreel_collector.ingestion.ingest import ingest
+from flightreel_collector.runs import runs
 from tests.access.team import new_key
 from tests.storage.spans import Trace, found, request_of, start_record
 

@@ -2,7 +2,8 @@ import pytest
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
-from flightreel import integrations, settings
+from flightreel import integrations
+from flightreel.core import settings
 from flightreel.integrations import effects
 from tests.calls.toolbox import done
 from tests.calls.web import Web

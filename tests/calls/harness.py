@@ -10,13 +10,14 @@ from typing import Any, TypedDict
 from langgraph.graph import START, StateGraph
 
 from flightreel import values
-from flightreel.models import GraphInfo, Run
-from flightreel.payloads import read_steps
-from flightreel.protocol import Decision, Job, Outcome, ReplayRequest
+from flightreel.engine import execute
+from flightreel.engine.app import App
+from flightreel.integrations import replayers
 from flightreel.recording import replaying
-from flightreel.replay import engine, frameworks
-from flightreel.replay.app import App
-from flightreel.replay.recording import Recording
+from flightreel.schema.payloads import read_steps
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Decision, Job, Outcome, ReplayRequest
+from flightreel.schema.runs import GraphInfo, Run
 
 
 class State(TypedDict, total=False):
@@ -102,7 +103,7 @@ class Original(Recorded):
             ("duration_ms", "step_count", "failed_steps", "prompt_tokens", "completion_tokens"), 0
         )
         run = Run(id=self.steps[0].run_id, name="run", status="ok", started_at=datetime.now(UTC), **counts)
-        return Recording.of(run, self.steps)
+        return RecordedRun.of(run, self.steps)
 
     def replay(self, start="work", *, code=None, person=None, offline=False, then=(), **request):
         """`code` is today's graph, or the function of its one node. `then` are the resuming runs."""
@@ -113,7 +114,7 @@ class Original(Recorded):
                 update={"continuations": [run.recording().index for run in then]}
             )
             details = {step.id: step for run in (self, *then) for step in run.steps}
-            recording = Recording(index, lambda _, ids: [details[step_id] for step_id in ids])
+            recording = RecordedRun(index, lambda _, ids: [details[step_id] for step_id in ids])
         step_id = recording.find(start).id if isinstance(start, str) else start.id
         job = Job(
             id=uuid.uuid4().hex,
@@ -122,8 +123,8 @@ class Original(Recorded):
             graph=GraphInfo(name="run", module=""),
         )
         spans = []
-        app = App("test", [frameworks.adapt(graph)], [])
-        outcome = engine.execute(job, app, recording, person, offline=offline, sink=spans)
+        app = App("test", [replayers.adapt(graph)], [])
+        outcome = execute.execute(job, app, recording, person, offline=offline, sink=spans)
         return Replayed(read_steps(spans), outcome)
 
 

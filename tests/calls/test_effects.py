@@ -16,9 +16,9 @@ import sqlalchemy
 from langchain_core.tools import tool
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from flightreel import replay
+from flightreel.core.errors import Unanswered
+from flightreel.debugging.state import this_process
 from flightreel.integrations.effects.statements import Access, classify
-from flightreel.replay.errors import Unanswered
 from tests.calls.harness import Person, record
 
 
@@ -171,7 +171,7 @@ def test_the_guard_stands_aside_for_a_call_that_was_allowed(idle, ledger):
 
 def test_the_guard_is_on_while_the_application_is_imported(tmp_path, web, monkeypatch):
     connection = sqlite3.connect(tmp_path / "app.db")
-    monkeypatch.setattr(replay, "standby", ["subprocess true"])
+    monkeypatch.setattr(this_process, "standby", ["subprocess true"])
 
     connection.execute("CREATE TABLE IF NOT EXISTS ledger (amount int)")
     sqlite3.connect(":memory:").execute("CREATE TABLE scratch (n int)")

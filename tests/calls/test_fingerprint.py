@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from flightreel import fingerprint
+from flightreel.values import fingerprint
 
 TOOLS = '''
 import json

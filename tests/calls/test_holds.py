@@ -4,8 +4,9 @@ import threading
 import pytest
 from langchain_core.tools import tool
 
-from flightreel import stops, values
-from flightreel.protocol import Decision
+from flightreel import values
+from flightreel.debugging.state import this_process
+from flightreel.schema.replays import Decision
 from tests.calls.harness import Person, record
 from tests.calls.toolbox import chat, done, look_up, refund, refunding, texts
 
@@ -180,7 +181,7 @@ class Gate:
     ],
 )
 def test_a_gate_in_a_live_run_decides_and_is_recorded(agent, monkeypatch, decision, ran, told):
-    monkeypatch.setattr(stops, "watcher", Gate(**decision))
+    monkeypatch.setattr(this_process, "debugger", Gate(**decision))
 
     run = chat(agent(refund, amount=100))
 

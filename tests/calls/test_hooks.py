@@ -3,7 +3,7 @@ from tests.support.processes import python
 LATE_IMPORTS = """
 import logging
 logging.basicConfig()
-from flightreel.setup import prepare_replay_process
+from flightreel.bootstrap import prepare_replay_process
 prepare_replay_process()
 
 import aiohttp, asyncpg, http.client, httpx, httpx2, psycopg, requests, smtplib, sqlite3, urllib.request

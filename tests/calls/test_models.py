@@ -12,7 +12,8 @@ from langchain_core.caches import InMemoryCache
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
 from tests.calls.harness import Person, graph_of, record
 from tests.support.model_server import tool_call
 

@@ -15,7 +15,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
 import flightreel
-from flightreel.calls.flight import ANY_CODE
+from flightreel.calls.active import ANY_CODE
 from tests.calls.harness import Person, State, graph_of, record
 from tests.calls.toolbox import chat, done, look_up, refund, refunding, texts
 

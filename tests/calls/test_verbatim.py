@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flightreel import values
-from flightreel.calls.verbatim import is_verbatim
+from flightreel.values.verbatim import is_verbatim
 
 PIECES = ["password", "api_key", "token", "=", ": ", '"', "\n", " ", "$type", "Bearer ", "hunter2", "\ud800"]
 PIECES += ["sk-proj-" + "a1" * 12, "x://me:pw@host", values.MASK]

@@ -11,8 +11,8 @@ from langgraph.types import Command, Send, interrupt
 
 import flightreel
 from flightreel.comparison import compare
-from flightreel.protocol import Decision
-from flightreel.replay.recording import Recording
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Decision
 from flightreel.values.diff import Change
 from tests.plain.harness import Desk, record, recording_of, replay
 
@@ -176,7 +176,7 @@ def test_a_replay_across_an_interrupt_is_compared_with_the_run_that_resumed_it()
     )
     details = {step.id: step for run in (paused, resumed) for step in run.details(run.steps)}
     index = paused.index.model_copy(update={"continuations": [resumed.index]})
-    original = Recording(index, lambda _, ids: [details[each] for each in ids])
+    original = RecordedRun(index, lambda _, ids: [details[each] for each in ids])
 
     def answering(value):
         return replay(graph, original, "start", Desk(Decision(action="answer", value=value))).comparison
@@ -198,5 +198,5 @@ def test_a_deep_run_of_thousands_of_steps_loads_its_payloads_in_batches():
         return [steps[int(each)] for each in ids]
 
     index = recording_of(steps).index
-    comparison = compare(Recording(index, load), Recording(index, load))
+    comparison = compare(RecordedRun(index, load), RecordedRun(index, load))
     assert (comparison.verdict, comparison.rows[-1].depth, len(requests)) == ("reproduced", 2999, 30)

@@ -9,7 +9,7 @@ import pydantic_ai
 
 from flightreel import integrations
 from flightreel.integrations import openai_agents
-from flightreel.replay.recording import Recording
+from flightreel.schema.recorded_run import RecordedRun
 from tests.conformance.shops import MODEL, POLICY
 from tests.plain.harness import record
 
@@ -117,7 +117,7 @@ def continued(first, *later):
     """As the collector gives a paused run: with those that resumed it."""
     details = {step.id: step for run in (first, *later) for step in run.details(run.steps)}
     index = first.index.model_copy(update={"continuations": [run.index for run in later]})
-    return Recording(index, lambda _, ids: [details[step_id] for step_id in ids])
+    return RecordedRun(index, lambda _, ids: [details[step_id] for step_id in ids])
 
 
 def outline(recording):

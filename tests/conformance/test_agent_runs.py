@@ -7,9 +7,10 @@ import threading
 import pytest
 from pydantic import BaseModel
 
-from flightreel import settings, spanformat, stops
-from flightreel.models import Shape
-from flightreel.protocol import Decision
+from flightreel.core import settings, spanformat
+from flightreel.debugging.state import this_process
+from flightreel.schema.replays import Decision
+from flightreel.schema.runs import Shape
 from flightreel_web.views.journey import Journey
 from tests.conformance.kits import continued, outline, recorded
 from tests.conformance.shops import MODEL, conversation, lookup, refund, script
@@ -191,7 +192,7 @@ def test_a_gate_in_a_live_run_rejects_the_tool_and_tells_the_model(kit, world, m
             assert threading.current_thread() is not threading.main_thread()
             return Decision(action="reject", decided_by="ann")
 
-    monkeypatch.setattr(stops, "watcher", Gate())
+    monkeypatch.setattr(this_process, "debugger", Gate())
     recording, result = recorded(kit.run, kit.agent([lookup, refund]), "refund A1")
 
     assert "was rejected and did not run" in kit.output(result)

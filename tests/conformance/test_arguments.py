@@ -7,7 +7,7 @@ import agents
 from agents.mcp import MCPServerStdio
 from pydantic_ai import FunctionToolset
 
-from flightreel import settings
+from flightreel.core import settings
 from tests.conformance.kits import OpenAIAgents, PydanticAI
 from tests.conformance.shops import lookup, refund
 from tests.plain.harness import record, replay

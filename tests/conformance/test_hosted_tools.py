@@ -14,9 +14,9 @@ from pydantic_ai.capabilities import NativeTool
 from pydantic_ai.native_tools import MCPServerTool, WebSearchTool
 
 import flightreel
-from flightreel import settings
-from flightreel.calls.hosted import acting
-from flightreel.protocol import Decision
+from flightreel.core import settings
+from flightreel.schema.hosted_tools import acting
+from flightreel.schema.replays import Decision
 from tests.conformance.shops import MODEL
 from tests.plain.harness import Desk, record, replay
 

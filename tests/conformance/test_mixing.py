@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 import flightreel
-from flightreel.protocol import Decision
+from flightreel.schema.replays import Decision
 from tests.conformance import shops
 from tests.conformance.kits import continued, outline, recorded
 from tests.conformance.shops import MODEL, conversation, lookup, refund

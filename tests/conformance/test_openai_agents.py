@@ -24,9 +24,9 @@ from agents.models.interface import Model
 from openai import AsyncOpenAI
 
 import flightreel
-from flightreel import spanformat
+from flightreel.core import spanformat
 from flightreel.integrations.openai_agents import items
-from flightreel.protocol import Breakpoint, Decision
+from flightreel.schema.replays import Breakpoint, Decision
 from tests.conformance.kits import OpenAIAgents, outline
 from tests.conformance.shops import MODEL, conversation, lookup, refund, script
 from tests.plain.harness import Desk, record, replay

@@ -8,8 +8,8 @@ from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.conversation_store import InMemoryConversationStore
 
 import flightreel
-from flightreel import spanformat
-from flightreel.protocol import Breakpoint, Decision
+from flightreel.core import spanformat
+from flightreel.schema.replays import Breakpoint, Decision
 from tests.conformance import shops
 from tests.conformance.kits import PydanticAI, continued, outline, recorded
 from tests.conformance.shops import MODEL, conversation, lookup, refund

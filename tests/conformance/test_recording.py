@@ -2,8 +2,8 @@
 
 import json
 
-from flightreel import spanformat
-from flightreel.models import Shape
+from flightreel.core import spanformat
+from flightreel.schema.runs import Shape
 from tests.conformance.shops import MODEL
 from tests.plain.harness import record
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from flightreel.protocol import Breakpoint, Decision
+from flightreel.schema.replays import Breakpoint, Decision
 from tests.conformance.shops import MODEL, conversation
 from tests.plain.harness import Desk, record, replay
 

@@ -2,12 +2,13 @@ import secrets
 
 import pytest
 
-from flightreel.models import GraphInfo, Node, Shape
-from flightreel.protocol import ReplayRequest
-from flightreel.runner.wire import Announcement
-from flightreel_collector.access.guard import LOCAL_USER
+from flightreel.schema.replays import ReplayRequest
+from flightreel.schema.runner_api import Announcement
+from flightreel.schema.runs import GraphInfo, Node, Shape
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import graphs, queue, replays, runners
+from flightreel_collector.debugger import queue, replays, runners
+from flightreel_collector.graphs import graphs
+from flightreel_collector.roles import LOCAL_USER
 from flightreel_collector.settings import Settings
 from tests.control.shops import Project
 from tests.support.model_server import ModelServer

@@ -1,6 +1,6 @@
 import pytest
 
-from flightreel.runner.child import Brief, Loaded
+from flightreel.runner.child import ChildConfig, Loaded
 from flightreel.runner.children import Child
 from tests.support.waiting import free_port
 
@@ -13,7 +13,7 @@ def test_a_child_that_dies_before_it_has_read_its_brief_does_not_hang_the_runner
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     more_than_a_pipe_holds = Loaded(libraries=[f"library.module_{number}" for number in range(50_000)])
     child = Child(
-        "spawn", Brief(["app"], f"http://127.0.0.1:{free_port()}", None), more_than_a_pipe_holds, []
+        "spawn", ChildConfig(["app"], f"http://127.0.0.1:{free_port()}", None), more_than_a_pipe_holds, []
     )
     child.wait_until_loaded("app")
     child.process.join()

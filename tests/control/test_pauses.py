@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event
 
-from flightreel.catalogue import LiveBreakpointRequest
-from flightreel.protocol import Decision, Question
-from flightreel.runner.wire import PauseRequest
-from flightreel_collector.access.guard import LOCAL_USER, Permission, Principal
-from flightreel_collector.control import tables
-from flightreel_collector.control.forgetting import forget_runs
-from flightreel_collector.control.upkeep import sweep
+from flightreel.schema.graphs import LiveBreakpointRequest
+from flightreel.schema.replays import Decision, Question
+from flightreel.schema.runner_api import PauseRequest
+from flightreel_collector.debugger import breakpoints, pauses, replays
+from flightreel_collector.debugger.forgetting import forget_runs
+from flightreel_collector.debugger.upkeep import sweep
 from flightreel_collector.errors import Conflict, Invalid, NotFound
-from flightreel_collector.services import breakpoints, pauses, replays
+from flightreel_collector.roles import LOCAL_USER, Permission, Principal
+from flightreel_collector.storage import debugger_tables
 
 GO = Decision(action="continue")
 
@@ -50,7 +50,7 @@ def test_a_decision_cannot_be_signed_with_another_name(control):
 
 def test_a_pause_dies_with_its_runner(control):
     waiting = pause(control, control.running())
-    control.silence(tables.replays)
+    control.silence(debugger_tables.replays)
     sweep(control)
     assert pauses.waiting_count(control) == 0
     with pytest.raises(Conflict, match="no longer waits"):

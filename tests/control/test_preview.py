@@ -3,8 +3,8 @@ import secrets
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from flightreel.mermaid import mermaid
-from flightreel.models import END, START, Edge, Node, Shape
+from flightreel.schema.mermaid import mermaid
+from flightreel.schema.runs import END, START, Edge, Node, Shape
 from tests.support.waiting import until
 
 

@@ -2,14 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from flightreel.models import GraphInfo, Node, Shape
-from flightreel.protocol import Outcome
-from flightreel.runner.wire import Poll, Report
-from flightreel_collector.access.guard import LOCAL_USER, Permission, Principal
-from flightreel_collector.control import tables
-from flightreel_collector.control.upkeep import sweep
+from flightreel.schema.replays import Outcome
+from flightreel.schema.runner_api import Poll, Report
+from flightreel.schema.runs import GraphInfo, Node, Shape
+from flightreel_collector.debugger import queue, replays, runners
+from flightreel_collector.debugger.upkeep import sweep
 from flightreel_collector.errors import Conflict, Forbidden
-from flightreel_collector.services import graphs, queue, replays, runners
+from flightreel_collector.graphs import graphs
+from flightreel_collector.roles import LOCAL_USER, Permission, Principal
+from flightreel_collector.storage import debugger_tables
 
 ANN, BOB = (Principal(name, frozenset(Permission), owner=name) for name in ("ann", "bob"))
 DONE = Report(outcome=Outcome(status="ok", output={"total": 2**70}))
@@ -37,7 +38,7 @@ def test_the_first_report_of_an_ending_stands(control):
 
 def test_a_silent_runners_replay_ends_unfinished_and_is_not_retried(control):
     job = control.running()
-    control.silence(tables.replays)
+    control.silence(debugger_tables.replays)
     sweep(control)
     assert control.status(job) == "unfinished"
     runner_id = control.connect()
@@ -48,7 +49,7 @@ def test_a_silent_runners_replay_ends_unfinished_and_is_not_retried(control):
 def test_a_queued_replay_waits_for_a_busy_runner_but_not_for_one_that_left(control):
     runner_id = control.connect()
     replay = control.ask()
-    control.silence(tables.replays)
+    control.silence(debugger_tables.replays)
     sweep(control)
     assert control.status(replay) == "queued"
     runners.disconnect(control, LOCAL_USER, runner_id)

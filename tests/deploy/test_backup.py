@@ -7,7 +7,7 @@ import pytest
 
 from flightreel_collector.access import identity
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import runs
+from flightreel_collector.runs import runs
 from flightreel_collector.settings import Settings
 from tests.access.team import new_key
 from tests.deploy.site import table

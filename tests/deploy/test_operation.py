@@ -12,11 +12,11 @@ import sys
 import pytest
 from fastapi.testclient import TestClient
 
-from flightreel_collector.access.guard import Anyone
+from flightreel_collector.api.guard import Anyone
 from flightreel_collector.app import create_app
 from flightreel_collector.collector import Collector
 from flightreel_collector.observability import logs
-from flightreel_collector.services import runs
+from flightreel_collector.runs import runs
 from flightreel_collector.settings import Settings
 from tests.deploy.site import metric, send
 from tests.storage.spans import Trace, request_of

@@ -4,9 +4,9 @@ import inspect
 import re
 
 import flightreel
-from flightreel_collector.access.roles import LOCAL_USER
 from flightreel_collector.api.metrics import metrics
 from flightreel_collector.collector import Collector
+from flightreel_collector.roles import LOCAL_USER
 from flightreel_collector.settings import Settings
 from flightreel_web.commands import serve
 from tests.deploy.site import table

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from flightreel_collector.access import logins
-from flightreel_collector.access.roles import LOCAL_USER, Role
+from flightreel_collector.roles import LOCAL_USER, Role
 from tests.access.team import PASSWORD, bearer, new_key
 from tests.control.shops import Project
 from tests.deploy.site import PREFIX, metric, send

@@ -10,8 +10,8 @@ import yarl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flightreel.testing.details import BadReplacement, Replacer, suggestions
-from flightreel.testing.findings import Findings
+from flightreel.testing.assertions import Findings
+from flightreel.testing.personal_data import BadReplacement, Replacer, suggestions
 from flightreel.testing.result import Calls
 from flightreel.testing.script import script
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 # What pytest does by itself for an installed plugin's package.
-CONFTEST = "import pytest; pytest.register_assert_rewrite('flightreel.mermaid')"
+CONFTEST = "import pytest; pytest.register_assert_rewrite('flightreel.schema.mermaid')"
 TEST = """
 from importlib.machinery import SourceFileLoader
 

@@ -5,8 +5,8 @@ import uuid
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from flightreel import otlp_json
 from flightreel.runfiles import BadFile, documents, reading, writing
+from flightreel.schema import otlp_json
 from tests.files.project import FIXED, command
 from tests.support.processes import Server
 from tests.support.terminal import Terminal

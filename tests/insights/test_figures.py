@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from genai_prices import Usage, calc_price
 
-from flightreel import spanformat
+from flightreel.core import spanformat
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Invalid, NotFound
-from flightreel_collector.services import activity, annotations, costs, failures, nodes, runs, threads
-from flightreel_collector.services.filters import RunFilters
-from flightreel_collector.services.ingest import ingest
+from flightreel_collector.ingestion.ingest import ingest
+from flightreel_collector.insights import activity, costs, failures, nodes, threads
+from flightreel_collector.runs import annotations, runs
+from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.settings import Settings
 from flightreel_collector.storage import tables
 from tests.otlp.spans import NOON, request, span

@@ -4,15 +4,17 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from flightreel import integrations, payloads, spanformat, values
+from flightreel import integrations, values
 from flightreel.calls import fresh_ids
-from flightreel.models import Run
-from flightreel.protocol import Decision, Job, Outcome, ReplayRequest
+from flightreel.core import spanformat
+from flightreel.engine.app import App
+from flightreel.engine.execute import execute
+from flightreel.integrations import replayers
 from flightreel.recording import replaying
-from flightreel.replay import frameworks
-from flightreel.replay.app import App
-from flightreel.replay.engine import execute
-from flightreel.replay.recording import Recording, RecordingIndex
+from flightreel.schema import payloads
+from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
+from flightreel.schema.replays import Decision, Job, Outcome, ReplayRequest
+from flightreel.schema.runs import Run
 
 integrations.install()
 fresh_ids.install()
@@ -56,7 +58,7 @@ def recording_of(*runs):
     details = {step.id: step for run in runs for step in run.steps}
     first, *later = (RecordingIndex(run=_summary(run.steps), steps=run.steps) for run in runs)
     first.continuations = later
-    return Recording(first, lambda _, ids: [details[step_id] for step_id in ids])
+    return RecordedRun(first, lambda _, ids: [details[step_id] for step_id in ids])
 
 
 def _summary(steps):
@@ -115,7 +117,7 @@ def start(graph, node, input, *, desk=None, **request):
 
 
 def _execute(graph, recording, desk, offline, **request):
-    adapted, spans = frameworks.adapt(graph), []
+    adapted, spans = replayers.adapt(graph), []
     job = Job(
         id="job", run_id=secrets.token_hex(16), request=ReplayRequest(**request), graph=adapted.describe()
     )

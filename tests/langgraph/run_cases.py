@@ -5,12 +5,12 @@ import sys
 
 import flightreel
 from flightreel import values
+from flightreel.bootstrap import prepare_replay_process
 from flightreel.client import Client
-from flightreel.protocol import Job, ReplayRequest
-from flightreel.replay import frameworks
-from flightreel.replay.app import App
-from flightreel.runner.claimed import run_claimed
-from flightreel.setup import prepare_replay_process
+from flightreel.engine.app import App
+from flightreel.integrations import replayers
+from flightreel.runner.job import run_claimed
+from flightreel.schema.replays import Job, ReplayRequest
 
 
 def record():
@@ -37,7 +37,7 @@ def replay(endpoint, chosen):
         request = ReplayRequest(
             run_id=run_id, step_id=step.id, input=values.encode(case.edit), attended=False
         )
-        app = App(name, [frameworks.adapt(case.replay_graph or case.graph)], [])
+        app = App(name, [replayers.adapt(case.replay_graph or case.graph)], [])
         job = client.post(Job, "/replays/claimed", request)
         outcome = run_claimed(client, job, app)
         final = cases.view(values.decode(outcome.output))

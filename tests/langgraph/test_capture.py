@@ -13,7 +13,7 @@ from langgraph.errors import EmptyInputError, GraphRecursionError
 from langgraph.graph import END, START
 from langgraph.types import CachePolicy, Command
 
-from flightreel import spanformat
+from flightreel.core import spanformat
 from tests.langgraph import cases
 from tests.langgraph.cases import chain, inc, step, wire
 from tests.langgraph.harness import record, thread

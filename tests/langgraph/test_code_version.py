@@ -7,7 +7,7 @@ from langgraph.prebuilt import ToolNode
 
 import flightreel
 from flightreel.integrations.langgraph import structure
-from flightreel.models import Shape
+from flightreel.schema.runs import Shape
 
 
 class Order(TypedDict):

@@ -11,9 +11,9 @@ from langgraph.graph import START
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
-from flightreel import stops
-from flightreel.protocol import Decision
-from flightreel.replay import frameworks
+from flightreel.debugging.state import this_process
+from flightreel.integrations import replayers
+from flightreel.schema.replays import Decision
 from tests.langgraph import cases
 from tests.langgraph.cases import RAN, chain, double, inc, step, wire
 from tests.langgraph.harness import ScriptedDesk, record, replay, start, thread
@@ -25,7 +25,7 @@ def nothing_has_run():
 
 
 def test_an_announced_graph_has_its_subgraphs_and_each_nodes_schemas():
-    info = frameworks.adapt(cases.subgraph).describe(schemas=True)
+    info = replayers.adapt(cases.subgraph).describe(schemas=True)
     pre, child, _ = info.shape.nodes
     assert info.input_schema["properties"]["log"] == {"type": "array", "items": {"type": "string"}}
     assert list(pre.input_schema["properties"]) == list(pre.output_schema["properties"]) == ["x", "y", "log"]
@@ -35,7 +35,7 @@ def test_an_announced_graph_has_its_subgraphs_and_each_nodes_schemas():
 
 @pytest.mark.parametrize("graph", [cases.agent, cases.functional, cases.mutation, cases.messages])
 def test_every_kind_of_graph_can_be_announced(graph):
-    info = frameworks.adapt(graph).describe(schemas=True)
+    info = replayers.adapt(graph).describe(schemas=True)
     assert all(node.input_schema is not None for node in info.shape.nodes)
     assert "__start__" in {edge.source for edge in info.shape.edges}
 
@@ -174,7 +174,7 @@ class Watcher:
 
 def test_in_a_live_application_only_the_matching_run_waits_and_its_edit_is_checkpointed(monkeypatch):
     graph = chain({"a": step("a"), "b": step("b")}).compile(checkpointer=InMemorySaver())
-    monkeypatch.setattr(stops, "watcher", watcher := Watcher("b", {"x": 10}))
+    monkeypatch.setattr(this_process, "debugger", watcher := Watcher("b", {"x": 10}))
     config = thread()
 
     async def both():
@@ -197,7 +197,7 @@ def test_a_live_edit_never_puts_a_mask_in_the_place_of_a_secret(monkeypatch):
     shown = {"user": "ann", "password": {"$type": "masked"}}
     graph = chain({"a": lambda state: None}, Login).compile()
     watcher = Watcher("a", {"x": 5, "account": shown | {"user": "bob"}}, {"x": 5, "account": shown})
-    monkeypatch.setattr(stops, "watcher", watcher)
+    monkeypatch.setattr(this_process, "debugger", watcher)
     watcher.go.set()
     account = {"user": "ann", "password": "hunter2hunter2"}
     assert record(lambda: graph.invoke({"x": 1, "account": account})).result == {"x": 5, "account": account}

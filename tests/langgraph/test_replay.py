@@ -21,9 +21,9 @@ from langgraph.types import Command
 from pydantic import BaseModel, Field, field_validator
 
 import flightreel
-from flightreel import settings
+from flightreel.core import settings
 from flightreel.integrations.langgraph.replay import graphs
-from flightreel.replay.recording import Recording
+from flightreel.schema.recorded_run import RecordedRun
 from tests.langgraph import cases
 from tests.langgraph.cases import RAN, State, chain, double, inc, step, wire
 from tests.langgraph.harness import Recorded, record, replay, thread
@@ -77,9 +77,9 @@ def test_a_replay_can_be_replayed():
 
 def test_a_late_start_loads_no_more_than_an_early_one(monkeypatch):
     graph = chain({f"n{at}": step("n", inc) for at in range(200)}).compile()
-    run, loaded, details = recorded(graph, config={"recursion_limit": 300}), [], Recording.details
+    run, loaded, details = recorded(graph, config={"recursion_limit": 300}), [], RecordedRun.details
     monkeypatch.setattr(
-        Recording, "details", lambda self, steps: loaded.extend(steps) or details(self, steps)
+        RecordedRun, "details", lambda self, steps: loaded.extend(steps) or details(self, steps)
     )
     assert replay(graph, run, "n198").state == run.result
     assert len(RAN) == 2

@@ -18,7 +18,7 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel, Field
 
 import flightreel
-from flightreel.graph_tool import Caller, GraphPaused, GraphTool
+from flightreel.integrations.graph_tool import Caller, GraphPaused, GraphTool
 from tests.langgraph import cases
 from tests.langgraph.cases import RAN, chain, wire
 from tests.langgraph.harness import ScriptedDesk, record, replay, thread

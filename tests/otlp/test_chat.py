@@ -8,7 +8,7 @@ from pydantic_ai import messages as pydantic_ai
 
 from flightreel import values
 from flightreel_collector.conventions.shown import shown
-from flightreel_collector.services.chat import conversation
+from flightreel_collector.runs.chat import conversation
 from tests.otlp.strategies import json_values
 
 IMAGE = "data:image/png;base64,cGl4ZWxz"

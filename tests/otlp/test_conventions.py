@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from flightreel import spanformat
-from flightreel.payloads import attribute_dict
+from flightreel.core import spanformat
+from flightreel.schema.payloads import attribute_dict
 from flightreel_collector.conventions import Payload, payload, summarise
-from flightreel_collector.services.chat import conversation
+from flightreel_collector.runs.chat import conversation
 from tests.otlp import corpus
 from tests.otlp.spans import any_value, span
 from tests.otlp.strategies import attribute_values, json_texts

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from flightreel.otlp_json import CUT
-from flightreel.payloads import attribute_dict
+from flightreel.schema.otlp_json import CUT
+from flightreel.schema.payloads import attribute_dict
 from flightreel_collector.errors import Problem, TooLarge
 from flightreel_collector.otlp import from_protobuf
 from flightreel_collector.otlp.compression import decompressed, zstd

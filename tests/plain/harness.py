@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 
 from flightreel import integrations
 from flightreel.comparison import compare
-from flightreel.models import Run
-from flightreel.payloads import read_steps
-from flightreel.protocol import Job, Outcome, ReplayRequest
+from flightreel.engine.app import App
+from flightreel.engine.execute import execute
+from flightreel.integrations import replayers
 from flightreel.recording import replaying
-from flightreel.replay import frameworks
-from flightreel.replay.app import App
-from flightreel.replay.engine import execute
-from flightreel.replay.recording import Recording
+from flightreel.schema.payloads import read_steps
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Job, Outcome, ReplayRequest
+from flightreel.schema.runs import Run
 
 
 def recording_of(steps, **fields):
@@ -29,7 +29,7 @@ def recording_of(steps, **fields):
             ("duration_ms", "step_count", "failed_steps", "prompt_tokens", "completion_tokens"), 0
         ),
     }
-    return Recording.of(Run(**summary | fields), steps)
+    return RecordedRun.of(Run(**summary | fields), steps)
 
 
 def record(fn, *args, **kwargs):
@@ -55,8 +55,8 @@ class Desk:
 class Result:
     outcome: Outcome
     request: ReplayRequest
-    original: Recording | None
-    run: Recording | None
+    original: RecordedRun | None
+    run: RecordedRun | None
 
     @property
     def output(self):
@@ -80,7 +80,7 @@ class Result:
 def replay(graph, original, start=None, desk=None, **options):
     """With no `original`, a mock start at the node `start`."""
     integrations.install()
-    adapted = frameworks.adapt(graph)
+    adapted = replayers.adapt(graph)
     where = {"run_id": original.run.id, "step_id": original.find(start).id} if original else {"node": start}
     request = ReplayRequest(**where, **options)
     job = Job(id="replay", run_id=secrets.token_hex(16), request=request, graph=adapted.describe())

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import flightreel
-from flightreel import spanformat, stops
-from flightreel.protocol import Decision
-from flightreel.replay import frameworks
+from flightreel.core import spanformat
+from flightreel.debugging.state import this_process
+from flightreel.integrations import replayers
+from flightreel.schema.replays import Decision
 from tests.plain.harness import record
 
 
@@ -192,7 +193,7 @@ def test_a_graph_announces_its_nodes_and_their_schemas_before_it_runs():
         await inner()
         return helper()
 
-    info = frameworks.adapt(flow).describe(schemas=True)
+    info = replayers.adapt(flow).describe(schemas=True)
     nodes = {node.name: node for node in info.shape.nodes}
     assert (set(nodes), [node.name for node in nodes["inner"].subgraph.nodes]) == ({"add", "inner"}, ["wait"])
     assert (nodes["add"].input_schema["required"], nodes["add"].output_schema) == (["a"], {"type": "integer"})
@@ -216,7 +217,7 @@ def test_a_live_run_stops_at_a_breakpoint_and_records_who_edited_it(monkeypatch)
     async def flow():
         return "".join(letters(await pause("ab")))
 
-    monkeypatch.setattr(stops, "watcher", Watcher())
+    monkeypatch.setattr(this_process, "debugger", Watcher())
     recording = record(flow)
     root, *nodes = recording.details(recording.steps)
     assert root.state.output == "xy!"

@@ -10,8 +10,8 @@ from datetime import datetime
 import pytest
 
 import flightreel
-from flightreel import settings
-from flightreel.protocol import Breakpoint, Decision
+from flightreel.core import settings
+from flightreel.schema.replays import Breakpoint, Decision
 from tests.plain.harness import Desk, record, replay
 
 ran = []

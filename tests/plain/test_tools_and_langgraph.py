@@ -10,7 +10,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 import flightreel
-from flightreel.protocol import Decision
+from flightreel.schema.replays import Decision
 from tests.plain.harness import Desk, record, replay
 
 world = []

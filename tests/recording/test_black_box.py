@@ -144,7 +144,7 @@ def test_a_living_process_keeps_its_spool(app, sink):
 def test_an_open_run_sends_heartbeats(app, sink):
     code = """
         flightreel.init()
-        flightreel.spanformat.HEARTBEAT_SECONDS = 0.1
+        flightreel.core.spanformat.HEARTBEAT_SECONDS = 0.1
         with step("flow", kind="graph"):
             time.sleep(600)
     """

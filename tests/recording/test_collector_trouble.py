@@ -13,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from flightreel.connections import pool_for
+from flightreel.core.http_pool import pool_for
 from flightreel.recording.transport import Transport, Undelivered
 from tests.support.processes import Server
 from tests.support.waiting import until

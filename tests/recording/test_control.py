@@ -102,7 +102,7 @@ def test_the_otlp_url_serves_as_the_endpoint(app, server):
 def test_a_replay_process_records_only_its_replay_and_ignores_the_applications_endpoint(app, sink):
     app.run(f"""
         from flightreel.recording import replaying
-        from flightreel.setup import prepare_replay_process
+        from flightreel.bootstrap import prepare_replay_process
         prepare_replay_process({sink.url!r}, None)
         flightreel.init(endpoint="http://127.0.0.1:{app.port}/elsewhere", service="shop", sample_rate=0)
         run("at import")

@@ -13,10 +13,10 @@ from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from flightreel import values
-from flightreel.payloads import read_steps
+from flightreel.core.errors import TargetDone
+from flightreel.core.spanformat import Kind
 from flightreel.recording import Encoded, cache, current_step, replaying, start_step
-from flightreel.replay.errors import TargetDone
-from flightreel.spanformat import Kind
+from flightreel.schema.payloads import read_steps
 
 
 class Message(BaseModel):

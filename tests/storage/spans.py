@@ -7,10 +7,10 @@ import random
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel import spanformat
-from flightreel_collector.services import runs
-from flightreel_collector.services.filters import RunFilters
-from flightreel_collector.services.ingest import ingest
+from flightreel.core import spanformat
+from flightreel_collector.ingestion.ingest import ingest
+from flightreel_collector.runs import runs
+from flightreel_collector.runs.filters import RunFilters
 
 EPOCH_NS = 1_767_225_600 * 10**9
 MS = 10**6

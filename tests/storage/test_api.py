@@ -2,11 +2,11 @@ import pytest
 from fastapi.testclient import TestClient
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from flightreel_collector.access.guard import Permission, Principal
 from flightreel_collector.app import create_app
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Forbidden
-from flightreel_collector.services import annotations
+from flightreel_collector.roles import Permission, Principal
+from flightreel_collector.runs import annotations
 from flightreel_collector.settings import Settings
 from tests.storage.spans import Trace, send, store_run
 

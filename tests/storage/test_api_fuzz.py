@@ -8,7 +8,7 @@ from schemathesis import GenerationMode
 
 from flightreel_collector.api import runner
 from flightreel_collector.app import create_app
-from flightreel_collector.services import runs
+from flightreel_collector.runs import runs
 from tests.storage.spans import Trace, send
 
 URL = "http://127.0.0.1"

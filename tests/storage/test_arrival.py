@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 
-from flightreel import spanformat
+from flightreel.core import spanformat
+from flightreel_collector.debugger import retention
 from flightreel_collector.errors import NotFound
-from flightreel_collector.services import filters, retention, runs
-from flightreel_collector.services.ingest import ingest
+from flightreel_collector.ingestion.ingest import ingest
+from flightreel_collector.runs import filters, runs
 from tests.storage.spans import Trace, found, put, send, start_record
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from flightreel import spanformat
+from flightreel.core import spanformat
 from flightreel_collector.errors import Invalid, NotFound
 from flightreel_collector.ingestion import appending
-from flightreel_collector.services import runs, search
+from flightreel_collector.runs import runs, search
 from tests.storage.spans import Trace, found, put, send, start_record
 
 

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from flightreel_collector.collector import Collector
+from flightreel_collector.commands.database import db
 from flightreel_collector.settings import Settings
-from flightreel_collector.storage.commands import db
 from flightreel_web.commands import serve
 from tests.storage.spans import found, store_run
 from tests.support.waiting import free_port

@@ -6,10 +6,11 @@ import pytest
 from sqlalchemy import func, select, update
 
 from benchmarks import otlp_load
-from flightreel import spanformat
-from flightreel_collector.access.guard import LOCAL_USER
+from flightreel.core import spanformat
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import annotations, retention
+from flightreel_collector.debugger import retention
+from flightreel_collector.roles import LOCAL_USER
+from flightreel_collector.runs import annotations
 from flightreel_collector.settings import Settings
 from flightreel_collector.storage import scrubbing, tables
 from tests.storage.spans import Trace, found, put, send, store_run

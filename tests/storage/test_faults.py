@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import runs
+from flightreel_collector.runs import runs
 from flightreel_collector.settings import Settings
 from tests.storage.spans import Trace, found, request_of
 from tests.support.postgres import Postgres

@@ -6,7 +6,8 @@ import random
 from sqlalchemy import func, select
 
 from benchmarks import otlp_load
-from flightreel_collector.services import retention, runs
+from flightreel_collector.debugger import retention
+from flightreel_collector.runs import runs
 from flightreel_collector.storage.tables import frames
 from tests.storage.spans import Trace, found, send
 

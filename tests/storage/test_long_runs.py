@@ -1,6 +1,7 @@
 """The steps of a long run are kept between reads, but never past a change."""
 
-from flightreel_collector.services import retention, runs
+from flightreel_collector.debugger import retention
+from flightreel_collector.runs import runs
 from flightreel_collector.storage import tables
 from tests.storage.spans import Trace, send, start_record
 

@@ -1,7 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import retention, runs
+from flightreel_collector.debugger import retention
+from flightreel_collector.runs import runs
 from flightreel_collector.settings import Settings
 from tests.storage.spans import Trace, found, send
 from tests.support.pgbouncer import pooled_database

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import select
 
+from flightreel_collector.debugger import retention
 from flightreel_collector.errors import Conflict, Invalid
-from flightreel_collector.services import activity, annotations, retention, runs, search
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.insights import activity
+from flightreel_collector.runs import annotations, runs, search
+from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.storage import index, tables
 from tests.storage.spans import Trace, found, send, store_run
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import httpx
 
-from flightreel.protocol import POLL_SECONDS
+from flightreel.schema.replays import POLL_SECONDS
 from tests.support.waiting import until
 
 

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from flightreel.payloads import attribute_dict, read_steps
+from flightreel.schema.payloads import attribute_dict, read_steps
 
 if sys.version_info >= (3, 14):
     from compression import zstd

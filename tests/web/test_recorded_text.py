@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from flightreel.models import END, START
+from flightreel.schema.runs import END, START
 from tests.support.waiting import free_port
 from tests.web.traces import Trace, unique
 

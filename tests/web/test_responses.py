@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import pytest
 from fastapi.testclient import TestClient
 
-from flightreel_collector.access.guard import Permission, Principal, Rule
+from flightreel_collector.api.guard import Rule
 from flightreel_collector.collector import Collector
+from flightreel_collector.roles import Permission, Principal
 from flightreel_collector.settings import Settings
 from flightreel_web.app import create_app
 from tests.web.traces import Trace, support_run

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from flightreel import spanformat
+from flightreel.core import spanformat
 from tests.web.checks import assert_accessible, assert_fits_a_phone
 from tests.web.traces import EDGES, Trace, deep_run, image_run, support_run, unique, wide_run
 

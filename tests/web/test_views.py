@@ -5,9 +5,9 @@ from html import unescape
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flightreel.models import END, START, Edge, Node, Run, Shape, Step
-from flightreel.protocol import Decision, Pause, Unfit
-from flightreel.replay.recording import Recording, RecordingIndex
+from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
+from flightreel.schema.replays import Decision, InvalidInput, Pause
+from flightreel.schema.runs import END, START, Edge, Node, Run, Shape, Step
 from flightreel.values.diff import Change, diff
 from flightreel.values.markers import MASK
 from flightreel_web.views import formats, tracebacks
@@ -55,7 +55,7 @@ def edges_taken(shape, *visits):
         ("duration_ms", "step_count", "failed_steps", "prompt_tokens", "completion_tokens"), 0
     )
     run = Run(id="r", name="root", status="ok", started_at=datetime.now(UTC), **totals)
-    journey = Journey(Recording(RecordingIndex(run=run, steps=steps), lambda *_: []), shape)
+    journey = Journey(RecordedRun(RecordingIndex(run=run, steps=steps), lambda *_: []), shape)
     spelled = {START: "^", END: "$"}
     return {
         ">".join(
@@ -168,5 +168,5 @@ def test_an_edit_that_the_run_refused_is_not_listed_as_done():
             id=str(second), created_at=datetime.fromtimestamp(second, UTC), decision=edit, **spot, **more
         )
 
-    rows = history([pause(2, unfit=Unfit(reason="expected text")), pause(1)])
+    rows = history([pause(2, unfit=InvalidInput(reason="expected text")), pause(1)])
     assert [words for _, words, _ in rows] == ["did not fit", "edited, continued"]

@@ -11,8 +11,8 @@ import zlib
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from flightreel import spanformat
-from flightreel.models import END, START
+from flightreel.core import spanformat
+from flightreel.schema.runs import END, START
 
 MS = 1_000_000
 SPANS_PER_REQUEST = 2000

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
-from flightreel_collector.access.guard import Anyone
+from flightreel_collector.api.guard import Anyone
 from flightreel_collector.errors import NotFound
 
 FOLDER = Path(__file__).parent / "static"

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import click
 
 from flightreel_collector.access.options import check_oidc, oidc_options
-from flightreel_collector.commandline import database_option, server_errors
+from flightreel_collector.commands.options import database_option, server_errors
 
 
 class _Quantity(click.ParamType[Any]):

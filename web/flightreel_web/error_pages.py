@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from flightreel_collector.access.guard import VISIT
+from flightreel_collector.api.guard import VISIT
 from flightreel_collector.errors import Problem
 from flightreel_web.links import local_path, url_for
 from flightreel_web.rendering import is_fragment, redirect, render

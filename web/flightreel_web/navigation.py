@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from fastapi import Request
 
-from flightreel_collector.services import pauses, runs
+from flightreel_collector.debugger import pauses
+from flightreel_collector.runs import runs
 
 
 @dataclass(frozen=True)

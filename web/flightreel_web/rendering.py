@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from flightreel.values.diff import diff
-from flightreel_collector.access.guard import Permission, Principal
+from flightreel_collector.roles import Permission, Principal
 from flightreel_web import links
 from flightreel_web.navigation import counts_for
 from flightreel_web.views import diffs, formats, images, outline, previews, trees

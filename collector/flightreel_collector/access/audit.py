@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 from sqlalchemy import Connection, insert, or_, select
 
-from flightreel.models import Page
-from flightreel_collector.access.roles import Principal
-from flightreel_collector.access.tables import audit_log
-from flightreel_collector.control.rows import new_id, page_of_rows
+from flightreel.schema.runs import Page
+from flightreel_collector.roles import Principal
+from flightreel_collector.storage.access_tables import audit_log
+from flightreel_collector.storage.rows import new_id, page_of_rows
 
 if TYPE_CHECKING:
     from flightreel_collector.collector import Collector

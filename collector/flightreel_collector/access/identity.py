@@ -19,12 +19,12 @@ from anyio import to_thread
 from sqlalchemy import Connection, select, update
 
 from flightreel_collector.access import tokens
-from flightreel_collector.access.roles import SPOOL, Permission, Principal, Role
-from flightreel_collector.access.tables import credentials, people, stamps
 from flightreel_collector.access.tokens import KEY_PREFIX, Kind
-from flightreel_collector.control.rows import Row, new_id
 from flightreel_collector.errors import Forbidden, Unauthenticated, Unavailable
-from flightreel_collector.services.changes import Probe, Topic
+from flightreel_collector.roles import SPOOL, Permission, Principal, Role
+from flightreel_collector.storage.access_tables import credentials, people, stamps
+from flightreel_collector.storage.notifier import Probe, Topic
+from flightreel_collector.storage.rows import Row, new_id
 
 if TYPE_CHECKING:
     from flightreel_collector.collector import Collector

@@ -9,12 +9,12 @@ from sqlalchemy import ColumnElement, delete, func, select
 
 from flightreel_collector.access import audit, identity, people, tokens
 from flightreel_collector.access.audit import Action
-from flightreel_collector.access.roles import Permission, Principal, Role
-from flightreel_collector.access.tables import credentials
 from flightreel_collector.access.tokens import Kind
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.rows import Row
 from flightreel_collector.errors import Conflict, Forbidden, Invalid, NotFound
+from flightreel_collector.roles import Permission, Principal, Role
+from flightreel_collector.storage.access_tables import credentials
+from flightreel_collector.storage.rows import Row
 
 MAX_KEYS = 1000
 """Of the team, and of each person."""

@@ -8,13 +8,13 @@ from sqlalchemy import ColumnElement, Connection, Update, delete, select, update
 
 from flightreel_collector.access import audit, identity, passwords, people, tokens
 from flightreel_collector.access.audit import Action
-from flightreel_collector.access.roles import Principal, Role
-from flightreel_collector.access.tables import credentials
-from flightreel_collector.access.tables import people as people_table
 from flightreel_collector.access.tokens import Kind
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.rows import Row
 from flightreel_collector.errors import Forbidden, NotFound, Unauthenticated
+from flightreel_collector.roles import Principal, Role
+from flightreel_collector.storage.access_tables import credentials
+from flightreel_collector.storage.access_tables import people as people_table
+from flightreel_collector.storage.rows import Row
 
 LIFETIME = timedelta(days=7)
 

@@ -14,10 +14,10 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, delete, update
 
-from flightreel_collector.access.tables import attempts
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.rows import id_of
 from flightreel_collector.errors import Invalid, Throttled
+from flightreel_collector.storage.access_tables import attempts
+from flightreel_collector.storage.rows import id_of
 
 MIN_LENGTH, MAX_LENGTH = 12, 1024
 WINDOW_SECONDS = 15 * 60

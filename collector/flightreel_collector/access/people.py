@@ -9,12 +9,12 @@ from sqlalchemy import Connection, delete, select, update
 
 from flightreel_collector.access import audit, identity, tokens
 from flightreel_collector.access.audit import Action
-from flightreel_collector.access.roles import LOCAL_USER, ROLES_OF_PEOPLE, Principal, Role
-from flightreel_collector.access.tables import credentials, people
 from flightreel_collector.access.tokens import Kind
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.rows import Row
 from flightreel_collector.errors import Conflict, Invalid, NotFound
+from flightreel_collector.roles import LOCAL_USER, ROLES_OF_PEOPLE, Principal, Role
+from flightreel_collector.storage.access_tables import credentials, people
+from flightreel_collector.storage.rows import Row
 
 INVITATION_LIFETIME = timedelta(days=7)
 FIRST_LINK_LIFETIME = timedelta(days=1)

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from sqlalchemy import ColumnElement, Connection, insert
 
-from flightreel_collector.access.tables import credentials
+from flightreel_collector.storage.access_tables import credentials
 
 KEY_PREFIX = "frk_"
 

@@ -10,10 +10,10 @@ from fastapi import FastAPI
 from sqlalchemy import delete
 
 from flightreel_collector.access import identity, people
-from flightreel_collector.access.tables import attempts, credentials
 from flightreel_collector.access.tokens import Kind
 from flightreel_collector.background import repeating
 from flightreel_collector.collector import Collector
+from flightreel_collector.storage.access_tables import attempts, credentials
 
 _log = logging.getLogger(__name__)
 _TIDY_SECONDS = 60

@@ -3,12 +3,12 @@
 from anyio import to_thread
 from fastapi import APIRouter
 
-from flightreel.batching import Batch, BatchRequest
-from flightreel.models import Page
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.schema.batches import Batch, BatchRequest
+from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
+from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.api.polling import Wait
-from flightreel_collector.services import batches
+from flightreel_collector.debugger import batches
 
 router = APIRouter(prefix=PREFIX, tags=["batches"])
 

@@ -7,14 +7,14 @@ from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import CollectorDep
-from flightreel_collector.control.rows import new_id
+from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.eino.canvas import find_canvas
 from flightreel_collector.eino.inputs import TYPES
 from flightreel_collector.eino.stream import debug_run
 from flightreel_collector.errors import Problem
-from flightreel_collector.services import graphs
+from flightreel_collector.graphs import graphs
+from flightreel_collector.storage.rows import new_id
 
 router = APIRouter(prefix="/eino/devops", tags=["eino"])
 

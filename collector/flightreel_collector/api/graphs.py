@@ -3,13 +3,14 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from flightreel.catalogue import Graph, GraphDetail, LiveBreakpoint, LiveBreakpointRequest, RunnerInfo
-from flightreel.mermaid import mermaid
-from flightreel.models import Page
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.schema.graphs import Graph, GraphDetail, LiveBreakpoint, LiveBreakpointRequest, RunnerInfo
+from flightreel.schema.mermaid import mermaid
+from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
-from flightreel_collector.control.rows import page_of
-from flightreel_collector.services import breakpoints, graphs, runners
+from flightreel_collector.api.guard import Developer, Viewer
+from flightreel_collector.debugger import breakpoints, runners
+from flightreel_collector.graphs import graphs
+from flightreel_collector.storage.rows import page_of
 
 router = APIRouter(prefix=PREFIX, tags=["graphs"])
 

@@ -5,8 +5,8 @@ import logging
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from flightreel_collector.access.guard import Anyone
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Anyone
 from flightreel_collector.errors import Unavailable
 from flightreel_collector.storage.tables import runs
 

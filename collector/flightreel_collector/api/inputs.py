@@ -4,14 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from flightreel.catalogue import RecentInput, SavedInput
-from flightreel.models import Page
-from flightreel.protocol import ReplayRequest
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.schema.graphs import RecentInput, SavedInput
+from flightreel.schema.replays import ReplayRequest
+from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
-from flightreel_collector.control.rows import page_of
-from flightreel_collector.services import inputs
-from flightreel_collector.services.preview import Preview, preview
+from flightreel_collector.api.guard import Developer, Viewer
+from flightreel_collector.debugger import inputs
+from flightreel_collector.debugger.forecast import Preview, preview
+from flightreel_collector.storage.rows import page_of
 
 router = APIRouter(prefix=PREFIX, tags=["replays"])
 

@@ -6,11 +6,13 @@ from fastapi import APIRouter, Query
 from pydantic import ConfigDict, Field
 
 from flightreel.comparison import Comparison
-from flightreel.models import Page
-from flightreel_collector.access.guard import Viewer
+from flightreel.schema.runs import Page
 from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, Cursor, Limit
-from flightreel_collector.services import activity, chat, compare, failures, nodes, runs, state, threads
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.api.guard import Viewer
+from flightreel_collector.debugger import compare
+from flightreel_collector.insights import activity, failures, nodes, threads
+from flightreel_collector.runs import chat, runs, state
+from flightreel_collector.runs.filters import RunFilters
 
 router = APIRouter(prefix=PREFIX, tags=["insights"])
 

@@ -9,14 +9,14 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy import ColumnElement, Table, func, select
 
-from flightreel_collector.access.guard import Viewer
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Viewer
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.tables import pauses, replays, runners
+from flightreel_collector.debugger.pauses import waiting
+from flightreel_collector.debugger.queue import UNSTARTED
 from flightreel_collector.errors import Unavailable
 from flightreel_collector.observability.metrics import counted
-from flightreel_collector.services.pauses import waiting
-from flightreel_collector.services.queue import UNSTARTED
+from flightreel_collector.storage.debugger_tables import pauses, replays, runners
 
 router = APIRouter(tags=["health"])
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
-from flightreel_collector.access.guard import Viewer
+from flightreel_collector.api.guard import Viewer
 
 router = APIRouter()
 

@@ -11,10 +11,9 @@ from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from starlette.requests import ClientDisconnect
 
-from flightreel_collector.access.guard import Producer
-from flightreel_collector.api import CollectorDep
+from flightreel_collector.api import CollectorDep, intake
+from flightreel_collector.api.guard import Producer
 from flightreel_collector.errors import Problem, Unauthenticated, Unavailable
-from flightreel_collector.otlp import intake
 from flightreel_collector.otlp.decode import JSON, PROTOBUF, media_type
 from flightreel_collector.otlp.limits import MAX_BODY, Malformed, too_many_bytes
 from flightreel_collector.otlp.status import is_retryable, status_of

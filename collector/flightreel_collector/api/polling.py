@@ -7,9 +7,9 @@ from typing import Annotated, TypeVar
 import anyio
 from fastapi import Query, Request
 
-from flightreel.protocol import POLL_SECONDS
+from flightreel.schema.replays import POLL_SECONDS
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.leases import Lease, cut_short
+from flightreel_collector.debugger.leases import Lease, cut_short
 
 Result = TypeVar("Result")
 

@@ -5,12 +5,12 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query
 
-from flightreel.models import Page
-from flightreel.protocol import Decision, Job, Pause, Replay, ReplayRequest
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.schema.replays import Decision, Job, Pause, Replay, ReplayRequest
+from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
+from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.api.polling import Wait
-from flightreel_collector.services import pauses, replays
+from flightreel_collector.debugger import pauses, replays
 
 router = APIRouter(prefix=PREFIX, tags=["replays"])
 

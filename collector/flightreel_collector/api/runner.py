@@ -5,14 +5,15 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Body, Path, Request
 
-from flightreel.models import Page, StepDetail
-from flightreel.protocol import POLL_SECONDS, Job, Pause
-from flightreel.runner import wire
-from flightreel_collector.access.guard import Runner
+from flightreel.schema import runner_api
+from flightreel.schema.replays import POLL_SECONDS, Job, Pause
+from flightreel.schema.runs import Page, StepDetail
 from flightreel_collector.api import PREFIX, CollectorDep
+from flightreel_collector.api.guard import Runner
 from flightreel_collector.api.polling import Wait, leased
-from flightreel_collector.control.upkeep import sweeping
-from flightreel_collector.services import breakpoints, graphs, pauses, queue, replays, runners
+from flightreel_collector.debugger import breakpoints, pauses, queue, replays, runners
+from flightreel_collector.debugger.upkeep import sweeping
+from flightreel_collector.graphs import graphs
 
 router = APIRouter(prefix=f"{PREFIX}/runner", tags=["runners"], lifespan=sweeping)
 
@@ -20,7 +21,9 @@ OwnId = Annotated[str, Path(pattern=r"^[0-9a-f]{32}$", description="Chosen at ra
 
 
 @router.put("/runners/{runner_id}", status_code=204)
-def announce_runner(collector: CollectorDep, who: Runner, runner_id: OwnId, said: wire.Announcement) -> None:
+def announce_runner(
+    collector: CollectorDep, who: Runner, runner_id: OwnId, said: runner_api.Announcement
+) -> None:
     runners.announce(collector, who, runner_id, said)
 
 
@@ -31,8 +34,13 @@ def disconnect_runner(collector: CollectorDep, who: Runner, runner_id: str) -> N
 
 @router.post("/runners/{runner_id}/poll")
 async def poll_for_work(
-    collector: CollectorDep, who: Runner, request: Request, runner_id: str, poll: wire.Poll, wait: Wait = 0
-) -> wire.Work:
+    collector: CollectorDep,
+    who: Runner,
+    request: Request,
+    runner_id: str,
+    poll: runner_api.Poll,
+    wait: Wait = 0,
+) -> runner_api.Work:
     """It only tells of work. Claiming is a request of its own, so that a dead runner is handed none."""
     work = await leased(
         collector,
@@ -42,7 +50,7 @@ async def poll_for_work(
             lambda: queue.work_for(collector, runner_id, poll), (queue.WORK, runner_id), timeout=wait
         ),
     )
-    return work or wire.Work()
+    return work or runner_api.Work()
 
 
 @router.post("/runners/{runner_id}/claim")
@@ -53,7 +61,7 @@ def claim_replay(collector: CollectorDep, who: Runner, runner_id: str) -> Job | 
 @router.post("/replays/{replay_id}/heartbeat")
 async def keep_replay_alive(
     collector: CollectorDep, who: Runner, request: Request, replay_id: str, wait: Wait = 0
-) -> wire.Heartbeat:
+) -> runner_api.Heartbeat:
     reason = await leased(
         collector,
         request,
@@ -62,11 +70,11 @@ async def keep_replay_alive(
             lambda: queue.reason_to_stop(collector, replay_id), replays.topic(replay_id), timeout=wait
         ),
     )
-    return wire.Heartbeat(stop=reason)
+    return runner_api.Heartbeat(stop=reason)
 
 
 @router.get("/replays/{replay_id}/recording")
-def read_recording(collector: CollectorDep, who: Runner, replay_id: str) -> wire.Original:
+def read_recording(collector: CollectorDep, who: Runner, replay_id: str) -> runner_api.Original:
     return queue.original(collector, who, replay_id)
 
 
@@ -82,13 +90,15 @@ def read_recorded_steps(
 
 
 @router.post("/replays/{replay_id}/finish")
-def finish_replay(collector: CollectorDep, who: Runner, replay_id: str, report: wire.Report) -> wire.Receipt:
+def finish_replay(
+    collector: CollectorDep, who: Runner, replay_id: str, report: runner_api.Report
+) -> runner_api.Receipt:
     return queue.finish(collector, who, replay_id, report)
 
 
 @router.put("/pauses/{pause_id}")
 def open_pause(
-    collector: CollectorDep, who: Runner, pause_id: OwnId, asked: wire.PauseRequest
+    collector: CollectorDep, who: Runner, pause_id: OwnId, asked: runner_api.PauseRequest
 ) -> Pause | None:
     """Null if the breakpoint has been removed or used up."""
     return pauses.open_pause(collector, who, pause_id, asked)
@@ -97,7 +107,7 @@ def open_pause(
 @router.post("/pauses/{pause_id}/wait")
 async def wait_for_decision(
     collector: CollectorDep, who: Runner, request: Request, pause_id: str, wait: Wait = 0
-) -> wire.Answer:
+) -> runner_api.Answer:
     answer = await leased(
         collector,
         request,
@@ -106,16 +116,16 @@ async def wait_for_decision(
             lambda: pauses.answer_to(collector, pause_id), pauses.topic(pause_id), timeout=wait
         ),
     )
-    return answer or wire.Answer()
+    return answer or runner_api.Answer()
 
 
 @router.delete("/pauses/{pause_id}")
-def withdraw_pause(collector: CollectorDep, who: Runner, pause_id: str) -> wire.Answer:
-    return wire.Answer(closed=True, decision=pauses.withdraw(collector, who, pause_id).decision)
+def withdraw_pause(collector: CollectorDep, who: Runner, pause_id: str) -> runner_api.Answer:
+    return runner_api.Answer(closed=True, decision=pauses.withdraw(collector, who, pause_id).decision)
 
 
 @router.post("/graphs", status_code=204)
-def announce_graphs(collector: CollectorDep, who: Runner, said: wire.Announcement) -> None:
+def announce_graphs(collector: CollectorDep, who: Runner, said: runner_api.Announcement) -> None:
     """A live application's graphs, which no runner may have."""
     graphs.announce_alone(collector, said.graphs, said.code_version)
 
@@ -123,10 +133,10 @@ def announce_graphs(collector: CollectorDep, who: Runner, said: wire.Announcemen
 @router.get("/breakpoints")
 async def read_breakpoints(
     collector: CollectorDep, who: Runner, known: str | None = None
-) -> wire.Breakpoints:
+) -> runner_api.Breakpoints:
     """With the version that the caller knows, it waits a while for another."""
 
-    def news() -> wire.Breakpoints | None:
+    def news() -> runner_api.Breakpoints | None:
         current = breakpoints.armed(collector)
         return current if current.version != known else None
 

@@ -6,13 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from flightreel.models import Page, Run, Step, StepDetail
-from flightreel.replay.recording import RecordingIndex
-from flightreel_collector.access.guard import Admin, Developer, Viewer
+from flightreel.schema.recorded_run import RecordingIndex
+from flightreel.schema.runs import Page, Run, Step, StepDetail
 from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, Cursor, Limit
+from flightreel_collector.api.guard import Admin, Developer, Viewer
+from flightreel_collector.debugger import retention
 from flightreel_collector.errors import Invalid
-from flightreel_collector.services import annotations, retention, runs, search
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.runs import annotations, runs, search
+from flightreel_collector.runs.filters import RunFilters
 
 router = APIRouter(prefix=PREFIX, tags=["runs"])
 _PROTOBUF = "application/x-protobuf"

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 
 from flightreel.runfiles.entry import Entry
-from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep
-from flightreel_collector.services import transfer
+from flightreel_collector.api.guard import Developer, Viewer
+from flightreel_collector.debugger import transfer
 
 router = APIRouter(prefix=PREFIX, tags=["transfer"])
 

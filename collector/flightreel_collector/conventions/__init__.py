@@ -5,9 +5,9 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel import spanformat
-from flightreel.models import Event
-from flightreel.payloads import FindValue, Payloads, attribute_dict, read_payloads
+from flightreel.core import spanformat
+from flightreel.schema.payloads import FindValue, Payloads, attribute_dict, read_payloads
+from flightreel.schema.runs import Event
 from flightreel_collector.conventions import foreign, native
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.conventions.shown import shown_fields

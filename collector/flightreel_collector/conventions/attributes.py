@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import orjson
 
-from flightreel.otlp_json import encodable
+from flightreel.schema.otlp_json import encodable
 from flightreel_collector.conventions.summary import MAX_COUNT, MAX_LABEL
 
 Attributes: TypeAlias = dict[str, Any]

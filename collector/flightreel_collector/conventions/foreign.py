@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel.otlp_json import encodable
-from flightreel.payloads import attribute_dict, error_text
-from flightreel.spanformat import Kind, Status
+from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.otlp_json import encodable
+from flightreel.schema.payloads import attribute_dict, error_text
 from flightreel_collector.conventions import (
     chains,
     genai,

@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel.payloads import attribute_dict
+from flightreel.schema.payloads import attribute_dict
 from flightreel_collector.conventions.attributes import Attributes, first, parsed
 
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}

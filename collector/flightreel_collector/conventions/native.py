@@ -1,10 +1,10 @@
-"""The spans of flightreel's own SDK; see `flightreel.spanformat`."""
+"""The spans of flightreel's own SDK; see `flightreel.core.spanformat`."""
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel import spanformat
-from flightreel.payloads import FindValue, error_text, read_payloads
-from flightreel.spanformat import Kind, Origin, Record, Status
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind, Origin, Record, Status
+from flightreel.schema.payloads import FindValue, error_text, read_payloads
 from flightreel_collector.conventions import genai
 from flightreel_collector.conventions.attributes import Attributes, count, label, labels, number, parsed, text
 from flightreel_collector.conventions.outcome import exception_event

@@ -4,8 +4,8 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel.otlp_json import encodable
-from flightreel.spanformat import Kind
+from flightreel.core.spanformat import Kind
+from flightreel.schema.otlp_json import encodable
 from flightreel_collector.conventions import chains, genai
 from flightreel_collector.conventions.attributes import Attributes, first, label, mapping, parsed
 from flightreel_collector.conventions.summary import Summary

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel.otlp_json import encodable
-from flightreel.payloads import attribute_dict
-from flightreel.spanformat import Status
+from flightreel.core.spanformat import Status
+from flightreel.schema.otlp_json import encodable
+from flightreel.schema.payloads import attribute_dict
 from flightreel_collector.conventions.attributes import Attributes, mapping, text
 
 _ERROR_CODE = 2

@@ -4,7 +4,7 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel.spanformat import Kind
+from flightreel.core.spanformat import Kind
 from flightreel_collector.conventions.attributes import Attributes, take
 from flightreel_collector.conventions.summary import Summary
 

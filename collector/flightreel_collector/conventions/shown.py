@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from flightreel import values
-from flightreel.otlp_json import encodable
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
+from flightreel.schema.otlp_json import encodable
 from flightreel_collector.conventions.attributes import parsed
 
 MAX_DEPTH = 100

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from flightreel.models import Event
-from flightreel.spanformat import Json, Kind, Origin, Record, Status
+from flightreel.core.spanformat import Json, Kind, Origin, Record, Status
+from flightreel.schema.runs import Event
 
 MAX_LABEL = 256
 """Names, ids and tags are cut to this many characters. The stored span keeps them whole."""
@@ -50,7 +50,7 @@ class Summary:
     """Of a root or a graph only."""
     superstep: int | None = None
 
-    # The rest comes from flightreel's own spans alone; see `flightreel.spanformat`.
+    # The rest comes from flightreel's own spans alone; see `flightreel.core.spanformat`.
     native: bool = False
     record: Record | None = None
     step_id: bytes | None = None

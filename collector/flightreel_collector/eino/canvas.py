@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from flightreel.catalogue import GraphDetail
-from flightreel.models import END, START, Node, Shape
+from flightreel.schema.graphs import GraphDetail
+from flightreel.schema.runs import END, START, Node, Shape
 from flightreel_collector.collector import Collector
-from flightreel_collector.control.rows import id_of
 from flightreel_collector.errors import NotFound
-from flightreel_collector.services import graphs
+from flightreel_collector.graphs import graphs
+from flightreel_collector.storage.rows import id_of
 
 Object = dict[str, Any]
 

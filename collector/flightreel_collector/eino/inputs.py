@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel_collector.errors import Invalid
 
 _TYPE, _VALUE = "_eino_go_type", "_value"

@@ -10,16 +10,18 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from flightreel import values
-from flightreel.models import StepDetail
-from flightreel.protocol import Breakpoint, Replay, ReplayRequest
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Kind, Status
-from flightreel_collector.access.guard import Principal
+from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Breakpoint, Replay, ReplayRequest
+from flightreel.schema.runs import StepDetail
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import replays
 from flightreel_collector.eino.canvas import Canvas, find_canvas
 from flightreel_collector.eino.inputs import read_input
 from flightreel_collector.errors import Invalid, NotFound, Problem
-from flightreel_collector.services import changes, replays, runs
+from flightreel_collector.roles import Principal
+from flightreel_collector.runs import runs
+from flightreel_collector.storage import notifier
 
 
 class DebugRequest(BaseModel):
@@ -39,7 +41,7 @@ async def debug_run(
         yield _event("error", "", error=str(problem))
         return
     told: set[str] = set()
-    topics = changes.run(replay.run_id), replays.topic(replay.id)
+    topics = notifier.run(replay.run_id), replays.topic(replay.id)
     try:
         async with aclosing(collector.changes.watch(*topics)) as turns:
             async for _ in turns:
@@ -112,7 +114,7 @@ def _newly_ended(
     return [_content(canvas, recording, step) for step in recording.details(ended)]
 
 
-def _content(canvas: Canvas, recording: Recording, step: StepDetail) -> dict[str, Any]:
+def _content(canvas: Canvas, recording: RecordedRun, step: StepDetail) -> dict[str, Any]:
     state = step.state
     models = [each for each in recording.descendants(step) if each.kind is Kind.MODEL]
     metrics = state.metrics.model_dump() | {

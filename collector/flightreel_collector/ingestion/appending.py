@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from flightreel.spanformat import Kind, Record, Status
+from flightreel.core.spanformat import Kind, Record, Status
 from flightreel_collector.conventions import Summary
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.header import Header

@@ -7,8 +7,8 @@ from typing import Any
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
-from flightreel import spanformat
-from flightreel.spanformat import Record
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Record
 from flightreel_collector.conventions import Summary, attributes_of, summarise
 from flightreel_collector.conventions.attributes import label
 

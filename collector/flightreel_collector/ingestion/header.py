@@ -10,10 +10,10 @@ from opentelemetry.proto.trace.v1.trace_pb2 import (
     Span,
 )
 
-from flightreel.spanformat import Record, Status
+from flightreel.core.spanformat import Record, Status
+from flightreel_collector.graphs.graphs import graph_id, recorded_version
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.tally import Tally
-from flightreel_collector.services.graphs import graph_id, recorded_version
 
 MAX_TAGS = 64
 ROOT, _REMOTE_CHILD, _CHILD = range(3)

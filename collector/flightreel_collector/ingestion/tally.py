@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from flightreel.spanformat import Kind, Status
+from flightreel.core.spanformat import Kind, Status
 
 
 class StepFacts(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from flightreel.otlp_json import MAX_DEPTH, from_document
+from flightreel.schema.otlp_json import MAX_DEPTH, from_document
 from flightreel_collector.otlp.limits import MAX_PARTS, Malformed, too_many_parts
 
 _MAX_MARKS = 2 * MAX_PARTS  # a part takes a bracket and a comma

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from flightreel.otlp_json import CUT, MAX_DEPTH
+from flightreel.schema.otlp_json import CUT, MAX_DEPTH
 from flightreel_collector.otlp.limits import MAX_PARTS, Malformed, too_many_parts
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5

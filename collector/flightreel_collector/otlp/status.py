@@ -3,7 +3,7 @@
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 
-from flightreel.otlp_json import encodable
+from flightreel.schema.otlp_json import encodable
 from flightreel_collector.errors import Problem
 
 _CODES = {

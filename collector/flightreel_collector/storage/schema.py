@@ -15,8 +15,8 @@ VERSION_TABLE = "flightreel_version"
 
 
 def all_tables() -> MetaData:
-    for module in sorted(Path(__file__).parents[1].glob("*/tables.py")):
-        import_module(f"flightreel_collector.{module.parent.name}.tables")
+    for name in ("tables", "access_tables", "debugger_tables"):
+        import_module(f"flightreel_collector.storage.{name}")
     return SQLModel.metadata
 
 

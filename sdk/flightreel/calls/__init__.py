@@ -4,20 +4,29 @@ An adapter describes a library's call as a `Call`, and hands it to `run`, `arun`
 together with the function that does the real thing.
 """
 
+from flightreel.calls.active import ActiveCall
 from flightreel.calls.call import Call, Rejected
-from flightreel.calls.flight import Flight
-from flightreel.calls.running import arun, aside, astream, describe, run, stream, transports, watching
+from flightreel.calls.running import (
+    arun,
+    astream,
+    describe,
+    is_intercepted,
+    run,
+    stream,
+    transports,
+    unrecorded,
+)
 
 __all__ = [
+    "ActiveCall",
     "Call",
-    "Flight",
     "Rejected",
     "arun",
-    "aside",
     "astream",
     "describe",
+    "is_intercepted",
     "run",
     "stream",
     "transports",
-    "watching",
+    "unrecorded",
 ]

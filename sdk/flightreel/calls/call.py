@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from flightreel import values
-from flightreel.spanformat import Json, Kind
+from flightreel.core.spanformat import Json, Kind
 
 if TYPE_CHECKING:
-    from flightreel.calls.flight import Flight
-    from flightreel.recording import Step
+    from flightreel.calls.active import ActiveCall
+    from flightreel.recording import LiveStep
 
 
 CALL_ID = "gen_ai.tool.call.id"
@@ -83,7 +83,7 @@ class Call:
         """The error that a result stands for, where the library returns it instead of raising."""
         return None
 
-    def end_by_signal(self, error: BaseException, step: Step) -> bool:
+    def end_by_signal(self, error: BaseException, step: LiveStep) -> bool:
         """If `error` is a framework's control flow, such as an interrupt, end the step and say so."""
         return False
 
@@ -91,8 +91,8 @@ class Call:
         """The result that a stream's chunks add up to."""
         return chunks
 
-    def follow(self, result: Any, flight: Flight) -> bool:
-        """If the result's body is still to be read, arrange to land the flight then, and say so."""
+    def follow(self, result: Any, active: ActiveCall) -> bool:
+        """If the result's body is still to be read, arrange to finish the call then, and say so."""
         return False
 
     def drain(self, result: Any) -> Any:

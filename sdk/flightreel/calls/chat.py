@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
-from flightreel import spanformat
-from flightreel.spanformat import Json
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Json
 
 _EXIT_PIECES = "pieces"
 

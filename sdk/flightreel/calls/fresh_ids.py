@@ -8,13 +8,13 @@ from typing import Any
 
 import wrapt
 
-from flightreel import replay
+from flightreel.debugging.state import this_process
 
 made: set[str] = set()
 
 
 def _note(made_now: uuid.UUID) -> None:
-    if replay.guarded():
+    if this_process.guarded():
         made.update((str(made_now), made_now.hex))
 
 

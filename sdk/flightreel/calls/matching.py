@@ -10,16 +10,17 @@ from typing import Any
 
 import orjson
 
-from flightreel import spanformat, values
-from flightreel.calls import collaborators, fresh_ids
+from flightreel import values
+from flightreel.calls import fresh_ids, method_hashes
+from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_METHODS, ENTRY_STATE, ActiveCall
 from flightreel.calls.call import Call
-from flightreel.calls.flight import ANY_CODE, ENTRY_CODE, ENTRY_METHODS, ENTRY_STATE, Flight
-from flightreel.models import Step, StepDetail
-from flightreel.recording import Step as LiveStep
+from flightreel.core import spanformat
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Status
+from flightreel.recording import LiveStep
 from flightreel.replay import clock
-from flightreel.replay.recording import Recording
 from flightreel.replay.session import Session
-from flightreel.spanformat import CALL_KINDS, Json, Kind, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import Change, diff
 from flightreel.values.stable import UUID, stable, volatile
 
@@ -59,10 +60,10 @@ class Match:
         return f"To get the recorded reply, {_preview(said or reply)}, pass --stub {self.recorded.id}=null."
 
 
-class Ledger:
+class RecordedCalls:
     """The recorded calls of one replay. Each is served at most once."""
 
-    def __init__(self, session: Session, recording: Recording) -> None:
+    def __init__(self, session: Session, recording: RecordedRun) -> None:
         self._session = session
         self._recording = recording
         self._lock = threading.RLock()
@@ -83,7 +84,7 @@ class Ledger:
         self.learn([session.request.input, session.request.output, session.request.stubs])
 
     @classmethod
-    def of(cls, session: Session) -> Ledger | None:
+    def of(cls, session: Session) -> RecordedCalls | None:
         if session.recording and "calls" not in session.local:
             session.local.setdefault("calls", cls(session, session.recording))
         return session.local.get("calls")
@@ -91,18 +92,18 @@ class Ledger:
     def learn(self, data: Json) -> None:
         self._data.update(volatile(data))
 
-    def find(self, flight: Flight, instead_of: Match | None = None) -> Match:
+    def find(self, active: ActiveCall, instead_of: Match | None = None) -> Match:
         """Pair the call with a recorded one. After an edit, `instead_of` is its earlier pairing."""
-        call, entry = flight.call, flight.entry()
+        call, entry = active.call, active.entry()
         match = Match(values.encode(call.request), values.encode(entry.get(ENTRY_STATE)))
         with self._lock:
             if instead_of and instead_of.recorded:
                 for taken in (self._served, self._lent, self._paired):
                     taken.discard(instead_of.recorded.id)
-            own, later, earlier = self._candidates(flight)
+            own, later, earlier = self._candidates(active)
             probe = _Probe(call, match, entry.get(ENTRY_CODE), self._window(), self._data)
             if not self._take_equal(probe, own, later, earlier):
-                self._take_nearest(probe, flight, own, later, earlier)
+                self._take_nearest(probe, active, own, later, earlier)
             if match.recorded:
                 self._paired.add(match.recorded.id)
         return match
@@ -127,12 +128,12 @@ class Ledger:
         return found is not None
 
     def _take_nearest(
-        self, probe: _Probe, flight: Flight, own: list[Step], later: list[Step], earlier: list[Step]
+        self, probe: _Probe, active: ActiveCall, own: list[Step], later: list[Step], earlier: list[Step]
     ) -> None:
-        siblings = self._recording.children(flight.parent.recorded) if flight.parent.recorded else []
+        siblings = self._recording.children(active.parent.recorded) if active.parent.recorded else []
         # Today's code may use another model, or another address.
-        renamed = [step for step in siblings if step.kind is flight.call.kind is not Kind.TOOL]
-        renamed = [step for step in renamed if step.id not in flight.call.earlier]
+        renamed = [step for step in siblings if step.kind is active.call.kind is not Kind.TOOL]
+        renamed = [step for step in renamed if step.id not in active.call.earlier]
         for group in (own, renamed, later, earlier):
             if free := [step for step in group if step.id not in self._paired]:
                 break
@@ -150,13 +151,13 @@ class Ledger:
     def _leads_to_target(self, step: Step) -> bool:
         return self._session.is_target(step) or self._session.encloses_target(step)
 
-    def _candidates(self, flight: Flight) -> tuple[list[Step], list[Step], list[Step]]:
+    def _candidates(self, active: ActiveCall) -> tuple[list[Step], list[Step], list[Step]]:
         """The calls of the step that the caller stands for; those after it; those before, latest first."""
-        family = self._by_name.get(self._family(flight.call.kind, flight.call.name), [])
-        caller = flight.parent.recorded
-        since = self._position(flight.parent)
-        behind = [step for step in reversed(family) if step.id in flight.call.earlier]
-        family = [step for step in family if step.id not in flight.call.earlier] if behind else family
+        family = self._by_name.get(self._family(active.call.kind, active.call.name), [])
+        caller = active.parent.recorded
+        since = self._position(active.parent)
+        behind = [step for step in reversed(family) if step.id in active.call.earlier]
+        family = [step for step in family if step.id not in active.call.earlier] if behind else family
         own = [step for step in family if caller and step.parent_id == caller.id]
         others = [step for step in family if not caller or step.parent_id != caller.id]
         others = [step for step in others if not self._leads_to_target(step)]
@@ -227,7 +228,7 @@ class _Probe:
 
     def obstacle(self, step: StepDetail) -> str:
         code, methods = step.entry.get(ENTRY_CODE), step.entry.get(ENTRY_METHODS, {})
-        if code != ANY_CODE and (code != self._code or collaborators.have_changed(methods)):
+        if code != ANY_CODE and (code != self._code or method_hashes.have_changed(methods)):
             return CODE_CHANGED
         if spanformat.EXIT_EXCEPTION in step.exit or step.status is Status.PAUSED:
             return ""

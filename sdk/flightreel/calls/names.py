@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Collection, Iterable
 
-from flightreel import settings
 from flightreel.calls.call import Call
-from flightreel.spanformat import Kind
+from flightreel.core import settings
+from flightreel.core.spanformat import Kind
 
 
 def naming(call: Call, patterns: Iterable[str]) -> str | None:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from shlex import quote
 
-from flightreel import replay, settings, values
-from flightreel.calls import hosted, names
+from flightreel import values
+from flightreel.calls import names
+from flightreel.calls.active import Mode
 from flightreel.calls.call import Call
-from flightreel.calls.flight import Mode
-from flightreel.protocol import Caveat
-from flightreel.replay.errors import NotRecorded, Unanswered
-from flightreel.spanformat import Kind
+from flightreel.core import settings
+from flightreel.core.errors import NotRecorded, Unanswered
+from flightreel.core.spanformat import Kind
+from flightreel.debugging.state import this_process
+from flightreel.schema import hosted_tools
+from flightreel.schema.replays import Caveat
 from flightreel.values.reading import listed
 
 
@@ -29,7 +32,7 @@ def live_mode(call: Call, allowed: Collection[str], around: Mode) -> Mode | None
 
 def at_provider(call: Call, allowed: Collection[str]) -> str:
     """A sentence that names what a model's provider could act on during this call, if anything."""
-    offered = hosted.acting(call.request) if call.kind is Kind.MODEL else []
+    offered = hosted_tools.acting(call.request) if call.kind is Kind.MODEL else []
     found = names.unnamed(offered, [*allowed, *settings.current().read_only])
     return f"Its provider could act through {', '.join(found)}." if found else ""
 
@@ -48,10 +51,10 @@ def not_recorded(call: Call, why: str) -> NotRecorded:
 
 def check_outside_steps(call: Call) -> None:
     """At import, in a graph's factory or in a stray thread, no step exists in which to wait."""
-    session = replay.active
+    session = this_process.replay
     if session and session.offline:
         raise not_recorded(call, "It was called outside any step.")
-    if live_mode(call, session.request.allow if session else replay.standby or (), Mode.NODE):
+    if live_mode(call, session.request.allow if session else this_process.standby or (), Mode.NODE):
         return
     if session:
         session.note(

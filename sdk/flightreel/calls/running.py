@@ -1,6 +1,6 @@
 """The four ways to make a call: plain or streamed, sync or async.
 
-While nothing replays and nobody watches, each only records. Otherwise `Steering` decides, and its
+While nothing replays and nobody watches, each only records. Otherwise `PausableCall` decides, and its
 waits for a person are the only thing that sync and async do differently.
 """
 
@@ -12,16 +12,17 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from flightreel import faults, replay, stops
+from flightreel.calls.active import ActiveCall
 from flightreel.calls.call import Call
 from flightreel.calls.callers import called_from
-from flightreel.calls.flight import Flight
+from flightreel.core import faults
+from flightreel.core.spanformat import Kind
+from flightreel.debugging.drive import adrive, drive
+from flightreel.debugging.state import this_process
 from flightreel.recording import current_step
-from flightreel.spanformat import Kind
-from flightreel.waits import await_, wait
 
 if TYPE_CHECKING:
-    from flightreel.calls.steering import Steering
+    from flightreel.calls.pausable import PausableCall
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
@@ -34,7 +35,7 @@ transports: list[str] = []
 
 
 @contextmanager
-def aside() -> Iterator[None]:
+def unrecorded() -> Iterator[None]:
     """Calls made within are not the run's: they are not recorded, served or held."""
     token = _aside.set(True)
     try:
@@ -43,13 +44,13 @@ def aside() -> Iterator[None]:
         _aside.reset(token)
 
 
-def watching(kind: Kind) -> bool:
+def is_intercepted(kind: Kind) -> bool:
     """False if a call of this kind would go straight through, so that an adapter need not describe it."""
     if _aside.get() or (transports and kind in (Kind.HTTP, Kind.OTHER) and called_from(*transports)):
         return False
     step = current_step()
     if step is None or step.ended:
-        return replay.guarded()
+        return this_process.guarded()
     # A model call is recorded once, however many clients it passes through.
     return step.kind is not Kind.MODEL or kind is Kind.TOOL
 
@@ -59,7 +60,7 @@ def describe(build: Callable[Given, Result], *args: Given.args, **kwargs: Given.
     try:
         return build(*args, **kwargs)
     except Exception:
-        if replay.guarded():
+        if this_process.guarded():
             raise
         faults.report("describing a call")
         return None
@@ -67,51 +68,51 @@ def describe(build: Callable[Given, Result], *args: Given.args, **kwargs: Given.
 
 def run(call: Call, invoke: Callable[[Any], Result]) -> Result:
     """`invoke` does the real thing, given the request."""
-    flight, steering = _prepare(call)
-    if flight is None:
+    active, pausable = _prepare(call)
+    if active is None:
         return invoke(call.request)
     result: Any
-    if steering and wait(steering.before()):
-        result = steering.result
+    if pausable and drive(pausable.before()):
+        result = pausable.result
     else:
         try:
-            with flight.step:
+            with active.step:
                 result = invoke(call.request)
-                if steering and steering.needs_whole_result():
+                if pausable and pausable.needs_whole_result():
                     result = call.drain(result)
-                elif _followed(flight, result):
+                elif _followed(active, result):
                     return result  # type: ignore[no-any-return]
         except BaseException as error:
-            _crash(flight, steering, error)
+            _crash(active, pausable, error)
             raise
-    if steering:
-        return wait(steering.after(result))  # type: ignore[no-any-return]
-    flight.land(result)
+    if pausable:
+        return drive(pausable.after(result))  # type: ignore[no-any-return]
+    active.finish(result)
     return result  # type: ignore[no-any-return]
 
 
 async def arun(call: Call, invoke: Callable[[Any], Awaitable[Result]]) -> Result:
-    flight, steering = _prepare(call)
-    if flight is None:
+    active, pausable = _prepare(call)
+    if active is None:
         return await invoke(call.request)
     result: Any
-    settled = await await_(steering.before()) if steering else False
-    if steering and settled:
-        result = steering.result
+    settled = await adrive(pausable.before()) if pausable else False
+    if pausable and settled:
+        result = pausable.result
     else:
         try:
-            with flight.step:
+            with active.step:
                 result = await invoke(call.request)
-                if steering and steering.needs_whole_result():
+                if pausable and pausable.needs_whole_result():
                     result = await call.adrain(result)
-                elif _followed(flight, result):
+                elif _followed(active, result):
                     return result  # type: ignore[no-any-return]
         except BaseException as error:
-            _crash(flight, steering, error)
+            _crash(active, pausable, error)
             raise
-    if steering:
-        return await await_(steering.after(result))  # type: ignore[no-any-return]
-    flight.land(result)
+    if pausable:
+        return await adrive(pausable.after(result))  # type: ignore[no-any-return]
+    active.finish(result)
     return result  # type: ignore[no-any-return]
 
 
@@ -121,29 +122,29 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
     The step is current only while a chunk is being made, never while the caller has it.
     """
     call.streamed = True
-    flight, steering = _prepare(call)
-    if flight is None:
+    active, pausable = _prepare(call)
+    if active is None:
         return (yield from open_stream(call.request))
-    if steering and wait(steering.before()):
-        if steering.breaks_off:
-            yield from call.split(steering.result)
-        yield from call.split(wait(steering.after(steering.result)))
+    if pausable and drive(pausable.before()):
+        if pausable.breaks_off:
+            yield from call.split(pausable.result)
+        yield from call.split(drive(pausable.after(pausable.result)))
         return None
-    withheld = bool(steering and steering.needs_whole_result())
+    withheld = bool(pausable and pausable.needs_whole_result())
     chunks: list[Any] = []
     source: Any = None
     try:
-        with flight.step:
+        with active.step:
             source = iter(open_stream(call.request))
         advance, sent = _advance, None
         while True:
             try:
-                with flight.step:
+                with active.step:
                     chunk = advance(source, sent)
             except StopIteration as end:
                 returned = end.value
                 break
-            flight.saw_chunk()
+            active.saw_chunk()
             chunks.append(chunk)
             try:
                 advance, sent = _advance, None if withheld else (yield chunk)
@@ -152,32 +153,32 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
     except BaseException as error:
         try:
             if hasattr(source, "close"):
-                with flight.step:
+                with active.step:
                     source.close()
         finally:
-            _crash(flight, steering, error, _joined(call, chunks) if chunks else None)
+            _crash(active, pausable, error, _joined(call, chunks) if chunks else None)
         raise
-    if steering and withheld:
-        yield from call.split(wait(steering.after(call.join(chunks))))
-    elif steering:
-        steering.land(_joined(call, chunks))
+    if pausable and withheld:
+        yield from call.split(drive(pausable.after(call.join(chunks))))
+    elif pausable:
+        pausable.finish(_joined(call, chunks))
     else:
-        flight.land(_joined(call, chunks))
+        active.finish(_joined(call, chunks))
     return returned
 
 
 async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) -> AsyncGenerator[Any, None]:
     call.streamed = True
-    flight, steering = _prepare(call)
-    settled = await await_(steering.before()) if steering else False
-    if steering and settled:
-        for chunk in call.split(steering.result) if steering.breaks_off else ():
+    active, pausable = _prepare(call)
+    settled = await adrive(pausable.before()) if pausable else False
+    if pausable and settled:
+        for chunk in call.split(pausable.result) if pausable.breaks_off else ():
             yield chunk
-        for chunk in call.split(await await_(steering.after(steering.result))):
+        for chunk in call.split(await adrive(pausable.after(pausable.result))):
             yield chunk
         return
-    withheld = bool(steering and steering.needs_whole_result())
-    inside: Any = flight.step if flight else nullcontext()
+    withheld = bool(pausable and pausable.needs_whole_result())
+    inside: Any = active.step if active else nullcontext()
     chunks: list[Any] = []
     source: Any = None
     try:
@@ -189,8 +190,8 @@ async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) 
                     chunk = await anext(source)
             except StopAsyncIteration:
                 break
-            if flight:
-                flight.saw_chunk()
+            if active:
+                active.saw_chunk()
                 chunks.append(chunk)
             if not withheld:
                 yield chunk
@@ -199,53 +200,53 @@ async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) 
             if hasattr(source, "aclose"):
                 await source.aclose()
         finally:
-            if flight:
-                _crash(flight, steering, error, _joined(call, chunks) if chunks else None)
+            if active:
+                _crash(active, pausable, error, _joined(call, chunks) if chunks else None)
         raise
-    if steering and withheld:
-        for chunk in call.split(await await_(steering.after(call.join(chunks)))):
+    if pausable and withheld:
+        for chunk in call.split(await adrive(pausable.after(call.join(chunks)))):
             yield chunk
-    elif steering:
-        steering.land(_joined(call, chunks))
-    elif flight:
-        flight.land(_joined(call, chunks))
+    elif pausable:
+        pausable.finish(_joined(call, chunks))
+    elif active:
+        active.finish(_joined(call, chunks))
 
 
-def _prepare(call: Call) -> tuple[Flight | None, Steering | None]:
-    if not watching(call.kind):
+def _prepare(call: Call) -> tuple[ActiveCall | None, PausableCall | None]:
+    if not is_intercepted(call.kind):
         return None, None
     parent = current_step()
     # A thread may still be inside a step of a replay that is over.
-    if parent is None or parent.ended or (replay.standby is not None and replay.active is None):
+    if parent is None or parent.ended or (this_process.standby is not None and this_process.replay is None):
         from flightreel.calls.rules import check_outside_steps
 
         check_outside_steps(call)
         return None, None
-    if _wraps_same_function(Flight.of(parent), call):
+    if _wraps_same_function(ActiveCall.of(parent), call):
         return None, None
-    flight = Flight(call, parent)
-    if session := replay.active:
-        from flightreel.calls.replaying import Replaying
+    active = ActiveCall(call, parent)
+    if session := this_process.replay:
+        from flightreel.calls.replayed import ReplayedCall
 
-        return flight, Replaying(flight, session)
-    if stops.watcher and call.kind is not Kind.HTTP:
-        from flightreel.calls.steering import Steering
+        return active, ReplayedCall(active, session)
+    if this_process.debugger and call.kind is not Kind.HTTP:
+        from flightreel.calls.pausable import PausableCall
 
-        return flight, Steering(flight)
-    flight.take_off()
-    return flight, None
+        return active, PausableCall(active)
+    active.start()
+    return active, None
 
 
-def _wraps_same_function(outer: Flight | None, call: Call) -> bool:
+def _wraps_same_function(outer: ActiveCall | None, call: Call) -> bool:
     """A function under both a framework's tool decorator and ours is one call."""
     if outer is None or outer.call.code is None or call.code is None or outer.call.code is call.code:
         return False
     return inspect.unwrap(outer.call.code) is inspect.unwrap(call.code)
 
 
-def _followed(flight: Flight, result: Any) -> bool:
+def _followed(active: ActiveCall, result: Any) -> bool:
     with faults.guard("following a response"):
-        return flight.call.follow(result, flight)
+        return active.call.follow(result, active)
     return False
 
 
@@ -255,8 +256,10 @@ def _joined(call: Call, chunks: list[Any]) -> Any:
     return None
 
 
-def _crash(flight: Flight, steering: Steering | None, error: BaseException, partial: Any = None) -> None:
-    (steering or flight).crash(error, partial)
+def _crash(
+    active: ActiveCall, pausable: PausableCall | None, error: BaseException, partial: Any = None
+) -> None:
+    (pausable or active).fail(error, partial)
 
 
 def _advance(source: Any, sent: Any) -> Any:

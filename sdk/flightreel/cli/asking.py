@@ -7,10 +7,11 @@ from contextlib import contextmanager, suppress
 import click
 
 from flightreel import values
-from flightreel.cli import Refusal, edits, terminal
+from flightreel.cli import Refusal, edits
 from flightreel.client import ApiError, Client
-from flightreel.protocol import Action, Decision, Pause, Question
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
+from flightreel.schema.replays import Action, Decision, Pause, Question
+from flightreel.text import terminal
 
 _CHOICES: dict[str, dict[str, Action]] = {
     "held": {"answer": "answer", "run": "continue", "edit": "continue", "reject": "reject", "stop": "stop"},
@@ -83,7 +84,7 @@ def _line(prompt: str) -> str:
 @contextmanager
 def answering(client: Client, run_id: str) -> Iterator[None]:
     """Meanwhile, put the run's pauses to the user. They stay in the inbox, for others to answer too."""
-    done, desk = threading.Event(), TerminalDesk()
+    done, decider = threading.Event(), TerminalDesk()
 
     def watch() -> None:
         while not done.wait(_POLL_SECONDS):
@@ -92,7 +93,7 @@ def answering(client: Client, run_id: str) -> Iterator[None]:
                 waiting = list(client.items(Pause, "/pauses", run=run_id))
             for pause in waiting[:1]:
                 try:
-                    client.request("POST", f"/pauses/{pause.id}", desk.ask(pause))
+                    client.request("POST", f"/pauses/{pause.id}", decider.ask(pause))
                 except ApiError as error:
                     click.echo(terminal.line(str(error), 600), err=True)
 

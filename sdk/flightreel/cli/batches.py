@@ -11,15 +11,16 @@ from typing import Any, NoReturn
 
 import click
 
-from flightreel.batching import MAX_BATCH, Batch, BatchRequest
-from flightreel.cli import edits, terminal
+from flightreel.cli import edits
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.executing import app_option, stub_option
 from flightreel.cli.filters import filter_options
 from flightreel.cli.runs import SHORT_ID
 from flightreel.client import Client, patiently
-from flightreel.protocol import POLL_SECONDS
-from flightreel.runner.claimed import PATIENCE_SECONDS
+from flightreel.runner.job import PATIENCE_SECONDS
+from flightreel.schema.batches import MAX_BATCH, Batch, BatchRequest
+from flightreel.schema.replays import POLL_SECONDS
+from flightreel.text import terminal
 
 _MOST_ROWS = 40
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import click
 import platformdirs
 
-from flightreel import settings
 from flightreel.cli import Refusal
 from flightreel.client import Client
-from flightreel.replay.recording import Recording
+from flightreel.core import settings
+from flightreel.schema.recorded_run import RecordedRun
 
 endpoint_option = click.option(
     "--endpoint",
@@ -30,7 +30,7 @@ _ID = re.compile(r"[0-9a-fA-F]+")
 run_option = click.option("--run", "run_in_file", metavar="RUN", help="Which run, if FILE holds several.")
 
 
-def recording_in_file(reference: str, prefix: str | None) -> Recording | None:
+def recording_in_file(reference: str, prefix: str | None) -> RecordedRun | None:
     """None unless the reference is a file. One that is named like an id is written ./7f3a."""
     if _ID.fullmatch(reference) or not os.path.isfile(reference):
         if prefix:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from flightreel.cli import Refusal
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values import paths
 
 # The first `=` outside a quoted key.

@@ -2,12 +2,13 @@
 
 from pydantic import ValidationError
 
-from flightreel.cli import Refusal, terminal
+from flightreel.cli import Refusal
 from flightreel.client import ApiError
-from flightreel.replay.errors import AppError
-from flightreel.replay.recording import NoSuchStep
+from flightreel.core.errors import AppError
 from flightreel.runfiles import BadFile
+from flightreel.schema.recorded_run import NoSuchStep
 from flightreel.testing.exporting import NotExportable
+from flightreel.text import terminal
 from flightreel.values import InvalidValue
 
 

@@ -11,16 +11,17 @@ from typing import Any, BinaryIO, NoReturn
 
 import click
 
-from flightreel.cli import Refusal, asking, edits, terminal, verdict
+from flightreel.bootstrap import prepare_replay_process
+from flightreel.cli import Refusal, asking, edits
 from flightreel.cli.connection import endpoint_option
 from flightreel.client import Client, patiently
 from flightreel.comparison import compare
-from flightreel.protocol import Breakpoint, Job, Replay, ReplayRequest
-from flightreel.replay.app import App, load_app
-from flightreel.runner.claimed import PATIENCE_SECONDS, run_claimed
+from flightreel.core.spanformat import Json
+from flightreel.engine.app import App, load_app
+from flightreel.runner.job import PATIENCE_SECONDS, run_claimed
 from flightreel.runner.sources import distrust_old_bytecode
-from flightreel.setup import prepare_replay_process
-from flightreel.spanformat import Json
+from flightreel.schema.replays import Breakpoint, Job, Replay, ReplayRequest
+from flightreel.text import terminal, verdict
 
 app_option = click.option(
     "--app", metavar="APP", help="Execute here, on this code. By default a runner does."

@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
-from flightreel.cli import Refusal, terminal
+from flightreel.cli import Refusal
 from flightreel.cli.connection import connect, endpoint_option, locate
 from flightreel.cli.filters import filter_options
 from flightreel.client import ApiError
-from flightreel.models import Run
 from flightreel.runfiles import moving, writing
+from flightreel.schema.runs import Run
+from flightreel.text import terminal
 
 
 @click.command(

@@ -5,9 +5,9 @@ import sys
 
 import click
 
-from flightreel.cli import terminal
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.recording import deliver_orphans
+from flightreel.text import terminal
 
 
 @click.command(epilog="\b\nExample:\n  FLIGHTREEL_SPOOL=/data/spool flightreel flush")

@@ -4,12 +4,13 @@ from urllib.parse import quote
 
 import click
 
-from flightreel.catalogue import Graph, GraphDetail, SavedInput
-from flightreel.cli import Refusal, executing, terminal
+from flightreel.cli import Refusal, executing
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.client import Client
-from flightreel.mermaid import mermaid
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
+from flightreel.schema.graphs import Graph, GraphDetail, SavedInput
+from flightreel.schema.mermaid import mermaid
+from flightreel.text import terminal
 
 
 @click.command(epilog="\b\nExamples:\n  flightreel graphs\n  flightreel graphs support > support.mmd")

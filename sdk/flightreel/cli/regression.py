@@ -6,15 +6,16 @@ from typing import Any
 
 import click
 
-from flightreel.cli import Refusal, executing, terminal
+from flightreel.cli import Refusal, executing
 from flightreel.cli.connection import Located
 from flightreel.client import ApiError
-from flightreel.protocol import Pause, Replay
-from flightreel.replay.errors import AppError
+from flightreel.core.errors import AppError
+from flightreel.schema.replays import Pause, Replay
 from flightreel.testing import exporting
 from flightreel.testing.exporting import ExportedTest
 from flightreel.testing.result import differences
 from flightreel.testing.running import TestFailed, run_case
+from flightreel.text import terminal
 
 
 def export_test(

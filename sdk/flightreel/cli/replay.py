@@ -4,9 +4,9 @@ from shlex import quote
 
 import click
 
-from flightreel.batching import MAX_BATCH, BatchRequest
 from flightreel.cli import Refusal, batches, edits, executing, serverless
 from flightreel.cli.connection import locate, recording_in_file, run_option
+from flightreel.schema.batches import MAX_BATCH, BatchRequest
 
 
 @click.command(

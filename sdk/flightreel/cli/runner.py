@@ -2,9 +2,9 @@
 
 import click
 
-from flightreel.cli import terminal
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.runner.serving import serve_replays
+from flightreel.text import terminal
 
 
 @click.command(

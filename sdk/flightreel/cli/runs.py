@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from flightreel.cli import terminal
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.filters import filter_options
-from flightreel.models import Run
-from flightreel.spanformat import Status
+from flightreel.core.spanformat import Status
+from flightreel.schema.runs import Run
+from flightreel.text import terminal
 
 SHORT_ID = 12
 

@@ -8,17 +8,18 @@ from typing import NoReturn
 
 import click
 
-from flightreel.cli import Refusal, asking, executing, terminal, verdict
+from flightreel.cli import Refusal, asking, executing
 from flightreel.comparison import compare
-from flightreel.protocol import Outcome, Replay, ReplayRequest
-from flightreel.replay.errors import ReplayStopped
-from flightreel.replay.local import replay_here
-from flightreel.replay.recording import Recording
-from flightreel.runner.oversight import Overseer
-from flightreel.spanformat import CALL_KINDS
+from flightreel.core.errors import ReplayStopped
+from flightreel.core.spanformat import CALL_KINDS
+from flightreel.engine.local import replay_here
+from flightreel.runner.watchdog import Watchdog
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Outcome, Replay, ReplayRequest
+from flightreel.text import terminal, verdict
 
 
-def replay_file(recording: Recording, request: ReplayRequest, options: executing.Options) -> NoReturn:
+def replay_file(recording: RecordedRun, request: ReplayRequest, options: executing.Options) -> NoReturn:
     if not options.app:
         raise Refusal("A file is replayed here, with no runner: name the code with --app APP.")
     chosen = recording.find(request.step_id or "")
@@ -29,7 +30,7 @@ def replay_file(recording: Recording, request: ReplayRequest, options: executing
         app = executing.import_app(options.app, options.allow, None)
         time_limit = math.inf if options.pdb else request.time_limit
         try:
-            with Overseer(asking.TerminalDesk(), time_limit, _give_up) as overseer:
+            with Watchdog(asking.TerminalDesk(), time_limit, _give_up) as overseer:
                 outcome, replayed = replay_here(
                     request, app, recording, overseer, pdb=options.pdb, on_start=overseer.started
                 )

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 import click
 
-from flightreel import spanformat
-from flightreel.cli import Refusal, terminal
+from flightreel.cli import Refusal
 from flightreel.cli.connection import endpoint_option, locate, recording_in_file, run_option
 from flightreel.cli.runs import status_of
-from flightreel.mermaid import mermaid
-from flightreel.models import Shape, Step, StepDetail
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Kind, Status
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.mermaid import mermaid
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Shape, Step, StepDetail
+from flightreel.text import terminal
 
 _DEEPEST_INDENT = 20
 
@@ -60,7 +61,7 @@ def marks(step: Step) -> str:
     return ", ".join(terminal.word(flag) for flag in flags if flag)
 
 
-def _run(recording: Recording) -> str:
+def _run(recording: RecordedRun) -> str:
     run = recording.run
     facts = {
         "started": f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S %Z}",
@@ -94,7 +95,7 @@ def _run(recording: Recording) -> str:
     return "\n\n".join(parts)
 
 
-def tree(recording: Recording) -> Iterator[tuple[Step, int]]:
+def tree(recording: RecordedRun) -> Iterator[tuple[Step, int]]:
     seen: set[str] = set()
     # Steps in a parent cycle hang off no top, so every step is a candidate.
     pending = [(step, 0) for step in reversed([*recording.children(None), *recording.steps])]
@@ -115,7 +116,7 @@ def _step(step: StepDetail) -> str:
     return "\n".join(lines)
 
 
-def _mermaid(recording: Recording) -> str:
+def _mermaid(recording: RecordedRun) -> str:
     shape = recording.detail(recording.root).attributes.get(spanformat.GRAPH)
     if not shape:
         raise Refusal(f"Run {recording.run.id} holds no graph: its producer recorded only spans.")

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from flightreel import spanformat
 from flightreel.comparison.alignment import Pair, Tree, align, walk
 from flightreel.comparison.differences import Differences
 from flightreel.comparison.result import CodeChange, Comparison, Row, RowState, Verdict
-from flightreel.models import Shape, Step, StepDetail
-from flightreel.protocol import Caveat, ReplayRequest
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Kind, Origin, Status
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind, Origin, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Caveat, ReplayRequest
+from flightreel.schema.runs import Shape, Step, StepDetail
 from flightreel.values.diff import Change
 
 __all__ = ["CodeChange", "Comparison", "Row", "RowState", "Verdict", "compare"]
@@ -23,8 +23,8 @@ _BROKEN = (Status.FAILED, Status.UNFINISHED)
 
 
 def compare(
-    original: Recording,
-    replay: Recording,
+    original: RecordedRun,
+    replay: RecordedRun,
     request: ReplayRequest | None = None,
     caveats: Sequence[Caveat] = (),
 ) -> Comparison:
@@ -33,7 +33,7 @@ def compare(
 
 
 class _Comparer:
-    def __init__(self, original: Recording, replay: Recording, request: ReplayRequest | None) -> None:
+    def __init__(self, original: RecordedRun, replay: RecordedRun, request: ReplayRequest | None) -> None:
         self.original, self.replay = original, replay
         self.linked = replay.run.replay_of == original.run.id or bool(
             request and request.run_id == original.run.id
@@ -235,12 +235,12 @@ def changed_nodes(before: Shape, after: Shape, prefix: str = "") -> Iterator[Cod
             yield CodeChange(node=prefix + name, kind="changed")
 
 
-def _shape(recording: Recording, graph: Step) -> Shape | None:
+def _shape(recording: RecordedRun, graph: Step) -> Shape | None:
     shape = recording.detail(graph).attributes.get(spanformat.GRAPH)
     return Shape.model_validate(shape) if isinstance(shape, dict) else None
 
 
-def _chosen_id(replay: Recording) -> str | None:
+def _chosen_id(replay: RecordedRun) -> str | None:
     """Without the request: the first step below the root that was not served."""
     executed = (
         step for step in replay.steps if step.kind is not Kind.GRAPH and step.origin is not Origin.RECORDED

@@ -4,9 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flightreel.models import Step
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Kind, Status
+from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Step
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class Pair:
 class Tree:
     """A run's steps, in which an attempt that paused and was resumed is one step with the next attempt."""
 
-    def __init__(self, recording: Recording, *, resumed: bool, host_spans: bool) -> None:
+    def __init__(self, recording: RecordedRun, *, resumed: bool, host_spans: bool) -> None:
         self._last: dict[str, Step] = {}
         self._first: dict[str, Step] = {}
         self._children: dict[str | None, list[Step]] = {}
@@ -75,7 +75,7 @@ class Tree:
         return self._last.get(step_id) if step_id else None
 
 
-def _in_order(recording: Recording) -> list[Step]:
+def _in_order(recording: RecordedRun) -> list[Step]:
     """Start order, except that nodes which ran side by side follow their names and visits, not the race."""
     waves: dict[tuple[str | None, int | str], list[Step]] = defaultdict(list)
     for step in recording.steps:

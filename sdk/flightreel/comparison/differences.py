@@ -3,8 +3,8 @@
 import re
 from functools import cached_property
 
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import CALL_KINDS, UTC_OFFSET, Json
+from flightreel.core.spanformat import CALL_KINDS, UTC_OFFSET, Json
+from flightreel.schema.recorded_run import RecordedRun
 from flightreel.values.diff import Change, diff, same
 from flightreel.values.stable import UUID, stable, volatile
 
@@ -13,7 +13,7 @@ _ADDRESS = re.compile(r" at 0x[\da-f]+")
 
 
 class Differences:
-    def __init__(self, original: Recording, replay: Recording) -> None:
+    def __init__(self, original: RecordedRun, replay: RecordedRun) -> None:
         self._original, self._replay = original, replay
         self._windows = [run.window for run in (original, replay) if run.steps]
 
@@ -60,7 +60,7 @@ def _id_text(json: Json) -> str | None:
     return text if isinstance(text, str) else None
 
 
-def _made_and_seen(recording: Recording) -> tuple[set[str], set[str]]:
+def _made_and_seen(recording: RecordedRun) -> tuple[set[str], set[str]]:
     """The ids that the run's own code made up, and all that it held.
 
     One that came in, with the input, an edit or a call's result, may be a customer's.

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from flightreel.models import Step
-from flightreel.spanformat import Kind, Status
+from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.runs import Step
 from flightreel.values.diff import Change
 
 Verdict = Literal["running", "stopped", "reproduced", "fixed", "still_failing", "newly_failing", "diverged"]

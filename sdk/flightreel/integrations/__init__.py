@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from types import ModuleType
 
-from flightreel import faults
+from flightreel.core import faults
 
 INTEGRATIONS = {
     "threading": "threads",

@@ -13,10 +13,12 @@ from weakref import WeakKeyDictionary
 import wrapt
 from mcp.client.session import ClientSession
 
-from flightreel import calls, faults, replay, values
-from flightreel.calls.flight import Flight, Mode
+from flightreel import calls, values
+from flightreel.calls.active import ActiveCall, Mode
+from flightreel.core import faults
+from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.state import this_process
 from flightreel.recording import current_step
-from flightreel.spanformat import Json, Kind
 
 Message = dict[str, Any]
 
@@ -94,18 +96,18 @@ class _Request(calls.Call):
 
 def _is_own_step(message: Message) -> bool:
     method, step = message["method"], current_step()
-    if method in _CONNECTING or not calls.watching(Kind.TOOL):
+    if method in _CONNECTING or not calls.is_intercepted(Kind.TOOL):
         return False
     if step is None or step.ended:
         return method not in _READS  # the graph cannot even be built without its tools
-    flight = Flight.of(step)
-    if flight is None or step.kind is not Kind.TOOL:
+    active = ActiveCall.of(step)
+    if active is None or step.kind is not Kind.TOOL:
         return True
     if method == _LIST:
         return False  # a session looks up the schema of the tool that it has just called
     # A framework's tool that stands for this one, perhaps under a prefix, has been decided on already.
     stands_for_it = method == _CALL and step.name.endswith(message["params"]["name"])
-    return not stands_for_it or (replay.active is not None and flight.mode is Mode.NODE)
+    return not stands_for_it or (this_process.replay is not None and active.mode is Mode.NODE)
 
 
 async def _exchange(session: Any, message: Message, send: Callable[[Message], Awaitable[Message]]) -> Message:

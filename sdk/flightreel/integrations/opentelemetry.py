@@ -11,10 +11,11 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from opentelemetry.sdk.trace import Span
 from opentelemetry.trace import StatusCode
 
-from flightreel import faults, values
-from flightreel.recording import Step, clock, current_step
+from flightreel import values
+from flightreel.core import faults
+from flightreel.core.spanformat import Status
+from flightreel.recording import LiveStep, clock, current_step
 from flightreel.recording.frames import Event
-from flightreel.spanformat import Status
 
 # Tokens are counted on our own model steps, and our own attributes are ours to set.
 _LEFT_OUT = ("flightreel.", "gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.")
@@ -22,7 +23,7 @@ _LEFT_OUT = ("flightreel.", "gen_ai.usage.", "llm.token_count.", "llm.usage.", "
 
 @dataclass
 class _Copy:
-    under: Step
+    under: LiveStep
     id: str
     parent_id: str
     start_ns: int
@@ -52,7 +53,7 @@ def install() -> None:
 
 
 @faults.guard("noting a span of the application's")
-def _note(span: Span, step: Step) -> None:
+def _note(span: Span, step: LiveStep) -> None:
     outer = _by_host_id.get(span.parent.span_id) if span.parent else None
     parent_id = outer.id if outer and outer.under is step else step.id
     copy = _copies[span] = _Copy(step, clock.step_id(), parent_id, step.run.now())

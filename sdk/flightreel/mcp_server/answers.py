@@ -3,15 +3,15 @@
 import click
 
 from flightreel import values
-from flightreel.cli import terminal, verdict
 from flightreel.cli.runs import SHORT_ID
 from flightreel.cli.show import label, marks, tree
 from flightreel.comparison import Comparison
+from flightreel.core.spanformat import Json, Status
 from flightreel.mcp_server.sizing import ANSWER, cut, fitted, page
-from flightreel.models import Run, Step, StepDetail
-from flightreel.protocol import Replay
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Json, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Replay
+from flightreel.schema.runs import Run, Step, StepDetail
+from flightreel.text import terminal, verdict
 from flightreel.values import paths
 
 _TRACEBACK = 1500
@@ -33,7 +33,7 @@ def run_line(run: Run) -> str:
     return " | ".join(filter(None, facts))
 
 
-def run_outline(recording: Recording, start: int) -> str:
+def run_outline(recording: RecordedRun, start: int) -> str:
     lines = [
         " ".join(filter(None, (label(step.name, recording.visits[step.id], depth), *_facts(step))))
         for step, depth in tree(recording)

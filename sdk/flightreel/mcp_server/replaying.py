@@ -7,7 +7,7 @@ import sys
 import time
 
 from flightreel.client import ApiError, Client
-from flightreel.protocol import POLL_SECONDS, Replay, ReplayRequest
+from flightreel.schema.replays import POLL_SECONDS, Replay, ReplayRequest
 
 WAIT_SECONDS = 45
 """Clients commonly give a tool one minute."""

@@ -2,7 +2,7 @@
 
 import json
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 
 ANSWER = 8000
 """Characters."""

@@ -16,8 +16,8 @@ from flightreel.client import ApiError, Client
 from flightreel.comparison import Comparison, compare
 from flightreel.mcp_server import answers, replaying
 from flightreel.mcp_server.sizing import cut
-from flightreel.models import Page, Run
-from flightreel.protocol import Replay, ReplayRequest
+from flightreel.schema.replays import Replay, ReplayRequest
+from flightreel.schema.runs import Page, Run
 from flightreel.values import paths
 
 _INSTRUCTIONS = """\

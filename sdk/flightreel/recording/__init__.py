@@ -3,13 +3,13 @@
 from flightreel.recording.context import current_step
 from flightreel.recording.exporter import Delivery, deliver_orphans, preload
 from flightreel.recording.recorder import enabled, flush, replaying, start_step
-from flightreel.recording.step import Step
+from flightreel.recording.step import LiveStep
 from flightreel.values import Encoded
 
 __all__ = [
     "Delivery",
     "Encoded",
-    "Step",
+    "LiveStep",
     "current_step",
     "deliver_orphans",
     "enabled",

@@ -13,7 +13,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanKind, StatusCode
 
-from flightreel import spanformat
+from flightreel.core import spanformat
 
 _MAX_BYTES = 2 * 2**20
 _MAX_SPANS = 1024

@@ -7,9 +7,9 @@ import orjson
 from orjson import Fragment
 
 from flightreel import values
+from flightreel.core.spanformat import Json
 from flightreel.recording import frames
-from flightreel.recording.watch import Watch, same, watch
-from flightreel.spanformat import Json
+from flightreel.recording.mutations import Watch, same, watch
 from flightreel.values import Encoded, encode, is_ordinary_key, names_a_secret
 from flightreel.values.markers import CYCLE, TYPE
 

@@ -7,16 +7,16 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
-    from flightreel.recording.step import Step
+    from flightreel.recording.step import LiveStep
 
 Result = TypeVar("Result")
 
 # A chain rather than reset tokens, which fail when a generator is closed from another task.
-Entered: TypeAlias = "tuple[Step, Entered] | None"
+Entered: TypeAlias = "tuple[LiveStep, Entered] | None"
 entered: ContextVar[Entered] = ContextVar("flightreel.step", default=None)
 
 
-def current_step() -> Step | None:
+def current_step() -> LiveStep | None:
     """None also in a thread or task that has outlived the run which started it."""
     top = entered.get()
     if top is None:
@@ -25,7 +25,7 @@ def current_step() -> Step | None:
     return step if step.run.active or (step.open and not step.run.closed) else None
 
 
-def run_under(step: Step | None, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+def run_under(step: LiveStep | None, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
     token = entered.set((step, None) if step else None)
     try:
         return function(*args, **kwargs)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from flightreel import faults, spanformat
+from flightreel.core import faults, spanformat
 from flightreel.recording.batch import Batch, set_attributes
 from flightreel.recording.folders import Folder
 from flightreel.recording.spans import Reader

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from flightreel import faults, settings
+from flightreel.core import faults, settings
 from flightreel.recording import clock, folders
 from flightreel.recording.context import run_under
 from flightreel.recording.spool import Journal, Spool

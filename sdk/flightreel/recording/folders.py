@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from flightreel import settings
+from flightreel.core import settings
 
 RUN_SUFFIX = ".run"
 

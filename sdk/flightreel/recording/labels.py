@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from flightreel import faults, spanformat, values
+from flightreel import values
+from flightreel.core import faults, spanformat
 from flightreel.recording import frames
 from flightreel.recording.context import current_step
 from flightreel.recording.step import url_of

@@ -12,16 +12,16 @@ from dataclasses import dataclass
 from typing import Any, Final
 from weakref import WeakSet
 
-from flightreel import faults, project, settings, spanformat
-from flightreel.recording import blocking, clock, exporter
+from flightreel.core import faults, project, settings, spanformat
+from flightreel.core.settings import Settings
+from flightreel.core.spanformat import CALL_KINDS, Kind
+from flightreel.recording import blockbuster, clock, exporter
 from flightreel.recording.context import current_step
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes
-from flightreel.recording.run import Run
+from flightreel.recording.run import LiveRun
 from flightreel.recording.spool import Journal
-from flightreel.recording.step import Step
-from flightreel.settings import Settings
-from flightreel.spanformat import CALL_KINDS, Kind
+from flightreel.recording.step import LiveStep
 
 _EXIT_SECONDS = 1.5
 _CURRENT: Final[Any] = object()
@@ -29,16 +29,16 @@ _CURRENT: Final[Any] = object()
 
 @dataclass
 class _Replay:
-    run: Run
+    run: LiveRun
     attributes: Attributes
-    root: Step | None = None
+    root: LiveStep | None = None
 
 
 _settings: Settings | None = None
 _resource: Attributes = {}
 _replay: _Replay | None = None
 _exporters: dict[str, Exporter] = {}
-_runs: WeakSet[Run] = WeakSet()
+_runs: WeakSet[LiveRun] = WeakSet()
 _lock = threading.RLock()
 _pid = os.getpid()
 
@@ -77,8 +77,8 @@ def start_step(
     *,
     entry: dict[str, Any] | None = None,
     attributes: Attributes | None = None,
-    parent: Step | None = _CURRENT,
-) -> Step:
+    parent: LiveStep | None = _CURRENT,
+) -> LiveStep:
     """Record that a step begins; with no parent, a run too. Never raises."""
     if parent is _CURRENT:
         parent = current_step()
@@ -87,12 +87,12 @@ def start_step(
     if parent is None and _replay:
         parent = _replay.root
     if parent:
-        step = Step(parent.run, parent, kind, name)
+        step = LiveStep(parent.run, parent, kind, name)
     elif _replay:
-        step = _replay.root = Step(_replay.run, None, kind, name)
+        step = _replay.root = LiveStep(_replay.run, None, kind, name)
         attributes = {**(attributes or {}), **_replay.attributes}
     else:
-        step = Step(_start_run(), None, kind, name)
+        step = LiveStep(_start_run(), None, kind, name)
     if parent is None:
         step.run.root_id = step.id
         attributes = {**_surroundings(), **(attributes or {})}
@@ -126,7 +126,7 @@ def replaying(
     chosen = settings.current()
     sender = _exporter_for(chosen) if sink is None else None
     journal = sender.spool.open(run_id, withheld=False, beyond_limit=True) if sender else Journal(run_id, "")
-    run = Run(run_id, journal, sender, is_replay=True)
+    run = LiveRun(run_id, journal, sender, is_replay=True)
     version = chosen.named_version or project.git_commit()
     run.begin(_resource_of(service or chosen.service, version, chosen.environment), None)
     run.hold()
@@ -143,20 +143,20 @@ def replaying(
             sink.extend(spans_of(journal))
 
 
-def _start_run() -> Run:
+def _start_run() -> LiveRun:
     run_id, chosen = clock.run_id(), _settings
     if chosen is not None:
         try:
-            blocking.declare()
+            blockbuster.declare()
             sender = _exporter_for(chosen)
             journal = sender.spool.open(run_id, withheld=not clock.chance(chosen.sample_rate))
-            run = Run(run_id, journal, sender)
+            run = LiveRun(run_id, journal, sender)
             run.begin(_resource, _host_span())
             _runs.add(run)
             return run
         except Exception:
             faults.report("starting a run")
-    return Run(run_id, None)
+    return LiveRun(run_id, None)
 
 
 def _surroundings() -> Attributes:

@@ -6,15 +6,15 @@ from time import monotonic_ns
 from typing import Any
 
 from flightreel import values
+from flightreel.core.spanformat import INCOMPLETE, Kind, Status
 from flightreel.recording import clock, frames
 from flightreel.recording.cache import ValueCache
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes, Event, frame
 from flightreel.recording.spool import Journal
-from flightreel.spanformat import INCOMPLETE, Kind, Status
 
 
-class Run:
+class LiveRun:
     """Without a journal, its steps are not recorded."""
 
     def __init__(

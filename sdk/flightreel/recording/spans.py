@@ -9,13 +9,13 @@ from opentelemetry.context import Context
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from opentelemetry.trace import SpanKind
 
-from flightreel import spanformat
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind, Record, Status
 from flightreel.recording import clock, frames, tracing
 from flightreel.recording.batch import Batch
 from flightreel.recording.frames import HEADER, Attributes, Event
+from flightreel.recording.payload_expansion import Texts
 from flightreel.recording.spool import Journal
-from flightreel.recording.texts import Texts
-from flightreel.spanformat import Kind, Record, Status
 
 _READ_BYTES = 2**20
 _START_RECORD_MASK = 0x5A5A5A5A5A5A5A5A

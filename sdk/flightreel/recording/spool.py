@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from flightreel import faults, settings
+from flightreel.core import faults, settings
 from flightreel.recording import clock
 from flightreel.recording.folders import RUN_SUFFIX, Folder, area_of, folders_in, make_private
 

@@ -6,34 +6,35 @@ import sys
 import traceback
 from typing import TYPE_CHECKING, Any
 
-from flightreel import faults, settings, spanformat, values
+from flightreel import values
+from flightreel.core import faults, settings, spanformat
+from flightreel.core.errors import stop_in
+from flightreel.core.spanformat import Kind, Status
 from flightreel.recording import clock, frames
 from flightreel.recording.context import entered
 from flightreel.recording.frames import Attributes, Event
-from flightreel.recording.run import Run, masked
-from flightreel.replay.errors import stop_in
-from flightreel.spanformat import Kind, Status
+from flightreel.recording.run import LiveRun, masked
 
 if TYPE_CHECKING:
-    from flightreel import models
+    from flightreel.schema import runs
 
 _MAX_ERROR_TEXT = 2**20
 _EFFECTS = (Kind.TOOL, Kind.HTTP)
 
 
-class Step:
+class LiveStep:
     """Inputs, outputs and the values of `entry` and `exit` are live objects, encoded on the spot."""
 
     __slots__ = ("__weakref__", "_kept", "id", "kind", "local", "name", "open", "parent", "recorded", "run")
 
-    def __init__(self, run: Run, parent: Step | None, kind: Kind, name: str) -> None:
+    def __init__(self, run: LiveRun, parent: LiveStep | None, kind: Kind, name: str) -> None:
         self.open = False
         self.id = clock.step_id()
         self.run = run
         self.parent = parent
         self.kind = kind
         self.name = name
-        self.recorded: models.Step | None = None
+        self.recorded: runs.Step | None = None
         """In a replay, the original step that this one stands for."""
         self.local: dict[str, Any] = {}
         """Free for integrations."""
@@ -131,7 +132,7 @@ class Step:
                 run.active = False
             run.release()
 
-    def __enter__(self) -> Step:
+    def __enter__(self) -> LiveStep:
         """Make it the current step, and nothing else."""
         entered.set((self, entered.get()))
         return self

@@ -22,7 +22,7 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from flightreel import spanformat
+from flightreel.core import spanformat
 from flightreel.recording.frames import Attributes, Event
 
 _PLAIN = frozenset({str, bool, float})

@@ -12,8 +12,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from flightreel import faults
-from flightreel.connections import pool_for
+from flightreel.core import faults
+from flightreel.core.http_pool import pool_for
 from flightreel.recording import clock, folders
 
 if sys.version_info >= (3, 14):

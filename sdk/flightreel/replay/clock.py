@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 import time_machine
 
-from flightreel import spanformat
-from flightreel.calls.flight import Flight, Mode
-from flightreel.models import StepDetail
-from flightreel.recording import Step, current_step
+from flightreel.calls.active import ActiveCall, Mode
+from flightreel.core import spanformat
+from flightreel.recording import LiveStep, current_step
+from flightreel.schema.runs import StepDetail
 
 if TYPE_CHECKING:
     from flightreel.replay.session import Session
@@ -105,13 +105,13 @@ def _set_time_zone(zone: str | None) -> None:
     time.tzset()
 
 
-def resume(step: Step, at: int | None) -> None:
+def resume(step: LiveStep, at: int | None) -> None:
     """Set a step's clock going again after a call: from `at`, or from where it was last read."""
     hands = _hands(step)
     hands.set(max(hands.shown, at or 0))
 
 
-class _Hands:
+class _StepClock:
     """One step's clock. It starts at the recorded step's start when first read, and then ticks."""
 
     def __init__(self, at: int) -> None:
@@ -130,16 +130,16 @@ class _Hands:
         return at
 
 
-def _hands(step: Step) -> _Hands:
+def _hands(step: LiveStep) -> _StepClock:
     if "clock" not in step.local:
-        step.local["clock"] = _Hands(step.recorded.start_ns if step.recorded else _latest)
-    hands: _Hands = step.local["clock"]
+        step.local["clock"] = _StepClock(step.recorded.start_ns if step.recorded else _latest)
+    hands: _StepClock = step.local["clock"]
     return hands
 
 
 def _now() -> int:
     step = current_step()
-    if step and Flight.mode_within(step) is Mode.NODE:
+    if step and ActiveCall.mode_within(step) is Mode.NODE:
         caller = sys._getframe().f_back
         if caller and caller.f_globals.get("__name__", "").partition(".")[0] not in _REAL_TIME_PACKAGES:
             return _hands(step).read()

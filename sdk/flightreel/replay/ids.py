@@ -1,6 +1,6 @@
 """Carries a recorded result over to a run whose generated ids are not the recorded ones."""
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.stable import UUID
 
 _ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id"})

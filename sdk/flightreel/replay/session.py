@@ -5,18 +5,20 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from flightreel import calls, settings, spanformat, stops, values
-from flightreel.models import Step, StepDetail
-from flightreel.protocol import Caveat, Decision, Job, Question
-from flightreel.replay import debugger
-from flightreel.replay.desk import Desk
-from flightreel.replay.errors import Refused, ReplayStopped, TargetDone, Unanswered
-from flightreel.replay.recording import Recording
+from flightreel import calls, values
+from flightreel.core import settings, spanformat
+from flightreel.core.errors import Refused, ReplayStopped, TargetDone, Unanswered
+from flightreel.core.spanformat import Json, Kind, Origin
+from flightreel.debugging import breakpoints
+from flightreel.replay import pdb as debugger
+from flightreel.replay.decider import Decider
 from flightreel.replay.resources import Resources
-from flightreel.spanformat import Json, Kind, Origin
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Caveat, Decision, Job, Question
+from flightreel.schema.runs import Step, StepDetail
 
 if TYPE_CHECKING:
-    from flightreel.recording import Step as LiveStep
+    from flightreel.recording import LiveStep
 
 
 class Session:
@@ -29,8 +31,8 @@ class Session:
     def __init__(
         self,
         job: Job,
-        recording: Recording | None,
-        desk: Desk | None,
+        recording: RecordedRun | None,
+        decider: Decider | None,
         *,
         offline: bool = False,
         pdb: bool = False,
@@ -56,7 +58,7 @@ class Session:
         self.output: Json = None
         """The chosen step's output, once it has ended in scope `node`."""
         self.error: BaseException | None = None
-        self._desk = desk
+        self._decider = decider
         self._stepping = False
         self._claimed: set[str] = set()
         self._lock = threading.Lock()
@@ -78,7 +80,7 @@ class Session:
     @property
     def attended(self) -> bool:
         """Whether anyone can answer a question."""
-        return self._desk is not None and self.request.attended
+        return self._decider is not None and self.request.attended
 
     def is_target(self, recorded: Step | None) -> bool:
         return bool(recorded and self.target and recorded.id == self.target.id)
@@ -134,7 +136,7 @@ class Session:
     def live_context(self, config: Any, context: Any) -> Any:
         """What the application's `replay_context` supplies, or None. Call it outside the event loop."""
         supply = settings.current().replay_context
-        with calls.aside():  # it may fetch a token
+        with calls.unrecorded():  # it may fetch a token
             return self.resources.resolve(supply(config, context)) if supply else None
 
     def note(self, caveat: Caveat) -> None:
@@ -153,10 +155,10 @@ class Session:
     def ask(self, question: Question, step: LiveStep) -> Decision:
         """Wait in `step` for a person. Returns any decision but `stop`."""
         self.raise_if_stopped()
-        if self._desk is None or not self.request.attended:
+        if self._decider is None or not self.request.attended:
             self.stop(Unanswered(_unanswered(question), question.reason))
         step.announce()
-        decision = self._desk.ask(question)
+        decision = self._decider.ask(question)
         if decision.action == "stop":
             self.stop(ReplayStopped(f"Stopped at {question.name} by {decision.decided_by or 'request'}."))
         self.raise_if_stopped()
@@ -164,15 +166,15 @@ class Session:
         return decision
 
     async def aask(self, question: Question, step: LiveStep) -> Decision:
-        return await stops.in_thread(lambda: self.ask(question, step))
+        return await breakpoints.in_thread(lambda: self.ask(question, step))
 
-    def stops_at(self, spot: stops.Spot) -> bool:
+    def stops_at(self, spot: breakpoints.StopPoint) -> bool:
         if self._stepping and spot.when == "before":
             return True
         points = self.request.breakpoints
         return any(point.when == spot.when and spot.is_at(point.node, point.kind) for point in points)
 
-    def wait_at(self, spot: stops.Spot) -> Decision:
+    def wait_at(self, spot: breakpoints.StopPoint) -> Decision:
         return self.ask(spot.question(), spot.step)
 
 

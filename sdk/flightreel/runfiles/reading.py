@@ -9,11 +9,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from pydantic import ValidationError
 
-from flightreel import otlp_json, payloads
-from flightreel.replay.recording import Recording
 from flightreel.runfiles import MARK, BadFile, check_header
 from flightreel.runfiles.documents import documents
 from flightreel.runfiles.entry import Entry
+from flightreel.schema import otlp_json, payloads
+from flightreel.schema.recorded_run import RecordedRun
 
 Part = ExportTraceServiceRequest | Entry
 
@@ -64,7 +64,7 @@ def spans_in(request: ExportTraceServiceRequest) -> Iterator[Span]:
     return (span for group in request.resource_spans for scope in group.scope_spans for span in scope.spans)
 
 
-def recording(path: Path, prefix: str | None = None) -> Recording:
+def recording(path: Path, prefix: str | None = None) -> RecordedRun:
     """The file's only run, or the one whose id starts with `prefix`. With the runs that resume it."""
     entries: dict[str, Entry] = {}
     run_ids: dict[str, None] = {}
@@ -93,7 +93,7 @@ def recording(path: Path, prefix: str | None = None) -> Recording:
         ]
     except (ValueError, LookupError, TypeError):
         raise BadFile(f"{path}: run {chain[0]} has no readable steps. Try `flightreel import`.") from None
-    return Recording.of(runs[0], steps[0], list(zip(runs[1:], steps[1:], strict=True)))
+    return RecordedRun.of(runs[0], steps[0], list(zip(runs[1:], steps[1:], strict=True)))
 
 
 def _only(path: Path, run_ids: list[str], prefix: str | None) -> str:

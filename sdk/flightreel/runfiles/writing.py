@@ -10,9 +10,9 @@ from typing import Protocol
 import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from flightreel import otlp_json
 from flightreel.runfiles import MARK, VERSION, BadFile
 from flightreel.runfiles.entry import Entry
+from flightreel.schema import otlp_json
 
 PORTION_BYTES = 2**21
 

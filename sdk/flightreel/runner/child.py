@@ -16,21 +16,22 @@ from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection
 
-from flightreel import recording, settings
+from flightreel import recording
+from flightreel.bootstrap import prepare_replay_process
 from flightreel.client import ApiError, Client
-from flightreel.models import GraphInfo
-from flightreel.protocol import Job
-from flightreel.replay.app import App, load_app
-from flightreel.replay.errors import AppError
+from flightreel.core import settings
+from flightreel.core.errors import AppError
+from flightreel.engine.app import App, load_app
 from flightreel.runner import sources
-from flightreel.runner.claimed import run_and_ask_for_more
+from flightreel.runner.job import run_and_ask_for_more
 from flightreel.runner.scripts import Script
-from flightreel.runner.wire import is_framework
-from flightreel.setup import prepare_replay_process
+from flightreel.schema.replays import Job
+from flightreel.schema.runner_api import is_framework
+from flightreel.schema.runs import GraphInfo
 
 
 @dataclass(frozen=True)
-class Brief:
+class ChildConfig:
     """What every child of a runner is told."""
 
     apps: Sequence[str]
@@ -75,7 +76,7 @@ def main(runner: Connection) -> None:
         os._exit(0)  # the application's threads and exit handlers must not keep it alive
 
 
-def _serve(runner: Connection, brief: Brief, known: Loaded | None, needed_later: list[str]) -> None:
+def _serve(runner: Connection, brief: ChildConfig, known: Loaded | None, needed_later: list[str]) -> None:
     app, loaded = _load(brief, known)
     runner.send(loaded)
     if app is None:
@@ -88,19 +89,19 @@ def _serve(runner: Connection, brief: Brief, known: Loaded | None, needed_later:
     job: Job | None = runner.recv()
     while job:
         outcome, job = run_and_ask_for_more(
-            client, job, app, desk=None, pdb=False, more=lambda: not sources.changed(loaded.files)
+            client, job, app, decider=None, pdb=False, more=lambda: not sources.changed(loaded.files)
         )
         runner.send((outcome.status, job))
     runner.send(sources.module_files(loaded.own_packages)[0])
 
 
-def _load(brief: Brief, known: Loaded | None) -> tuple[App | None, Loaded]:
+def _load(brief: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded]:
     environment = dict(os.environ)
     importlib.invalidate_caches()
     sources.distrust_old_bytecode(brief.script)
     prepare_replay_process(brief.endpoint, brief.api_key)
     recording.preload()
-    importlib.import_module("flightreel.calls.replaying")
+    importlib.import_module("flightreel.calls.replayed")
     with sources.files_read() as files:
         try:
             app = _merged([load_app(spec, brief.allow) for spec in brief.apps])

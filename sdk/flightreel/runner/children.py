@@ -18,14 +18,16 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from flightreel.runner import child, preload, sources
-from flightreel.runner.child import Brief, Loaded
+from flightreel.runner.child import ChildConfig, Loaded
 
 IMPORT_SECONDS = 120
 _WATCH_SECONDS = 0.3
 
 
 class Child:
-    def __init__(self, method: str, brief: Brief, known: Loaded | None, needed_later: list[str]) -> None:
+    def __init__(
+        self, method: str, brief: ChildConfig, known: Loaded | None, needed_later: list[str]
+    ) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
         make: Callable[..., BaseProcess] = multiprocessing.get_context(method).Process  # type: ignore[attr-defined]
         self.process = make(target=child.main, args=(theirs,))
@@ -50,7 +52,7 @@ class Child:
 
 
 class Children:
-    def __init__(self, brief: Brief, on_loaded: Callable[[Loaded], None]) -> None:
+    def __init__(self, brief: ChildConfig, on_loaded: Callable[[Loaded], None]) -> None:
         self._brief = brief
         self._on_loaded = on_loaded
         self._method = "spawn"

@@ -10,15 +10,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from flightreel.client import ApiError, Client
-from flightreel.protocol import POLL_SECONDS, Job, Outcome
+from flightreel.core.errors import AppError
 from flightreel.recording import deliver_orphans
-from flightreel.replay.errors import AppError
-from flightreel.runner.child import Brief, Loaded
+from flightreel.runner.child import ChildConfig, Loaded
 from flightreel.runner.children import Child, Children
-from flightreel.runner.claimed import report
-from flightreel.runner.oversight import heartbeats
+from flightreel.runner.job import report
 from flightreel.runner.scripts import Script
-from flightreel.runner.wire import Announcement, Poll, Work
+from flightreel.runner.watchdog import heartbeats
+from flightreel.schema.replays import POLL_SECONDS, Job, Outcome
+from flightreel.schema.runner_api import Announcement, Poll, Work
 
 MAX_REPLAYS = 64
 _MAX_STARTING = 4
@@ -50,7 +50,11 @@ def serve_replays(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     apps = [app_spec] if isinstance(app_spec, str) else list(app_spec)
     runner = _Runner(
-        client, Brief(apps, client.endpoint, client.api_key, tuple(allow), script), shared, private_id, say
+        client,
+        ChildConfig(apps, client.endpoint, client.api_key, tuple(allow), script),
+        shared,
+        private_id,
+        say,
     )
     try:
         with suppress(KeyboardInterrupt):
@@ -60,7 +64,9 @@ def serve_replays(
 
 
 class _Runner:
-    def __init__(self, client: Client, brief: Brief, shared: bool, private_id: str | None, say: Say) -> None:
+    def __init__(
+        self, client: Client, brief: ChildConfig, shared: bool, private_id: str | None, say: Say
+    ) -> None:
         self._client = client
         self._say = say
         self._path = f"/runner/runners/{private_id or secrets.token_hex(16)}"

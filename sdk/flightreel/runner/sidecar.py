@@ -15,15 +15,15 @@ from contextlib import suppress
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING
 
-from flightreel import faults, settings
 from flightreel.client import ApiError, Client
-from flightreel.replay.errors import AppError
+from flightreel.core import faults, settings
+from flightreel.core.errors import AppError
 from flightreel.runner import scripts, sources
-from flightreel.runner.wire import Announcement
+from flightreel.schema.runner_api import Announcement
 from flightreel.values import masking
 
 if TYPE_CHECKING:
-    from flightreel.replay.frameworks import Graph
+    from flightreel.integrations.replayers import Graph
 
 _FIRST_LOOK_SECONDS = 0.25
 _SLOWEST_LOOK_SECONDS = 5
@@ -70,10 +70,10 @@ class _Sidecar:
                     self._look()
 
     def _look(self) -> None:
-        from flightreel.replay import frameworks
+        from flightreel.integrations import replayers
 
         found = {
-            (info.name, info.module): graph for graph in frameworks.graphs() for info in [graph.describe()]
+            (info.name, info.module): graph for graph in replayers.graphs() for info in [graph.describe()]
         }
         if found.keys() <= self._announced:
             return

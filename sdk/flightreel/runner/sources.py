@@ -106,7 +106,7 @@ def module_files(own_packages: Collection[str]) -> tuple[list[str], Stamps]:
 
 def import_quietly(name: str) -> None:
     """Ahead of need. If it fails, whoever does need it will say so."""
-    with suppress(Exception), calls.aside():
+    with suppress(Exception), calls.unrecorded():
         importlib.import_module(name)
 
 

@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from flightreel.models import Run, StepDetail
-from flightreel.protocol import Action, PauseReason, ReplayRequest, When
-from flightreel.replay.recording import Recording
+from flightreel.core.spanformat import Json
 from flightreel.runfiles import VERSION, BadFile, check_header
 from flightreel.runfiles.documents import documents
-from flightreel.spanformat import Json
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Action, PauseReason, ReplayRequest, When
+from flightreel.schema.runs import Run, StepDetail
 
 
 class Ruling(BaseModel):
@@ -68,6 +68,6 @@ class Case(BaseModel):
     def text(self) -> str:
         return self.model_dump_json(indent=1, exclude_defaults=True) + "\n"
 
-    def recording(self) -> Recording:
+    def recording(self) -> RecordedRun:
         first, *later = self.parts
-        return Recording.of(first.run, first.steps, [(part.run, part.steps) for part in later])
+        return RecordedRun.of(first.run, first.steps, [(part.run, part.steps) for part in later])

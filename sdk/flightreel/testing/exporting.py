@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from flightreel.calls.flight import ENTRY_CODE
+from flightreel.calls.active import ENTRY_CODE
 from flightreel.comparison import Comparison, compare
-from flightreel.models import Step
-from flightreel.protocol import Breakpoint, Pause, Replay, ReplayRequest
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import CALL_KINDS, Json, Kind, Origin, Status
-from flightreel.testing import details
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Breakpoint, Pause, Replay, ReplayRequest
+from flightreel.schema.runs import Step
+from flightreel.testing import personal_data
+from flightreel.testing.assertions import Finder, Findings
 from flightreel.testing.case import Case, Part, Ruling
-from flightreel.testing.findings import Finder, Findings
 from flightreel.testing.script import script
 from flightreel.testing.trimming import Trimmer
 from flightreel.values import paths
@@ -31,7 +31,7 @@ class ExportedTest:
     warnings: list[str]
     replaced: Mapping[str, int]
     """In how many places each detail stood."""
-    suggestions: list[details.Suggestion]
+    suggestions: list[personal_data.Suggestion]
 
     @property
     def files(self) -> dict[str, str]:
@@ -39,7 +39,7 @@ class ExportedTest:
 
     def texts(self) -> list[str]:
         """Each text in the recording's values once, phrases first: what to read before it goes into git."""
-        found = dict.fromkeys(details.texts(list(_values(self.case))))
+        found = dict.fromkeys(personal_data.texts(list(_values(self.case))))
         return sorted(found, key=lambda text: text.isascii() and " " not in text and "@" not in text)
 
 
@@ -53,8 +53,8 @@ def require_ended(replay: Replay) -> None:
 
 def export_test(
     replay: Replay,
-    original: Recording | None,
-    replayed: Recording,
+    original: RecordedRun | None,
+    replayed: RecordedRun,
     pauses: Sequence[Pause],
     app: str,
     replacements: Mapping[str, str],
@@ -80,11 +80,11 @@ def export_test(
     doubts = _doubts(original, replayed, comparison) if original is not replayed else []
     error = _steady_start(replay.error or "") if case.fails else None
     try:
-        replacer = details.Replacer(replacements)
+        replacer = personal_data.Replacer(replacements)
         _replace_in_case(case, replacer)
         _replace_in_findings(found, replacer)
         error = replacer.value(error)
-    except details.BadReplacement as bad:
+    except personal_data.BadReplacement as bad:
         raise NotExportable(str(bad)) from None
     case.facts = [fact for fact, _ in found.facts]
     name = f"test_{_identifier(chosen)}_{replayed.run.id[:8]}"
@@ -100,11 +100,11 @@ def export_test(
         case=case,
         warnings=[*doubts, *_warnings(replay, trimmer.pinned_tools)],
         replaced=replacer.counts,
-        suggestions=details.suggestions(everything, replacements.values()),
+        suggestions=personal_data.suggestions(everything, replacements.values()),
     )
 
 
-def _from_recorded(request: ReplayRequest, replayed: Recording) -> ReplayRequest:
+def _from_recorded(request: ReplayRequest, replayed: RecordedRun) -> ReplayRequest:
     named = (
         step for step in replayed.steps if step.kind is Kind.NODE and [step.name] == request.node_path[-1:]
     )
@@ -113,7 +113,7 @@ def _from_recorded(request: ReplayRequest, replayed: Recording) -> ReplayRequest
 
 
 def _repeatable(
-    request: ReplayRequest, original: Recording, replayed: Recording, pauses: Sequence[Pause]
+    request: ReplayRequest, original: RecordedRun, replayed: RecordedRun, pauses: Sequence[Pause]
 ) -> ReplayRequest:
     """Nothing is allowed. Effects are not matched as calls are, so those that took place become stubs."""
     effects = [s for s in replayed.steps if s.kind is Kind.OTHER and s.origin and s.status is Status.OK]
@@ -151,7 +151,7 @@ def _rulings(pauses: Sequence[Pause]) -> list[Ruling]:
     return [each for each in rulings if each.reason == "interrupt" or (each.name, each.when) in changed]
 
 
-def _doubts(original: Recording, replayed: Recording, comparison: Comparison) -> list[str]:
+def _doubts(original: RecordedRun, replayed: RecordedRun, comparison: Comparison) -> list[str]:
     """Signs that the replay came out right for a reason which the test cannot guard."""
     if comparison.first_divergence is None:
         return ["This replay changed nothing, so the test passes on the old code too."]
@@ -189,7 +189,7 @@ def _values(case: Case) -> Iterator[Json]:
         yield from ([step.state.input, step.state.output, step.entry, step.exit] for step in part.steps)
 
 
-def _replace_in_case(case: Case, replacer: details.Replacer) -> None:
+def _replace_in_case(case: Case, replacer: personal_data.Replacer) -> None:
     request, replace = case.request, replacer.value
     request.input, request.output, request.stubs = replace([request.input, request.output, request.stubs])
     for ruling in case.rulings:
@@ -198,7 +198,7 @@ def _replace_in_case(case: Case, replacer: details.Replacer) -> None:
         _replace_in_part(part, replacer)
 
 
-def _replace_in_part(part: Part, replacer: details.Replacer) -> None:
+def _replace_in_part(part: Part, replacer: personal_data.Replacer) -> None:
     for step in part.steps:
         if step.kind is Kind.HTTP:
             step.name = replacer.text(step.name)
@@ -210,7 +210,7 @@ def _replace_in_part(part: Part, replacer: details.Replacer) -> None:
         )
 
 
-def _replace_in_findings(found: Findings, replacer: details.Replacer) -> None:
+def _replace_in_findings(found: Findings, replacer: personal_data.Replacer) -> None:
     for fact, _ in found.facts:
         parts = (replacer.text(part) if isinstance(part, str) else part for part in paths.split(fact.path))
         fact.path, fact.value = paths.join(tuple(parts)), replacer.value(fact.value)

@@ -44,7 +44,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 @pytest.fixture
 def flightreel_replay(request: pytest.FixtureRequest) -> Callable[..., Replayed]:
     """Repeats an exported replay offline: `flightreel_replay("test_fix.json", app="agent.py")`."""
-    from flightreel.replay.errors import AppError
+    from flightreel.core.errors import AppError
     from flightreel.runfiles import BadFile
     from flightreel.testing.case import Case
     from flightreel.testing.result import differences
@@ -76,7 +76,7 @@ class _Aftermath:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        from flightreel import setup
+        from flightreel import bootstrap
 
         if "flightreel_replay" not in getattr(item, "fixturenames", ()):
-            setup.resume_recording()
+            bootstrap.resume_recording()

@@ -3,8 +3,8 @@
 import json
 
 from flightreel import values
-from flightreel.replay.recording import NoSuchStep, Recording
-from flightreel.spanformat import Json, Kind, Status
+from flightreel.core.spanformat import Json, Kind, Status
+from flightreel.schema.recorded_run import NoSuchStep, RecordedRun
 from flightreel.testing.case import Fact
 from flightreel.values import paths
 
@@ -31,7 +31,7 @@ class Calls(list[Json]):
 class Replayed:
     """Values are plain JSON: a record is a dict, and a date or a decimal is text."""
 
-    def __init__(self, recording: Recording, output: Json, error: str | None) -> None:
+    def __init__(self, recording: RecordedRun, output: Json, error: str | None) -> None:
         self._recording, self._output = recording, output
         self.error = error or ""
         """The application's error, such as `ValueError: no stock`. Empty if there was none."""

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 
-from flightreel import setup, values
-from flightreel.protocol import Decision, Outcome, Question
-from flightreel.replay.app import App, load_app
-from flightreel.replay.errors import Unanswered
-from flightreel.replay.local import replay_here
-from flightreel.replay.recording import Recording
+from flightreel import bootstrap, values
+from flightreel.core.errors import Unanswered
+from flightreel.core.spanformat import Json
+from flightreel.engine.app import App, load_app
+from flightreel.engine.local import replay_here
 from flightreel.replay.session import Session
-from flightreel.spanformat import Json
-from flightreel.testing import fences
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Decision, Outcome, Question
+from flightreel.testing import network_guard
 from flightreel.testing.case import Case
 from flightreel.testing.result import Replayed, differences, observe
 
@@ -57,14 +57,14 @@ def run_case(
     refresh_into: Path | None = None,
 ) -> Replayed:
     """APP is looked for from the current folder, then in `near` and above it."""
-    recording, desk = case.recording(), _Script(case)
+    recording, decider = case.recording(), _Script(case)
     request = case.request.model_copy(update={"stubs": case.request.stubs | values.encode(dict(stubs or {}))})
-    fences.early_databases()
-    with _loaded(app, near) as loaded, nullcontext() if refresh_into else fences.fenced():
+    network_guard.early_databases()
+    with _loaded(app, near) as loaded, nullcontext() if refresh_into else network_guard.fenced():
         outcome, steps = replay_here(
-            request, loaded, recording, desk, offline=not refresh_into, on_start=desk.started
+            request, loaded, recording, decider, offline=not refresh_into, on_start=decider.started
         )
-    session = desk.session
+    session = decider.session
     by_application = bool(
         session and session.error and not (session.stopped and session.stopped.ending != "ok")
     )
@@ -89,7 +89,7 @@ def _why(outcome: Outcome, by_application: bool) -> str:
     return error + advice * ("is not answered by the recording" in error)
 
 
-def _refreshed(case: Case, recording: Recording, steps: Recording, replayed: Replayed) -> Case:
+def _refreshed(case: Case, recording: RecordedRun, steps: RecordedRun, replayed: Replayed) -> Case:
     from flightreel.testing.trimming import Trimmer
 
     parts = Trimmer(recording, steps, recording.find(case.request.step_id or ""), again=True).parts()
@@ -106,7 +106,7 @@ def _loaded(spec: str, near: Path) -> Iterator[App]:
     home = next((each for each in folders if any((each / name).exists() for name in names)), Path.cwd())
     searched = list(sys.path)
     try:
-        with setup.briefly_replaying(), chdir(home):
+        with bootstrap.briefly_replaying(), chdir(home):
             yield load_app(spec)
     finally:
         sys.path[:] = searched

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
+from flightreel.testing.assertions import Findings
 from flightreel.testing.case import Fact
-from flightreel.testing.findings import Findings
 
 _WIDTH = 100
 _INDENT = "    "

@@ -6,14 +6,14 @@ restored or served keep their values.
 
 from typing import Any
 
-from flightreel import spanformat
+from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_METHODS
 from flightreel.calls.call import CALL_ID
-from flightreel.calls.flight import ANY_CODE, ENTRY_CODE, ENTRY_METHODS
+from flightreel.core import spanformat
+from flightreel.core.spanformat import CALL_KINDS, Kind, Origin, Status
 from flightreel.integrations.agent_runs.run import HISTORY
 from flightreel.integrations.langgraph.names import WITHHELD
-from flightreel.models import Run, Step, StepDetail
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import CALL_KINDS, Kind, Origin, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Run, Step, StepDetail
 from flightreel.testing.case import Part
 
 _FLOW = (Kind.GRAPH, Kind.NODE)
@@ -25,7 +25,9 @@ _UNREAD_ATTRIBUTES = (
 
 
 class Trimmer:
-    def __init__(self, original: Recording, replay: Recording, chosen: Step, *, again: bool = False) -> None:
+    def __init__(
+        self, original: RecordedRun, replay: RecordedRun, chosen: Step, *, again: bool = False
+    ) -> None:
         """`again` means that `original` is a test's recording, which only holds the code of mended tools."""
         self._original, self._replay, self._chosen, self._again = original, replay, chosen, again
         self._by_id = {step.id: step for step in original.with_continuations()}
@@ -148,7 +150,7 @@ class Trimmer:
         return call.entry
 
 
-def clock_window(original: Recording, replay: Recording) -> tuple[int, int]:
+def clock_window(original: RecordedRun, replay: RecordedRun) -> tuple[int, int]:
     """What a replay's clock may have shown. It runs on past the original's end if the replay goes further."""
     (start, end), (began, ended) = original.window, replay.window
     return start, end + ended - began

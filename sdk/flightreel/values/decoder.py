@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable
 from typing import Any
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values import codecs, records
 from flightreel.values.markers import (
     CLASS,

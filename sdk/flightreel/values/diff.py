@@ -6,7 +6,7 @@ from typing import Literal
 
 import orjson
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.markers import LOSSY, TYPE, UNSET, VALUE, tag_of
 from flightreel.values.paths import Parts, join
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values import codecs, masking, records
 from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, SIZED, TYPE, VALUE, Opaque
 from flightreel.values.names import type_name

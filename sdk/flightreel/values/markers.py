@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 
 TYPE, VALUE = "$type", "$value"
 CLASS, PRIVATE, UNSET, EXTRA = "$class", "$private", "$unset", "$extra"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.markers import LOSSY, MASK, MASKED, TYPE, VALUE, tag_of
 from flightreel.values.secret_names import (
     LAST_WORDS,

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.markers import LOSSY, TYPE, VALUE, InvalidValue, tag_of
 
 Parts: TypeAlias = tuple[str | int, ...]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import orjson
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.markers import CLASS, EXTRA, LOSSY, MASK, MASKED, VALUE, tag_of
 from flightreel.values.paths import Parts, join, members
 

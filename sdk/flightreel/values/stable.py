@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Container, Iterable
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.markers import MASK, MASKED, TYPE, UNSET
 
 Window = tuple[int, int]

@@ -6,7 +6,7 @@ import dataclasses
 import json as stdlib_json
 from typing import Annotated, Any, get_args
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values import annotations, codecs, names, records
 from flightreel.values.annotations import Field, class_of, fields_of, unwrap
 from flightreel.values.decoder import Decoder

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from flightreel_collector.access import audit, keys, people
-from flightreel_collector.access.guard import Admin, Principal, Viewer
-from flightreel_collector.access.roles import Role
 from flightreel_collector.api import CollectorDep, Cursor
 from flightreel_collector.api.access import WITH_SIGN_IN, BaseUrl
+from flightreel_collector.api.guard import Admin, Viewer
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Problem
+from flightreel_collector.roles import Principal, Role
 from flightreel_web.rendering import redirect, render
 
 router = APIRouter()

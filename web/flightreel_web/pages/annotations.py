@@ -4,11 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from flightreel_collector.access.guard import Admin, Developer, Principal
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Admin, Developer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import retention
 from flightreel_collector.errors import Invalid
-from flightreel_collector.services import annotations, retention
+from flightreel_collector.roles import Principal
+from flightreel_collector.runs import annotations
 from flightreel_web.rendering import redirect, render
 
 router = APIRouter()

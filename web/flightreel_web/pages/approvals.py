@@ -5,14 +5,14 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from flightreel.protocol import Decision, Pause
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
+from flightreel.schema.replays import Decision, Pause
 from flightreel.values.diff import same
-from flightreel_collector.access.guard import Developer, Viewer
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import pauses
 from flightreel_collector.errors import Invalid
-from flightreel_collector.services import pauses
 from flightreel_web.pages.forms import Fields, Values, refused
 from flightreel_web.pages.values import Part, value_response
 from flightreel_web.rendering import is_fragment, render

@@ -4,11 +4,13 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from flightreel.batching import BatchRequest, Verdict
-from flightreel.spanformat import Kind
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.core.spanformat import Kind
+from flightreel.schema.batches import BatchRequest, Verdict
 from flightreel_collector.api import CollectorDep
-from flightreel_collector.services import batches, graphs, runs
+from flightreel_collector.api.guard import Developer, Viewer
+from flightreel_collector.debugger import batches
+from flightreel_collector.graphs import graphs
+from flightreel_collector.runs import runs
 from flightreel_web.pages.filtering import Filters
 from flightreel_web.pages.forms import REFUSALS, Fields, given, refused
 from flightreel_web.pages.run import Offset

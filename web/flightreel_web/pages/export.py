@@ -9,11 +9,13 @@ from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel, Field
 
 from flightreel.testing.exporting import ExportedTest
-from flightreel_collector.access.guard import Principal, Viewer
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Viewer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import replays, test_export
 from flightreel_collector.errors import Invalid
-from flightreel_collector.services import graphs, regression, replays
+from flightreel_collector.graphs import graphs
+from flightreel_collector.roles import Principal
 from flightreel_web.rendering import render, respond
 
 router = APIRouter()
@@ -55,7 +57,7 @@ def export(
 ) -> Response:
     app, replacements = choices.app.strip(), choices.replacements
     try:
-        test = regression.export_test(collector, replay_id, app, replacements)
+        test = test_export.export_test(collector, replay_id, app, replacements)
         if not app:
             raise Invalid("Name the code that the test runs, such as agent.py or app.agent:graph.")
     except Invalid as error:
@@ -80,9 +82,9 @@ def _page(
     problem: str | None = None,
 ) -> Response:
     try:
-        test = regression.export_test(collector, replay_id, app, replacements)
+        test = test_export.export_test(collector, replay_id, app, replacements)
     except Invalid:
-        test = regression.export_test(collector, replay_id, app, {})  # raises if no test can be made at all
+        test = test_export.export_test(collector, replay_id, app, {})  # raises if no test can be made at all
     replay = replays.get_replay(collector, replay_id)
     command = ["flightreel", "export", replay.run_id[:12], "--pytest", "--app", app or "APP", "-o", "tests"]
     command += [f"--replace={old}={new}" for old, new in replacements.items()]

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from flightreel_collector.access.guard import Viewer
 from flightreel_collector.api import CollectorDep
-from flightreel_collector.services import failures
+from flightreel_collector.api.guard import Viewer
+from flightreel_collector.insights import failures
 from flightreel_web.pages.filtering import Filters, render_filtered
 from flightreel_web.views.charts import heights
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar
 from fastapi import Depends, Request, Response
 from pydantic import ValidationError
 
-from flightreel.spanformat import Status
-from flightreel_collector.access.guard import Principal
+from flightreel.core.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Invalid
-from flightreel_collector.services import runs
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.roles import Principal
+from flightreel_collector.runs import runs
+from flightreel_collector.runs.filters import RunFilters
 from flightreel_web.rendering import is_fragment, render
 from flightreel_web.views.formats import moment
 

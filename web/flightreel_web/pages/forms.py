@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
 
-from flightreel_collector.access.guard import Principal
 from flightreel_collector.errors import Conflict, Invalid, NotFound, TooLarge
+from flightreel_collector.roles import Principal
 from flightreel_web.rendering import is_fragment, render
 from flightreel_web.views.problems import invalid_field
 

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from flightreel.catalogue import LiveBreakpointRequest
-from flightreel.mermaid import mermaid
-from flightreel.spanformat import Kind
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.core.spanformat import Kind
+from flightreel.schema.graphs import LiveBreakpointRequest
+from flightreel.schema.mermaid import mermaid
 from flightreel_collector.api import CollectorDep
-from flightreel_collector.services import breakpoints, graphs
+from flightreel_collector.api.guard import Developer, Viewer
+from flightreel_collector.debugger import breakpoints
+from flightreel_collector.graphs import graphs
 from flightreel_web.links import url_for
 from flightreel_web.pages.forms import REFUSALS, Fields, given, refused
 from flightreel_web.rendering import redirect, render, respond

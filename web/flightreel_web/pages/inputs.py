@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from flightreel.catalogue import SavedInput
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.schema.graphs import SavedInput
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import inputs
 from flightreel_collector.errors import NotFound
-from flightreel_collector.services import inputs
 from flightreel_web.pages.forms import REFUSALS, Fields, refused
 from flightreel_web.rendering import render, respond
 from flightreel_web.views.previews import pretty

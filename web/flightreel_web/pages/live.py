@@ -7,13 +7,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
-from flightreel.models import Run
-from flightreel_collector.access.guard import Viewer
+from flightreel.schema.runs import Run
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Viewer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import pauses, replays
 from flightreel_collector.errors import NotFound, Unavailable
-from flightreel_collector.services import changes, pauses, replays
-from flightreel_collector.services.runs import get_run
+from flightreel_collector.runs.runs import get_run
+from flightreel_collector.storage import notifier
 
 router = APIRouter()
 Id = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$")]
@@ -40,9 +41,9 @@ async def live(
     """Sends `approvals` and each event that was asked for: at once, and after any change."""
     topics = {"approvals": pauses.INBOX}
     if runs:
-        topics["runs"] = changes.new_runs()
+        topics["runs"] = notifier.new_runs()
     if run:
-        topics["run"] = changes.run(run)
+        topics["run"] = notifier.run(run)
     if replay:
         topics["replay"] = replays.topic(replay)
 

@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
-from flightreel_collector.access.guard import Viewer
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Viewer
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import nodes, runs
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.insights import nodes
+from flightreel_collector.runs import runs
+from flightreel_collector.runs.filters import RunFilters
 from flightreel_web.links import url_for
 from flightreel_web.pages.filtering import Filters, render_filtered
 from flightreel_web.views import formats

@@ -6,16 +6,19 @@ from typing import Annotated, Any
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from flightreel.batching import BatchRequest
-from flightreel.protocol import Replay, ReplayRequest
-from flightreel.spanformat import CALL_KINDS, Json, Kind, Status
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Status
+from flightreel.schema.batches import BatchRequest
+from flightreel.schema.replays import Replay, ReplayRequest
 from flightreel.values.diff import same
-from flightreel_collector.access.guard import Developer, Principal
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Developer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import batches, pauses, replays
+from flightreel_collector.debugger.forecast import preview
 from flightreel_collector.errors import NotFound
-from flightreel_collector.services import batches, changes, pauses, replays, runs
-from flightreel_collector.services.preview import preview
+from flightreel_collector.roles import Principal
+from flightreel_collector.runs import runs
+from flightreel_collector.storage import notifier
 from flightreel_web.pages.forms import REFUSALS, Fields, Values, given, refused
 from flightreel_web.pages.inputs import shelf
 from flightreel_web.rendering import redirect, render
@@ -146,7 +149,7 @@ async def _under_way(collector: Collector, replay_id: str) -> Replay:
         return now if now.ended or now.status == "paused" else None
 
     replay = await to_thread.run_sync(replays.get_replay, collector, replay_id)
-    topics = (replays.topic(replay.id), changes.run(replay.run_id), pauses.INBOX)
+    topics = (replays.topic(replay.id), notifier.run(replay.run_id), pauses.INBOX)
     return await collector.changes.wait(settled, *topics, timeout=START_SECONDS) or replay
 
 

@@ -6,17 +6,19 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from flightreel.comparison import Comparison, Row, compare
-from flightreel.models import Run
-from flightreel.protocol import Replay
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Kind
-from flightreel_collector.access.guard import Developer, Viewer
+from flightreel.core.spanformat import Kind
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Replay
+from flightreel.schema.runs import Run
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import pauses, replays
+from flightreel_collector.debugger.compare import compare_runs
 from flightreel_collector.errors import NotFound, Problem
-from flightreel_collector.services import graphs, pauses, replays, runs, state
-from flightreel_collector.services.compare import compare_runs
-from flightreel_collector.services.filters import RunFilters
+from flightreel_collector.graphs import graphs
+from flightreel_collector.runs import runs, state
+from flightreel_collector.runs.filters import RunFilters
 from flightreel_web.pages.approvals import cards
 from flightreel_web.pages.run import Offset
 from flightreel_web.pages.values import Part, value_response
@@ -129,7 +131,7 @@ def _table(comparison: Comparison | None, rows: list[Row], fold: bool, offset: i
     }
 
 
-def _recording(collector: Collector, run_id: str | None) -> Recording | None:
+def _recording(collector: Collector, run_id: str | None) -> RecordedRun | None:
     """None for a run that has not begun, or has been deleted."""
     try:
         return runs.recording(collector, run_id) if run_id else None
@@ -137,7 +139,7 @@ def _recording(collector: Collector, run_id: str | None) -> Recording | None:
         return None
 
 
-def _start_name(replay: Replay, original: Recording | None) -> str:
+def _start_name(replay: Replay, original: RecordedRun | None) -> str:
     step = original.get(replay.request.step_id) if original else None
     if original and step:
         visit = original.visits[step.id]
@@ -150,7 +152,7 @@ def _run_id(text: str) -> str:
     return text.rpartition("/runs/")[2].partition("/")[0].partition("?")[0]
 
 
-def _start_node(replay: Replay, original: Recording | None) -> str | None:
+def _start_node(replay: Replay, original: RecordedRun | None) -> str | None:
     """The chosen node, or the one that made the chosen call."""
     step = original.get(replay.request.step_id) if original else None
     path = original.path(step) if original and step else []

@@ -11,15 +11,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import ValidationError
 
-from flightreel import spanformat
-from flightreel.models import Shape, Step
-from flightreel.spanformat import Kind, Status
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.runs import Shape, Step
 from flightreel.values.diff import Change, diff
-from flightreel_collector.access.guard import Principal, Viewer
 from flightreel_collector.api import CollectorDep
+from flightreel_collector.api.guard import Viewer
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import pauses, replays
 from flightreel_collector.errors import NotFound
-from flightreel_collector.services import annotations, pauses, replays, runs, search, state
+from flightreel_collector.roles import Principal
+from flightreel_collector.runs import annotations, runs, search, state
 from flightreel_web.links import url_for
 from flightreel_web.pages.live import version_of
 from flightreel_web.pages.values import Part, value_response

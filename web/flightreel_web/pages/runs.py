@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import AwareDatetime
 
-from flightreel_collector.access.guard import Anyone, Viewer
 from flightreel_collector.api import CollectorDep, Cursor
+from flightreel_collector.api.guard import Anyone, Viewer
 from flightreel_collector.errors import NotFound
-from flightreel_collector.services import activity, runs
+from flightreel_collector.insights import activity
+from flightreel_collector.runs import runs
 from flightreel_web.links import url_for
 from flightreel_web.pages.filtering import Filters, render_filtered
 from flightreel_web.rendering import redirect, render

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Form, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from flightreel_collector.access import logins, people
-from flightreel_collector.access.gate import LOGIN_COOKIE
-from flightreel_collector.access.guard import Anyone, Viewer
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.api.access import WITH_SIGN_IN, BaseUrl
+from flightreel_collector.api.gate import LOGIN_COOKIE
+from flightreel_collector.api.guard import Anyone, Viewer
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import NotFound, Problem
 from flightreel_web.links import url_for

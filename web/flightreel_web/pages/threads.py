@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from flightreel_collector.access.guard import Viewer
 from flightreel_collector.api import CollectorDep, Cursor
-from flightreel_collector.services import threads
+from flightreel_collector.api.guard import Viewer
+from flightreel_collector.insights import threads
 from flightreel_web.rendering import is_fragment, render
 
 router = APIRouter()

@@ -8,7 +8,7 @@ from markupsafe import escape
 from pydantic import Json as JsonText
 from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel_collector.errors import Invalid
 from flightreel_web.links import local_path, url_for
 from flightreel_web.rendering import respond

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from flightreel_collector.services.activity import Activity, Bucket
+from flightreel_collector.insights.activity import Activity, Bucket
 from flightreel_web.views.formats import duration, number, percent
 
 _SMALLEST_BAR = 5

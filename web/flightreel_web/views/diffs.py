@@ -9,7 +9,7 @@ from os.path import commonprefix
 
 from markupsafe import Markup, escape
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.diff import Change
 from flightreel_web.views import images
 from flightreel_web.views.formats import plural, size

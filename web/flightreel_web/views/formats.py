@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from flightreel_collector.services import filters
+from flightreel_collector.runs import filters
 
 
 def duration(milliseconds: float | None) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from flightreel.models import END, START, Shape
+from flightreel.schema.runs import END, START, Shape
 
 MOST_NODES, MOST_EDGES = 150, 300
 """Past these, laying a graph out takes longer than anyone would look at it."""

@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from flightreel.models import END, START, Edge, Node, Shape, Step
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import CALL_KINDS, Kind, Status
+from flightreel.core.spanformat import CALL_KINDS, Kind, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import END, START, Edge, Node, Shape, Step
 from flightreel_web.views.graphs import MOST_NODES, Mark, Path, Picture, Tone, picture
 
 
 class Journey:
     """Without a recorded `shape`, the picture has the nodes that ran, joined in the order that they did."""
 
-    def __init__(self, recording: Recording, shape: Shape | None) -> None:
+    def __init__(self, recording: RecordedRun, shape: Shape | None) -> None:
         self._recording = recording
         self.visits: dict[Path, list[Step]] = defaultdict(list)
         self._taken: Counter[tuple[Path, Path]] = Counter()

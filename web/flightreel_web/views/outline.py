@@ -4,21 +4,21 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from flightreel.models import Step
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Origin, Status
+from flightreel.core.spanformat import Origin, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Step
 
 _LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
 class Outline:
-    recording: Recording
+    recording: RecordedRun
     rows: list[tuple[Step, int]]
     """Each step once, below its parent, with its depth."""
 
     @classmethod
-    def of(cls, recording: Recording) -> "Outline":
+    def of(cls, recording: RecordedRun) -> "Outline":
         rows: dict[str, tuple[Step, int]] = {}
         parents = {step.parent_id for step in recording.steps}
         # Steps in a cycle of parents hang from no root, so every step gets a turn at being one.

@@ -7,8 +7,8 @@ from typing import Any
 
 from starlette.datastructures import ImmutableMultiDict
 
-from flightreel.protocol import Breakpoint, Replay, ReplayRequest
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
+from flightreel.schema.replays import Breakpoint, Replay, ReplayRequest
 from flightreel_collector.errors import Conflict, Invalid, Problem
 from flightreel_web.views.previews import pretty
 from flightreel_web.views.problems import read_json, unfit_value

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from flightreel.protocol import Decision, Pause
-from flightreel.spanformat import CALL_KINDS, Json, Kind
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind
+from flightreel.schema.replays import Decision, Pause
 from flightreel.values.diff import Change, diff
 from flightreel_web.views.problems import FieldProblem, unfit_value
 

@@ -4,7 +4,7 @@ import json
 import re
 from itertools import islice
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.markers import LOSSY, VALUE, tag_of
 from flightreel_web.views.formats import shorten
 

@@ -6,8 +6,8 @@ from typing import NoReturn
 
 from pydantic import BaseModel, ValidationError
 
-from flightreel.protocol import Unfit
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
+from flightreel.schema.replays import InvalidInput
 from flightreel.values import paths
 from flightreel.values.markers import VALUE, InvalidValue, tag_of
 from flightreel_collector.errors import Invalid
@@ -55,7 +55,7 @@ def invalid_field(error: ValidationError) -> FieldProblem:
     return FieldProblem(f"{label}: {reason}.", Place(field=field, message=reason))
 
 
-def unfit_value(text: str, unfit: Unfit, value: Json, field: str, index: int = 0) -> FieldProblem:
+def unfit_value(text: str, unfit: InvalidInput, value: Json, field: str, index: int = 0) -> FieldProblem:
     """The place is the deepest value on the path that the runner named."""
     place = Place(field=field, index=index, message=text)
     if unfit.path:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from flightreel.comparison import Comparison, Row
-from flightreel.models import Step
-from flightreel.protocol import Replay
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Status
+from flightreel.core.spanformat import Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Replay
+from flightreel.schema.runs import Step
 
 ENTRIES_PER_PAGE = 200
 
@@ -68,7 +68,7 @@ def banner(replay: Replay | None, comparison: Comparison | None, waiting_at: str
     return Banner(headline.removesuffix("."), detail, *_LOOKS.get(state, ("failed", "circle-x")))
 
 
-def rows_alone(recording: Recording) -> Iterator[Row]:
+def rows_alone(recording: RecordedRun) -> Iterator[Row]:
     """The steps of a run that has no original, parents first."""
     pending: list[tuple[Step, int]] = [(step, 0) for step in reversed(recording.children(None))]
     while pending:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from flightreel import spanformat
-from flightreel.models import Step, StepDetail
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Json, Kind
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Json, Kind
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Step, StepDetail
 from flightreel_collector.collector import Collector
-from flightreel_collector.services import annotations, chat, state
-from flightreel_collector.services.costs import cost
+from flightreel_collector.insights.costs import cost
+from flightreel_collector.runs import annotations, chat, state
 from flightreel_web.views import tracebacks
 from flightreel_web.views.formats import moment
 
@@ -101,7 +101,7 @@ class Payloads:
 
 @dataclass
 class StepView(Payloads):
-    recording: Recording
+    recording: RecordedRun
     wanted_tab: str | None
 
     @cached_property

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values import paths
 from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, TYPE, UNSET, VALUE, tag_of
 from flightreel_collector.errors import NotFound

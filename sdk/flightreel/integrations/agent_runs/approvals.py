@@ -2,13 +2,15 @@
 
 from itertools import pairwise
 
-from flightreel import spanformat, stops, values
+from flightreel import values
 from flightreel.calls.call import CALL_ID
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind, Origin
+from flightreel.debugging import breakpoints
 from flightreel.integrations.agent_runs.restore import ReplayedRun
-from flightreel.integrations.agent_runs.run import ANSWERS, Ask
-from flightreel.models import StepDetail
-from flightreel.protocol import Caveat, Decision, Question
-from flightreel.spanformat import Kind, Origin
+from flightreel.integrations.agent_runs.run import ANSWERS, ApprovalRequest
+from flightreel.schema.replays import Caveat, Decision, Question
+from flightreel.schema.runs import StepDetail
 
 _WHY = {
     "approval": "The agent needs approval for this call.",
@@ -17,7 +19,7 @@ _WHY = {
 }
 
 
-async def decide(run: ReplayedRun, ask: Ask) -> Decision:
+async def decide(run: ReplayedRun, ask: ApprovalRequest) -> Decision:
     """`continue` approves, `reject` denies, and `answer` gives the result or the interrupt's answer."""
     given = run.plan.recorded.entry.get(ANSWERS, {}) if run.point and run.point.pending and run.plan else {}
     if ask.call_id in run.answered:
@@ -42,7 +44,7 @@ async def decide(run: ReplayedRun, ask: Ask) -> Decision:
     if ask.wants == "answer" or decision.action == "reject":
         return decision
     if decision.action == "answer":
-        marks = {spanformat.ORIGIN: Origin.STUBBED.value, **stops.edit_attributes(decision)}
+        marks = {spanformat.ORIGIN: Origin.STUBBED.value, **breakpoints.edit_attributes(decision)}
         run.answered[ask.call_id] = result = values.decode(decision.value)
         run.tool_step(ask, marks).finish(result)
     elif decision.value is not None:
@@ -50,7 +52,7 @@ async def decide(run: ReplayedRun, ask: Ask) -> Decision:
     return decision
 
 
-async def _ask(run: ReplayedRun, ask: Ask, recorded: Decision | None) -> Decision:
+async def _ask(run: ReplayedRun, ask: ApprovalRequest, recorded: Decision | None) -> Decision:
     step = run.stage.step if run.stage else run.step
     shown, offer = (
         values.encode(ask.arguments),

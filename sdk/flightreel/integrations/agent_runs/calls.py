@@ -6,14 +6,16 @@ import json
 import uuid
 from typing import Any
 
-from flightreel import calls, faults, replay, values
+from flightreel import calls, values
 from flightreel.calls import chat
 from flightreel.calls.call import CALL_ID, patched
+from flightreel.core import faults
+from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.state import this_process
+from flightreel.integrations.agent_runs.encoding import pre_encoded
 from flightreel.integrations.agent_runs.run import CONTEXT, MESSAGES, AgentRun
-from flightreel.integrations.agent_runs.texts import quickly
 from flightreel.integrations.plain.execution import end_by_signal
-from flightreel.recording import Step
-from flightreel.spanformat import Json, Kind
+from flightreel.recording import LiveStep
 
 INSTRUCTIONS, SETTINGS = "instructions", "settings"
 _EDITABLE = {INSTRUCTIONS: str | None, MESSAGES: list, SETTINGS: dict}
@@ -43,7 +45,7 @@ class ModelCall(calls.Call):
 
     def to_record(self, value: Any) -> Any:
         with faults.guard("encoding a prompt"):
-            return self.run.requests.encoded(value) if value is self.request else quickly(value)
+            return self.run.requests.encoded(value) if value is self.request else pre_encoded(value)
         return value
 
     def changed(self, key: str) -> bool:
@@ -62,7 +64,7 @@ class ModelCall(calls.Call):
     def to_request(self, edit: Json) -> Any:
         if not isinstance(edit, dict):
             raise ValueError("a model's input is an object with `instructions` and `messages`")
-        session, request = replay.active, dict(self.request)
+        session, request = this_process.replay, dict(self.request)
         # What a person left as it was recorded is no edit, and must not undo today's instructions.
         chosen = session and session.target and edit is session.request.input
         shown = (
@@ -139,7 +141,7 @@ class ToolCall(calls.Call):
         if CONTEXT in exit:
             self.run.context.repeat(exit[CONTEXT])
 
-    def end_by_signal(self, error: BaseException, step: Step) -> bool:
+    def end_by_signal(self, error: BaseException, step: LiveStep) -> bool:
         return end_by_signal(error, step)
 
     def to_request(self, edit: Json) -> Any:

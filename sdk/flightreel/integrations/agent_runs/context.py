@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from flightreel import values
-from flightreel.integrations.plain.merging import ABSENT, merged
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values import Encoded
+from flightreel.values.merge import ABSENT, merged
 
 _WHOLE = "$value"
 

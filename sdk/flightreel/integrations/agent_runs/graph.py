@@ -4,17 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.spanformat import Kind
+from flightreel.engine.execute import ENTRY_CONFIG
 from flightreel.integrations.agent_runs import approvals, options, seams, shape
 from flightreel.integrations.agent_runs.context import with_supplied
-from flightreel.integrations.agent_runs.restore import Plan, Point, ReplayedRun, checked
-from flightreel.integrations.agent_runs.run import CONTEXT, OPTIONS, PROMPT, Ask, Start
-from flightreel.models import GraphInfo, Shape
-from flightreel.protocol import Caveat, Decision
-from flightreel.replay.engine import ENTRY_CONFIG
-from flightreel.replay.errors import Refused, RefusedValue
+from flightreel.integrations.agent_runs.restore import Plan, ReplayedRun, ResumePoint, checked
+from flightreel.integrations.agent_runs.run import CONTEXT, OPTIONS, PROMPT, ApprovalRequest, Start
 from flightreel.replay.session import Session
-from flightreel.spanformat import Kind
+from flightreel.schema.replays import Caveat, Decision
+from flightreel.schema.runs import GraphInfo, Shape
 
 SUPPLIED_OPTIONS = "run_options"
 """The key under which `replay_context` supplies the arguments of the run that were not recorded."""
@@ -33,11 +34,15 @@ class AgentGraph(ABC):
 
     @abstractmethod
     async def resume(
-        self, run: ReplayedRun, arguments: dict[str, Any], result: Any, decided: list[tuple[Ask, Decision]]
+        self,
+        run: ReplayedRun,
+        arguments: dict[str, Any],
+        result: Any,
+        decided: list[tuple[ApprovalRequest, Decision]],
     ) -> Any: ...
 
     @abstractmethod
-    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[Ask]]:
+    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[ApprovalRequest]]:
         """The result's output, and the calls that wait for a person."""
 
     def context_type(self) -> Any:
@@ -90,7 +95,7 @@ class AgentGraph(ABC):
             Start(self.integration, self.source, self.outline, prompt, context, kept), session, plan
         )
         if not plan:
-            run.point = Point(agent=self._mock_agent(session))
+            run.point = ResumePoint(agent=self._mock_agent(session))
         return session.resources.run(self._drive(run, arguments | dict(extra)))
 
     async def _drive(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:

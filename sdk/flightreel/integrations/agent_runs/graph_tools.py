@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from flightreel.graph_tool import Caller, GraphPaused, GraphTool
+from flightreel.integrations.graph_tool import Caller, GraphPaused, GraphTool
 
 YES = True
 """What an interrupt returns when its call is approved with no answer."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from flightreel import values
-from flightreel.spanformat import Json
+from flightreel.core.spanformat import Json
 from flightreel.values.names import find_class
 
 _CLASS = "class_named"

@@ -6,9 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from flightreel import spanformat, values
+from flightreel import values
 from flightreel.calls.call import CALL_ID
+from flightreel.core import spanformat
+from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.spanformat import Json, Kind, Origin, Status
 from flightreel.integrations.agent_runs import shape
+from flightreel.integrations.agent_runs.pausable_node import AGENT, ROLE
 from flightreel.integrations.agent_runs.run import (
     ASKS,
     CONTEXT,
@@ -17,22 +21,18 @@ from flightreel.integrations.agent_runs.run import (
     PENDING,
     PROMPT,
     AgentRun,
-    Ask,
+    ApprovalRequest,
     Start,
 )
-from flightreel.integrations.agent_runs.stage import AGENT, ROLE
-from flightreel.models import Step, StepDetail
-from flightreel.protocol import Caveat
-from flightreel.recording import Encoded, current_step, start_step
-from flightreel.recording import Step as LiveStep
-from flightreel.replay.errors import Refused, RefusedValue
+from flightreel.recording import Encoded, LiveStep, current_step, start_step
 from flightreel.replay.session import Session
-from flightreel.spanformat import Json, Kind, Origin, Status
+from flightreel.schema.replays import Caveat
+from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.reading import listed
 
 
 @dataclass(slots=True)
-class Point:
+class ResumePoint:
     """With neither `messages` nor `pending`, the run starts from its prompt."""
 
     agent: Any = None
@@ -61,7 +61,7 @@ class Plan:
     def __init__(self, session: Session, recorded: StepDetail) -> None:
         assert session.recording
         self.session, self.recording, self.recorded = session, session.recording, recorded
-        self.point = Point()
+        self.point = ResumePoint()
         given = recorded.state.input if isinstance(recorded.state.input, dict) else {}
         self.prompt: Json = given.get(PROMPT)
         self.context: Json = given.get(CONTEXT)
@@ -237,13 +237,13 @@ class ReplayedRun(AgentRun):
             self._recorded is not None and not self.session.reached and not (self.point and self.point.node)
         )
 
-    def marks_of_ask(self, ask: Ask) -> dict[str, Any]:
+    def marks_of_ask(self, ask: ApprovalRequest) -> dict[str, Any]:
         recorded = self.paused_like(ask)
         if self.session.is_target(recorded) and not self.session.reached:
             self.chosen_call = ask.call_id
         return self.session.attributes(recorded, Origin.EXECUTED)
 
-    def paused_like(self, ask: Ask) -> StepDetail | None:
+    def paused_like(self, ask: ApprovalRequest) -> StepDetail | None:
         """The recorded step that asked the same, under the same call id if there is one."""
         asked = values.encode(ask.shown())
         alike = [

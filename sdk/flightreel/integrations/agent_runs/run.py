@@ -6,19 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from flightreel import faults, replay, spanformat, values
-from flightreel.calls import Flight
+from flightreel import values
+from flightreel.calls import ActiveCall
 from flightreel.calls.call import CALL_ID
+from flightreel.core import faults, spanformat
+from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.context import Context
-from flightreel.integrations.agent_runs.stage import AGENT, Stage
-from flightreel.integrations.agent_runs.texts import Requests, quickly
+from flightreel.integrations.agent_runs.encoding import Requests, pre_encoded
+from flightreel.integrations.agent_runs.pausable_node import AGENT, PausableNode
 from flightreel.integrations.plain.execution import end_by_signal
-from flightreel.recording import Step, current_step, enabled, start_step
-from flightreel.spanformat import Json, Kind
+from flightreel.recording import LiveStep, current_step, enabled, start_step
 
 if TYPE_CHECKING:
-    from flightreel.integrations.agent_runs.restore import Point
+    from flightreel.integrations.agent_runs.restore import ResumePoint
 
 PROMPT, CONTEXT, MESSAGES = "prompt", "context", "messages"  # of the input of a run or an agent
 HISTORY = "history"  # on entry or exit: the conversation before this run
@@ -44,7 +46,7 @@ class Start:
 
 
 @dataclass(slots=True)
-class Ask:
+class ApprovalRequest:
     """A tool call that the framework has handed back to the application."""
 
     call_id: str
@@ -62,7 +64,7 @@ class Ask:
 
 
 class AgentRun:
-    point: Point | None = None
+    point: ResumePoint | None = None
     """In a replay, where the conversation is taken up."""
     history: Any = None
     """In a replay, the recorded conversation before this run."""
@@ -70,8 +72,8 @@ class AgentRun:
     def __init__(self, start: Start) -> None:
         self.start = start
         self.context = Context(start.context)
-        self.step: Step
-        self.stage: Stage | None = None
+        self.step: LiveStep
+        self.stage: PausableNode | None = None
         self.exit: dict[str, Any] = {}
         self.kept: dict[Any, Any] = {}
         """What the framework's adapters reuse from turn to turn."""
@@ -82,7 +84,7 @@ class AgentRun:
         """By call id: results that are given without running the tool, or recording it."""
         self.edited: dict[str, Json] = {}
         """By call id: the arguments that a person approved in place of the model's."""
-        self.prompt_edits: list[tuple[Step | None, str, Any, Any]] = []
+        self.prompt_edits: list[tuple[LiveStep | None, str, Any, Any]] = []
         self.earlier: set[str] = set()
         """The recorded calls that precede the point."""
         self.chosen_call: str | None = None
@@ -103,14 +105,14 @@ class AgentRun:
         attributes = {spanformat.INTEGRATION: start.integration, **start.attributes, **(marks or {})}
         with faults.guard("describing an agent"):
             attributes |= shape.attributes(start.agent, start.outline)
-        self._prompt = quickly(start.prompt)
+        self._prompt = pre_encoded(start.prompt)
         given = self._input({PROMPT: self._prompt})
         self.step = start_step(
             Kind.GRAPH, shape.home(start.agent).name, given, entry=start.entry, attributes=attributes
         )
         self.step.local[_SLOT] = self
 
-    async def enter(self, agent: Any, messages: Callable[[], Any] | None = None) -> Step:
+    async def enter(self, agent: Any, messages: Callable[[], Any] | None = None) -> LiveStep:
         """The node of the agent that is in charge. `messages` gives what it takes over from another."""
         if self.stage and agent is self._agent:
             return self.stage.step
@@ -122,7 +124,7 @@ class AgentRun:
         said = {PROMPT: self._prompt} if first or not messages else {MESSAGES: messages()}
         if point and point.said is not None:
             said = point.said
-        stage = Stage(self.step, name, AGENT, self.start.integration)
+        stage = PausableNode(self.step, name, AGENT, self.start.integration)
         await stage.begin(
             lambda: self._input(said), lambda edit: self._edit(said, edit), point.node if point else None
         )
@@ -150,7 +152,7 @@ class AgentRun:
             if not end_by_signal(error, self.step):
                 self.step.fail(error, exit=exit)
 
-    def pause(self, asks: Sequence[Ask], attributes: dict[str, Any] | None = None) -> None:
+    def pause(self, asks: Sequence[ApprovalRequest], attributes: dict[str, Any] | None = None) -> None:
         """The framework has returned to the application, which is to get approval and resume."""
         for ask in asks:
             self.record_ask(ask)
@@ -158,22 +160,22 @@ class AgentRun:
         if self.stage:
             self.stage.step.pause(shown)
         self.step.pause(shown, exit=self._exit(), attributes=attributes)
-        if (outer := self.step.parent) and (flight := Flight.of(outer)) and flight.call.runs_graph:
+        if (outer := self.step.parent) and (active := ActiveCall.of(outer)) and active.call.runs_graph:
             outer.pause(shown)
 
-    def record_ask(self, ask: Ask) -> None:
+    def record_ask(self, ask: ApprovalRequest) -> None:
         if ask.nested or ask.call_id in self.paused:
             self.paused.discard(ask.call_id)
             return
         step = self.tool_step(ask, self.marks_of_ask(ask))
         step.pause(ask.shown(), exit={ASKS: True})
 
-    def tool_step(self, ask: Ask, marks: dict[str, Any]) -> Step:
+    def tool_step(self, ask: ApprovalRequest, marks: dict[str, Any]) -> LiveStep:
         attributes = {CALL_ID: ask.call_id, "gen_ai.tool.name": ask.name, **marks}
         parent = self.stage.step if self.stage else self.step
         return start_step(Kind.TOOL, ask.name, ask.arguments, attributes=attributes, parent=parent)
 
-    def marks_of_ask(self, ask: Ask) -> dict[str, Any]:
+    def marks_of_ask(self, ask: ApprovalRequest) -> dict[str, Any]:
         return {}
 
     def is_scaffolding(self) -> bool:
@@ -207,13 +209,13 @@ class AgentRun:
 
 def begin(describe: Callable[[], Start]) -> AgentRun | None:
     """For the seam at which a framework starts a run. None means: call through."""
-    replay.before_graph()
+    this_process.before_graph()
     if not enabled():
         return None
     if (outer := AgentRun.here()) and outer.expected:
         outer.expected = False
         return None
-    if session := replay.active:
+    if session := this_process.replay:
         from flightreel.integrations.agent_runs.restore import ReplayedRun
 
         run: AgentRun = ReplayedRun(describe(), session)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from flightreel import spanformat
-from flightreel.fingerprint import code_hash
-from flightreel.spanformat import Kind
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind
+from flightreel.values.fingerprint import code_hash
 from flightreel.values.names import importable_name
 
 _START, _END = "__start__", "__end__"

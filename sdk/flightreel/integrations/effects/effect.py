@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flightreel import calls, replay, values
+from flightreel import calls, values
 from flightreel.calls import names, rules
+from flightreel.calls.active import ActiveCall, Mode
 from flightreel.calls.callers import callers
-from flightreel.calls.flight import Flight, Mode
-from flightreel.protocol import Caveat
+from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.state import this_process
 from flightreel.recording import current_step
-from flightreel.spanformat import Json, Kind
+from flightreel.schema.replays import Caveat
 
 _PLUMBING = (
     *("flightreel.integrations.effects.", "wrapt.", "subprocess.", "os.", "contextlib.", "http.", "urllib3."),
@@ -67,9 +68,9 @@ class Effect(calls.Call):
 
 def guarding() -> bool:
     """Whether the application's own code is acting, in a replay and outside any live call."""
-    if not replay.guarded() or not calls.watching(Kind.OTHER):
+    if not this_process.guarded() or not calls.is_intercepted(Kind.OTHER):
         return False
-    if Flight.mode_within(current_step()) is not Mode.NODE:
+    if ActiveCall.mode_within(current_step()) is not Mode.NODE:
         return False
     caller = next((module for module in callers() if not module.startswith(_PLUMBING)), "")
     return not caller.startswith(_EXEMPT)
@@ -77,7 +78,7 @@ def guarding() -> bool:
 
 def passes_as_read(effect: Effect, detail: str) -> bool:
     """Let a read go live with a label and no step, unless the rules have more to say."""
-    session, step = replay.active, current_step()
+    session, step = this_process.replay, current_step()
     if not names.is_read_only(effect) or (session and session.offline) or rules.stand_ins(effect):
         return False
     if session and step:

@@ -60,7 +60,7 @@ async def _spawn(spawn: Any, loop: Any, args: Any, options: Any) -> Any:
     result = await calls.arun(_effect(words[0] if shell else words), start)
     if not isinstance(result, Answered):
         return result
-    with calls.aside():
+    with calls.unrecorded():
         return await loop.subprocess_exec(
             protocol, *_printing(result.value), **options | {"executable": None}
         )

@@ -3,8 +3,9 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from flightreel import calls, replay
+from flightreel import calls
 from flightreel.calls import names
+from flightreel.debugging.state import this_process
 from flightreel.integrations.effects.effect import Answered, Effect, passes_as_read
 from flightreel.integrations.effects.statements import Access, classify, selecting
 
@@ -47,7 +48,7 @@ def _effect(sql: str, parameters: Any, *, fixed: bool) -> Effect | Answered | No
     effect = Effect(f"sql {verb}", request, also=["sql"], read_only=access is Access.READ, fixed=fixed)
     if passes_as_read(effect, " ".join(sql.split())[:_SHOWN]):
         return None
-    allowed = replay.active.request.allow if replay.active else replay.standby or ()
+    allowed = this_process.replay.request.allow if this_process.replay else this_process.standby or ()
     if access is Access.PREPARE and not fixed and not names.naming(effect, allowed):
         # Applications do this at every start. Where the recorded run worked, it changes nothing.
         return Answered(None)

@@ -11,10 +11,10 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from flightreel import calls
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.http import exchange
-from flightreel.integrations.http.exchange import Exchange, Sent
+from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
-from flightreel.spanformat import Kind
 
 _replies: dict[int, Reply] = {}
 """By the id of a reader that is still receiving. A reader has slots, so it cannot hold its reply."""
@@ -50,7 +50,7 @@ class StreamReader(aiohttp.StreamReader):
 async def _middleware(request: aiohttp.ClientRequest, handler: Any) -> Any:
     in_memory = isinstance(request.body, aiohttp.BytesPayload)
     body = await request.body.as_bytes() if in_memory else exchange.as_bytes(request.body)  # type: ignore[union-attr]
-    sent = Sent(request.method, str(request.url), request.headers, body)
+    sent = OutgoingRequest(request.method, str(request.url), request.headers, body)
     if "upgrade" in request.headers or not (call := calls.describe(exchange.describe, sent)):
         return await handler(request)
     response: Any = None
@@ -114,7 +114,7 @@ def _nothing(*_: Any, **__: Any) -> None:
 
 
 def _request(request: Any, session: Any, args: Any, kwargs: Any) -> Any:
-    if not calls.watching(Kind.HTTP):
+    if not calls.is_intercepted(Kind.HTTP):
         return request(*args, **kwargs)
     given = kwargs.get("middlewares")
     middlewares = (*(session._middlewares or () if given is None else given), _middleware)

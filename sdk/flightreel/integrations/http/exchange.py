@@ -17,11 +17,11 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from flightreel import calls, values
 from flightreel.calls.call import patched
-from flightreel.calls.verbatim import is_verbatim
+from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.http import bodies
 from flightreel.integrations.http.reply import MAX_BODY, Reply
-from flightreel.spanformat import Json, Kind
 from flightreel.values.stable import UUID
+from flightreel.values.verbatim import is_verbatim
 
 SAFE_METHODS = ("GET", "HEAD")
 _EMBEDDING_PATH = re.compile(r"(?:/embeddings|/api/embed|/v\d/embed|:(?:batchE|e)mbedContents?)$")
@@ -41,7 +41,7 @@ class HttpError(Exception):
 
 
 @dataclass(slots=True)
-class Sent:
+class OutgoingRequest:
     """A request as a library is about to send it."""
 
     method: str
@@ -57,17 +57,17 @@ class Exchange(calls.Call):
 
     body_limit: float = MAX_BODY
 
-    def __init__(self, sent: Sent, kind: Kind, name: str, request: Any, **options: Any) -> None:
+    def __init__(self, sent: OutgoingRequest, kind: Kind, name: str, request: Any, **options: Any) -> None:
         super().__init__(kind, name, request, **options)
         self.sent = sent
         self._asked = request
         self._verbatim: Any = None
 
-    def edited(self) -> Sent | None:
+    def edited(self) -> OutgoingRequest | None:
         """What to send instead, if a person changed the request."""
         return None if self.request is self._asked else self.rewritten(self.request)
 
-    def rewritten(self, request: Any) -> Sent:
+    def rewritten(self, request: Any) -> OutgoingRequest:
         raise NotImplementedError
 
     def to_request(self, edit: Json) -> Any:
@@ -105,9 +105,9 @@ class Exchange(calls.Call):
     def failure(self, result: Reply) -> Exception | None:
         return HttpError(f"{result.status} {reason(result.status)}") if result.status >= 400 else None
 
-    def follow(self, result: Reply, flight: calls.Flight) -> bool:
+    def follow(self, result: Reply, active: calls.ActiveCall) -> bool:
         result.limit = self.body_limit
-        return result.land_later(flight)
+        return result.land_later(active)
 
     def drain(self, result: Reply) -> Reply:
         self._start_draining(result)()
@@ -158,7 +158,7 @@ class Exchange(calls.Call):
 
 
 class HttpCall(Exchange):
-    def __init__(self, sent: Sent, *, read_only: bool = False) -> None:
+    def __init__(self, sent: OutgoingRequest, *, read_only: bool = False) -> None:
         address, _, query = sent.url.partition("#")[0].partition("?")
         url, self._names, path = place(sent.method, address)
         request: dict[str, Any] = {"method": sent.method, "url": url}
@@ -189,7 +189,7 @@ class HttpCall(Exchange):
             return "The request's body was streamed, so it could not be compared with the recorded one."
         return super().doubt(output)
 
-    def rewritten(self, request: Any) -> Sent:
+    def rewritten(self, request: Any) -> OutgoingRequest:
         url, was = request["url"], self._asked
         if not str(url).startswith(("http://", "https://")):
             raise ValueError("url must start with http:// or https://")
@@ -205,12 +205,12 @@ class HttpCall(Exchange):
             )
         same_body = all(request.get(key) is was.get(key) for key in bodies.KEYS)
         body = self.sent.body if same_body else bodies.to_bytes(request)
-        return Sent(
+        return OutgoingRequest(
             str(request["method"]).upper(), f"{url}?{query}" if query else url, self.sent.headers, body
         )
 
 
-def _header_marks(sent: Sent) -> list[str]:
+def _header_marks(sent: OutgoingRequest) -> list[str]:
     """Of each header that may choose the answer, its name and a checksum too short to give its value away."""
     return [
         f"{name.lower()} {zlib.crc32(UUID.sub('', str(value)).encode(errors='replace')) & 0xFFF:03x}"
@@ -224,7 +224,7 @@ def _may_matter(header: object) -> bool:
     return isinstance(header, str) and not _INCIDENTAL_HEADER.fullmatch(header.lower())
 
 
-def describe(sent: Sent) -> Exchange | None:
+def describe(sent: OutgoingRequest) -> Exchange | None:
     """None for a request that is not the application's own, such as another tracer's export."""
     agent = str(sent.headers.get("user-agent", ""))
     if agent.startswith("OTel-OTLP-Exporter") or (agent.startswith("langsmith-py") and "/runs" in sent.url):
@@ -265,7 +265,7 @@ def _unsigned(pair: tuple[str, str]) -> tuple[str, Any]:
     return name, _HIDDEN if hidden else value
 
 
-def _body_fields(sent: Sent) -> dict[str, Any]:
+def _body_fields(sent: OutgoingRequest) -> dict[str, Any]:
     body, content_type = sent.body, str(sent.headers.get("content-type", ""))
     if body is None:
         return {"upload": {"streamed": True}}

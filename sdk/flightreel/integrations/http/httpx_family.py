@@ -8,10 +8,10 @@ from typing import Any
 import wrapt
 
 from flightreel import calls
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.http import exchange
-from flightreel.integrations.http.exchange import Exchange, Sent
+from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
-from flightreel.spanformat import Kind
 
 
 class _Tap:
@@ -78,7 +78,7 @@ class Adapter:
 
     def _send(self, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
         request = args[0] if args else kwargs["request"]
-        if not (calls.watching(Kind.HTTP) and (call := calls.describe(self._describe, request))):
+        if not (calls.is_intercepted(Kind.HTTP) and (call := calls.describe(self._describe, request))):
             return send(request)
         response: Any = None
 
@@ -92,7 +92,7 @@ class Adapter:
 
     async def _asend(self, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
         request = args[0] if args else kwargs["request"]
-        if not (calls.watching(Kind.HTTP) and (call := calls.describe(self._describe, request))):
+        if not (calls.is_intercepted(Kind.HTTP) and (call := calls.describe(self._describe, request))):
             return await send(request)
         response: Any = None
 
@@ -106,7 +106,7 @@ class Adapter:
 
     def _describe(self, request: Any) -> Exchange | None:
         body = b"".join(request.stream) if isinstance(request.stream, self._library.ByteStream) else None
-        return exchange.describe(Sent(request.method, str(request.url), _headers(request), body))
+        return exchange.describe(OutgoingRequest(request.method, str(request.url), _headers(request), body))
 
     def _as_edited(self, call: Exchange, request: Any) -> Any:
         if (sent := call.edited()) is None:

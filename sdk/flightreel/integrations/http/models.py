@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 from flightreel import values
 from flightreel.calls import chat
+from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.http import bodies
-from flightreel.integrations.http.exchange import Exchange, HttpCall, HttpError, Sent
+from flightreel.integrations.http.exchange import Exchange, HttpCall, HttpError, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
-from flightreel.spanformat import Json, Kind
 
 Data = dict[str, Any]
 
@@ -32,7 +32,7 @@ class ModelExchange(Exchange):
     body_limit = 64 * 2**20
     provider: ClassVar[str]
 
-    def __init__(self, sent: Sent, body: Data) -> None:
+    def __init__(self, sent: OutgoingRequest, body: Data) -> None:
         self._transport = {name: body.pop(name) for name in _TRANSPORT if name in body}
         name = str(body.get("model", self.provider))
         super().__init__(
@@ -72,11 +72,11 @@ class ModelExchange(Exchange):
         """Prompt, completion and cached tokens."""
         raise NotImplementedError
 
-    def rewritten(self, request: Any) -> Sent:
+    def rewritten(self, request: Any) -> OutgoingRequest:
         if not isinstance(request["messages"], list):
             raise ValueError("messages must be a list")
         body = bodies.dump_json(self.to_body(request) | self._transport)
-        return Sent(self.sent.method, self.sent.url, self.sent.headers, body)
+        return OutgoingRequest(self.sent.method, self.sent.url, self.sent.headers, body)
 
     def to_request(self, edit: Json) -> Any:
         return super().to_request(values.encode(self.request) | edit if isinstance(edit, dict) else edit)
@@ -154,9 +154,9 @@ class ModelExchange(Exchange):
         )
 
 
-def recognise(sent: Sent) -> Exchange | None:
-    from flightreel.integrations.anthropic import Messages
-    from flightreel.integrations.openai import ChatCompletions, Responses
+def recognise(sent: OutgoingRequest) -> Exchange | None:
+    from flightreel.integrations.http.formats.anthropic import Messages
+    from flightreel.integrations.http.formats.openai import ChatCompletions, Responses
 
     path = sent.url.partition("?")[0]
     if path.endswith(_READS):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from flightreel import faults
-from flightreel.calls import Flight
+from flightreel.calls import ActiveCall
+from flightreel.core import faults
 
 MAX_BODY = 4 * 2**20
 
@@ -29,7 +29,7 @@ class Reply:
     """An adapter feeds it the chunks that pass by. It never reads ahead of the application."""
 
     def __init__(self, status: int, headers: Iterable[tuple[str, str]], body: bytes | None = None) -> None:
-        self._flight: Flight | None = None
+        self._flight: ActiveCall | None = None
         self.status = status
         self.headers: dict[str, str] = {}
         for name, value in headers:
@@ -65,9 +65,9 @@ class Reply:
     def wire_headers(self) -> list[tuple[str, str]]:
         return [*self.headers.items(), ("content-length", str(len(self.body)))]
 
-    def land_later(self, flight: Flight) -> bool:
+    def land_later(self, active: ActiveCall) -> bool:
         self.read_all = None  # it holds the response, which must be free to be collected
-        self._flight = None if self.ended else flight
+        self._flight = None if self.ended else active
         return not self.ended
 
     def feed(self, chunk: bytes | memoryview) -> None:
@@ -87,10 +87,10 @@ class Reply:
         if self.ended:
             return
         self.ended, self.complete = True, complete
-        flight, self._flight = self._flight, None
-        if flight:
+        active, self._flight = self._flight, None
+        if active:
             with faults.guard("recording a response"):
-                flight.arrive(self, None if isinstance(error, GeneratorExit) else error)
+                active.body_read(self, None if isinstance(error, GeneratorExit) else error)
 
     def __del__(self) -> None:
         if self._flight:

@@ -9,17 +9,17 @@ import urllib3
 import wrapt
 
 from flightreel import calls
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.http import exchange
-from flightreel.integrations.http.exchange import Exchange, Sent
+from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
-from flightreel.spanformat import Kind
 
 _REPLY = "_flightreel_reply"
 
 
 def _send(send: Any, adapter: Any, args: Any, kwargs: Any) -> Any:
     request = args[0] if args else kwargs["request"]
-    if not (calls.watching(Kind.HTTP) and (call := calls.describe(_describe, request))):
+    if not (calls.is_intercepted(Kind.HTTP) and (call := calls.describe(_describe, request))):
         return send(*args, **kwargs)
     options = {name: value for name, value in kwargs.items() if name != "request"}
     response: Any = None
@@ -46,7 +46,7 @@ def _send(send: Any, adapter: Any, args: Any, kwargs: Any) -> Any:
 
 def _describe(request: Any) -> Exchange | None:
     return exchange.describe(
-        Sent(request.method, request.url, request.headers, exchange.as_bytes(request.body))
+        OutgoingRequest(request.method, request.url, request.headers, exchange.as_bytes(request.body))
     )
 
 

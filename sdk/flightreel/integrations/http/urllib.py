@@ -9,10 +9,10 @@ from urllib.request import AbstractHTTPHandler, Request
 import wrapt
 
 from flightreel import calls
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.http import exchange
-from flightreel.integrations.http.exchange import Exchange, Sent
+from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
-from flightreel.spanformat import Kind
 
 
 class HTTPResponse(http.client.HTTPResponse):
@@ -56,7 +56,9 @@ class HTTPResponse(http.client.HTTPResponse):
 
 
 def _open(do_open: Any, _handler: Any, args: Any, kwargs: Any) -> Any:
-    if len(args) != 2 or not (calls.watching(Kind.HTTP) and (call := calls.describe(_describe, args[1]))):
+    if len(args) != 2 or not (
+        calls.is_intercepted(Kind.HTTP) and (call := calls.describe(_describe, args[1]))
+    ):
         return do_open(*args, **kwargs)
     connection_class, request = args
     response: Any = None
@@ -81,7 +83,7 @@ def _open(do_open: Any, _handler: Any, args: Any, kwargs: Any) -> Any:
 def _describe(request: Request) -> Exchange | None:
     headers = {name.lower(): value for name, value in request.header_items()}
     return exchange.describe(
-        Sent(request.get_method(), request.full_url, headers, exchange.as_bytes(request.data))
+        OutgoingRequest(request.get_method(), request.full_url, headers, exchange.as_bytes(request.data))
     )
 
 

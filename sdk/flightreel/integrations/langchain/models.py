@@ -20,11 +20,12 @@ from langchain_core.messages import (
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel
 
-from flightreel import calls, replay, values
+from flightreel import calls, values
 from flightreel.calls import chat
 from flightreel.calls.call import patched
+from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.state import this_process
 from flightreel.recording import current_step
-from flightreel.spanformat import Json, Kind
 
 # How a request travels does not change its reply.
 _TRANSPORT = frozenset(
@@ -194,12 +195,12 @@ def _json_schema(schema: type[BaseModel]) -> dict[str, Any]:
 
 
 def _describe(model: BaseChatModel, prompt: Any, options: dict[str, Any]) -> ChatCall | None:
-    return calls.describe(ChatCall, model, prompt, options) if calls.watching(Kind.MODEL) else None
+    return calls.describe(ChatCall, model, prompt, options) if calls.is_intercepted(Kind.MODEL) else None
 
 
 def _uncached(method: Any, model: BaseChatModel) -> Any:
     """A replay neither fills the application's cache nor takes a live reply from it."""
-    if replay.active and (model.cache is not None or get_llm_cache() is not None):
+    if this_process.replay and (model.cache is not None or get_llm_cache() is not None):
         return functools.partial(method.__func__, model.model_copy(update={"cache": False}))
     return method
 
@@ -236,15 +237,15 @@ def _streaming(make: Callable[..., Any]) -> Callable[..., Any]:
                 lambda request: real(request["messages"] if call.edited else input, config, **call.options()),
             )
 
-        return stream(*args, **kwargs) if calls.watching(Kind.MODEL) else method(*args, **kwargs)
+        return stream(*args, **kwargs) if calls.is_intercepted(Kind.MODEL) else method(*args, **kwargs)
 
     return wrapper
 
 
 def _note_chunk(method: Any, _manager: Any, args: Any, kwargs: Any) -> Any:
     """`invoke` streams too, when a graph's caller asks for tokens."""
-    if (step := current_step()) and (flight := calls.Flight.of(step)):
-        flight.saw_chunk()
+    if (step := current_step()) and (active := calls.ActiveCall.of(step)):
+        active.saw_chunk()
     return method(*args, **kwargs)
 
 

@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 
 from flightreel import calls, values
-from flightreel.spanformat import Json, Kind
+from flightreel.core.spanformat import Json, Kind
 
 _SEARCH_SETTINGS = ("search_type", "search_kwargs", "k")
 
@@ -55,7 +55,7 @@ def _retrieving(make: Callable[..., Any]) -> Callable[..., Any]:
             call = calls.describe(RetrieverCall, retriever, {"query": input, **options})
             return make(call, retrieve) if call else method(*args, **kwargs)
 
-        return invoke(*args, **kwargs) if calls.watching(Kind.TOOL) else method(*args, **kwargs)
+        return invoke(*args, **kwargs) if calls.is_intercepted(Kind.TOOL) else method(*args, **kwargs)
 
     return wrapper
 

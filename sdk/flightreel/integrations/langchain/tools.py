@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from flightreel import calls, values
 from flightreel.calls.call import CALL_ID, patched
+from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations import langgraph
-from flightreel.recording import Step, current_step
-from flightreel.spanformat import Json, Kind
+from flightreel.recording import LiveStep, current_step
 
 _COMMAND = "langgraph.types:Command"
 _RETRIEVER_TOOLS = "langchain_core.tools.retriever"
@@ -84,7 +84,7 @@ class ToolCall(calls.Call):
             else None
         )
 
-    def end_by_signal(self, error: BaseException, step: Step) -> bool:
+    def end_by_signal(self, error: BaseException, step: LiveStep) -> bool:
         errors = sys.modules.get("langgraph.errors")
         if errors is None or not isinstance(error, errors.GraphBubbleUp):
             return False
@@ -205,7 +205,7 @@ def _running(make: Callable[..., Any]) -> Callable[..., Any]:
                 return method(*args, **kwargs)
             return make(call, lambda request: method(call.tool_input(request), *rest, **options))
 
-        return run(*args, **kwargs) if calls.watching(Kind.TOOL) else method(*args, **kwargs)
+        return run(*args, **kwargs) if calls.is_intercepted(Kind.TOOL) else method(*args, **kwargs)
 
     return wrapper
 

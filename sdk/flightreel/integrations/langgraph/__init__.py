@@ -4,6 +4,6 @@ INTEGRATION = "langgraph"
 
 
 def install() -> None:
-    from flightreel.integrations.langgraph import seams
+    from flightreel.integrations.langgraph import hooks
 
-    seams.install()
+    hooks.install()

@@ -10,10 +10,11 @@ from langgraph.channels import BaseChannel
 from langgraph.pregel._io import map_output_values
 from pydantic import ValidationError
 
-from flightreel import replay, values
+from flightreel import values
+from flightreel.core.spanformat import Json
+from flightreel.debugging.state import this_process
 from flightreel.integrations.langgraph import channels, structure
 from flightreel.integrations.langgraph.task import TaskRun, call_signature
-from flightreel.spanformat import Json
 from flightreel.values import InvalidValue, annotations
 from flightreel.values.diff import same
 
@@ -68,7 +69,7 @@ def changed_fields(edit: Json, before: Json) -> dict[str, Json]:
     if given is None:
         raise InvalidValue("", "should be an object")
     changed = {key: item for key, item in given.items() if key not in old or not same(old[key], item)}
-    if not replay.active:
+    if not this_process.replay:
         _keep_live_values(changed)
     return changed
 
@@ -115,7 +116,7 @@ def declared_fields(annotation: Any) -> dict[str, Any]:
 def payload_edit(edit: Json, before: Json, live: Any, annotation: Any) -> Any:
     """The input of a graph, of an entrypoint or of a node that a Send started."""
     if fields(edit) is None or fields(before) is None:
-        if not replay.active:
+        if not this_process.replay:
             _keep_live_values(edit)
         return values.decode_as(edit, annotation, recorded=before)
     changed = changed_fields(edit, before)
@@ -213,7 +214,7 @@ def output_edit(run: TaskRun, edit: Json, output: Any = None) -> Any:
     """What a node returns instead. Its state keys are updates: they still pass their reducers."""
     graph, given = run.invocation.graph, fields(edit)
     if run.is_call or given is None or "$type" in edit or not hasattr(graph, "builder"):
-        if not replay.active:
+        if not this_process.replay:
             _keep_live_values(edit)
         return values.decode(edit)
     kept = output if isinstance(output, dict) else {}

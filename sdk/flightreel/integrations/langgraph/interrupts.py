@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel._algo import LazyAtomicCounter
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.errors import ReplayStopped
+from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.integrations.langgraph import edits, names, snapshot
 from flightreel.integrations.langgraph.invocation import asked
-from flightreel.integrations.langgraph.supervision import Supervisor
+from flightreel.integrations.langgraph.pausable_node import PausableNode
 from flightreel.integrations.langgraph.task import NOTHING, TaskRun
-from flightreel.models import Step, StepDetail
-from flightreel.protocol import Caveat, Decision, Question, When
-from flightreel.recording import Step as LiveStep
+from flightreel.recording import LiveStep
 from flightreel.replay import ids
-from flightreel.replay.errors import ReplayStopped
-from flightreel.spanformat import Json, Kind, Status
+from flightreel.schema.replays import Caveat, Decision, Question, When
+from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import same
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Interrupts:
 
     async def answer(
         self,
-        supervisor: Supervisor,
+        supervisor: PausableNode,
         step: LiveStep,
         pause: GraphInterrupt,
         paused: Step | None,
@@ -85,7 +86,7 @@ class Interrupts:
 
     async def static(
         self,
-        supervisor: Supervisor,
+        supervisor: PausableNode,
         when: When,
         value: Any,
         step: LiveStep,
@@ -165,7 +166,7 @@ class Interrupts:
         )
 
     async def _ask(
-        self, supervisor: Supervisor, question: Question, decide: Callable[[Decision], None]
+        self, supervisor: PausableNode, question: Question, decide: Callable[[Decision], None]
     ) -> None:
         def ask(problem: Exception | None) -> Decision:
             decision = self._session.ask(question.again(problem), supervisor.run.invocation.step)

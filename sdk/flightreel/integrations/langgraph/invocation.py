@@ -10,13 +10,14 @@ from weakref import WeakKeyDictionary
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError, ParentCommand
 from langgraph.types import Command
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.langgraph import INTEGRATION, names, structure, users
 from flightreel.integrations.langgraph.channels import Layout
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.writes import plain_writes, portable, task_key
-from flightreel.recording import Step, current_step, start_step
-from flightreel.spanformat import Kind
+from flightreel.recording import LiveStep, current_step, start_step
 
 if TYPE_CHECKING:
     from flightreel.integrations.langgraph.restore import Restoration
@@ -50,7 +51,7 @@ def _facts_of(graph: structure.Graph) -> Facts:
 
 
 class Invocation:
-    step: Step
+    step: LiveStep
 
     def __init__(self, graph: structure.Graph, loop: Any) -> None:
         self.graph = graph
@@ -64,7 +65,7 @@ class Invocation:
         self.resumed = False
         self.restoration: Restoration | None = None
         """Set in a replay."""
-        self.steps_by_path: dict[Any, Step] = {}
+        self.steps_by_path: dict[Any, LiveStep] = {}
         """The nodes of this superstep, as parents for the `@task` calls that they make."""
         self.node_counter = itertools.count()
         self.shared: dict[str, Any] = {}

@@ -11,7 +11,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore
 
-from flightreel import calls, replay, setup
+from flightreel import calls
+from flightreel.debugging.state import this_process
 from flightreel.integrations.langgraph.subclasses import wrap_methods
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _SAVER_UPKEEP = ("delete_for_runs", "copy_thread", "prune")
 
 
 def install() -> None:
-    if setup.is_replay_process():
+    if this_process.for_replay:
         isolate()
 
 
@@ -95,7 +96,7 @@ def private_defaults(session: Session, graph: Any, defaults: tuple[Any, ...]) ->
 
 
 def _guarded(owner: Any) -> bool:
-    return replay.guarded() and not isinstance(owner, PrivateSaver)
+    return this_process.guarded() and not isinstance(owner, PrivateSaver)
 
 
 def _like(original: Any, instead: Any) -> Any:
@@ -105,14 +106,14 @@ def _like(original: Any, instead: Any) -> Any:
         if not _guarded(owner):
             return original(owner, *args, **kwargs)
         result = instead(owner, *args, **kwargs)
-        with calls.aside():
+        with calls.unrecorded():
             return original(owner, *args, **kwargs) if result is NotImplemented else result
 
     async def amethod(owner: Any, *args: Any, **kwargs: Any) -> Any:
         if not _guarded(owner):
             return await original(owner, *args, **kwargs)
         result = instead(owner, *args, **kwargs)
-        with calls.aside():
+        with calls.unrecorded():
             return await original(owner, *args, **kwargs) if result is NotImplemented else result
 
     return amethod if inspect.iscoroutinefunction(original) else method
@@ -124,9 +125,9 @@ def _skipped(name: str, original: Any) -> Any:
 
 def _redirected(name: str, original: Any) -> Any:
     def write(saver: Any, *args: Any, **kwargs: Any) -> Any:
-        if replay.active is None:
+        if this_process.replay is None:
             return args[0] if name.endswith("put") else None
-        private = private_saver(replay.active, saver)
+        private = private_saver(this_process.replay, saver)
         if name.endswith("put") and len(args) == 4:
             # The private saver has none of the channels that did not change.
             args = (*args[:3], args[1]["channel_versions"])
@@ -137,9 +138,9 @@ def _redirected(name: str, original: Any) -> Any:
 
 def _private_first(name: str, original: Any) -> Any:
     def read(saver: Any, config: Any) -> Any:
-        from flightreel.protocol import Caveat
+        from flightreel.schema.replays import Caveat
 
-        if session := replay.active:
+        if session := this_process.replay:
             if found := private_saver(session, saver).get_tuple(config):
                 return found
             thread = config["configurable"].get("thread_id")

@@ -5,16 +5,17 @@ from typing import Any
 
 from langgraph.types import Command
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.integrations.langgraph import names, snapshot, structure
-from flightreel.models import Step, StepDetail
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Json, Kind, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import same
 from flightreel.values.stable import stable
 
 
-def changed_in_place(recording: Recording, node: Step, graph: structure.Graph) -> set[str]:
+def changed_in_place(recording: RecordedRun, node: Step, graph: structure.Graph) -> set[str]:
     """The keys whose values after the node's superstep are not what its writes account for."""
     parent = recording.path(node)[-2]
     nodes = [step for step in recording.children(parent) if step.kind is Kind.NODE]

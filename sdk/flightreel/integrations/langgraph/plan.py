@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.langgraph import INTEGRATION, edits, mutation, names, snapshot, structure
 from flightreel.integrations.langgraph.snapshot import Snapshot
 from flightreel.integrations.langgraph.visits import History
-from flightreel.models import Step, StepDetail
-from flightreel.protocol import Caveat
-from flightreel.replay.errors import Refused, RefusedValue
 from flightreel.replay.session import Session
-from flightreel.spanformat import Json, Kind
+from flightreel.schema.replays import Caveat
+from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import same
 from flightreel.values.reading import listed
 from flightreel.values.stable import stable

@@ -13,11 +13,19 @@ from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
 
 from flightreel import values
-from flightreel.integrations.langgraph import edits, isolation, mock, names, schemas, snapshot, structure
+from flightreel.integrations.langgraph import (
+    edits,
+    isolation,
+    mock_start,
+    names,
+    schemas,
+    snapshot,
+    structure,
+)
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.plan import Plan
-from flightreel.models import GraphInfo, Shape
 from flightreel.replay.session import Session
+from flightreel.schema.runs import GraphInfo, Shape
 
 
 def adapt(candidate: object) -> Replayable | None:
@@ -55,9 +63,9 @@ class Replayable:
         if session.recording:
             plan.check(graph)
         elif session.mock_path:
-            mock.check(plan, graph)
+            mock_start.check(plan, graph)
         else:
-            given = mock.whole_input(plan, graph)
+            given = mock_start.whole_input(plan, graph)
         traits = entry.get(names.TRAITS, ())
         # A server may have supplied these, where the graph's own code does not.
         if "checkpointer" in traits or graph.checkpointer:

@@ -9,7 +9,8 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
 from flightreel import values
-from flightreel.integrations.langgraph import INTEGRATION, edits, mock, names, snapshot
+from flightreel.core.spanformat import Json, Kind, Origin
+from flightreel.integrations.langgraph import INTEGRATION, edits, mock_start, names, snapshot
 from flightreel.integrations.langgraph.interrupts import Interrupts
 from flightreel.integrations.langgraph.invocation import Invocation
 from flightreel.integrations.langgraph.plan import Plan
@@ -17,12 +18,10 @@ from flightreel.integrations.langgraph.snapshot import Snapshot
 from flightreel.integrations.langgraph.task import TaskRun
 from flightreel.integrations.langgraph.visits import Visit, Visits
 from flightreel.integrations.langgraph.writes import task_key
-from flightreel.models import Step
-from flightreel.protocol import Caveat
-from flightreel.recording import Encoded
-from flightreel.recording import Step as LiveStep
+from flightreel.recording import Encoded, LiveStep
 from flightreel.replay.session import Session
-from flightreel.spanformat import Json, Kind, Origin
+from flightreel.schema.replays import Caveat
+from flightreel.schema.runs import Step
 from flightreel.values.diff import same
 
 _RESTORATION = f"{INTEGRATION}.restoration"
@@ -119,10 +118,10 @@ class Restoration:
         return toward is not None and toward.name in self.invocation.graph.nodes
 
     def _start_mock(self) -> None:
-        self.mock_path = mock.path_for(self)
+        self.mock_path = mock_start.path_for(self)
         self.is_chosen = self.is_root and not self.mock_path
         if self.mock_path:
-            self._restore(mock.snapshot(self.plan, self.invocation.graph, self.mock_path))
+            self._restore(mock_start.snapshot(self.plan, self.invocation.graph, self.mock_path))
 
     def _start_recorded(self, recorded: Step) -> Any:
         """Returns what the step shows as its input."""

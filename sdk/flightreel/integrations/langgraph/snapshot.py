@@ -8,13 +8,14 @@ from typing import Any
 
 from langgraph.channels import BaseChannel
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.errors import Refused
+from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.integrations.langgraph import channels, edits, names, structure
 from flightreel.integrations.langgraph.writes import SEND_KEY
-from flightreel.models import Step, StepDetail
-from flightreel.replay.errors import Refused
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Json, Kind, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Step, StepDetail
 
 
 @dataclass
@@ -75,7 +76,7 @@ def of_graph(graph: structure.Graph, recorded: StepDetail) -> Snapshot:
     return snapshot
 
 
-def before(graph: structure.Graph, recording: Recording, recorded: StepDetail, node: Step) -> Snapshot:
+def before(graph: structure.Graph, recording: RecordedRun, recorded: StepDetail, node: Step) -> Snapshot:
     """The latest snapshot from which `node` is reached. It is its own, unless a TracePolicy withheld that."""
     nodes = [child for child in recording.children(recorded) if child.kind is Kind.NODE]
     _check_complete(recorded, nodes)

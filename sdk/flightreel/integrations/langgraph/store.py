@@ -20,10 +20,11 @@ from langgraph.store.base import (
 )
 from langgraph.store.memory import InMemoryStore
 
-from flightreel import calls, replay, values
+from flightreel import calls, values
+from flightreel.core.spanformat import Json, Kind, Origin
+from flightreel.debugging.state import this_process
 from flightreel.integrations.langgraph.subclasses import wrap_methods
 from flightreel.recording import current_step, start_step
-from flightreel.spanformat import Json, Kind, Origin
 
 _METHODS = ("get", "search", "list_namespaces", "put", "delete", "batch")
 _NAMES = {GetOp: "store.get", SearchOp: "store.search", ListNamespacesOp: "store.list_namespaces"}
@@ -74,14 +75,14 @@ class Read(calls.Call):
 
     def current(self, result: Any) -> Any:
         """The result with this replay's own writes applied."""
-        return _overlay().amend(self.op, result) if replay.active else result
+        return _overlay().amend(self.op, result) if this_process.replay else result
 
 
 def _overlay() -> Any:
     from flightreel.integrations.langgraph.overlay import Overlay
 
-    assert replay.active
-    return replay.active.local.setdefault("langgraph.store", Overlay())
+    assert this_process.replay
+    return this_process.replay.local.setdefault("langgraph.store", Overlay())
 
 
 class _Probe:
@@ -112,14 +113,14 @@ def _concerns_us(store: BaseStore) -> bool:
     if current_step():
         return True
     # Outside a step, a store in memory is being filled for this process alone.
-    return replay.guarded() and not isinstance(store, InMemoryStore)
+    return this_process.guarded() and not isinstance(store, InMemoryStore)
 
 
 @contextmanager
 def _for_real() -> Iterator[None]:
     token = _inside.set(True)
     try:
-        with calls.aside():
+        with calls.unrecorded():
             yield
     finally:
         _inside.reset(token)
@@ -130,7 +131,7 @@ def _writing(op: PutOp) -> Iterator[None]:
     if current_step() is None:
         yield
         return
-    session = replay.active
+    session = this_process.replay
     step = start_step(
         Kind.OTHER,
         "store.delete" if op.value is None else "store.put",
@@ -149,7 +150,7 @@ def _writing(op: PutOp) -> Iterator[None]:
 
 def _quiet(op: Any) -> Any:
     """A read that refreshes an item's time to live is a write."""
-    return op._replace(refresh_ttl=False) if replay.guarded() and hasattr(op, "refresh_ttl") else op
+    return op._replace(refresh_ttl=False) if this_process.guarded() and hasattr(op, "refresh_ttl") else op
 
 
 def _real_read(read: Read, batch: Callable[[Any], Any], asked: Callable[..., Any] | None) -> Any:
@@ -162,7 +163,7 @@ def _real_read(read: Read, batch: Callable[[Any], Any], asked: Callable[..., Any
 def _perform(store: BaseStore, op: Any, asked: Callable[..., Any] | None) -> Any:
     if isinstance(op, PutOp):
         with _writing(op), _for_real():
-            return None if replay.guarded() or asked is None else asked()
+            return None if this_process.guarded() or asked is None else asked()
     read = Read(op)
 
     def invoke(_: Any) -> Any:
@@ -176,7 +177,7 @@ def _perform(store: BaseStore, op: Any, asked: Callable[..., Any] | None) -> Any
 async def _aperform(store: BaseStore, op: Any, asked: Callable[..., Any] | None) -> Any:
     if isinstance(op, PutOp):
         with _writing(op), _for_real():
-            return None if replay.guarded() or asked is None else await asked()
+            return None if this_process.guarded() or asked is None else await asked()
     read = Read(op)
 
     async def invoke(_: Any) -> Any:
@@ -197,9 +198,9 @@ def _record_batch(store: BaseStore, ops: list[Any], results: Any) -> None:
         if isinstance(op, PutOp):
             _perform(store, op, None)
         elif type(op) in _NAMES:
-            flight = calls.Flight(Read(op), current_step())  # type: ignore[arg-type]
-            flight.take_off()
-            flight.land(result)
+            active = calls.ActiveCall(Read(op), current_step())  # type: ignore[arg-type]
+            active.start()
+            active.finish(result)
 
 
 def _sync(name: str, original: Any) -> Any:
@@ -213,7 +214,7 @@ def _sync(name: str, original: Any) -> Any:
         if not _concerns_us(store):
             return original(store, ops, *args, **kwargs)
         ops = list(ops)
-        if replay.guarded():
+        if this_process.guarded():
             done = {index: _perform(store, ops[index], None) for index in _reads_first(ops)}
             return [done[index] for index in range(len(ops))]
         with _for_real():
@@ -236,7 +237,7 @@ def _async(name: str, original: Any) -> Any:
         if not _concerns_us(store) or asyncio.current_task() is getattr(store, "_task", False):
             return await original(store, ops, *args, **kwargs)
         ops = list(ops)
-        if replay.guarded():
+        if this_process.guarded():
             done = {index: await _aperform(store, ops[index], None) for index in _reads_first(ops)}
             return [done[index] for index in range(len(ops))]
         with _for_real():

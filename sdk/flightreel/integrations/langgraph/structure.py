@@ -14,9 +14,9 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._write import ChannelWrite
 
 from flightreel import values
-from flightreel.fingerprint import code_hash
-from flightreel.graph_tool import GraphTool
+from flightreel.integrations.graph_tool import GraphTool
 from flightreel.integrations.langgraph.names import END, START, UNNAMED
+from flightreel.values.fingerprint import code_hash
 
 Graph = Pregel[Any, Any, Any, Any]
 Edge = tuple[str, str, bool]
@@ -158,7 +158,7 @@ def _channel_edges(graph: Graph) -> Iterator[Edge]:
 
 
 def shape(graph: Graph, extra: Callable[[Graph, str], dict[str, Any]] | None = None) -> dict[str, Any]:
-    """The JSON of `flightreel.models.Shape`. `extra` adds fields to each node."""
+    """The JSON of `flightreel.schema.runs.Shape`. `extra` adds fields to each node."""
 
     def describe(name: str, node: Any) -> dict[str, Any]:
         described = {"name": name, "code": node_code(graph, name), **(extra(graph, name) if extra else {})}

@@ -11,13 +11,13 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
-from flightreel import faults, spanformat
+from flightreel.core import faults, spanformat
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.langgraph import INTEGRATION, names
 from flightreel.integrations.langgraph.invocation import Invocation, asked
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.writes import CALL_KEY, plain_writes, portable, task_key
-from flightreel.recording import Step, start_step
-from flightreel.spanformat import Kind
+from flightreel.recording import LiveStep, start_step
 
 NOTHING: Any = object()
 
@@ -36,7 +36,7 @@ class TaskRun:
         self.task = task
         self.key = key = task_key(task.path)
         self.is_call = key is not None and key.startswith(CALL_KEY)
-        self.step: Step | None = None
+        self.step: LiveStep | None = None
         self.output = NOTHING
         self.sent = 0
         """How many writes the node made before it returned."""
@@ -44,7 +44,7 @@ class TaskRun:
         """Where its routers' writes begin."""
 
     @property
-    def parent(self) -> Step:
+    def parent(self) -> LiveStep:
         invocation = self.invocation
         if self.is_call:
             return invocation.steps_by_path.get(self.task.path[1], invocation.step)
@@ -69,7 +69,7 @@ class TaskRun:
         except TypeError:  # the call itself is about to fail
             return {"args": args, "kwargs": kwargs}
 
-    def start(self, attributes: Mapping[str, Any] | None = None) -> Step:
+    def start(self, attributes: Mapping[str, Any] | None = None) -> LiveStep:
         invocation, task = self.invocation, self.task
         marks: dict[str, Any] = {spanformat.INTEGRATION: INTEGRATION, **(attributes or {})}
         if self.key:
@@ -202,7 +202,7 @@ class TaskRun:
         update = {name: value for name, value in writes if name in self.invocation.layout.state_names}
         self._finish(self.step, dict(self.task.writes).get(names.RETURN, update), {names.WRITES: writes})
 
-    def _finish(self, step: Step, output: Any, exit: dict[str, Any]) -> None:
+    def _finish(self, step: LiveStep, output: Any, exit: dict[str, Any]) -> None:
         writes, state_names = self.task.writes, self.invocation.layout.state_names
         shown = self._under_policy("process_outputs", output)
         if shown is not output:

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import Field
 
-from flightreel.graph_tool import BadArguments, Caller, GraphTool
+from flightreel.integrations.graph_tool import BadArguments, Caller, GraphTool
 
 
 class LangChainTool(BaseTool):

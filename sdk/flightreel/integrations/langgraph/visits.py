@@ -7,10 +7,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import cached_property
 
+from flightreel.core.spanformat import Kind, Status
 from flightreel.integrations.langgraph.writes import CALL_KEY
-from flightreel.models import Step
-from flightreel.replay.recording import Recording
-from flightreel.spanformat import Kind, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.runs import Step
 
 Visit = list[Step]
 """One turn of a node: an attempt for each time that it paused, and then the one that ended it."""
@@ -19,7 +19,7 @@ Address = tuple[tuple[Kind, str, str | None], ...]
 
 
 class History:
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: RecordedRun) -> None:
         self.recording = recording
 
     def attempts(self, step: Step) -> Visit:

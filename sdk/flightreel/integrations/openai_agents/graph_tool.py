@@ -16,12 +16,12 @@ import agents
 from pydantic_core import to_jsonable_python
 
 from flightreel.calls.call import CALL_ID
-from flightreel.graph_tool import BadArguments, Caller, GraphPaused, GraphTool
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.agent_runs import graph_tools, seams
-from flightreel.integrations.agent_runs.run import Ask
+from flightreel.integrations.agent_runs.run import ApprovalRequest
+from flightreel.integrations.graph_tool import BadArguments, Caller, GraphPaused, GraphTool
 from flightreel.integrations.openai_agents import items
 from flightreel.recording import current_step
-from flightreel.spanformat import Kind
 
 QUESTION = "interrupt"
 _APPROVED = "approved"
@@ -54,7 +54,7 @@ class _Relay(agents.Model):
             return _reply(str(problem))
         except GraphPaused as paused:
             question = to_jsonable_python(graph_tools.question(paused), fallback=str)
-            ask = Ask(f"{context.tool_call_id}-{len(decided) + 1}", tool.name, question, "answer")
+            ask = ApprovalRequest(f"{context.tool_call_id}-{len(decided) + 1}", tool.name, question, "answer")
             if (step := current_step()) and step.kind is Kind.TOOL and step.name == tool.name:
                 step.pause(ask.shown(), attributes={CALL_ID: ask.call_id})
             return _reply(None, (ask.call_id, tool.name, json.dumps({QUESTION: question})))

@@ -6,18 +6,18 @@ from typing import Any
 import agents
 
 from flightreel.calls.call import patched
+from flightreel.core.spanformat import Json
+from flightreel.integrations.agent_runs.pausable_node import GUARDRAIL, PausableNode
 from flightreel.integrations.agent_runs.run import AgentRun
 from flightreel.integrations.agent_runs.seams import Seam
-from flightreel.integrations.agent_runs.stage import GUARDRAIL, Stage
 from flightreel.integrations.openai_agents import INTEGRATION
 from flightreel.integrations.openai_agents.runs import parsed
-from flightreel.recording import Step
-from flightreel.spanformat import Json
+from flightreel.recording import LiveStep
 
 
 async def _checking(
     guardrail: Any,
-    parent: Step,
+    parent: LiveStep,
     given: dict[str, Any],
     check: Callable[[], Awaitable[Any]],
     *,
@@ -30,7 +30,7 @@ async def _checking(
             raise ValueError(f"its input is an object with `{next(iter(given))}`")
         given.update(patched(given, edited))
 
-    stage = Stage(parent, guardrail.get_name(), GUARDRAIL, INTEGRATION)
+    stage = PausableNode(parent, guardrail.get_name(), GUARDRAIL, INTEGRATION)
     await stage.begin(lambda: given, edit)
     return await stage.around(check, lambda result: vars(getattr(result, "output", result)))
 

@@ -11,14 +11,17 @@ from weakref import WeakSet
 from agents import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
 from agents.run_internal import run_loop
 
-from flightreel import calls, faults, replay, values
-from flightreel.calls import chat, hosted
+from flightreel import calls, values
+from flightreel.calls import chat
+from flightreel.core import faults
+from flightreel.core.errors import Refused
+from flightreel.core.spanformat import Json
+from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import seams
 from flightreel.integrations.agent_runs.calls import INSTRUCTIONS, SETTINGS, ModelCall, read_answer
 from flightreel.integrations.agent_runs.run import MESSAGES, AgentRun
 from flightreel.integrations.openai_agents import items
-from flightreel.replay.errors import Refused
-from flightreel.spanformat import Json
+from flightreel.schema import hosted_tools
 
 _PARAMETERS = (
     "system_instructions",
@@ -57,8 +60,8 @@ class ResponseCall(ModelCall):
     def arguments(self) -> dict[str, Any]:
         """Those of the real call."""
         given, request = self._given, self.request
-        if replay.active and (conversation := given.get("conversation_id")):
-            replay.active.stop(
+        if this_process.replay and (conversation := given.get("conversation_id")):
+            this_process.replay.stop(
                 Refused(f"A live model call would add to the provider's conversation {conversation}.")
             )
         if request is self.asked:
@@ -123,7 +126,7 @@ def _tool(tool: Any) -> dict[str, Any]:
         return {"name": tool.name, "type": "shell", "environment": tool.environment}
     if isinstance(tool, ComputerTool | LocalShellTool | ApplyPatchTool | CustomTool):
         return {"name": tool.name}
-    return {"name": tool.name} | hosted.definition(tool.name, tool)
+    return {"name": tool.name} | hosted_tools.definition(tool.name, tool)
 
 
 def _handoff(handoff: Any) -> dict[str, Any]:

@@ -6,17 +6,18 @@ from typing import Any
 
 import agents
 
-from flightreel import calls, replay, values
+from flightreel import calls, values
+from flightreel.core.errors import Refused
+from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.graph import AgentGraph
 from flightreel.integrations.agent_runs.restore import ReplayedRun
-from flightreel.integrations.agent_runs.run import STREAMED, AgentRun, Ask
+from flightreel.integrations.agent_runs.run import STREAMED, AgentRun, ApprovalRequest
 from flightreel.integrations.openai_agents import INTEGRATION, graph_tool, runs
 from flightreel.integrations.openai_agents.models import REPLY
 from flightreel.integrations.openai_agents.outline import outline
-from flightreel.protocol import Caveat, Decision
-from flightreel.replay.errors import Refused
 from flightreel.replay.session import Session
+from flightreel.schema.replays import Caveat, Decision
 
 
 def adapt(candidate: object) -> Replayable | None:
@@ -52,7 +53,11 @@ class Replayable(AgentGraph):
         return await _run(run, agent, given, context=run.context.value, **arguments)
 
     async def resume(
-        self, run: ReplayedRun, arguments: dict[str, Any], result: Any, decided: list[tuple[Ask, Decision]]
+        self,
+        run: ReplayedRun,
+        arguments: dict[str, Any],
+        result: Any,
+        decided: list[tuple[ApprovalRequest, Decision]],
     ) -> Any:
         state = result.to_state()
         for ask, decision in decided:
@@ -65,7 +70,7 @@ class Replayable(AgentGraph):
                 graph_tool.answers[ask.call_id] = values.decode(decision.value)
         return await _run(run, self.source, state, **arguments)
 
-    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[Ask]]:
+    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[ApprovalRequest]]:
         return result.final_output, runs.asks(result)
 
 
@@ -112,19 +117,21 @@ class _Session:
 
     @classmethod
     def instead_of(cls, real: Any, history: list[Any] | None) -> _Session:
-        assert replay.active
+        assert this_process.replay
         if isinstance(real, cls):
             return real
-        known: dict[str, _Session] = replay.active.local.setdefault("agent sessions", {})
+        known: dict[str, _Session] = this_process.replay.local.setdefault("agent sessions", {})
         name = runs.session_id(real) or str(id(real))
         return known.setdefault(name, cls(name, real, history))
 
     async def _all(self) -> list[Any]:
         if self._items is None:
-            assert replay.active
+            assert this_process.replay
             detail = "The recording lacks this conversation's history."
-            replay.active.note(Caveat(kind="live_read", name=f"session {self.session_id}", detail=detail))
-            with calls.aside():
+            this_process.replay.note(
+                Caveat(kind="live_read", name=f"session {self.session_id}", detail=detail)
+            )
+            with calls.unrecorded():
                 self._items = list(await self._real.get_items())
         return self._items
 

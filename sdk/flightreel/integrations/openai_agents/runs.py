@@ -12,7 +12,8 @@ from agents import ItemHelpers, RunConfig, RunState
 from agents import run as runner
 from agents.run_internal import run_loop, session_persistence
 
-from flightreel import faults, replay, spanformat
+from flightreel.core import faults, spanformat
+from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import options
 from flightreel.integrations.agent_runs.run import (
     ANSWERS,
@@ -21,7 +22,7 @@ from flightreel.integrations.agent_runs.run import (
     PENDING,
     STREAMED,
     AgentRun,
-    Ask,
+    ApprovalRequest,
     Start,
     begin,
 )
@@ -115,11 +116,13 @@ def _resumed(state: Any) -> dict[str, Any]:
     return {PENDING: pending, ANSWERS: answers}
 
 
-def asks(result: Any) -> list[Ask]:
+def asks(result: Any) -> list[ApprovalRequest]:
     found = []
     for item in result.interruptions:
         arguments = parsed(item.arguments)
-        ask = Ask(item.call_id, item.name, arguments, source=item, nested=item.agent is not result.last_agent)
+        ask = ApprovalRequest(
+            item.call_id, item.name, arguments, source=item, nested=item.agent is not result.last_agent
+        )
         if graph_tool.is_relay(item.agent):
             ask.wants, ask.arguments = "answer", arguments[graph_tool.QUESTION]
         found.append(ask)
@@ -137,7 +140,7 @@ def _begin(
     agent: Any, given: Any, kwargs: dict[str, Any], *, streamed: bool
 ) -> tuple[AgentRun | None, Any, Any, dict[str, Any]]:
     run = None if graph_tool.is_relay(agent) else begin(lambda: _start(agent, given, kwargs, streamed))
-    if run and replay.active:
+    if run and this_process.replay:
         from flightreel.integrations.openai_agents.replay import restored
 
         return run, *restored(run, given, kwargs)

@@ -13,6 +13,7 @@ from agents import tool as sdk
 from agents.run_internal import tool_actions, tool_execution, turn_resolution
 
 from flightreel import calls, values
+from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.calls import ToolCall
 from flightreel.integrations.agent_runs.run import AgentRun
@@ -20,7 +21,6 @@ from flightreel.integrations.agent_runs.seams import Seam
 from flightreel.integrations.openai_agents.outline import function_of, outline
 from flightreel.integrations.openai_agents.runs import parsed
 from flightreel.recording import current_step
-from flightreel.spanformat import Json
 
 _HANDLED = "handled"
 _Result = sdk._FunctionToolInvocationResult
@@ -129,16 +129,16 @@ async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments:
 
 async def _handle_error(original: Any, *, function_tool: Any, context: Any, error: BaseException) -> Any:
     step = current_step()
-    flight = step and calls.Flight.of(step)
+    active = step and calls.ActiveCall.of(step)
     trace = error.__traceback__
     message = await original(function_tool=function_tool, context=context, error=error)
     if (
-        flight
-        and isinstance(flight.call, FunctionCall)
+        active
+        and isinstance(active.call, FunctionCall)
         and message is not None
         and isinstance(error, Exception)
     ):
-        flight.call.handled = error.with_traceback(trace)  # the SDK takes it off
+        active.call.handled = error.with_traceback(trace)  # the SDK takes it off
     return message
 
 

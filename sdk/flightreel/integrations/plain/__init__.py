@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.plain import tools, wrappers
 from flightreel.integrations.plain.function import Function
-from flightreel.spanformat import Kind
 
 Decorated = TypeVar("Decorated")
 

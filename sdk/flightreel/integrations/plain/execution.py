@@ -5,14 +5,15 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from flightreel import faults, spanformat, values
-from flightreel.fingerprint import code_hash
+from flightreel import values
+from flightreel.core import faults, spanformat
+from flightreel.core.spanformat import Kind
+from flightreel.debugging.drive import Waits
 from flightreel.integrations.plain import shape
 from flightreel.integrations.plain.function import INTEGRATION, Arguments, Function
-from flightreel.recording import Step, start_step
-from flightreel.spanformat import Kind
+from flightreel.recording import LiveStep, start_step
+from flightreel.values.fingerprint import code_hash
 from flightreel.values.markers import CUT, TYPE
-from flightreel.waits import Waits
 
 SELF = "self"  # on entry and exit: a method's instance
 CLASS = "class"  # on entry: the class of that instance
@@ -36,7 +37,7 @@ def state_of(instance: object) -> Any:
     return instance if values.record_fields(instance) else getattr(instance, "__dict__", {})
 
 
-def end_by_signal(error: BaseException, step: Step) -> bool:
+def end_by_signal(error: BaseException, step: LiveStep) -> bool:
     """Ends the step if `error` is LangGraph's control flow on its way to an enclosing graph."""
     errors = sys.modules.get("langgraph.errors")
     if errors is None or not isinstance(error, errors.GraphBubbleUp):
@@ -53,10 +54,10 @@ def end_by_signal(error: BaseException, step: Step) -> bool:
 class Execution:
     watched = False
     """Whether `before` and `after` must be called. If so, `before` starts the step."""
-    step: Step
+    step: LiveStep
 
     def __init__(
-        self, function: Function, args: tuple[Any, ...], kwargs: Arguments, parent: Step | None
+        self, function: Function, args: tuple[Any, ...], kwargs: Arguments, parent: LiveStep | None
     ) -> None:
         self.function = function
         self.body: Callable[..., Any] = function.fn

@@ -10,7 +10,7 @@ from typing import Any, NotRequired, TypedDict, get_args
 from weakref import WeakSet
 
 from flightreel import values
-from flightreel.spanformat import Json, Kind
+from flightreel.core.spanformat import Json, Kind
 from flightreel.values.annotations import hints
 from flightreel.values.names import find_class
 

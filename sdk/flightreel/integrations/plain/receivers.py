@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from flightreel import values
+from flightreel.core.errors import Refused
 from flightreel.integrations.plain.execution import CLASS, SELF, state_of
 from flightreel.integrations.plain.function import Function
-from flightreel.integrations.plain.merging import merged
-from flightreel.models import StepDetail
-from flightreel.protocol import Caveat
-from flightreel.replay.errors import Refused
 from flightreel.replay.session import Session
+from flightreel.schema.replays import Caveat
+from flightreel.schema.runs import StepDetail
 from flightreel.values.diff import diff
+from flightreel.values.merge import merged
 from flightreel.values.names import find_class
 
 

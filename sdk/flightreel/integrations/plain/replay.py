@@ -4,20 +4,21 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.drive import drive
 from flightreel.integrations.plain import shape
 from flightreel.integrations.plain.execution import SELF
 from flightreel.integrations.plain.function import INTEGRATION, Arguments, Function, alive
-from flightreel.integrations.plain.merging import ABSENT, merged
 from flightreel.integrations.plain.receivers import receiver
-from flightreel.integrations.plain.replayed import ADVICE, DIRECT, Replayed
-from flightreel.models import GraphInfo, Shape, StepDetail
-from flightreel.protocol import Caveat
-from flightreel.replay.errors import Refused, RefusedValue
+from flightreel.integrations.plain.replayed_node import ADVICE, DIRECT, ReplayedNode
 from flightreel.replay.session import Session
-from flightreel.spanformat import Json, Kind
+from flightreel.schema.replays import Caveat
+from flightreel.schema.runs import GraphInfo, Shape, StepDetail
+from flightreel.values.merge import ABSENT, merged
 from flightreel.values.reading import listed
-from flightreel.waits import wait
 
 
 def adapt(candidate: object) -> "PlainGraph | None":
@@ -185,10 +186,10 @@ class _Start:
     def call_directly(self, node: Function, arguments: Arguments) -> Any:
         """Runs the node under a step for its graph, whose own function does not run."""
         self.session.local[DIRECT] = node
-        root = Replayed(self.graph.function, (), {}, None, self.session)
+        root = ReplayedNode(self.graph.function, (), {}, None, self.session)
         if self.path and isinstance(captured := self.path[0].state.input, dict):
             root.arguments = {name: values.Encoded(json) for name, json in captured.items()}
-        wait(root.before())
+        drive(root.before())
         try:
             with root.step:
                 result = self.call(node, arguments)

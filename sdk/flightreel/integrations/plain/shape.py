@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 
 import orjson
 
-from flightreel import spanformat, values
-from flightreel.fingerprint import code_hash
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Kind
 from flightreel.integrations.plain.function import Function, alive
-from flightreel.spanformat import Kind
+from flightreel.values.fingerprint import code_hash
 
 _START, _END = "__start__", "__end__"
 _attributes: WeakKeyDictionary[Function, dict[str, str]] = WeakKeyDictionary()

@@ -8,13 +8,14 @@ from itertools import pairwise
 
 import orjson
 
-from flightreel import spanformat, values
+from flightreel import values
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.plain.execution import CODE
 from flightreel.integrations.plain.function import INTEGRATION, Function
-from flightreel.models import StepDetail
-from flightreel.recording import Step as LiveStep
+from flightreel.recording import LiveStep
 from flightreel.replay.session import Session
-from flightreel.spanformat import Json, Kind
+from flightreel.schema.runs import StepDetail
 from flightreel.values.diff import Change, diff
 from flightreel.values.stable import stable, volatile
 

@@ -6,12 +6,12 @@ from types import MethodType
 from typing import Any
 
 from flightreel import calls, values
+from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.plain.execution import end_by_signal
 from flightreel.integrations.plain.function import Arguments, Function
-from flightreel.integrations.plain.merging import ABSENT, merged
 from flightreel.integrations.plain.wrappers import adopt, forwarding
-from flightreel.recording import Step, current_step
-from flightreel.spanformat import Json, Kind
+from flightreel.recording import LiveStep, current_step
+from flightreel.values.merge import ABSENT, merged
 
 _FRAMEWORKS = ("langchain_core", "agents", "pydantic_ai")
 
@@ -44,7 +44,7 @@ class FunctionCall(calls.Call):
     def from_answer(self, answer: Json) -> Any:
         return values.decode_as(answer, self._function.output_type)
 
-    def end_by_signal(self, error: BaseException, step: Step) -> bool:
+    def end_by_signal(self, error: BaseException, step: LiveStep) -> bool:
         return end_by_signal(error, step)
 
 
@@ -58,25 +58,25 @@ def wrap(fn: Any, name: str | None, read_only: bool) -> Any:
     function = Function(fn, Kind.TOOL, name)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if not calls.watching(Kind.TOOL):
+        if not calls.is_intercepted(Kind.TOOL):
             return fn(*args, **kwargs)
         call = FunctionCall(function, args, kwargs, read_only)
         return calls.run(call, call.invoke)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        if not calls.watching(Kind.TOOL):
+        if not calls.is_intercepted(Kind.TOOL):
             return await fn(*args, **kwargs)
         call = FunctionCall(function, args, kwargs, read_only)
         return await calls.arun(call, call.invoke)
 
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        if not calls.watching(Kind.TOOL):
+        if not calls.is_intercepted(Kind.TOOL):
             return (yield from fn(*args, **kwargs))
         call = FunctionCall(function, args, kwargs, read_only)
         return (yield from calls.stream(call, call.invoke))
 
     def open_stream(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        if not calls.watching(Kind.TOOL):
+        if not calls.is_intercepted(Kind.TOOL):
             return fn(*args, **kwargs)  # type: ignore[no-any-return]
         call = FunctionCall(function, args, kwargs, read_only)
         return calls.astream(call, call.invoke)

@@ -6,13 +6,14 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import nullcontext
 from typing import Any
 
-from flightreel import faults, replay, stops
+from flightreel.core import faults
+from flightreel.core.spanformat import Kind
+from flightreel.debugging.drive import adrive, drive
+from flightreel.debugging.state import this_process
 from flightreel.integrations.plain.execution import Execution
 from flightreel.integrations.plain.function import INTEGRATION, Arguments, Function
 from flightreel.integrations.plain.progress import progress
 from flightreel.recording import current_step, enabled
-from flightreel.spanformat import Kind
-from flightreel.waits import await_, wait
 
 
 def wrap(function: Function) -> Callable[..., Any]:
@@ -31,7 +32,7 @@ def adopt(function: Function, wrapper: Any) -> Callable[..., Any]:
 
 def _begin(function: Function, args: tuple[Any, ...], kwargs: Arguments) -> Execution | None:
     if function.kind is Kind.GRAPH:
-        replay.before_graph()
+        this_process.before_graph()
     if not enabled():
         return None
     parent = current_step()
@@ -44,14 +45,14 @@ def _begin(function: Function, args: tuple[Any, ...], kwargs: Arguments) -> Exec
             return None
         if parent.kind is Kind.NODE and parent.name == function.name and INTEGRATION not in parent.local:
             return None  # a framework runs it as a node of its own, and has recorded that
-    if session := replay.active:
-        from flightreel.integrations.plain.replayed import Replayed
+    if session := this_process.replay:
+        from flightreel.integrations.plain.replayed_node import ReplayedNode
 
-        return Replayed(function, args, kwargs, parent, session)
-    if stops.watcher and parent:
-        from flightreel.integrations.plain.watched import Watched
+        return ReplayedNode(function, args, kwargs, parent, session)
+    if this_process.debugger and parent:
+        from flightreel.integrations.plain.pausable_node import PausableNode
 
-        return Watched(function, args, kwargs, parent)
+        return PausableNode(function, args, kwargs, parent)
     execution = Execution(function, args, kwargs, parent)
     execution.start()
     return execution
@@ -71,12 +72,12 @@ def _plain(function: Function) -> Callable[..., Any]:
         if run is None:
             return _resumable(function, function.fn)(*args, **kwargs)
         if run.watched:
-            wait(run.before())
+            drive(run.before())
         try:
             with run.step:
                 result = _resumable(function, run.body)(*run.args, **run.kwargs)
             if run.watched:
-                result = wait(run.after(result))
+                result = drive(run.after(result))
         except BaseException as error:
             run.fail(error)
             raise
@@ -92,12 +93,12 @@ def _coroutine(function: Function) -> Callable[..., Any]:
         if run is None:
             return await _resumable(function, function.fn)(*args, **kwargs)
         if run.watched:
-            await await_(run.before())
+            await adrive(run.before())
         try:
             with run.step:
                 result = await _resumable(function, run.body)(*run.args, **run.kwargs)
             if run.watched:
-                result = await await_(run.after(result))
+                result = await adrive(run.after(result))
         except BaseException as error:
             run.fail(error)
             raise
@@ -115,13 +116,13 @@ def _generator(function: Function) -> Callable[..., Any]:
         if run is None:
             return (yield from function.fn(*args, **kwargs))
         if run.watched:
-            wait(run.before())
+            drive(run.before())
         try:
             source = run.body(*run.args, **run.kwargs)
             if run.stops_after():
                 with run.step:
                     items = list(source)
-                source = (item for item in wait(run.after(items)))
+                source = (item for item in drive(run.after(items)))
             advance, sent = source.send, None
             while True:
                 try:
@@ -154,14 +155,14 @@ def forwarding(open_stream: Callable[..., Any], function: Function | None = None
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         run = _begin(function, args, kwargs) if function else None
         if run and run.watched:
-            await await_(run.before())
+            await adrive(run.before())
         inside: Any = run.step if run else nullcontext()
         try:
             source = _Unmanaged(run.body(*run.args, **run.kwargs) if run else open_stream(*args, **kwargs))
             if run and run.stops_after():
                 with inside:
                     items = [item async for item in source.generator]
-                source = _Unmanaged(_each(await await_(run.after(items))))
+                source = _Unmanaged(_each(await adrive(run.after(items))))
             advance: Callable[[Any], Any] = source.asend
             sent = None
             while True:

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic_ai import ApprovalRequired, FunctionToolset, ModelRetry, Tool
 
-from flightreel.graph_tool import BadArguments, Caller, GraphPaused, GraphTool
 from flightreel.integrations.agent_runs import graph_tools, seams
+from flightreel.integrations.graph_tool import BadArguments, Caller, GraphPaused, GraphTool
 
 QUESTION, ANSWER = "interrupt", "answer"  # in a call's metadata
 

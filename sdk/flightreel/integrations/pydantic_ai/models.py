@@ -13,8 +13,10 @@ from pydantic_ai import _agent_graph
 from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import CompletedStreamedResponse, StreamedResponse
 
-from flightreel import calls, faults, spanformat, values
-from flightreel.calls import chat, hosted
+from flightreel import calls, values
+from flightreel.calls import chat
+from flightreel.core import faults, spanformat
+from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs.calls import (
     INSTRUCTIONS,
     SETTINGS,
@@ -26,7 +28,7 @@ from flightreel.integrations.agent_runs.run import HISTORY, MESSAGES, STREAMED, 
 from flightreel.integrations.agent_runs.seams import Seam
 from flightreel.integrations.pydantic_ai import messages
 from flightreel.recording import current_step
-from flightreel.spanformat import Json
+from flightreel.schema import hosted_tools
 
 _TRANSPORT = frozenset({"extra_headers", "timeout"})
 
@@ -36,7 +38,7 @@ class RequestCall(ModelCall):
 
     def __init__(self, run: AgentRun, model: Any, context: Any) -> None:
         self._context, self._parameters = context, context.model_request_parameters
-        self.flight: calls.Flight | None = None
+        self.active: calls.ActiveCall | None = None
         self._began = time.perf_counter()
         parameters, settings = self._parameters, context.model_settings or {}
         request = {
@@ -45,7 +47,7 @@ class RequestCall(ModelCall):
             "tools": [
                 *map(_tool, (*parameters.function_tools, *parameters.output_tools)),
                 *(
-                    {"name": tool.kind} | hosted.definition(tool.kind, tool)
+                    {"name": tool.kind} | hosted_tools.definition(tool.kind, tool)
                     for tool in parameters.native_tools
                 ),
             ],
@@ -103,9 +105,9 @@ class RequestCall(ModelCall):
             facts[spanformat.FIRST_CHUNK_MS] = round(waited * 1000, 3)
         return facts
 
-    def follow(self, result: Any, flight: calls.Flight) -> bool:
-        self.flight = flight if isinstance(result, StreamedResponse) else None
-        return self.flight is not None
+    def follow(self, result: Any, active: calls.ActiveCall) -> bool:
+        self.active = active if isinstance(result, StreamedResponse) else None
+        return self.active is not None
 
     async def adrain(self, result: Any) -> Any:
         if isinstance(result, StreamedResponse):
@@ -189,11 +191,11 @@ async def _stream(original: Any, model: Any, *, request_context: Any, **options:
                     result, model_request_parameters=parameters, replay_events=True
                 )
     except BaseException as error:
-        if call.flight:
-            call.flight.arrive(result, error)
+        if call.active:
+            call.active.body_read(result, error)
         raise
-    if call.flight:
-        call.flight.arrive(result)
+    if call.active:
+        call.active.body_read(result)
 
 
 async def _before_hooks(original: Any, node: Any, ctx: Any, *args: Any, **kwargs: Any) -> Any:

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 from pydantic_ai import Agent, DeferredToolResults, RunUsage, ToolApproved, ToolDenied
 from pydantic_ai.agent import WrapperAgent
 
-from flightreel import replay, values
+from flightreel import values
+from flightreel.core.errors import Refused
+from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.graph import AgentGraph
 from flightreel.integrations.agent_runs.restore import ReplayedRun
-from flightreel.integrations.agent_runs.run import STREAMED, AgentRun, Ask
+from flightreel.integrations.agent_runs.run import STREAMED, AgentRun, ApprovalRequest
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages, runs
-from flightreel.protocol import Decision
-from flightreel.replay.errors import Refused
+from flightreel.schema.replays import Decision
 
 
 def adapt(candidate: object) -> Replayable | None:
@@ -53,7 +54,11 @@ class Replayable(AgentGraph):
             return await self._run(run, prompt, **first)
 
     async def resume(
-        self, run: ReplayedRun, arguments: dict[str, Any], result: Any, decided: list[tuple[Ask, Decision]]
+        self,
+        run: ReplayedRun,
+        arguments: dict[str, Any],
+        result: Any,
+        decided: list[tuple[ApprovalRequest, Decision]],
     ) -> Any:
         results = DeferredToolResults()
         for ask, decision in decided:
@@ -86,7 +91,7 @@ class Replayable(AgentGraph):
         result = await self.source.run(prompt, **arguments)
         return _Ending(result.output, result.all_messages())
 
-    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[Ask]]:
+    def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[ApprovalRequest]]:
         return result.output, runs.asks(result.output)
 
 
@@ -99,8 +104,8 @@ async def restored(run: AgentRun, prompt: Any, arguments: dict[str, Any]) -> tup
         history = messages.live((run.history or []) if point.messages is None else point.messages)
         reply = messages.live([point.reply]) if point.reply else []
     except ValueError as error:
-        assert replay.active
-        replay.active.stop(
+        assert this_process.replay
+        this_process.replay.stop(
             Refused(f"The recorded conversation does not fit this version of Pydantic AI: {error}")
         )
     if point.messages is None:

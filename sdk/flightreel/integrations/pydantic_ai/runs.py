@@ -11,8 +11,10 @@ from typing import Any
 
 from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ToolApproved, ToolDenied
 
-from flightreel import faults, replay, spanformat
+from flightreel.core import faults, spanformat
+from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import options, shape
+from flightreel.integrations.agent_runs.encoding import pre_encoded
 from flightreel.integrations.agent_runs.run import (
     ANSWERS,
     HISTORY,
@@ -20,13 +22,12 @@ from flightreel.integrations.agent_runs.run import (
     PENDING,
     STREAMED,
     AgentRun,
-    Ask,
+    ApprovalRequest,
     Start,
     begin,
 )
 from flightreel.integrations.agent_runs.seams import Seam
 from flightreel.integrations.agent_runs.shape import Outline, Part
-from flightreel.integrations.agent_runs.texts import quickly
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
 
 _OPTIONS = (
@@ -59,7 +60,7 @@ def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
     if _is_run_stream():
         start.entry[STREAMED] = True
     if history := kwargs.get("message_history"):
-        start.entry[HISTORY] = quickly(list(map(messages.plain, history)))
+        start.entry[HISTORY] = pre_encoded(list(map(messages.plain, history)))
     if (results := kwargs.get("deferred_tool_results")) is not None:
         start.entry |= {PENDING: {"results": results}, ANSWERS: _answers(results)}
         start.attributes[spanformat.RESUMES] = True
@@ -92,12 +93,15 @@ def _answers(results: Any) -> dict[str, Any]:
     return found
 
 
-def asks(output: Any) -> list[Ask]:
+def asks(output: Any) -> list[ApprovalRequest]:
     if not isinstance(output, DeferredToolRequests):
         return []
-    found = [Ask(call.tool_call_id, call.tool_name, call.args_as_dict(), "result") for call in output.calls]
+    found = [
+        ApprovalRequest(call.tool_call_id, call.tool_name, call.args_as_dict(), "result")
+        for call in output.calls
+    ]
     for call in output.approvals:
-        ask = Ask(call.tool_call_id, call.tool_name, call.args_as_dict())
+        ask = ApprovalRequest(call.tool_call_id, call.tool_name, call.args_as_dict())
         if graph_tool.QUESTION in (about := output.metadata.get(call.tool_call_id, {})):
             ask.wants, ask.arguments = "answer", about[graph_tool.QUESTION]
         found.append(ask)
@@ -111,7 +115,7 @@ async def _prepare(original: Any, agent: Any, user_prompt: Any, **kwargs: Any) -
     try:
         node = await run.enter(agent)
         with node:
-            if replay.active:
+            if this_process.replay:
                 from flightreel.integrations.pydantic_ai.replay import restored
 
                 user_prompt, kwargs = await restored(run, user_prompt, kwargs)

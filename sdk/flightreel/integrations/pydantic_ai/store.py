@@ -5,14 +5,15 @@ from typing import Any
 
 from pydantic_ai.conversation_store import ConversationStore
 
-from flightreel import calls, replay
+from flightreel import calls
+from flightreel.core.spanformat import Kind
+from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs.seams import Seam
-from flightreel.spanformat import Kind
 
 
 async def _call(original: Any, store: Any, *args: Any, **kwargs: Any) -> Any:
     """A read is served. Anything else is like a tool: served if it is as recorded, and otherwise held."""
-    if not calls.watching(Kind.TOOL):
+    if not calls.is_intercepted(Kind.TOOL):
         return await original(store, *args, **kwargs)
     _, *given = inspect.signature(original).bind(store, *args, **kwargs).arguments.items()
     name = original.__name__
@@ -21,7 +22,7 @@ async def _call(original: Any, store: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 async def _save(original: Any, *args: Any, **kwargs: Any) -> Any:
-    return [] if replay.active else await original(*args, **kwargs)
+    return [] if this_process.replay else await original(*args, **kwargs)
 
 
 SEAMS = [

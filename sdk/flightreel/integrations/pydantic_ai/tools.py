@@ -8,12 +8,12 @@ from pydantic_ai import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.tool_manager import ToolManager
 
 from flightreel import calls
+from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs.calls import ToolCall
 from flightreel.integrations.agent_runs.run import AgentRun
 from flightreel.integrations.agent_runs.seams import Seam
 from flightreel.integrations.pydantic_ai import graph_tool
-from flightreel.recording import Step
-from flightreel.spanformat import Json
+from flightreel.recording import LiveStep
 
 
 class FunctionCall(ToolCall):
@@ -38,7 +38,7 @@ class FunctionCall(ToolCall):
         if context.tool_call_approved and not runs_graph:
             self.state = {**(self.state or {}), "approved": True}
 
-    def end_by_signal(self, error: BaseException, step: Step) -> bool:
+    def end_by_signal(self, error: BaseException, step: LiveStep) -> bool:
         if not isinstance(error, ApprovalRequired | CallDeferred):
             return super().end_by_signal(error, step)
         about = error.metadata or {}

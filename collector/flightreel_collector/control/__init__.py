@@ -1,1 +1,0 @@
-"""The tables behind graphs, runners, replays, pauses and batches, and their upkeep."""

@@ -1,0 +1,1 @@
+"""Replays, runners, pauses and batches."""

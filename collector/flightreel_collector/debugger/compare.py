@@ -1,0 +1,18 @@
+"""Any two runs side by side, as a replay is shown beside its original."""
+
+from contextlib import suppress
+
+from flightreel.comparison import Comparison, compare
+from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import replays
+from flightreel_collector.errors import NotFound
+from flightreel_collector.runs import runs
+
+
+def compare_runs(collector: Collector, run_id: str, other_id: str) -> Comparison:
+    one, other = runs.recording(collector, run_id), runs.recording(collector, other_id)
+    if other.run.replay_id and other.run.replay_of == one.run.id:
+        with suppress(NotFound):  # an imported run comes without its replay
+            replay = replays.get_replay(collector, other.run.replay_id)
+            return compare(one, other, replay.request, replay.caveats)
+    return compare(one, other)

@@ -1,0 +1,1 @@
+"""The known graphs, and the runners that offer them."""

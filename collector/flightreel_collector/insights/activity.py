@@ -1,0 +1,77 @@
+"""Volume, errors and latency over time, for the runs that a list's filters match."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy import BigInteger, and_, case, func, literal, select
+
+from flightreel.core.spanformat import Status
+from flightreel_collector.collector import Collector
+from flightreel_collector.insights.periods import Period, gathered, integers, percentile_ms
+from flightreel_collector.runs import search
+from flightreel_collector.runs.filters import DIED, RunFilters
+from flightreel_collector.storage.tables import runs
+
+
+class Bucket(BaseModel):
+    start: datetime
+    end: datetime
+    runs: int = 0
+    failed: int = 0
+    """Runs that failed, or whose process died."""
+    recovered: int = 0
+    """Runs that are ok although a step failed."""
+    p50_ms: float | None = None
+    """Of the runs that have ended."""
+    p95_ms: float | None = None
+
+
+class Activity(BaseModel):
+    total: Bucket
+    buckets: list[Bucket]
+    """Equally long, oldest first, the empty ones included."""
+
+
+def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Activity:
+    with collector.db.read() as connection:
+        matching = search.conditions(collector, connection, filters)
+        first = last = None
+        if not (filters.since and filters.until):
+            starts = select(runs.c.start_ns).where(*matching).limit(1)
+            last = connection.scalar(starts.order_by(runs.c.start_ns.desc()))
+            first = None if filters.since else connection.scalar(starts.order_by(runs.c.start_ns))
+        period = Period.of(filters, first, last, buckets)
+        index = (runs.c.start_ns - period.start_ns) // literal(period.bucket_ns, BigInteger)
+        rows = connection.execute(
+            select(
+                index.label("bucket"),
+                func.count(),
+                func.count().filter((runs.c.status == Status.FAILED) | DIED),
+                func.count().filter(and_(runs.c.failed_steps > 0, runs.c.status == Status.OK)),
+                gathered(
+                    case((runs.c.status.not_in([Status.RUNNING, Status.UNFINISHED]), runs.c.duration_ns))
+                ),
+            )
+            .where(*matching)
+            .group_by("bucket")
+        ).all()
+
+    series = [Bucket(start=period.edge(at), end=period.edge(at + 1)) for at in range(buckets)]
+    total = Bucket(start=period.edge(0), end=period.edge(buckets))
+    everything: list[int] = []
+    for at, count, failed, recovered, text in rows:
+        if not 0 <= at < buckets:
+            continue  # arrived after the range was chosen
+        durations = integers(text)
+        everything += durations
+        for bucket in (series[at], total):
+            bucket.runs += count
+            bucket.failed += failed
+            bucket.recovered += recovered
+        _set_latency(series[at], durations)
+    _set_latency(total, sorted(everything))
+    return Activity(total=total, buckets=series)
+
+
+def _set_latency(bucket: Bucket, durations: list[int]) -> None:
+    bucket.p50_ms, bucket.p95_ms = percentile_ms(durations, 0.5), percentile_ms(durations, 0.95)

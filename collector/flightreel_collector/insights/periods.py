@@ -1,0 +1,70 @@
+"""The time range of a chart, cut into equal buckets, and the percentiles shown for them."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import accumulate
+from math import ceil
+from typing import Any
+
+from sqlalchemy import ColumnElement, Function, Text, cast, func
+
+from flightreel_collector.runs.filters import RunFilters, moment, nanoseconds
+
+_SECOND = 10**9
+
+
+@dataclass(frozen=True)
+class Period:
+    start_ns: int
+    bucket_ns: int
+    buckets: int
+
+    @classmethod
+    def of(cls, filters: RunFilters, first_ns: int | None, last_ns: int | None, buckets: int) -> "Period":
+        """The filters' range. An open end is set by the first run, or by the last or the present."""
+        now = time.time_ns()
+        if filters.until:
+            end = nanoseconds(filters.until)
+        else:
+            end = 1 + (max(last_ns or 0, now) if filters.since or last_ns is None else last_ns)
+        start = (
+            nanoseconds(filters.since)
+            if filters.since
+            else end - 3600 * _SECOND
+            if first_ns is None
+            else first_ns
+        )
+        start = max(start, 0) // _SECOND * _SECOND
+        seconds = max(end - start - 1, 0) // (buckets * _SECOND) + 1
+        return cls(start, seconds * _SECOND, buckets)
+
+    def index(self, ns: int) -> int:
+        return min(max((ns - self.start_ns) // self.bucket_ns, 0), self.buckets - 1)
+
+    def edge(self, index: int) -> datetime:
+        return moment(self.start_ns + index * self.bucket_ns)
+
+
+def gathered(column: ColumnElement[Any]) -> Function[str]:
+    """A group's integers as one text, which is several times faster to fetch than a row for each."""
+    return func.aggregate_strings(cast(column, Text), ",")
+
+
+def integers(text: str | None) -> list[int]:
+    """What `gathered` returned, sorted."""
+    return sorted(map(int, text.split(","))) if text else []
+
+
+def percentile_ms(
+    durations_ns: Sequence[int], share: float, weights: Sequence[float] | None = None
+) -> float | None:
+    """By nearest rank among sorted durations, so it is always one that occurred."""
+    if not durations_ns:
+        return None
+    if weights is None:
+        return durations_ns[ceil(round(share * len(durations_ns), 6)) - 1] / 1e6
+    reached = list(accumulate(weights))
+    return durations_ns[bisect_left(reached, round(share * reached[-1], 6), hi=len(reached) - 1)] / 1e6

@@ -1,0 +1,202 @@
+"""Conversations: the runs that share a thread id. Replays are no part of them."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Row, func, select, true, tuple_
+
+from flightreel.core.spanformat import Json, Kind, Status
+from flightreel.schema.runs import Page, Run, Step
+from flightreel_collector.collector import Collector
+from flightreel_collector.conventions.attributes import label
+from flightreel_collector.conventions.previews import preview
+from flightreel_collector.errors import Invalid, NotFound
+from flightreel_collector.runs import runs as run_service
+from flightreel_collector.runs import search
+from flightreel_collector.runs.filters import RunFilters, moment
+from flightreel_collector.storage.tables import runs
+
+MAX_SAID = 10_000
+"""Characters of a turn's question or reply. The run's page has the rest."""
+
+_FEW_MATCHES = 1000
+_IN_PRODUCTION = runs.c.start_ns.is_not(None), ~runs.c.is_replay
+_RUNS_PER_LOOK = 200
+_POSITION = tuple_(runs.c.start_ns, runs.c.id)
+_NEWEST_FIRST = (
+    select(runs.c.id, runs.c.thread_id, runs.c.start_ns)
+    .where(*_IN_PRODUCTION, runs.c.thread_id.is_not(None))
+    .order_by(runs.c.start_ns.desc(), runs.c.id.desc())
+)
+_Condition = ColumnElement[bool]
+_Filter = Callable[[set[str]], set[str]]
+
+
+class Thread(BaseModel):
+    id: str
+    runs: int
+    failed_runs: int
+    prompt_tokens: int
+    completion_tokens: int
+    started_at: datetime
+    latest: Run
+
+
+class Turn(BaseModel):
+    run: Run
+    asked: str
+    """What the user last said, or else the run's input as JSON."""
+    reply: str
+    """What the assistant last said in this run, or else its output. Empty unless the run is ok."""
+    question: Json = None
+    """Of a paused run: what it asks."""
+    paused_step_id: str | None = None
+    resumes_run: str | None = None
+    resumed_by: str | None = None
+
+
+class Conversation(Thread):
+    turns: list[Turn]
+    """The latest, oldest first."""
+    next: str | None = None
+    """The cursor for earlier turns."""
+
+
+def list_threads(
+    collector: Collector, q: str | None = None, limit: int = 50, cursor: str | None = None
+) -> Page[Thread]:
+    """The most recently active first. `q` matches part of a thread's id, or searches its runs."""
+    with collector.db.read() as connection:
+        among, keep = _matching(collector, connection, (q or "").strip())
+        ids = islice(_latest_of_each(connection, among, keep, cursor), limit + 1)
+        latest, following = _page(connection, list(ids), limit)
+        totals = _totals(connection, [run.thread_id for run in latest if run.thread_id])
+    items = [Thread(**totals[run.thread_id], latest=run) for run in latest if run.thread_id in totals]
+    return Page(items=items, next=following)
+
+
+def get_thread(
+    collector: Collector, thread_id: str, limit: int = 50, cursor: str | None = None
+) -> Conversation:
+    with collector.db.read() as connection:
+        mine = runs.c.thread_id == thread_id
+        latest, _ = _newest(connection, mine, 1, None)
+        totals = _totals(connection, [thread_id])
+        if not latest or not totals:
+            raise NotFound(f"There is no thread {thread_id!r}. Its runs may have expired.")
+        page, following = _newest(connection, mine, limit, cursor)
+    turns = [_turn(collector, run) for run in reversed(page)]
+    return Conversation(**next(iter(totals.values())), latest=latest[0], turns=turns, next=following)
+
+
+def _matching(collector: Collector, connection: Connection, q: str) -> tuple[_Condition, _Filter]:
+    """Which threads to look among, and a function that keeps the matches among some of them."""
+    if not (part := label(q)):
+        return true(), set
+    matches = select(runs.c.thread_id).where(*search.conditions(collector, connection, RunFilters(q=q)))
+    found = connection.scalars(matches.limit(_FEW_MATCHES)).all()
+    if len(found) < _FEW_MATCHES:
+        named = func.replace(runs.c.thread_id, part, "") != runs.c.thread_id
+        return named | runs.c.thread_id.in_(set(found) - {None}), set
+
+    # With a common word, asking about the newest threads fills a page sooner.
+    def keep(threads: set[str]) -> set[str]:
+        matched = set(connection.scalars(matches.where(runs.c.thread_id.in_(threads)).distinct()))
+        return {thread for thread in threads if thread in matched or part in thread}
+
+    return true(), keep
+
+
+def _latest_of_each(
+    connection: Connection, among: _Condition, keep: _Filter, cursor: str | None
+) -> Iterator[str]:
+    """The id of each thread's latest run, newest first. Citus cannot join runs with each other by thread."""
+    older = after_cursor = _after(cursor)
+    seen: set[str] = set()
+    skipped: set[str] = set()
+    while rows := connection.execute(
+        _NEWEST_FIRST.where(older, among, runs.c.thread_id.not_in(skipped)).limit(_RUNS_PER_LOOK)
+    ).all():
+        # Long threads are left out of the next look, so their runs are not all fetched.
+        skipped = {row.thread_id for row in rows} | (skipped if len(skipped) < _RUNS_PER_LOOK else set())
+        wanted = keep(skipped - seen)
+        seen |= skipped
+        if cursor:
+            listed_before = select(runs.c.thread_id).where(*_IN_PRODUCTION, ~after_cursor).distinct()
+            wanted -= set(connection.scalars(listed_before.where(runs.c.thread_id.in_(wanted))))
+        for row in rows:
+            if row.thread_id in wanted:
+                wanted.remove(row.thread_id)
+                yield row.id
+        older = _POSITION < (rows[-1].start_ns, rows[-1].id)  # noqa: SIM300
+
+
+def _after(cursor: str | None) -> _Condition:
+    if not cursor:
+        return true()
+    start, _, run_id = cursor.partition("-")
+    if not (start.isdecimal() and len(start) < 20 and int(start) < 2**63 and run_id.isalnum()):
+        raise Invalid("This cursor is not one that a list of threads gave.")
+    return _POSITION < (int(start), run_id)  # noqa: SIM300
+
+
+def _newest(
+    connection: Connection, which: _Condition, limit: int, cursor: str | None
+) -> tuple[list[Run], str | None]:
+    ids = connection.scalars(_NEWEST_FIRST.where(which, _after(cursor)).limit(limit + 1))
+    return _page(connection, list(ids), limit)
+
+
+def _page(connection: Connection, ids: list[str], limit: int) -> tuple[list[Run], str | None]:
+    page = select(*run_service.run_columns()).where(runs.c.id.in_(ids))
+    rows = connection.execute(page.order_by(runs.c.start_ns.desc(), runs.c.id.desc())).all()
+    following = f"{rows[limit - 1].start_ns}-{rows[limit - 1].id}" if len(rows) > limit else None
+    return [run_service.to_run(row) for row in rows[:limit]], following
+
+
+def _totals(connection: Connection, thread_ids: list[str]) -> dict[str | None, dict[str, Any]]:
+    query = select(
+        runs.c.thread_id.label("id"),
+        func.count().label("runs"),
+        func.count().filter(runs.c.status == Status.FAILED).label("failed_runs"),
+        func.sum(runs.c.prompt_tokens).label("prompt_tokens"),
+        func.sum(runs.c.completion_tokens).label("completion_tokens"),
+        func.min(runs.c.start_ns).label("start_ns"),
+    ).where(runs.c.thread_id.in_(thread_ids), *_IN_PRODUCTION)
+    rows: list[Row[Any]] = list(connection.execute(query.group_by(runs.c.thread_id)))
+    return {row.id: {**row._mapping, "started_at": moment(row.start_ns)} for row in rows}
+
+
+def _turn(collector: Collector, run: Run) -> Turn:
+    steps = run_service.all_steps(collector, run.id)
+    paused = (
+        [step for step in steps if step.status is Status.PAUSED][-1:] if run.status is Status.PAUSED else []
+    )
+    candidates = steps[:1] if run.graph_id else _speakers(steps)
+    wanted = list(dict.fromkeys(step.id for step in [*candidates, *paused]))
+    states = {step.id: step.state for step in run_service.get_steps(collector, run.id, wanted)}
+    said = [states[step.id] for step in candidates if step.id in states]
+    given = next((state.input for state in said if state.input is not None), None)
+    # Where only model calls have payloads, the last one has the reply.
+    graphs = [state for step, state in zip(candidates, said, strict=False) if step.kind is not Kind.MODEL]
+    returned = next((state.output for state in [*graphs, *reversed(said)] if state.output is not None), None)
+    earlier, later = run_service.resumes(collector, run), run_service.resumed_by(collector, run)
+    return Turn(
+        run=run,
+        asked=preview(given, "user", MAX_SAID, one_line=False),
+        reply=preview(returned, "assistant", MAX_SAID, one_line=False) if run.status is Status.OK else "",
+        question=next((states[step.id].output for step in paused if step.id in states), None),
+        paused_step_id=paused[0].id if paused else None,
+        resumes_run=earlier.id if earlier else None,
+        resumed_by=later.id if later else None,
+    )
+
+
+def _speakers(steps: list[Step]) -> list[Step]:
+    """The steps that may hold a run's input and output. Some producers wrap a graph in empty spans."""
+    graphs = [step for step in steps if step.kind is Kind.GRAPH][:2]
+    models = [step for step in steps if step.kind is Kind.MODEL]
+    return list({step.id: step for step in [*steps[:1], *graphs, *models[:1], *models[-1:]]}.values())

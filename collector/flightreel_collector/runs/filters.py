@@ -1,0 +1,147 @@
+"""The filters of a list of runs, and those of them that a run's own row can answer."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
+from sqlalchemy import BigInteger, ColumnElement, Double, bindparam, case, literal, select
+from sqlalchemy.types import TypeEngine
+
+from flightreel.core.spanformat import SILENT_SECONDS, Status
+from flightreel_collector.conventions.attributes import label
+from flightreel_collector.storage.debugger_tables import pauses
+from flightreel_collector.storage.tables import runs
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MAX_NS = 2**63 - 1
+
+_Text = Annotated[str, StringConstraints(max_length=1000)] | None
+_Amount = Annotated[float, Field(ge=0, le=1e12)] | None
+_Count = Annotated[int, Field(ge=0, le=10**15)] | None
+
+
+class RunFilters(BaseModel):
+    """A run must meet all that are given. An empty value is the same as none."""
+
+    q: _Text = Field(default=None, description='Words, "a phrase", a prefix*, or the id of a run or step.')
+    status: Status | Literal["recovered"] | None = Field(
+        default=None, description="`recovered` is `ok` with a failed step."
+    )
+    name: _Text = None
+    node: _Text = Field(default=None, description="It visited this node.")
+    tool: _Text = Field(default=None, description="It called this tool.")
+    argument: _Text = Field(
+        default=None, description="It called a tool, or `tool`, with `value` or `key=value`."
+    )
+    model: _Text = None
+    service: _Text = None
+    environment: _Text = None
+    code_version: _Text = None
+    graph_id: _Text = None
+    thread: _Text = None
+    user: _Text = None
+    tag: _Text = None
+    error_type: _Text = Field(default=None, description="The class of the exception that caused its failure.")
+    failed_node: _Text = Field(
+        default=None, description="The node in which its failure began, or its process died."
+    )
+    since: datetime | None = Field(
+        default=None, description="It started then or later. UTC unless a zone is given."
+    )
+    until: datetime | None = Field(default=None, description="It started before then.")
+    min_duration_ms: _Amount = None
+    max_duration_ms: _Amount = None
+    min_tokens: _Count = None
+    max_tokens: _Count = None
+    pinned: bool | None = None
+    wrong: bool | None = Field(default=None, description="Someone marked it as wrong.")
+    replays: Literal["exclude", "include", "only"] = "exclude"
+    replay_of: _Text = Field(default=None, description="The replays of this run, whatever `replays` says.")
+
+    @field_validator("status", mode="before")
+    @classmethod
+    def _known_status(cls, given: Any) -> Any:
+        if given not in (known := [*Status, "recovered"]):
+            raise ValueError(f"Choose one of {', '.join(known)}")
+        return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None and value != ""}
+
+
+def _clock(read: Callable[[], float], of_type: TypeEngine[Any]) -> ColumnElement[Any]:
+    """Read at each execution, so that a statement is built only once."""
+    return bindparam(None, callable_=read, type_=of_type)
+
+
+WAITING_PAUSE = ~pauses.c.closed & (pauses.c.alive_until > _clock(lambda: time.time(), Double()))
+_SILENT = runs.c.seen_ns < _clock(lambda: time.time_ns() - SILENT_SECONDS * 10**9, BigInteger())
+
+RUN_STATUS: ColumnElement[str] = case(
+    (runs.c.status != Status.RUNNING.value, runs.c.status),
+    (runs.c.id.in_(select(pauses.c.run_id).where(WAITING_PAUSE)), literal(Status.PAUSED.value)),
+    (_SILENT, literal(Status.UNFINISHED.value)),
+    else_=runs.c.status,
+)
+"""A run's status now. What is stored cannot know that it waits for a person, or has fallen silent."""
+
+DIED = runs.c.status.in_([Status.RUNNING.value, Status.UNFINISHED.value]) & (
+    Status.UNFINISHED.value == RUN_STATUS
+)
+
+
+def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
+    found: list[ColumnElement[bool]] = [runs.c.start_ns.is_not(None)]
+    labels = {
+        runs.c.name: filters.name,
+        runs.c.service: filters.service,
+        runs.c.environment: filters.environment,
+        runs.c.code_version: filters.code_version,
+        runs.c.graph_id: filters.graph_id,
+        runs.c.thread_id: filters.thread,
+        runs.c.user_id: filters.user,
+        runs.c.error_type: filters.error_type,
+        runs.c.cause_node: filters.failed_node,
+        runs.c.replay_of: filters.replay_of and filters.replay_of.lower(),
+    }
+    found += [column == label(value) for column, value in labels.items() if value]
+    if filters.failed_node:
+        found.append((runs.c.failed_steps > 0) | DIED)
+    flags = {runs.c.pinned: filters.pinned, runs.c.marked_wrong: filters.wrong}
+    if filters.replays != "include" and not filters.replay_of:
+        flags[runs.c.is_replay] = filters.replays == "only"
+    found += [column if wanted else ~column for column, wanted in flags.items() if wanted is not None]
+    if filters.status == "recovered":
+        found += runs.c.status == Status.OK.value, runs.c.failed_steps > 0
+    elif filters.status:
+        stored = sorted({str(filters.status), Status.RUNNING.value})  # what an index can test
+        found += runs.c.status.in_(stored), RUN_STATUS.in_([str(filters.status)])
+    if filters.since:
+        found.append(runs.c.start_ns >= nanoseconds(filters.since))
+    if filters.until:
+        found.append(runs.c.start_ns < nanoseconds(filters.until))
+    found += _within(runs.c.duration_ns, filters.min_duration_ms, filters.max_duration_ms, 10**6)
+    found += _within(runs.c.prompt_tokens + runs.c.completion_tokens, filters.min_tokens, filters.max_tokens)
+    return found
+
+
+def nanoseconds(moment: datetime) -> int:
+    elapsed = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    return min(max(elapsed // timedelta(microseconds=1) * 1000, 0), _MAX_NS)
+
+
+def moment(time_ns: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=time_ns // 1000)
+
+
+def _within(
+    value: ColumnElement[int], least: float | None, most: float | None, unit: int = 1
+) -> list[ColumnElement[bool]]:
+    bounds = [] if least is None else [value >= round(least * unit)]
+    return bounds if most is None else [*bounds, value <= round(most * unit)]

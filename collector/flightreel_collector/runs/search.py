@@ -1,0 +1,175 @@
+"""Finds runs by what their steps hold. The index offers candidates, and the stored text confirms them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from flightreel.core.spanformat import Kind
+from flightreel_collector.collector import Collector
+from flightreel_collector.conventions.attributes import label
+from flightreel_collector.errors import Invalid
+from flightreel_collector.ingestion.appending import searchable
+from flightreel_collector.runs.filters import RunFilters, row_conditions
+from flightreel_collector.storage.frames import FrameReader, StoredFrame, small_runs
+from flightreel_collector.storage.index import index_of
+from flightreel_collector.storage.phrases import Phrase, phrase, phrases_in
+from flightreel_collector.storage.spans import SpanReader
+from flightreel_collector.storage.tables import runs, steps
+from flightreel_collector.storage.words import SEPARATOR, NewStrings, decoded, facet, folded
+
+MAX_TERMS = 16
+_WORDS_PER_PHRASE = 4
+"""The longest words of a phrase are looked up. The check sees to the rest."""
+_CHECKED_FOR_FIGURES = 10_000
+_CHECKED_TOGETHER = 25
+_Row = Row[*tuple[Any, ...]]
+_ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
+_KEYED = re.compile(r"([\w.$-]+)=(.+)", re.DOTALL)
+
+
+class Search:
+    """Runs that meet `conditions` are candidates. If `needs_check`, `checked` has the last word."""
+
+    def __init__(
+        self, collector: Collector, connection: Connection, filters: RunFilters, *, every: bool = False
+    ) -> None:
+        """`every` says that all matches will be read, not just a page of them."""
+        self._connection = connection
+        self._filters = filters
+        phrases = phrases_in(filters.q or "")
+        if len(phrases) > MAX_TERMS:
+            raise Invalid(f"A search takes at most {MAX_TERMS} words. Put a longer phrase in quotes.")
+        self._unconfirmed = [each for each in phrases if each.needs_check]
+        self.needs_check = bool(self._unconfirmed or filters.argument)
+
+        def holding(words: list[str]) -> ColumnElement[bool]:
+            return index_of(collector.db).holding(connection, list(dict.fromkeys(words)), every)
+
+        self.conditions = row_conditions(filters)
+        words = [word for each in phrases for word in _telling_words(each)]
+        facts = self._facts()
+        if _ID_PREFIX.fullmatch(prefix := (filters.q or "").strip().lower()):
+            starts = (runs.c.id >= prefix) & (runs.c.id <= prefix.ljust(32, "f"))
+            named = set(connection.scalars(select(runs.c.id).where(starts).limit(100)))
+            if named:
+                self.conditions.append(runs.c.id.in_(named) | holding(words))
+                words = []
+        if words or facts:
+            self.conditions.append(holding(words + facts))
+
+    def checked(self, candidates: Iterable[_Row]) -> Iterator[tuple[_Row, bool]]:
+        """Each row, which has a run's `id`, and whether that run is a match."""
+        candidates = iter(candidates)
+        while portion := list(islice(candidates, _CHECKED_TOGETHER if self._unconfirmed else 1)):
+            fetched = small_runs(self._connection, [row.id for row in portion]) if self._unconfirmed else {}
+            for row in portion:
+                has_phrases = self._has_phrases(row.id, fetched.get(row.id, ()))
+                yield row, has_phrases and (not self._filters.argument or self._has_argument(row.id))
+
+    def _facts(self) -> list[str]:
+        filters = self._filters
+        exact = {
+            Kind.NODE: filters.node,
+            Kind.TOOL: filters.tool,
+            Kind.MODEL: filters.model,
+            "tag": filters.tag,
+        }
+        words = [facet(name, label(value) or "") for name, value in exact.items() if value]
+        if filters.argument:
+            keyed = _KEYED.fullmatch(filters.argument)
+            value = phrase((keyed[2] if keyed else filters.argument).rstrip("*"))
+            words += _telling_words(value) if value else []
+        return words
+
+    def _has_phrases(self, run_id: str, fetched: Sequence[StoredFrame]) -> bool:
+        missing = self._unconfirmed
+        if not missing:
+            return True
+        for text in map(folded, FrameReader(self._connection, run_id).texts(fetched)):
+            if not (missing := [each for each in missing if not each.pattern.search(text)]):
+                return True
+        return False
+
+    def _has_argument(self, run_id: str) -> bool:
+        calls = select(steps.c.frame, steps.c.byte_offset)
+        calls = calls.where(steps.c.run_id == run_id, steps.c.kind == Kind.TOOL.value)
+        if self._filters.tool:
+            calls = calls.where(steps.c.name == label(self._filters.tool))
+        found = SpanReader(self._connection, run_id).summaries(self._connection.execute(calls).all())
+        return any(_is_argument(self._filters.argument or "", call.arguments or "") for _, call in found)
+
+
+def conditions(
+    collector: Collector, connection: Connection, filters: RunFilters
+) -> list[ColumnElement[bool]]:
+    """Select exactly the runs that match, for figures over all of them."""
+    search = Search(collector, connection, filters, every=True)
+    if not search.needs_check:
+        return search.conditions
+    query = select(runs.c.id).where(*search.conditions).limit(_CHECKED_FOR_FIGURES + 1)
+    candidates = connection.execute(query).all()
+    if len(candidates) > _CHECKED_FOR_FIGURES:
+        raise Invalid(
+            f"Over {_CHECKED_FOR_FIGURES:,} runs may hold this phrase or argument, too many to count. "
+            "Add a word, a filter or a shorter period."
+        )
+    matching = [row.id for row, matches in search.checked(candidates) if matches]
+    return [*row_conditions(filters), runs.c.id.in_(matching)]
+
+
+def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:
+    """The steps of one run that hold every word and phrase, in start order."""
+    patterns = [each.pattern for each in phrases_in(query)]
+    with collector.db.read() as connection:
+        reader = SpanReader(connection, run_id)
+        large = {row.hash: _text_of(value.texts) for row, value in reader.summaries(reader.value_rows())}
+        places = select(*steps.c["id", "start_ns", "frame", "byte_offset"]).where(steps.c.run_id == run_id)
+        found = []
+        for row, summary in reader.summaries(connection.execute(places).all()):
+            texts = [_text_of([row.id, *searchable(summary)])]
+            unused = dict(large)
+            for text in texts:
+                texts += [unused.pop(value_hash) for value_hash in list(unused) if value_hash in text]
+            if all(any(map(pattern.search, texts)) for pattern in patterns):
+                found.append((row.start_ns, row.id))
+    return [step_id for _, step_id in sorted(found)]
+
+
+def _text_of(texts: Iterable[str]) -> str:
+    return folded(SEPARATOR.join(NewStrings().within(texts)))
+
+
+def _telling_words(of: Phrase) -> list[str]:
+    if len(of.words) <= _WORDS_PER_PHRASE:
+        return of.words
+    # Every other pair of an unspaced text covers twice as much of it.
+    return sorted(of.words[::2] + of.words[1::2], key=len, reverse=True)[:_WORDS_PER_PHRASE]
+
+
+def _is_argument(wanted: str, arguments: str) -> bool:
+    parsed = decoded(arguments)
+    if not isinstance(parsed, dict | list):
+        # Some producers send arguments as a Python repr, or as one bare value.
+        loose = phrase(wanted.rstrip("*"))
+        return bool(loose and loose.pattern.search(folded(parsed or arguments)))
+    wanted = folded(wanted)
+    return any(wanted in (folded(value), folded(f"{key}={value}")) for key, value in _leaves(parsed))
+
+
+def _leaves(arguments: Any) -> Iterator[tuple[str, str]]:
+    """Each value at any depth, with the nearest key that is not one of our tags."""
+    pending = [("", arguments)]
+    for key, value in pending:
+        if isinstance(value, dict):
+            pending += [(key if name == "$value" else name, item) for name, item in value.items()]
+        elif isinstance(value, list):
+            pending += [(key, item) for item in value]
+        elif isinstance(value, str) and (inner := decoded(value)) is not None:
+            pending.append((key, inner))
+        elif value is not None and key != "$type":
+            yield key, str(value)
+            if isinstance(value, float) and value.is_integer():
+                yield key, str(int(value))

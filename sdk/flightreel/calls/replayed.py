@@ -1,0 +1,267 @@
+"""The replay rules for one call: match it, then serve, run or hold it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from flightreel import values
+from flightreel.calls import names, rules
+from flightreel.calls.active import ENTRY_STATE, ActiveCall, Mode
+from flightreel.calls.call import CALL_ID
+from flightreel.calls.matching import CODE_CHANGED, Match, RecordedCalls
+from flightreel.calls.pausable import UNFIT, PausableCall
+from flightreel.core import spanformat
+from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
+from flightreel.replay import clock, ids
+from flightreel.replay.session import Session
+from flightreel.schema.replays import Caveat, Decision, Question
+from flightreel.schema.runs import StepDetail
+from flightreel.values.reading import listed
+
+if TYPE_CHECKING:
+    from flightreel.debugging.drive import Waits
+
+
+class ReplayedCall(PausableCall):
+    def __init__(self, active: ActiveCall, session: Session) -> None:
+        super().__init__(active)
+        self._session = session
+        self._ledger = RecordedCalls.of(session) if self.call.kind in CALL_KINDS else None
+        self._around = active.mode = ActiveCall.mode_within(active.parent)
+        self._match = Match(None, None)
+        self._chosen = False
+
+    def before(self) -> Waits[bool]:
+        session, call = self._session, self.call
+        session.raise_if_stopped()
+        self._find()
+        counterpart = self._match.recorded
+        encloses = session.encloses_target(counterpart)
+        self._asked = call.name, self._match.request
+        self._chosen = (call.chosen or session.is_target(counterpart)) and not session.reached
+        if self._ledger and self._ledger.interrupted == self._asked:
+            self._chosen, self._ledger.interrupted = True, None
+        if self._chosen:
+            session.reached = True
+            if session.request.input is not None:
+                self._supplied("The edited input", self._edit, session.request.input)
+                self._marks[spanformat.EDITED] = True
+        decision = yield from self._stop("before", call.request)
+        if spanformat.EDITED in self._marks:
+            self._find(self._match)
+        if not (self._chosen or encloses):
+            counterpart = self._match.recorded
+        self.active.start(session.attributes(counterpart, Origin.EXECUTED) | self._marks)
+        self.active.step.recorded = counterpart
+        try:
+            if self._settle(decision) or (not encloses and self._answer()):
+                self._ran = False
+                return True
+            return (yield from self._run_or_hold())
+        except BaseException as error:
+            self.fail(error)
+            raise
+
+    def needs_whole_result(self) -> bool:
+        return super().needs_whole_result() or (self._chosen and self._session.request.scope == "node")
+
+    def finish(self, result: Any) -> None:
+        super().finish(result)
+        self._catch_up()
+        if self._chosen:
+            self._session.target_ended(self.call.to_output(result), self.call.failure(result))
+
+    def fail(self, error: BaseException, partial: Any = None) -> None:
+        super().fail(error, partial)
+        self._catch_up()
+        if self._chosen and self._ledger and self.active.signalled:
+            self._ledger.interrupted = self._asked
+        elif self._chosen and isinstance(error, Exception):
+            self._session.target_ended(error=error)
+
+    def _find(self, instead_of: Match | None = None) -> None:
+        if self._ledger:
+            self._match = self._ledger.find(self.active, instead_of)
+        else:
+            self._match = Match(
+                values.encode(self.call.request), None, obstacle="No recording can answer it."
+            )
+
+    def _answer(self) -> bool:
+        """Give the call a result without running it, if the request or the recording has one."""
+        request, match = self._session.request, self._match
+        if self._chosen and request.output is not None:
+            self.active.step.annotate({spanformat.EDITED: True})
+            return self._stub("The replaced result", request.output)
+        if match.recorded and match.recorded.id in request.stubs:
+            answer = request.stubs[match.recorded.id]
+            answer = self._readdressed(match.recorded) if answer is None else answer
+            return self._stub(f"The stub for step {match.recorded.id}", answer, match.recorded.id)
+        stub = names.naming(self.call, request.stubs)
+        if stub is not None and (self._session.reached or not match.equal):
+            return self._stub(f"The stub for {stub}", request.stubs[stub], stub)
+        return bool(
+            match.equal and match.recorded and self._may_serve(match.recorded) and self._serve(match.recorded)
+        )
+
+    def _stub(self, what: str, answer: Json, stub: str | None = None) -> bool:
+        self.result = self._supplied(what, self.call.from_answer, answer, stub)
+        self.active.step.annotate({spanformat.ORIGIN: Origin.STUBBED.value})
+        return True
+
+    def _may_serve(self, recorded: StepDetail) -> bool:
+        session = self._session
+        if self._runs_graph():
+            return False
+        if session.offline:
+            return True
+        if self._chosen or self._around is Mode.LIVE:
+            return False
+        if self.call.kind is Kind.MODEL and session.request.live_models and session.reached:
+            return False
+        # A live tool that is handed a masked token could do nothing with it.
+        return not (self._around is Mode.READ and values.lossy_paths(recorded.state.output))
+
+    def _serve(self, recorded: StepDetail) -> bool:
+        call, step, output = self.call, self.active.step, recorded.state.output
+        step.annotate({spanformat.ORIGIN: Origin.RECORDED.value})
+        if recorded.status is Status.PAUSED:
+            call.pause_again(output)
+            step.annotate({spanformat.ORIGIN: Origin.EXECUTED.value})
+            self._match.equal, self._match.obstacle = False, "The recorded call paused, and has no result."
+            return False
+        if lost := values.lossy_paths(output):
+            self._note("lossy", f"The recorded result lacks {listed(lost)}.")
+        for doubt in filter(None, (call.doubt(output), call.mismatch(recorded.entry))):
+            self._note("lossy", doubt)
+        if exception := recorded.exit.get(spanformat.EXIT_EXCEPTION):
+            error = self._fitting("The recorded error", _exception, exception)
+            if not call.streamed or output is None:
+                raise error
+            self.breaks_off = error
+        self._fitting("The recorded result", call.repeat, recorded.exit)
+        if call.kind is not Kind.MODEL:
+            then = [recorded.state.input, recorded.entry.get(ENTRY_STATE)]
+            output = ids.translate(
+                self._readdressed(recorded), then, [self._match.request, self._match.state]
+            )
+        self.result = self._fitting("The recorded result", call.to_result, output)
+        return True
+
+    def _readdressed(self, recorded: StepDetail) -> Json:
+        """The recorded output, as an answer to the tool call that the model made today."""
+        then, now = recorded.attributes.get(CALL_ID), self.call.attributes.get(CALL_ID)
+        return ids.translate(recorded.state.output, {"id": then}, {"id": now})
+
+    def _run_or_hold(self) -> Waits[bool]:
+        session, call, match = self._session, self.call, self._match
+        if self._runs_graph() or call.is_invalid():
+            return False
+        if match.recorded and not match.equal and call.steers(match.recorded.state.output):
+            return False
+        why = "It is the chosen step." if self._chosen and match.equal else match.explain()
+        if session.offline:
+            if session.encloses_target(match.recorded) or self._is_rewritten_read():
+                return False
+            session.stop(rules.not_recorded(call, why))
+        mode = rules.live_mode(call, session.request.allow, self._around)
+        withheld = rules.stand_ins(call)
+        if mode is None or withheld:
+            reasons = ("" if mode else rules.at_provider(call, session.request.allow), withheld, why)
+            if self._settle((yield from self._hold(" ".join(filter(None, reasons))))):
+                return True
+            mode = mode or Mode.LIVE
+        self.active.mode = mode
+        if self._around is Mode.NODE:
+            self._note_live(why)
+        return False
+
+    def _is_rewritten_read(self) -> bool:
+        """A test judges such a tool by what it returns. The calls that it makes are served."""
+        call, match = self.call, self._match
+        return not match.changes and match.obstacle == CODE_CHANGED and names.is_read_only(call)
+
+    def _hold(self, why: str) -> Waits[Decision]:
+        call, step, recorded = self.call, self.active.step, self._match.recorded
+        step.annotate({spanformat.HELD: True})
+        question = Question(
+            run_id=step.run_id,
+            step_id=step.id,
+            reason="held",
+            name=call.name,
+            kind=call.kind,
+            value=self._match.request,
+            recorded_input=recorded.state.input if recorded else None,
+            recorded_output=self._readdressed(recorded) if recorded else None,
+            detail=why,
+        )
+        while True:
+            decision = yield partial(self._session.ask, question, step)
+            try:
+                decision = self._apply(decision, "before", call.request)
+            except UNFIT as error:
+                question = question.again(error)
+                continue
+            if decision.action in ("continue", "step") and decision.value is not None:
+                step.replace_input(call.request)
+            step.annotate(self._marks)
+            return decision
+
+    def _note_live(self, why: str) -> None:
+        match, call = self._match, self.call
+        if call.kind is not Kind.MODEL:
+            self._note("live_read" if names.is_read_only(call) else "live_call", why)
+        elif match.equal:
+            self._note("live_call", "The model was asked again.")
+        elif self._session.recording:
+            self._note("miss", why, match.offer())
+
+    def _note(self, kind: Any, detail: str, advice: str = "") -> None:
+        step_id = self.active.step.id
+        self._session.note(
+            Caveat(kind=kind, name=self.call.name, detail=detail, advice=advice, step_id=step_id)
+        )
+
+    def _runs_graph(self) -> bool:
+        return self.call.runs_graph or bool(self._ledger and self._ledger.runs_graph(self._match))
+
+    def _catch_up(self) -> None:
+        """The caller's clock goes on from where the recorded call ended, however long this one took."""
+        recorded = self.active.step.recorded
+        own = (
+            recorded and self.active.parent.recorded and recorded.parent_id == self.active.parent.recorded.id
+        )
+        clock.resume(self.active.parent, recorded.end_ns if recorded and own else None)
+
+    def _edit(self, edit: Json) -> None:
+        super()._edit(edit)
+        if self._ledger:
+            self._ledger.learn(edit)
+
+    def _check(self, value: Any) -> None:
+        """A replay has markers all over. The rules hold a live call that contains one."""
+
+    def _can_stop(self) -> bool:
+        """Calls on the way to the chosen step are only scaffolding."""
+        return super()._can_stop() and (self._session.reached or not self._session.target)
+
+    def _supplied(self, what: str, convert: Any, value: Json, stub: str | None = None) -> Any:
+        try:
+            return convert(value)
+        except UNFIT as error:
+            self._session.stop(RefusedValue(f"{what} does not fit {self.call.name}", error, stub))
+
+    def _fitting(self, what: str, convert: Any, value: Json) -> Any:
+        try:
+            return convert(value)
+        except UNFIT as error:
+            self._session.stop(Refused(f"{what} does not fit {self.call.name}: {error}"))
+
+
+def _exception(json: Json) -> Exception:
+    error = values.decode(json)
+    if not isinstance(error, Exception):
+        raise ValueError("it is not an exception")
+    return error

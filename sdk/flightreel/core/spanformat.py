@@ -1,0 +1,121 @@
+"""The span format: how a step travels as an ordinary OTLP span.
+
+Attributes marked JSON hold tagged JSON (see `flightreel.values`) as text.
+"""
+
+from enum import StrEnum
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Any
+"""A value that is already tagged JSON, as opposed to a live object."""
+
+VERSION = 1
+SCOPE = "flightreel"
+
+
+class Kind(StrEnum):
+    GRAPH = "graph"
+    NODE = "node"
+    MODEL = "model"
+    TOOL = "tool"
+    HTTP = "http"
+    OTHER = "other"
+
+
+CALL_KINDS = frozenset({Kind.MODEL, Kind.TOOL, Kind.HTTP})
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    OK = "ok"
+    FAILED = "failed"
+    PAUSED = "paused"
+    CANCELLED = "cancelled"
+    UNFINISHED = "unfinished"
+
+
+class Origin(StrEnum):
+    """Where the result of a replay's step came from."""
+
+    RECORDED = "recorded"
+    EXECUTED = "executed"
+    STUBBED = "stubbed"
+
+
+class Record(StrEnum):
+    """Zero-length spans that are not steps. Each has a span id of its own."""
+
+    START = "start"  # a step that is still open: STEP_ID, and all that the step knew when it began
+    HEARTBEAT = "heartbeat"  # the run's process is alive, or with STATUS `unfinished`, is dead
+    VALUE = "value"  # a large value: VALUE_HASH and VALUE
+
+
+HEARTBEAT_SECONDS = 10
+SILENT_SECONDS = 3 * HEARTBEAT_SECONDS
+"""An open run that has sent nothing for this long reads `unfinished`."""
+
+# On the resource, beside `service.name` and `deployment.environment.name`.
+FORMAT = "flightreel.format"
+CODE_VERSION = "service.version"
+
+# On every step. The span's name is the node's key, or the graph's, tool's or model's name.
+KIND = "flightreel.kind"
+STATUS = "flightreel.status"
+INPUT = "flightreel.input"  # JSON
+OUTPUT = "flightreel.output"  # JSON; of a paused step, what it asks
+ERROR_TYPE = "flightreel.error_type"  # the error itself is the span's `exception` event
+
+# What a replay needs besides input and output: JSON objects, as the step begins and ends.
+# The integration that wrote them owns their keys, except these, which everyone may read:
+ENTRY = "flightreel.entry"
+EXIT = "flightreel.exit"
+ENTRY_STATE = "state"  # the graph's state keys that the input does not hold
+ENTRY_INPUT_IS_STATE = "input_is_state"  # true if the input's keys are state keys
+EXIT_STATE = "state"  # of a graph: its whole final state
+EXIT_WRITTEN = "written"  # of a node: the state keys that it wrote
+EXIT_EXCEPTION = "exception"  # of a failed call: the exception, so that it can be served
+
+# Small facts that come with a step's summary, so that a replay can plan without payloads.
+INTEGRATION = "flightreel.integration"  # who can replay this graph or node, such as `langgraph`
+SUPERSTEP = "flightreel.superstep"  # nodes of one graph step with equal numbers ran side by side
+KEY = "flightreel.key"  # tells siblings of one name apart; of a call, a hash of its request
+
+# On a graph step.
+GRAPH = "flightreel.graph"  # JSON of `flightreel.schema.runs.Shape`
+GRAPH_MODULE = "flightreel.graph.module"
+
+# On a run's root.
+THREAD = "gen_ai.conversation.id"
+USER = "user.id"
+TAGS = "flightreel.tags"  # array of strings
+METADATA = "flightreel.metadata"  # JSON
+RESUMES = "flightreel.resumes"  # true if this run continues its thread's latest paused run
+INCOMPLETE = "flightreel.incomplete"  # true if a full spool dropped some of its steps
+TIME_ZONE = "flightreel.time_zone"  # of the process, such as `Asia/Tokyo`, if it has a name
+UTC_OFFSET = "flightreel.utc_offset"  # seconds by which its local time was ahead
+OPTIONS = "flightreel.options"  # which of `redact`, `types`, `read_only` and `replay_context` init() had
+REPLAY_ID = "flightreel.replay.id"
+REPLAY_OF = "flightreel.replay.of"  # absent after a mock start
+
+# On a step of a replay, or one that a person changed in a live run.
+ORIGIN = "flightreel.origin"
+EDITED = "flightreel.edited"
+EDITED_BY = "flightreel.edited_by"
+HELD = "flightreel.held"
+REPLAYS_STEP = "flightreel.replay.step"  # the id of the original step that this one stands for
+
+# On a call, beside the standard `gen_ai.*` and `http.*` attributes.
+READ_ONLY = "flightreel.read_only"
+FIRST_CHUNK_MS = "flightreel.first_chunk_ms"
+MODEL = "gen_ai.request.model"
+PROMPT_TOKENS = "gen_ai.usage.input_tokens"
+COMPLETION_TOKENS = "gen_ai.usage.output_tokens"
+
+# On records.
+RECORD = "flightreel.record"
+STEP_ID = "flightreel.step_id"
+VALUE_HASH = "flightreel.value.hash"  # hex; its first 16 digits are the record's span id
+VALUE = "flightreel.value"  # JSON; other payloads refer to it as {"$type": "ref", "$value": hash}
+
+# On any span: how many steps its process has had to drop since the last report.
+DROPPED = "flightreel.dropped"

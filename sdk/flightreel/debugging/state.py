@@ -1,0 +1,38 @@
+"""What this process is doing beside its application's work. Every step reads it, so it imports little."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from flightreel.core.errors import WorkBegins
+
+if TYPE_CHECKING:
+    from flightreel.debugging.breakpoints import Debugger
+    from flightreel.replay.session import Session
+
+
+@dataclass(slots=True)
+class ProcessState:
+    replay: Session | None = None
+    """The replay that is being executed."""
+    debugger: Debugger | None = None
+    """Set by a replay, and by a live application with `debug=True`."""
+    standby: Collection[str] | None = None
+    """While an application is held only to be replayed: the calls that it may make between replays."""
+    for_replay: bool = False
+    """Whether only replays are recorded for now."""
+    dedicated: bool = False
+    """Whether the process does nothing else, so that its standby never ends."""
+
+    def guarded(self) -> bool:
+        return self.replay is not None or self.standby is not None
+
+    def before_graph(self) -> None:
+        """For the hook at which a framework starts a graph. On standby, none runs but in a replay."""
+        if self.standby is not None and self.replay is None:
+            raise WorkBegins("A graph was invoked outside any replay, so it did not run.")
+
+
+this_process = ProcessState()

@@ -1,0 +1,1 @@
+"""Loads an application and executes one replay of it."""

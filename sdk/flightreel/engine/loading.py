@@ -1,0 +1,116 @@
+"""Turns APP, as the user typed it, into imported objects."""
+
+import importlib
+import json
+import os
+import sys
+import traceback
+from collections.abc import Collection
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+
+from flightreel.core.errors import AppError, ReplayStopped, stop_in
+from flightreel.debugging.state import this_process
+from flightreel.engine import startup
+from flightreel.values.names import locate
+
+_FORMS = "APP is a module, module:attribute, a .py file or a langgraph.json, found from the current folder"
+
+
+def import_targets(spec: str, allow: Collection[str] = ()) -> dict[str, object]:
+    """The modules or attributes that `spec` names, by label. Side effects are held meanwhile.
+
+    In a process that only replays they stay so: for the application's threads, factories and exit handlers.
+    """
+    _search(Path.cwd())
+    this_process.standby = allow
+    try:
+        with startup.skipping_work():
+            if spec.endswith(".json"):
+                return _from_manifest(Path(spec))
+            return {spec: _import_target(spec, Path.cwd())}
+    finally:
+        if not this_process.dedicated:
+            this_process.standby = None
+
+
+def _from_manifest(path: Path) -> dict[str, object]:
+    try:
+        manifest = json.loads(path.read_bytes())
+        entries = {
+            name: entry if isinstance(entry, str) else entry["path"]
+            for name, entry in manifest["graphs"].items()
+        }
+    except OSError as error:
+        raise AppError(f"Cannot read {path} ({error.strerror}): {_FORMS}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise AppError(f'{path} is not a langgraph.json with a "graphs" object ({error}).') from error
+    folder = path.resolve().parent
+    _search(folder)
+    for dependency in manifest.get("dependencies", []):
+        for candidate in (folder / dependency, folder / dependency / "src"):
+            if dependency.startswith(".") and candidate.is_dir():
+                _search(candidate.resolve())
+    if isinstance(env := manifest.get("env"), str):
+        from dotenv import load_dotenv
+
+        load_dotenv(folder / env, encoding="utf-8-sig")
+    elif isinstance(env, dict):
+        for name, value in env.items():
+            os.environ.setdefault(name, str(value))
+    return {name: _import_target(entry, folder) for name, entry in entries.items()}
+
+
+def _import_target(spec: str, folder: Path) -> object:
+    location, _, attribute = spec.rpartition(":") if ":" in spec[2:] else (spec, "", "")
+    name = _module_of(folder / location) if location.endswith(".py") else location
+    module = _import(name, spec)
+    try:
+        return reduce(getattr, attribute.split("."), module) if attribute else module
+    except AttributeError as error:
+        raise AppError(
+            f"{name} has no attribute {attribute!r}: name a graph or its factory.{startup.stops()}"
+        ) from error
+
+
+def _module_of(file: Path) -> str:
+    """The name under which the application itself would import this file."""
+    if not file.is_file():
+        raise AppError(f"There is no file {file}: {_FORMS}.")
+    folder, name = locate(file)
+    _search(folder)
+    return name
+
+
+def _import(name: str, spec: str) -> ModuleType:
+    try:
+        module = importlib.import_module(name)
+        startup.catch_up_on_init(module)
+        return module
+    except (Exception, SystemExit, ReplayStopped, BaseExceptionGroup) as error:
+        if held := stop_in(error):
+            raise AppError(f"Importing {spec} would have a side effect. {held}") from error
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise AppError(f"There is no module {name} in {Path.cwd()}: {_FORMS}.") from error
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        raise AppError(
+            f"Importing {spec} failed{_place(error)} ({cause}); fix that and try again."
+        ) from error
+
+
+def _place(error: BaseException) -> str:
+    """The innermost line of the user's own code."""
+    here = str(Path.cwd())
+    own = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename.startswith(here) and "site-packages" not in frame.filename
+        if frame.filename != __file__
+    ]
+    return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+
+
+def _search(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))

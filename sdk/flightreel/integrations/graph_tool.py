@@ -1,0 +1,217 @@
+"""A graph as an agent's tool. This is the part that knows no agent framework."""
+
+from __future__ import annotations
+
+import enum
+import importlib.util
+import inspect
+import json
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from flightreel import values
+
+_WRAPPED = "input"
+_ROLES = {"human": "user", "ai": "assistant"}
+
+
+def as_tool(graph: Any, *, name: str | None = None, description: str | None = None) -> Any:
+    """Turn a compiled LangGraph graph, or a `@flightreel.graph` function, into an agent's tool.
+
+    Args:
+        graph: Its input type becomes the tool's JSON Schema, and its result goes back as JSON.
+        name: What the model calls it. Default: the graph's name.
+        description: When the model should call it. Default: the function's or input type's docstring.
+    """
+    from flightreel.integrations import accept_graph_tools
+
+    tool = GraphTool(_target(graph), name, description)
+    accept_graph_tools()
+    if importlib.util.find_spec("langchain_core") is None:
+        return tool
+    from flightreel.integrations.langgraph.tool import LangChainTool
+
+    return LangChainTool.around(tool)
+
+
+class BadArguments(ValueError):
+    """The graph did not run. The text tells the model what to correct."""
+
+
+class GraphPaused(Exception):
+    """The graph was interrupted, and no LangGraph graph encloses the call to take the pause on."""
+
+    def __init__(self, name: str, questions: list[Any]) -> None:
+        super().__init__(
+            f"{name} was interrupted with {questions!r}, and its caller cannot pause. "
+            "Call it from a LangGraph agent that has a checkpointer."
+        )
+        self.questions = questions
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """What an agent framework knows about one call."""
+
+    call_id: str | None = None
+    context: Any = None
+    """For a graph that no LangGraph graph encloses. One that is enclosed inherits the context."""
+    resume: Any = None
+    """The answer to the `GraphPaused` of an earlier call with the same id."""
+
+
+class Target(Protocol):
+    graph: Any
+    name: str
+    description: str | None
+    input_type: Any
+    is_async: bool
+    """Whether it can run only on an event loop."""
+
+    def run(self, given: Any, caller: Caller) -> Any: ...
+    async def arun(self, given: Any, caller: Caller) -> Any: ...
+
+
+class GraphTool:
+    def __init__(self, target: Target, name: str | None, description: str | None) -> None:
+        self.target = target
+        self.name = name or re.sub(r"[^\w-]", "_", target.name, flags=re.ASCII)[:64]
+        if not re.fullmatch(r"[\w-]{1,64}", self.name, flags=re.ASCII):
+            raise ValueError(
+                f"Models take tool names of up to 64 letters, digits, _ and -, not {self.name!r}."
+            )
+        self.description = description or target.description or f"Runs {target.name}."
+        schema = values.json_schema(target.input_type, tagged=False)
+        # A model's arguments are always an object.
+        self._wraps = schema.get("type") != "object"
+        if self._wraps:
+            shared = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+            schema = {"type": "object", "properties": {_WRAPPED: schema}, "required": [_WRAPPED], **shared}
+        self.parameters: dict[str, Any] = {"properties": {}, **schema, "title": self.name}
+
+    @staticmethod
+    def of(candidate: object) -> GraphTool | None:
+        """The tool behind whatever `as_tool` returned."""
+        found = getattr(candidate, "graph_tool", candidate)
+        return found if isinstance(found, GraphTool) else None
+
+    def invoke(self, arguments: Any, caller: Caller | None = None) -> str:
+        """Raises `BadArguments` before anything runs."""
+        given, caller = self._parse(arguments), caller or Caller()
+        if not self.target.is_async:
+            return _text(self.target.run(given, caller))
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+        from contextvars import copy_context
+
+        with ThreadPoolExecutor(1) as pool:  # this thread may have a loop of its own
+            return _text(
+                pool.submit(copy_context().run, asyncio.run, self.target.arun(given, caller)).result()
+            )
+
+    async def ainvoke(self, arguments: Any, caller: Caller | None = None) -> str:
+        return _text(await self.target.arun(self._parse(arguments), caller or Caller()))
+
+    def _parse(self, arguments: Any) -> Any:
+        try:
+            given = json.loads(arguments) if isinstance(arguments, str) else _plain(arguments)
+            if not isinstance(given, dict):
+                raise ValueError("expected an object")
+            if _names_a_type(given):
+                # A model's text must not name the classes that get built.
+                raise ValueError("$type is not allowed as a key")
+            if self._wraps and set(given) != {_WRAPPED}:
+                raise ValueError(f"expected the one argument {_WRAPPED}")
+            return values.decode_as(
+                given[_WRAPPED] if self._wraps else given, self.target.input_type, partial=False
+            )
+        except ValueError as problem:
+            advice = "Nothing was done. Correct them and call it again."
+            raise BadArguments(f"Invalid arguments for {self.name}: {problem}. {advice}") from None
+
+
+def _names_a_type(given: Any) -> bool:
+    if isinstance(given, dict):
+        return "$type" in given or any(map(_names_a_type, given.values()))
+    return isinstance(given, list) and any(map(_names_a_type, given))
+
+
+def _text(result: Any) -> str:
+    plain = _plain(result)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def _plain(value: Any) -> Any:
+    """JSON for a model. Not masked: it is the application's data on its way to the application."""
+    if value is None or (isinstance(value, str | int | float) and not isinstance(value, enum.Enum)):
+        return value
+    if isinstance(value, Mapping):
+        return {str(_plain(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=repr)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if (messages := sys.modules.get("langchain_core.messages.base")) and isinstance(
+        value, messages.BaseMessage
+    ):
+        # Ids and usage figures mean nothing to a model, and would differ in every replay.
+        calls = [{"name": call["name"], "args": call["args"]} for call in getattr(value, "tool_calls", ())]
+        said = {"role": _ROLES.get(value.type, value.type), "content": value.content}
+        return _plain({**said, "tool_calls": calls} if calls else said)
+    if hasattr(value, "__pydantic_fields__") and hasattr(value, "model_dump") and not hasattr(value, "root"):
+        return {name: _plain(getattr(value, name, item)) for name, item in value.model_dump().items()}
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value, bytes_mode="base64", fallback=lambda other: f"<{type(other).__name__}>")
+
+
+def _target(graph: Any) -> Target:
+    from flightreel.integrations.plain.function import Function
+
+    if (function := Function.of(graph)) and function.kind == "graph" and not function.is_generator:
+        return PlainTarget(graph, function)
+    if (pregel := sys.modules.get("langgraph.pregel")) and isinstance(graph, pregel.Pregel):
+        from flightreel.integrations.langgraph.as_tool import GraphTarget
+
+        return GraphTarget(graph)
+    hint = " Call its compile() first." if hasattr(graph, "compile") else ""
+    raise TypeError(
+        "as_tool takes a compiled LangGraph graph, or a @flightreel.graph function that returns its result, "
+        f"not {type(graph).__name__}.{hint}"
+    )
+
+
+class PlainTarget:
+    def __init__(self, graph: Any, function: Any) -> None:
+        self.graph, self._function = graph, function
+        self.name: str = function.name
+        self.description = inspect.getdoc(function.fn)
+        self.input_type = function.input_type
+        self.is_async: bool = function.is_async
+
+    def _call(self, given: dict[str, Any]) -> Any:
+        if receiver := self._function.receiver:
+            given = {receiver: self.graph.__self__, **given}
+        args, kwargs = self._function.unbind(given)
+        return self._function.wrapper(*args, **kwargs)
+
+    def run(self, given: Any, caller: Caller) -> Any:
+        if "langgraph.pregel" not in sys.modules:
+            return self._call(given)
+        from flightreel.integrations.langgraph.as_tool import run_resumably
+
+        return run_resumably(lambda: self._call(given), caller)
+
+    async def arun(self, given: Any, caller: Caller) -> Any:
+        import asyncio
+
+        if not self.is_async:
+            return await asyncio.to_thread(self.run, given, caller)
+        if "langgraph.pregel" not in sys.modules:
+            return await self._call(given)
+        from flightreel.integrations.langgraph.as_tool import arun_resumably
+
+        return await arun_resumably(lambda: self._call(given), caller)

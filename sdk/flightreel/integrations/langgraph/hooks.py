@@ -1,0 +1,315 @@
+"""The places where LangGraph is wrapped. Each wrapper hands on exactly what it was given.
+
+They are private to LangGraph, and nothing public shows a graph's channels or can skip a node.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakValueDictionary
+
+from langgraph.pregel import Pregel, _runner
+from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
+from langgraph.pregel._write import ChannelWrite
+
+from flightreel.core import faults
+from flightreel.debugging.state import this_process
+from flightreel.integrations.langgraph import INTEGRATION, names, structure
+from flightreel.integrations.langgraph.invocation import Invocation
+from flightreel.integrations.langgraph.task import TaskRun
+from flightreel.recording import current_step, enabled
+
+_SLOT = "_flightreel"
+
+# A loop is given its graph's nodes, but not the graph.
+_graphs: WeakValueDictionary[int, structure.Graph] = WeakValueDictionary()
+
+
+def install() -> None:
+    """Wraps everything or, if a seam is missing, nothing."""
+    from flightreel.integrations.langgraph import isolation, store
+
+    seams: list[tuple[Any, str, Callable[[Any], Any], str]] = [
+        (Pregel, "_defaults", _defaults, "config"),
+        (PregelLoop, "_first", _first, "updated_channels"),
+        (PregelLoop, "accept_push", _accept_push, "task"),
+        (SyncPregelLoop, "__enter__", _enter, "self"),
+        (SyncPregelLoop, "__exit__", _exit, "exc_value"),
+        (SyncPregelLoop, "match_cached_writes", _match_cached, "self"),
+        (AsyncPregelLoop, "__aenter__", _aenter, "self"),
+        (AsyncPregelLoop, "__aexit__", _aexit, "exc_value"),
+        (AsyncPregelLoop, "amatch_cached_writes", _amatch_cached, "self"),
+        (ChannelWrite, "invoke", _write, "input"),
+        (ChannelWrite, "ainvoke", _awrite, "input"),
+        (_runner, "run_with_retry", _run, "configurable"),
+        (_runner, "arun_with_retry", _arun, "configurable"),
+    ]
+    if getattr(_runner, _SLOT, False):
+        return
+    for owner, name, _, parameter in seams:
+        if not hasattr(owner, name) or parameter not in inspect.signature(getattr(owner, name)).parameters:
+            raise RuntimeError(f"this version of LangGraph has no {owner.__name__}.{name}({parameter})")
+    for owner, name, wrap, _ in seams:
+        original = getattr(owner, name)
+        setattr(owner, name, functools.wraps(original)(wrap(original)))
+    setattr(_runner, _SLOT, True)
+    store.install()
+    isolation.install()
+
+
+def _defaults(original: Any) -> Any:
+    def defaults(graph: Any, *args: Any, **kwargs: Any) -> Any:
+        _graphs[id(graph.nodes)] = graph
+        chosen = original(graph, *args, **kwargs)
+        if this_process.replay:
+            from flightreel.integrations.langgraph import isolation
+
+            return isolation.private_defaults(this_process.replay, graph, chosen)
+        return chosen
+
+    return defaults
+
+
+def _invocation_of(loop: Any) -> Invocation | None:
+    return loop.__dict__.get(_SLOT)  # type: ignore[no-any-return]
+
+
+def _new_invocation(loop: Any) -> Invocation | None:
+    graph = _graphs.get(id(loop.nodes))
+    return Invocation(graph, loop) if graph is not None and enabled() else None
+
+
+def _begin(loop: Any) -> None:
+    with faults.guard("starting to record a graph"):
+        if invocation := _new_invocation(loop):
+            invocation.start(loop.input)
+            setattr(loop, _SLOT, invocation)
+
+
+def _first(original: Any) -> Any:
+    def first(loop: Any, **kwargs: Any) -> Any:
+        this_process.before_graph()
+        if not this_process.replay or not (invocation := _new_invocation(loop)):
+            _begin(loop)
+            return original(loop, **kwargs)
+        from flightreel.integrations.langgraph.restore import Restoration
+
+        restoration = Restoration(this_process.replay, invocation)
+        restoration.start()
+        setattr(loop, _SLOT, invocation)
+        if not restoration.restored:
+            return original(loop, **kwargs)
+        original(loop, **{**kwargs, "updated_channels": None})
+        # Graphs inside this one must not take the restoration for a resume of their own.
+        loop.config[names.CONF].pop(names.RESUMING, None)
+        return None  # so that every node's triggers are looked at
+
+    return first
+
+
+def _end(loop: Any, error: BaseException | None) -> None:
+    if invocation := loop.__dict__.pop(_SLOT, None):
+        with faults.guard("recording a graph's end"):
+            invocation.end(error)
+        if invocation.restoration:
+            invocation.restoration.ended(error)
+
+
+def _failed_to_enter(loop: Any, error: BaseException) -> None:
+    if not hasattr(loop, "status") and not this_process.replay:  # its checkpointer failed
+        _begin(loop)
+    _end(loop, error)
+
+
+def _enter(original: Any) -> Any:
+    def enter(loop: Any) -> Any:
+        try:
+            return original(loop)
+        except BaseException as error:
+            _failed_to_enter(loop, error)
+            raise
+
+    return enter
+
+
+def _aenter(original: Any) -> Any:
+    async def enter(loop: Any) -> Any:
+        try:
+            return await original(loop)
+        except BaseException as error:
+            _failed_to_enter(loop, error)
+            raise
+
+    return enter
+
+
+def _exit(original: Any) -> Any:
+    def exit(loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
+        try:
+            suppressed = original(loop, exc_type, exc_value, traceback)
+        except BaseException as error:
+            _end(loop, error)
+            raise
+        _end(loop, exc_value)
+        return suppressed
+
+    return exit
+
+
+def _aexit(original: Any) -> Any:
+    async def exit(loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
+        try:
+            suppressed = await original(loop, exc_type, exc_value, traceback)
+        except BaseException as error:
+            _end(loop, error)
+            raise
+        _end(loop, exc_value)
+        return suppressed
+
+    return exit
+
+
+# The loop looks in its cache before it runs a superstep's tasks, even if it has no cache.
+
+
+def _begin_superstep(loop: Any) -> None:
+    if invocation := _invocation_of(loop):
+        try:
+            invocation.begin_superstep()
+        except Exception:
+            if invocation.restoration:
+                raise  # a replay must not go on unfaithfully
+            faults.report("reading a graph's channels")
+
+
+def _record_reuse(loop: Any, tasks: Any, source: str) -> None:
+    if invocation := _invocation_of(loop):
+        with faults.guard("recording a reused result"):
+            for task in tasks:
+                run, marks = TaskRun(invocation, task), {names.REUSED: source}
+                run.start(
+                    {**marks, **invocation.restoration.reused(run)} if invocation.restoration else marks
+                )
+                run.reused()
+
+
+def _match_cached(original: Any) -> Any:
+    def match(loop: Any) -> Any:
+        _begin_superstep(loop)
+        if hits := original(loop):
+            _record_reuse(loop, hits, "cache")
+        return hits
+
+    return match
+
+
+def _amatch_cached(original: Any) -> Any:
+    async def match(loop: Any) -> Any:
+        _begin_superstep(loop)
+        if hits := await original(loop):
+            _record_reuse(loop, hits, "cache")
+        return hits
+
+    return match
+
+
+def _accept_push(original: Any) -> Any:
+    def accept_push(loop: Any, *args: Any, **kwargs: Any) -> Any:
+        pushed = original(loop, *args, **kwargs)
+        if pushed and pushed.writes:
+            _record_reuse(loop, [pushed], "checkpoint")
+        return pushed
+
+    return accept_push
+
+
+def _writing(writer: Any, value: Any) -> TaskRun | None:
+    """The node whose result `writer` is about to write."""
+    step = current_step()
+    run: TaskRun | None = step.local.get(INTEGRATION) if step else None
+    return run if run and run.writing(writer, value) else None
+
+
+def _write(original: Any) -> Any:
+    def invoke(writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        run = _writing(writer, input)
+        result = original(writer, input, config, **kwargs)
+        if run:
+            run.written()
+        return result
+
+    return invoke
+
+
+def _awrite(original: Any) -> Any:
+    async def ainvoke(writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        run = _writing(writer, input)
+        result = await original(writer, input, config, **kwargs)
+        if run:
+            run.written()
+        return result
+
+    return ainvoke
+
+
+def _prepare(task: Any, options: dict[str, Any]) -> TaskRun | None:
+    """Starts the node's step, unless someone may still change or replace the node."""
+    try:
+        loop = options[names.CONF][names.CALL].keywords["schedule_task"].__self__
+        if invocation := _invocation_of(loop):
+            run = TaskRun(invocation, task)
+            if task.name == names.START:
+                run.step = invocation.step  # only its router is the application's
+            elif not (this_process.debugger or invocation.restoration):
+                run.start()
+            return run
+    except Exception:
+        if this_process.replay:
+            raise
+        faults.report("starting to record a node")
+    return None
+
+
+def _run(original: Any) -> Any:
+    def run_with_retry(task: Any, *args: Any, **options: Any) -> Any:
+        run = _prepare(task, options)
+        if run is None:
+            return original(task, *args, **options)
+        if run.step is None:
+            from flightreel.integrations.langgraph.pausable_node import supervise
+
+            return supervise(run, original, args, options)
+        try:
+            with run.step:
+                result = original(task, *args, **options)
+        except BaseException as error:
+            run.end(None, error)
+            raise
+        run.end(result, None)
+        return result
+
+    return run_with_retry
+
+
+def _arun(original: Any) -> Any:
+    async def arun_with_retry(task: Any, *args: Any, **options: Any) -> Any:
+        run = _prepare(task, options)
+        if run is None:
+            return await original(task, *args, **options)
+        if run.step is None:
+            from flightreel.integrations.langgraph.pausable_node import asupervise
+
+            return await asupervise(run, original, args, options)
+        try:
+            with run.step:
+                result = await original(task, *args, **options)
+        except BaseException as error:
+            run.end(None, error)
+            raise
+        run.end(result, None)
+        return result
+
+    return arun_with_retry

@@ -1,0 +1,207 @@
+"""Reads the payloads of spans that flightreel's SDK wrote, in the collector and in offline replays."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from flightreel.core import spanformat
+from flightreel.core.spanformat import Json, Kind, Record, Status
+from flightreel.schema.runs import Metrics, NodeDebugState, Run, StepDetail
+
+_JSON_ATTRIBUTES = (
+    spanformat.INPUT,
+    spanformat.OUTPUT,
+    spanformat.ENTRY,
+    spanformat.EXIT,
+    spanformat.GRAPH,
+    spanformat.METADATA,
+)
+_REFERENCE = '"$type":"ref"'
+_MAX_RESOLVED_BYTES = 2**29
+_MIN_REFERENCE_COST = 2**16
+_WRAPPING = 12  # levels that an API response adds around a payload
+
+FindValue = Callable[[str], str | None]
+"""The JSON text of a large value of the same run, by hash."""
+
+
+def python_value(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case "int_value":
+            return value.int_value
+        case None:
+            return None
+        case "array_value":
+            return [python_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return attribute_dict(value.kvlist_value.values)
+        case field:
+            return getattr(value, field)
+
+
+def attribute_dict(attributes: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: pair.value.string_value or python_value(pair.value) for pair in attributes}
+
+
+@dataclass
+class Payloads:
+    input: Json
+    output: Json
+    entry: dict[str, Json]
+    exit: dict[str, Json]
+    attributes: dict[str, Any]
+    """The others, with those that hold JSON parsed."""
+
+
+def read_payloads(attributes: dict[str, Any], find_value: FindValue) -> Payloads:
+    rest = dict(attributes)
+    parser = _Parser(find_value)
+    for name in _JSON_ATTRIBUTES:
+        if isinstance(rest.get(name), str):
+            rest[name] = parser.parse(rest[name])
+    return Payloads(
+        input=rest.pop(spanformat.INPUT, None),
+        output=rest.pop(spanformat.OUTPUT, None),
+        entry=_object(rest.pop(spanformat.ENTRY, None)),
+        exit=_object(rest.pop(spanformat.EXIT, None)),
+        attributes=rest,
+    )
+
+
+def read_steps(spans: Sequence[Span]) -> list[StepDetail]:
+    """The steps among one run's spans, in start order. A step that never ended reads `unfinished`."""
+    read = [(span, attribute_dict(span.attributes)) for span in spans]
+    large = {
+        found[spanformat.VALUE_HASH]: found[spanformat.VALUE]
+        for _, found in read
+        if spanformat.VALUE in found
+    }
+    latest: dict[str, tuple[Span, dict[str, Any]]] = {}
+    for span, attributes in read:
+        if spanformat.RECORD not in attributes:
+            latest[span.span_id.hex()] = span, attributes
+        elif attributes[spanformat.RECORD] == Record.START:
+            latest.setdefault(attributes[spanformat.STEP_ID], (span, attributes))
+    steps = [_step(step_id, *found, large.get) for step_id, found in latest.items()]
+    return sorted(steps, key=lambda step: step.start_ns)
+
+
+def run_of(steps: Sequence[StepDetail]) -> Run:
+    """What some steps, in start order, add up to where no collector has said."""
+    root = next((step for step in steps if step.parent_id is None), steps[0])
+    ended = max(step.end_ns or step.start_ns for step in steps)
+    return Run(
+        id=root.run_id,
+        name=root.name,
+        status=root.status,
+        started_at=datetime.fromtimestamp(steps[0].start_ns / 1e9, UTC),
+        duration_ms=(ended - steps[0].start_ns) / 1e6,
+        step_count=len(steps),
+        failed_steps=sum(step.status is Status.FAILED for step in steps),
+        prompt_tokens=sum(step.prompt_tokens for step in steps),
+        completion_tokens=sum(step.completion_tokens for step in steps),
+        thread_id=root.attributes.get(spanformat.THREAD),
+        replay_of=root.attributes.get(spanformat.REPLAY_OF),
+        replay_id=root.attributes.get(spanformat.REPLAY_ID),
+    )
+
+
+def _step(step_id: str, span: Span, attributes: dict[str, Any], find_value: FindValue) -> StepDetail:
+    ended = spanformat.RECORD not in attributes
+    payloads = read_payloads(attributes, find_value)
+    raised = next(
+        (attribute_dict(event.attributes) for event in span.events if event.name == "exception"), {}
+    )
+    metrics = Metrics(
+        prompt_tokens=attributes.get(spanformat.PROMPT_TOKENS, 0),
+        completion_tokens=attributes.get(spanformat.COMPLETION_TOKENS, 0),
+        invoke_time_ms=span.start_time_unix_nano // 1_000_000,
+        completion_time_ms=span.end_time_unix_nano // 1_000_000 if ended else None,
+    )
+    return StepDetail(
+        id=step_id,
+        run_id=span.trace_id.hex(),
+        parent_id=span.parent_span_id.hex() or None,
+        name=span.name,
+        kind=attributes.get(spanformat.KIND, Kind.OTHER),
+        status=attributes.get(spanformat.STATUS, Status.OK) if ended else Status.UNFINISHED,
+        start_ns=span.start_time_unix_nano,
+        end_ns=span.end_time_unix_nano if ended else None,
+        origin=attributes.get(spanformat.ORIGIN),
+        edited=attributes.get(spanformat.EDITED, False),
+        held=attributes.get(spanformat.HELD, False),
+        replays_step=attributes.get(spanformat.REPLAYS_STEP),
+        superstep=attributes.get(spanformat.SUPERSTEP),
+        key=attributes.get(spanformat.KEY),
+        model=attributes.get(spanformat.MODEL),
+        prompt_tokens=metrics.prompt_tokens,
+        completion_tokens=metrics.completion_tokens,
+        state=NodeDebugState(
+            node_key=span.name,
+            input=payloads.input,
+            output=payloads.output,
+            error=error_text(raised.get("exception.type"), raised.get("exception.message")),
+            error_type=attributes.get(spanformat.ERROR_TYPE),
+            metrics=metrics,
+        ),
+        exception_type=raised.get("exception.type"),
+        traceback=raised.get("exception.stacktrace"),
+        entry=payloads.entry,
+        exit=payloads.exit,
+        attributes=payloads.attributes,
+    )
+
+
+def error_text(exception_type: str | None, message: str | None) -> str | None:
+    """An error as a step shows it, such as `KeyError: 'order_id'`."""
+    return ": ".join(filter(None, (exception_type, message))) or None
+
+
+class _Parser:
+    """Parses one span's payloads. Its limits end references that loop or multiply."""
+
+    def __init__(self, find_value: FindValue) -> None:
+        self._find_value = find_value
+        self._bytes_left = _MAX_RESOLVED_BYTES
+
+    def parse(self, text: str) -> Json:
+        try:
+            value = self._loaded(text)
+            nested = value
+            for _ in range(_WRAPPING):
+                nested = [nested]
+            orjson.dumps(nested)  # refuses what is too deep to serve
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError):
+            return {"$type": "cut", "$value": text}  # mostly, a pipeline on the way shortened it
+        return value
+
+    def _loaded(self, text: str) -> Json:
+        value = orjson.loads(text)
+        return self._resolved(value) if _REFERENCE in text else value
+
+    def _resolved(self, value: Json) -> Json:
+        if isinstance(value, list):
+            return [self._resolved(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if value.get("$type") != "ref":
+            return {key: self._resolved(item) for key, item in value.items()}
+        if self._bytes_left <= 0:
+            return {"$type": "cut", "$value": "more large values than one step may hold"}
+        text = self._find_value(str(value.get("$value")))
+        self._bytes_left -= max(len(text or ""), _MIN_REFERENCE_COST)
+        if text is None:
+            return {"$type": "cut", "$value": "a large value that has not arrived"}
+        try:
+            return self._loaded(text)
+        except orjson.JSONDecodeError:
+            return {"$type": "cut", "$value": text}
+
+
+def _object(value: Json) -> dict[str, Json]:
+    return value if isinstance(value, dict) else {}

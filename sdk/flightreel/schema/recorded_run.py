@@ -1,0 +1,161 @@
+"""A recorded run: its steps at once, their payloads when asked for."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from flightreel.core.spanformat import Kind
+from flightreel.schema.runs import Run, Step, StepDetail
+
+Loader = Callable[[str, Sequence[str]], Iterable[StepDetail]]
+"""Fetches the payloads of some steps, given their run's id and their own."""
+
+_BATCH = 200
+
+
+class RecordingIndex(BaseModel):
+    """A recording without payloads, as it travels to a runner."""
+
+    run: Run
+    steps: list[Step]
+    """In start order."""
+    continuations: list["RecordingIndex"] = []
+    """The runs that resume this one, in order."""
+
+
+class NoSuchStep(LookupError):
+    pass
+
+
+class RecordedRun:
+    def __init__(self, index: RecordingIndex, load: Loader) -> None:
+        self.index = index
+        self.run = index.run
+        self.steps = index.steps
+        self.continuations = [RecordedRun(later, load) for later in index.continuations]
+        self._load = load
+        self._details: dict[str, StepDetail] = {}
+        self._by_id = {step.id: step for step in self.steps}
+        self._children: dict[str | None, list[Step]] = defaultdict(list)
+        for step in self.steps:
+            self._children[step.parent_id if step.parent_id in self._by_id else None].append(step)
+
+    @classmethod
+    def of(
+        cls,
+        run: Run,
+        steps: Sequence[StepDetail],
+        continuations: Sequence[tuple[Run, Sequence[StepDetail]]] = (),
+    ) -> "RecordedRun":
+        """A recording whose payloads are already in memory."""
+        chain = [(run, steps), *continuations]
+        details = {(step.run_id, step.id): step for _, own in chain for step in own}
+        index, *later = (
+            RecordingIndex(run=each, steps=sorted(own, key=lambda step: step.start_ns)) for each, own in chain
+        )
+        index.continuations = later
+        return cls(index, lambda run_id, ids: [details[run_id, step_id] for step_id in ids])
+
+    @property
+    def root(self) -> Step:
+        return (self._children[None] or self.steps)[0]
+
+    @cached_property
+    def window(self) -> tuple[int, int]:
+        """When the run and its continuations began and ended, in epoch nanoseconds."""
+        steps = list(self.with_continuations())
+        return min(step.start_ns for step in steps), max(step.end_ns or step.start_ns for step in steps)
+
+    def get(self, step_id: str | None) -> Step | None:
+        return self._by_id.get(step_id) if step_id else None
+
+    def children(self, step: Step | None) -> list[Step]:
+        """In start order. The children of None are the steps that have no stored parent."""
+        if step is None:
+            return self._children[None]
+        return self._holding(step.run_id)._children.get(step.id, [])
+
+    def path(self, step: Step) -> list[Step]:
+        """The steps from the outermost stored ancestor down to `step`."""
+        owner, upwards = self._holding(step.run_id), {step.id: step}
+        while (parent := owner.get(step.parent_id)) and parent.id not in upwards:
+            upwards[parent.id] = step = parent
+        return list(reversed(upwards.values()))
+
+    def descendants(self, step: Step) -> list[Step]:
+        """Everything below `step`, in start order."""
+        found: dict[str, Step] = {}
+        pending = list(self.children(step))
+        while pending:
+            child = pending.pop()
+            if child.id not in found and child.id != step.id:
+                found[child.id] = child
+                pending.extend(self.children(child))
+        return sorted(found.values(), key=lambda child: child.start_ns)
+
+    def with_continuations(self) -> Iterator[Step]:
+        yield from self.steps
+        for later in self.continuations:
+            yield from later.steps
+
+    def detail(self, step: Step) -> StepDetail:
+        return self.details([step])[0]
+
+    def details(self, steps: Sequence[Step]) -> list[StepDetail]:
+        """Payloads of this run's steps or its continuations', fetched together and kept."""
+        missing: dict[str, list[str]] = defaultdict(list)
+        for step in steps:
+            if step.id not in self._holding(step.run_id)._details:
+                missing[step.run_id].append(step.id)
+        for run_id, ids in missing.items():
+            for start in range(0, len(ids), _BATCH):
+                loaded = self._load(run_id, ids[start : start + _BATCH])
+                self._holding(run_id)._details.update((detail.id, detail) for detail in loaded)
+        return [self._holding(step.run_id)._details[step.id] for step in steps]
+
+    @cached_property
+    def visits(self) -> dict[str, int]:
+        """By step id: which execution of its name the step is, from 1."""
+        seen: Counter[tuple[Kind, str]] = Counter()
+        visits = {}
+        for step in self._in_visit_order():
+            seen[step.kind, step.name] += 1
+            visits[step.id] = seen[step.kind, step.name]
+        return visits
+
+    def find(self, selector: str) -> Step:
+        """The step with this id, or this name, or `name#3` for that name's third visit."""
+        if step := self.get(selector.lower()):
+            return step
+        name, visit = selector, 1
+        if all(step.name != name for step in self.steps) and (nth := re.fullmatch(r"(.*)#(\d{1,9})", name)):
+            name, visit = nth[1], int(nth[2])
+        named = [step for step in self.steps if step.name == name]
+        if not named:
+            names = ", ".join(list(dict.fromkeys(step.name for step in self.steps))[:20])
+            raise NoSuchStep(f"Run {self.run.id} has no step {selector!r}. Its steps are: {names}.")
+        # A node often shares its name with the graph or the tool inside it.
+        kind = Kind.NODE if any(step.kind is Kind.NODE for step in named) else named[0].kind
+        visits = {self.visits[step.id]: step for step in named if step.kind is kind}
+        if visit not in visits:
+            raise NoSuchStep(f"Run {self.run.id} has {name}#1 to {name}#{len(visits)}, not {selector}.")
+        return visits[visit]
+
+    def _in_visit_order(self) -> list[Step]:
+        """Start order, except that nodes which ran side by side follow their keys, not the race."""
+        waves: dict[tuple[str | None, int | str], list[Step]] = {}
+        for step in self.steps:
+            wave = step.id if step.superstep is None else step.superstep
+            waves.setdefault((step.parent_id, wave), []).append(step)
+        return [step for wave in waves.values() for step in sorted(wave, key=_natural_key)]
+
+    def _holding(self, run_id: str) -> "RecordedRun":
+        return next((later for later in self.continuations if later.run.id == run_id), self)
+
+
+def _natural_key(step: Step) -> tuple[int, str]:
+    key = step.key or ""
+    return len(key), key

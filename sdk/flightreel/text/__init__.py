@@ -1,0 +1,1 @@
+"""Runs and verdicts as text, for the command line and for MCP."""
