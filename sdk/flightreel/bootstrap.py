@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flightreel import integrations, values
+from flightreel import values
 from flightreel.core import faults, project, settings
 from flightreel.debugging.state import this_process
+from flightreel.integrations import registry
 from flightreel.recording import recorder
 
 REPLAY_OPTIONS = ("redact", "types", "read_only", "replay_context")
@@ -82,7 +83,7 @@ def _start(chosen: settings.Settings) -> None:
         return
     with faults.guard("starting to record"):
         recorder.start(chosen)
-        integrations.install()
+        registry.install()
     if chosen.debug:
         with faults.guard("starting debug mode"):
             importlib.import_module("flightreel.runner.live_debugger").start()
@@ -97,7 +98,7 @@ def prepare_replay_process(endpoint: str | None = None, api_key: str | None = No
     this_process.for_replay = this_process.dedicated = True
     recorder.stop()
     settings.update(endpoint=endpoint, api_key=(api_key or "") if endpoint else api_key, debug=False)
-    _install_for_replay()
+    registry.install_for_replay()
 
 
 @contextmanager
@@ -105,14 +106,8 @@ def briefly_replaying() -> Iterator[None]:
     """For a process that has other work too. Between replays, the hooks only pass calls on."""
     was, this_process.for_replay = this_process.for_replay, True
     try:
-        _install_for_replay()
+        registry.install_for_replay()
         with recorder.stopped():
             yield
     finally:
         this_process.for_replay = was
-
-
-def _install_for_replay() -> None:
-    integrations.install()
-    # Not guarded: a replay must not start without it.
-    importlib.import_module("flightreel.integrations.effects").install()

@@ -9,6 +9,7 @@ import urllib3
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
+from flightreel.core.errors import UserError
 from flightreel.core.http_pool import pool_for
 from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
 from flightreel.schema.runs import Run, StepDetail
@@ -20,7 +21,7 @@ _PAGE = 1000
 _RETRY_SECONDS = 0.5
 
 
-class ApiError(Exception):
+class ApiError(UserError):
     """The collector refused, or with status 0, did not answer. The text is a sentence for the user."""
 
     def __init__(self, message: str, status: int = 0) -> None:

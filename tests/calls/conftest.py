@@ -2,9 +2,8 @@ import pytest
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
-from flightreel import integrations
 from flightreel.core import settings
-from flightreel.integrations import effects
+from flightreel.integrations import registry
 from tests.calls.toolbox import done
 from tests.calls.web import Web
 from tests.support.model_server import ModelServer, tool_call
@@ -12,8 +11,8 @@ from tests.support.model_server import ModelServer, tool_call
 
 @pytest.fixture(scope="session", autouse=True)
 def _installed():
-    integrations.install()
-    effects.install()
+    registry.install()
+    registry.install_for_replay()
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,7 @@ for seam in (
     requests.adapters.HTTPAdapter.send, smtplib.SMTP.sendmail, sqlite3.connect,
     urllib.request.AbstractHTTPHandler.do_open, BaseChatModel.stream, BaseRetriever.invoke, BaseTool.run,
 ):
-    assert hasattr(seam, "_self_wrapper"), seam
+    assert hasattr(seam, "_flightreel_wraps"), seam
 """
 
 

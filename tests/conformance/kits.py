@@ -7,13 +7,12 @@ import json
 import agents
 import pydantic_ai
 
-from flightreel import integrations
-from flightreel.integrations import openai_agents
+from flightreel.integrations import openai_agents, registry
 from flightreel.schema.recorded_run import RecordedRun
 from tests.conformance.shops import MODEL, POLICY
 from tests.plain.harness import record
 
-integrations.install()
+registry.install()
 
 
 def _taking(context_type, function):

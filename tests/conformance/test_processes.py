@@ -72,7 +72,7 @@ print([name for name in sys.modules if name.startswith(("agents.", "pydantic_ai"
     done = python("-c", script, cwd=tmp_path, env={"FLIGHTREEL_DISABLED": ""}, check=True)
 
     assert done.stdout == "[]\n"
-    assert "cannot record" not in done.stderr
+    assert "cannot hook" not in done.stderr
 
 
 def test_an_unsupported_version_runs_untouched_with_one_warning(model):
@@ -92,4 +92,7 @@ print(pydantic_ai.Agent("openai-chat:scripted").run_sync("Hi.").output)
     done = python("-c", script, check=True)
 
     assert done.stdout.endswith("Hello.\n")
-    assert [done.stderr.count(f"this version of {name},") for name in ("agents", "pydantic_ai")] == [1, 1]
+    assert [done.stderr.count(f"cannot hook {name} ") for name in ("openai-agents", "pydantic-ai-slim")] == [
+        1,
+        1,
+    ]

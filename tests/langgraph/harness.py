@@ -4,19 +4,19 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from flightreel import integrations, values
+from flightreel import values
 from flightreel.calls import fresh_ids
 from flightreel.core import spanformat
 from flightreel.engine.app import App
 from flightreel.engine.execute import execute
-from flightreel.integrations import replayers
+from flightreel.integrations import registry, replayers
 from flightreel.recording import replaying
 from flightreel.schema import payloads
 from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
 from flightreel.schema.replays import Decision, Job, Outcome, ReplayRequest
 from flightreel.schema.runs import Run
 
-integrations.install()
+registry.install()
 fresh_ids.install()
 
 

@@ -268,4 +268,4 @@ print([cases.linear.invoke({"x": 1})["x"] for _ in range(2)])
     with Sink() as sink:
         done = python("-c", script, env=sink.env, check=True)
     assert (done.stdout, sink.spans) == ("[5, 5]\n", [])
-    assert done.stderr.count("has no AsyncPregelLoop.amatch_cached_writes") == 1
+    assert done.stderr.count("AsyncPregelLoop.amatch_cached_writes is missing") == 1

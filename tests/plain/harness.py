@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from flightreel import integrations
 from flightreel.comparison import compare
 from flightreel.engine.app import App
 from flightreel.engine.execute import execute
-from flightreel.integrations import replayers
+from flightreel.integrations import registry, replayers
 from flightreel.recording import replaying
 from flightreel.schema.payloads import read_steps
 from flightreel.schema.recorded_run import RecordedRun
@@ -33,7 +32,7 @@ def recording_of(steps, **fields):
 
 
 def record(fn, *args, **kwargs):
-    integrations.install()
+    registry.install()
     spans = []
     with replaying(secrets.token_hex(16), attributes={}, service=None, sink=spans), suppress(Exception):
         result = fn(*args, **kwargs)
@@ -79,7 +78,7 @@ class Result:
 
 def replay(graph, original, start=None, desk=None, **options):
     """With no `original`, a mock start at the node `start`."""
-    integrations.install()
+    registry.install()
     adapted = replayers.adapt(graph)
     where = {"run_id": original.run.id, "step_id": original.find(start).id} if original else {"node": start}
     request = ReplayRequest(**where, **options)

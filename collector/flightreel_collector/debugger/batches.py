@@ -105,8 +105,8 @@ def _check_expressions(request: BatchRequest) -> None:
             raise Invalid(f"The {role} {error}") from None
         if unknown:
             raise Invalid(
-                f"The {role} reads {min(unknown)!r}, but only {', '.join(batch_verdict.NAMES)} are there. Write "
-                f"output.{min(unknown)} for a field, text in single quotes and numbers in backticks."
+                f"The {role} reads {min(unknown)!r}, but only {', '.join(batch_verdict.NAMES)} are there. "
+                f"Write output.{min(unknown)} for a field, text in single quotes and numbers in backticks."
             )
 
 

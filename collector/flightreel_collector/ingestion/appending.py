@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from flightreel.core.spanformat import Kind, Record, Status
-from flightreel_collector.conventions import Summary
+from flightreel.core.spanformat import Record, Status
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.header import Header
 from flightreel_collector.ingestion.memory import RunMemory
 from flightreel_collector.ingestion.tally import StepFacts
 from flightreel_collector.storage.frames import FRAME_BYTES, Frame
 from flightreel_collector.storage.index import Entry
-from flightreel_collector.storage.words import SEPARATOR, facet, words_of
+from flightreel_collector.storage.spans import searchable
+from flightreel_collector.storage.words import SEPARATOR, words_of
 
 MAX_STEPS = 200_000
 _BYTES_PER_ROW = 170
@@ -149,19 +149,6 @@ class Appender:
                 self._added[step_id] = self._added[step_id]._replace(duplicate=duplicate)
             else:
                 self._rows.flipped.append({"run": self._run_id, "step": step_id, "duplicate": duplicate})
-
-
-def searchable(summary: Summary) -> list[str]:
-    """The texts by which search and filters find a step."""
-    texts = [*summary.texts, summary.name, facet(summary.kind, summary.name)]
-    texts += filter(None, (summary.thread_id, summary.user_id, summary.error_type))
-    if summary.arguments and summary.arguments not in texts:
-        texts.append(summary.arguments)
-    if summary.model:
-        texts += summary.model, facet(Kind.MODEL, summary.model)
-    for tag in summary.tags:
-        texts += tag, facet("tag", tag)
-    return texts
 
 
 def _stored_status(status: Status, is_open: bool) -> Status:

@@ -2,38 +2,16 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from flightreel.core import spanformat
 from flightreel.core.spanformat import Record
-from flightreel_collector.conventions import Summary, attributes_of, summarise
-from flightreel_collector.conventions.attributes import label
+from flightreel_collector.conventions import Summary, summarise
+from flightreel_collector.storage.columns import MAX_NS
+from flightreel_collector.storage.source import Source
 
-MAX_NS = 2**63 - 1
 _NO_RUN, _NO_STEP = bytes(16), bytes(8)
-
-
-class Source:
-    """The resource and the scope that some spans share."""
-
-    def __init__(self, stored: bytes) -> None:
-        self.stored = stored
-        self.message = ResourceSpans.FromString(stored)
-        self.attributes: dict[str, Any] = attributes_of(self.message.resource.attributes)
-        self.scope_name = self.message.scope_spans[0].scope.name
-        get = self.attributes.get
-        self.service = label(get("service.name"))
-        self.environment = label(get("deployment.environment.name") or get("deployment.environment"))
-        self.code_version = label(get(spanformat.CODE_VERSION))
-
-    @classmethod
-    def of(cls, group: ResourceSpans, scope: ScopeSpans) -> "Source":
-        empty = ScopeSpans(scope=scope.scope, schema_url=scope.schema_url)
-        message = ResourceSpans(resource=group.resource, schema_url=group.schema_url, scope_spans=[empty])
-        return cls(message.SerializeToString())
 
 
 @dataclass(slots=True)

@@ -11,12 +11,11 @@ from flightreel.core.spanformat import Kind
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.errors import Invalid
-from flightreel_collector.ingestion.appending import searchable
 from flightreel_collector.runs.filters import RunFilters, row_conditions
 from flightreel_collector.storage.frames import FrameReader, StoredFrame, small_runs
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.phrases import Phrase, phrase, phrases_in
-from flightreel_collector.storage.spans import SpanReader
+from flightreel_collector.storage.spans import SpanReader, searchable
 from flightreel_collector.storage.tables import runs, steps
 from flightreel_collector.storage.words import SEPARATOR, NewStrings, decoded, facet, folded
 

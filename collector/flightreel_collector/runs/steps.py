@@ -19,9 +19,9 @@ from flightreel.schema.runs import Metrics, NodeDebugState, Page, Step, StepDeta
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions import Payload, payload, values
 from flightreel_collector.errors import Invalid, NotFound
-from flightreel_collector.ingestion.arrivals import MAX_NS
 from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.runs.lookup import find_run
+from flightreel_collector.storage.columns import MAX_NS
 from flightreel_collector.storage.debugger_tables import pauses
 from flightreel_collector.storage.spans import SpanReader
 from flightreel_collector.storage.tables import runs, steps

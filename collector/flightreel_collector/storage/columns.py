@@ -15,3 +15,6 @@ class Label(TypeDecorator[str]):
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
         return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+MAX_NS = 2**63 - 1

@@ -6,10 +6,12 @@ from typing import Any
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from sqlalchemy import Connection, Row, bindparam, select
 
+from flightreel.core.spanformat import Kind
 from flightreel_collector.conventions import Summary, summarise
-from flightreel_collector.ingestion.arrivals import Source
 from flightreel_collector.storage.frames import FrameReader
+from flightreel_collector.storage.source import Source
 from flightreel_collector.storage.tables import large_values
+from flightreel_collector.storage.words import facet
 
 _VALUES = select(large_values).where(large_values.c.run_id == bindparam("run"))
 _VALUE = _VALUES.where(large_values.c.hash == bindparam("hash"))
@@ -40,3 +42,16 @@ class SpanReader:
     def large_value(self, value_hash: str) -> str | None:
         rows = self._connection.execute(_VALUE, {"run": self._run_id, "hash": value_hash}).all()
         return next((summary.value for _, summary in self.summaries(rows)), None)
+
+
+def searchable(summary: Summary) -> list[str]:
+    """The texts by which search and filters find a step."""
+    texts = [*summary.texts, summary.name, facet(summary.kind, summary.name)]
+    texts += filter(None, (summary.thread_id, summary.user_id, summary.error_type))
+    if summary.arguments and summary.arguments not in texts:
+        texts.append(summary.arguments)
+    if summary.model:
+        texts += summary.model, facet(Kind.MODEL, summary.model)
+    for tag in summary.tags:
+        texts += tag, facet("tag", tag)
+    return texts

@@ -6,16 +6,8 @@ together with the function that does the real thing.
 
 from flightreel.calls.active import ActiveCall
 from flightreel.calls.call import Call, Rejected
-from flightreel.calls.running import (
-    arun,
-    astream,
-    describe,
-    is_intercepted,
-    run,
-    stream,
-    transports,
-    unrecorded,
-)
+from flightreel.calls.running import arun, astream, describe, is_intercepted, run, stream, transports
+from flightreel.recording.context import unrecorded
 
 __all__ = [
     "ActiveCall",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
 from flightreel.calls import method_hashes, names
@@ -11,6 +10,7 @@ from flightreel.calls.call import Call
 from flightreel.core import faults, spanformat
 from flightreel.core.spanformat import Kind
 from flightreel.recording import LiveStep, start_step
+from flightreel.replay.mode import Mode
 from flightreel.values.fingerprint import code_hash
 
 if TYPE_CHECKING:
@@ -25,14 +25,6 @@ ENTRY_STATE = "injected"
 _OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool"}
 
 
-class Mode(Enum):
-    """What a running call means for the calls that it makes itself."""
-
-    NODE = auto()  # they are under the replay rules
-    READ = auto()  # they are served if they can be, and otherwise live
-    LIVE = auto()  # they are live
-
-
 class ActiveCall:
     def __init__(self, call: Call, parent: LiveStep) -> None:
         self.call = call
@@ -40,24 +32,11 @@ class ActiveCall:
         self.step: LiveStep
         self.mode = Mode.NODE
         self.pausable: PausableCall | None = None
-        self.landed = False
+        self.ended = False
         self.signalled = False
         """It ended by a framework's control flow, not by an error."""
         self._began = 0.0
         self._facts: dict[str, Any] = {}
-
-    @staticmethod
-    def of(step: LiveStep) -> ActiveCall | None:
-        return step.local.get("active")
-
-    @staticmethod
-    def mode_within(step: LiveStep | None) -> Mode:
-        """The mode of the nearest call that is running around `step`."""
-        while step:
-            if active := ActiveCall.of(step):
-                return active.mode
-            step = step.parent
-        return Mode.NODE
 
     def entry(self) -> dict[str, Any]:
         """What a replay compares besides the request."""
@@ -90,7 +69,7 @@ class ActiveCall:
             attributes=attributes,
             parent=self.parent,
         )
-        self.step.local["active"] = self
+        self.step.call = self
         self._began = time.perf_counter()
 
     def saw_chunk(self) -> None:
@@ -107,7 +86,7 @@ class ActiveCall:
 
     def finish(self, result: Any, *, spent: bool = True) -> None:
         """End the step. A result that no model produced just now has spent no tokens."""
-        if not self._landing():
+        if not self._ending():
             return
         output = failure = exit = None
         with faults.guard("recording a call's result"):
@@ -123,7 +102,7 @@ class ActiveCall:
 
     def fail(self, error: BaseException, partial: Any = None) -> None:
         """End the step with an error, and with the result so far if there is one."""
-        if not self._landing():
+        if not self._ending():
             return
         output = exit = None
         with faults.guard("recording a call's failure"):
@@ -136,8 +115,8 @@ class ActiveCall:
                 exit = {spanformat.EXIT_EXCEPTION: error}
         self.step.fail(error, output=output, exit=exit, attributes=self._facts)
 
-    def _landing(self) -> bool:
-        first, self.landed = not self.landed, True
-        self.step.local.pop("active", None)  # or the two would keep each other, and the request, alive
+    def _ending(self) -> bool:
+        first, self.ended = not self.ended, True
+        self.step.call = None  # or the two would keep each other, and the request, alive
         self.pausable = None
         return first

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from flightreel import values
 from flightreel.calls import names, rules
-from flightreel.calls.active import ENTRY_STATE, ActiveCall, Mode
+from flightreel.calls.active import ENTRY_STATE, ActiveCall
 from flightreel.calls.call import CALL_ID
 from flightreel.calls.matching import CODE_CHANGED, Match, RecordedCalls
 from flightreel.calls.pausable import UNFIT, PausableCall
@@ -15,6 +15,7 @@ from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.replay import clock, ids
+from flightreel.replay.mode import Mode, mode_within
 from flightreel.replay.session import Session
 from flightreel.schema.replays import Caveat, Decision, Question
 from flightreel.schema.runs import StepDetail
@@ -29,7 +30,7 @@ class ReplayedCall(PausableCall):
         super().__init__(active)
         self._session = session
         self._ledger = RecordedCalls.of(session) if self.call.kind in CALL_KINDS else None
-        self._around = active.mode = ActiveCall.mode_within(active.parent)
+        self._around = active.mode = mode_within(active.parent)
         self._match = Match(None, None)
         self._chosen = False
 

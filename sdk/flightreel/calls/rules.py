@@ -7,12 +7,12 @@ from shlex import quote
 
 from flightreel import values
 from flightreel.calls import names
-from flightreel.calls.active import Mode
 from flightreel.calls.call import Call
 from flightreel.core import settings
 from flightreel.core.errors import NotRecorded, Unanswered
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
+from flightreel.replay.mode import Mode
 from flightreel.schema import hosted_tools
 from flightreel.schema.replays import Caveat
 from flightreel.values.reading import listed

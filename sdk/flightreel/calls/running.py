@@ -7,9 +7,8 @@ waits for a person are the only thing that sync and async do differently.
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from flightreel.calls.active import ActiveCall
@@ -20,6 +19,7 @@ from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import adrive, drive
 from flightreel.debugging.state import this_process
 from flightreel.recording import current_step
+from flightreel.recording.context import outside_run
 
 if TYPE_CHECKING:
     from flightreel.calls.pausable import PausableCall
@@ -28,25 +28,13 @@ Given = ParamSpec("Given")
 Result = TypeVar("Result")
 
 
-_aside = ContextVar("flightreel_aside", default=False)
-
 transports: list[str] = []
 """Modules whose requests and subprocesses only carry calls that an adapter sees above them."""
 
 
-@contextmanager
-def unrecorded() -> Iterator[None]:
-    """Calls made within are not the run's: they are not recorded, served or held."""
-    token = _aside.set(True)
-    try:
-        yield
-    finally:
-        _aside.reset(token)
-
-
 def is_intercepted(kind: Kind) -> bool:
     """False if a call of this kind would go straight through, so that an adapter need not describe it."""
-    if _aside.get() or (transports and kind in (Kind.HTTP, Kind.OTHER) and called_from(*transports)):
+    if outside_run.get() or (transports and kind in (Kind.HTTP, Kind.OTHER) and called_from(*transports)):
         return False
     step = current_step()
     if step is None or step.ended:
@@ -83,7 +71,7 @@ def run(call: Call, invoke: Callable[[Any], Result]) -> Result:
                 elif _followed(active, result):
                     return result  # type: ignore[no-any-return]
         except BaseException as error:
-            _crash(active, pausable, error)
+            _fail(active, pausable, error)
             raise
     if pausable:
         return drive(pausable.after(result))  # type: ignore[no-any-return]
@@ -108,7 +96,7 @@ async def arun(call: Call, invoke: Callable[[Any], Awaitable[Result]]) -> Result
                 elif _followed(active, result):
                     return result  # type: ignore[no-any-return]
         except BaseException as error:
-            _crash(active, pausable, error)
+            _fail(active, pausable, error)
             raise
     if pausable:
         return await adrive(pausable.after(result))  # type: ignore[no-any-return]
@@ -156,7 +144,7 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
                 with active.step:
                     source.close()
         finally:
-            _crash(active, pausable, error, _joined(call, chunks) if chunks else None)
+            _fail(active, pausable, error, _joined(call, chunks) if chunks else None)
         raise
     if pausable and withheld:
         yield from call.split(drive(pausable.after(call.join(chunks))))
@@ -201,7 +189,7 @@ async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) 
                 await source.aclose()
         finally:
             if active:
-                _crash(active, pausable, error, _joined(call, chunks) if chunks else None)
+                _fail(active, pausable, error, _joined(call, chunks) if chunks else None)
         raise
     if pausable and withheld:
         for chunk in call.split(await adrive(pausable.after(call.join(chunks)))):
@@ -222,7 +210,7 @@ def _prepare(call: Call) -> tuple[ActiveCall | None, PausableCall | None]:
 
         check_outside_steps(call)
         return None, None
-    if _wraps_same_function(ActiveCall.of(parent), call):
+    if _wraps_same_function(parent.call, call):
         return None, None
     active = ActiveCall(call, parent)
     if session := this_process.replay:
@@ -256,7 +244,7 @@ def _joined(call: Call, chunks: list[Any]) -> Any:
     return None
 
 
-def _crash(
+def _fail(
     active: ActiveCall, pausable: PausableCall | None, error: BaseException, partial: Any = None
 ) -> None:
     (pausable or active).fail(error, partial)

@@ -55,9 +55,11 @@ class _LazyGroup(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
-            from flightreel.cli.errors import as_refusal
+            from flightreel.text.errors import sentence_for
 
-            raise as_refusal(error) or error from None
+            if sentence := sentence_for(error):
+                raise Refusal(sentence) from None
+            raise
 
 
 def _install_hint(command: str, missing: ModuleNotFoundError) -> str:

@@ -15,12 +15,12 @@ from flightreel.cli import edits
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.executing import app_option, stub_option
 from flightreel.cli.filters import filter_options
-from flightreel.cli.runs import SHORT_ID
 from flightreel.client import Client, patiently
 from flightreel.runner.job import PATIENCE_SECONDS
 from flightreel.schema.batches import MAX_BATCH, Batch, BatchRequest
 from flightreel.schema.replays import POLL_SECONDS
 from flightreel.text import terminal
+from flightreel.text.steps import SHORT_ID
 
 _MOST_ROWS = 40
 

@@ -6,11 +6,9 @@ import click
 
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.filters import filter_options
-from flightreel.core.spanformat import Status
 from flightreel.schema.runs import Run
 from flightreel.text import terminal
-
-SHORT_ID = 12
+from flightreel.text.steps import SHORT_ID, status_of
 
 
 @click.command(
@@ -42,13 +40,6 @@ def runs(filters: dict[str, Any], endpoint: str | None, as_json: bool, **paging:
     if page["next"]:
         click.echo(terminal.dim(f"Older runs: --cursor {terminal.line(page['next'])}"), err=True)
     return None
-
-
-def status_of(run: Run) -> str:
-    recovered = run.status is Status.OK and run.failed_steps
-    return (
-        click.style(f"ok, {run.failed_steps} failed", fg="yellow") if recovered else terminal.word(run.status)
-    )
 
 
 def _row(run: Run) -> list[str]:

@@ -1,21 +1,18 @@
 """`flightreel show`."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 import click
 
 from flightreel.cli import Refusal
 from flightreel.cli.connection import endpoint_option, locate, recording_in_file, run_option
-from flightreel.cli.runs import status_of
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Status
 from flightreel.schema.mermaid import mermaid
 from flightreel.schema.recorded_run import RecordedRun
-from flightreel.schema.runs import Shape, Step, StepDetail
+from flightreel.schema.runs import Shape, StepDetail
 from flightreel.text import terminal
-
-_DEEPEST_INDENT = 20
+from flightreel.text.steps import label, marks, status_of, tree
 
 
 @click.command(
@@ -51,16 +48,6 @@ def show(
     return click.echo(_run(recording) + (f"\n{terminal.dim(page)}" if page else ""))
 
 
-def label(name: str, visit: int, depth: int) -> str:
-    """A step in a tree, named as --from and --step take it."""
-    return "  " * min(depth, _DEEPEST_INDENT) + terminal.line(name, 48) + (f"#{visit}" if visit > 1 else "")
-
-
-def marks(step: Step) -> str:
-    flags = [step.origin, "edited" * step.edited, "held" * step.held]
-    return ", ".join(terminal.word(flag) for flag in flags if flag)
-
-
 def _run(recording: RecordedRun) -> str:
     run = recording.run
     facts = {
@@ -93,18 +80,6 @@ def _run(recording: RecordedRun) -> str:
         cause = recording.detail(min(failed, key=lambda step: step.end_ns or 0))
         parts.append(f"{terminal.line(cause.name)} failed: {terminal.line(cause.state.error, 600)}")
     return "\n\n".join(parts)
-
-
-def tree(recording: RecordedRun) -> Iterator[tuple[Step, int]]:
-    seen: set[str] = set()
-    # Steps in a parent cycle hang off no top, so every step is a candidate.
-    pending = [(step, 0) for step in reversed([*recording.children(None), *recording.steps])]
-    while pending:
-        step, depth = pending.pop()
-        if step.id not in seen:
-            seen.add(step.id)
-            yield step, depth
-            pending += [(child, depth + 1) for child in reversed(recording.children(step))]
 
 
 def _step(step: StepDetail) -> str:

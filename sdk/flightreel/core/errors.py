@@ -69,5 +69,9 @@ def stop_in(error: BaseException) -> ReplayStopped | None:
     return error if isinstance(error, ReplayStopped) else None
 
 
-class AppError(Exception):
+class UserError(Exception):
+    """The user can mend it. Its text is a sentence for them, and a command ends with it."""
+
+
+class AppError(UserError):
     """APP cannot be loaded. The text is one sentence that says what to do."""

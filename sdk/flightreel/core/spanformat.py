@@ -119,3 +119,7 @@ VALUE = "flightreel.value"  # JSON; other payloads refer to it as {"$type": "ref
 
 # On any span: how many steps its process has had to drop since the last report.
 DROPPED = "flightreel.dropped"
+
+
+ENTRY_CONFIG = "config"
+"""The key of a root step's entry that a graph factory receives."""

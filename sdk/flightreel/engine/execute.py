@@ -11,6 +11,7 @@ from flightreel.core.errors import Refused, RefusedValue, ReplayStopped, Unanswe
 from flightreel.debugging.state import this_process
 from flightreel.engine.app import App
 from flightreel.engine.manifest import Surroundings
+from flightreel.integrations import registry
 from flightreel.recording import replaying
 from flightreel.replay import clock
 from flightreel.replay.decider import Decider
@@ -18,9 +19,6 @@ from flightreel.replay.session import Session
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat, InvalidInput, Job, Outcome
 from flightreel.schema.runs import GraphInfo, Shape, StepDetail
-
-ENTRY_CONFIG = "config"
-"""The key of a root step's entry that a graph factory receives."""
 
 
 def execute(
@@ -38,7 +36,9 @@ def execute(
 
     With `sink`, the new run's spans go into that list instead of to the collector.
     """
+    registry.install_for_replay()
     try:
+        registry.require_hooks()
         session = Session(job, recording, decider, offline=offline, pdb=pdb)
     except Refused as refusal:
         return Outcome(status="refused", error=str(refusal))
@@ -65,7 +65,10 @@ def _run(session: Session, app: App) -> Any:
     recorded = Surroundings({"configurable": {}})
     if session.recording:
         root = session.recording.detail(session.path[0])
-        wanted, config = _graph_of(root), values.decode(root.entry.get(ENTRY_CONFIG, recorded.config))
+        wanted, config = (
+            _graph_of(root),
+            values.decode(root.entry.get(spanformat.ENTRY_CONFIG, recorded.config)),
+        )
         recorded = Surroundings(config, root.entry.get("context"))
     graph = app.graph_for(wanted, recorded, session.resources)
     if session.recording:

@@ -10,7 +10,7 @@ from functools import reduce
 from pathlib import Path
 from types import ModuleType
 
-from flightreel.core.errors import AppError, ReplayStopped, stop_in
+from flightreel.core.errors import AppError, Refused, ReplayStopped, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine import startup
 from flightreel.values.names import locate
@@ -89,7 +89,9 @@ def _import(name: str, spec: str) -> ModuleType:
         startup.catch_up_on_init(module)
         return module
     except (Exception, SystemExit, ReplayStopped, BaseExceptionGroup) as error:
-        if held := stop_in(error):
+        if isinstance(held := stop_in(error), Refused):
+            raise AppError(str(held)) from error
+        if held:
             raise AppError(f"Importing {spec} would have a side effect. {held}") from error
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise AppError(f"There is no module {name} in {Path.cwd()}: {_FORMS}.") from error

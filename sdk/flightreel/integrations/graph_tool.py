@@ -26,7 +26,7 @@ def as_tool(graph: Any, *, name: str | None = None, description: str | None = No
         name: What the model calls it. Default: the graph's name.
         description: When the model should call it. Default: the function's or input type's docstring.
     """
-    from flightreel.integrations import accept_graph_tools
+    from flightreel.integrations.registry import accept_graph_tools
 
     tool = GraphTool(_target(graph), name, description)
     accept_graph_tools()

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import wrapt
 from mcp.client.session import ClientSession
 
 from flightreel import calls, values
-from flightreel.calls.active import ActiveCall, Mode
 from flightreel.core import faults
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
+from flightreel.integrations.hooks import Hook
 from flightreel.recording import current_step
+from flightreel.replay.mode import Mode
 
 Message = dict[str, Any]
 
@@ -100,7 +100,7 @@ def _is_own_step(message: Message) -> bool:
         return False
     if step is None or step.ended:
         return method not in _READS  # the graph cannot even be built without its tools
-    active = ActiveCall.of(step)
+    active = step.call
     if active is None or step.kind is not Kind.TOOL:
         return True
     if method == _LIST:
@@ -126,13 +126,13 @@ async def _exchange(session: Any, message: Message, send: Callable[[Message], Aw
     return result
 
 
-async def _request_raw(send: Any, session: Any, args: Any, kwargs: Any) -> Any:
-    """mcp 2 has a seam where requests and results are JSON."""
+async def _request_raw(send: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """mcp 2 has a hook where requests and results are JSON."""
     message, *rest = args
-    return await _exchange(session, message, lambda now: send(now, *rest, **kwargs))
+    return await _exchange(session, message, lambda now: send(session, now, *rest, **kwargs))
 
 
-async def _send_request(send: Any, session: Any, args: Any, kwargs: Any) -> Any:
+async def _send_request(send: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
     """In mcp 1 they are models."""
 
     async def typed(request: Any, result_type: Any, *rest: Any, **options: Any) -> Any:
@@ -142,7 +142,7 @@ async def _send_request(send: Any, session: Any, args: Any, kwargs: Any) -> Any:
         async def send_typed(now: Message) -> Message:
             nonlocal answer, received
             sent = request if now is message else request.model_validate(now)
-            received = await send(sent, result_type, *rest, **options)
+            received = await send(session, sent, result_type, *rest, **options)
             answer = _dumped(received)
             return answer
 
@@ -157,9 +157,8 @@ def _dumped(model: Any) -> Message:
     return dumped
 
 
-def install() -> None:
-    if hasattr(ClientSession, "_request_raw"):
-        wrapt.wrap_function_wrapper(ClientSession, "_request_raw", _request_raw)
-    else:
-        wrapt.wrap_function_wrapper(ClientSession, "send_request", _send_request)
+def hooks() -> list[Hook]:
     calls.transports.extend(_TRANSPORTS)
+    if hasattr(ClientSession, "_request_raw"):
+        return [Hook(ClientSession, "_request_raw", _request_raw)]
+    return [Hook(ClientSession, "send_request", _send_request)]

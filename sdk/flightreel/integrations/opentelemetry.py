@@ -4,7 +4,6 @@ It wraps the SDK's span class, so it sees every provider, whenever that is set u
 """
 
 from dataclasses import dataclass
-from functools import wraps
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -14,6 +13,7 @@ from opentelemetry.trace import StatusCode
 from flightreel import values
 from flightreel.core import faults
 from flightreel.core.spanformat import Status
+from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep, clock, current_step
 from flightreel.recording.frames import Event
 
@@ -31,25 +31,6 @@ class _Copy:
 
 _copies: WeakKeyDictionary[Span, _Copy] = WeakKeyDictionary()
 _by_host_id: WeakValueDictionary[int, _Copy] = WeakValueDictionary()
-
-
-def install() -> None:
-    start, end = Span.start, Span.end
-
-    @wraps(start)
-    def start_and_note(self: Span, *args: Any, **kwargs: Any) -> None:
-        start(self, *args, **kwargs)
-        if step := current_step():
-            _note(self, step)
-
-    @wraps(end)
-    def end_and_copy(self: Span, *args: Any, **kwargs: Any) -> None:
-        end(self, *args, **kwargs)
-        if _copies and (copy := _copies.pop(self, None)):
-            _write(self, copy)
-
-    Span.start = start_and_note  # type: ignore[method-assign]
-    Span.end = end_and_copy  # type: ignore[method-assign]
 
 
 @faults.guard("noting a span of the application's")
@@ -86,3 +67,18 @@ def _masked(attributes: Any) -> dict[str, Any]:
         if not key.startswith(_LEFT_OUT)
     }
     return {key: values.encode({key: value}).get(key) for key, value in kept.items()}
+
+
+def _start(start: Any, span: Span, /, *args: Any, **kwargs: Any) -> None:
+    start(span, *args, **kwargs)
+    if step := current_step():
+        _note(span, step)
+
+
+def _end(end: Any, span: Span, /, *args: Any, **kwargs: Any) -> None:
+    end(span, *args, **kwargs)
+    if _copies and (copy := _copies.pop(span, None)):
+        _write(span, copy)
+
+
+HOOKS = [Hook(Span, "start", _start), Hook(Span, "end", _end)]

@@ -1,20 +1,11 @@
 """What an integration provides, in its `replay` module, so that its graphs can be replayed."""
 
-import importlib
-import sys
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
+from flightreel.integrations import registry
 from flightreel.replay.session import Session
 from flightreel.schema.runs import GraphInfo
-
-# By the library that must already be imported, since looking for graphs must not import a framework.
-_REPLAYERS = {
-    "flightreel.integrations.plain": "flightreel.integrations.plain.replay",
-    "langgraph.pregel": "flightreel.integrations.langgraph.replay",
-    "agents.run_internal": "flightreel.integrations.openai_agents.replay",
-    "pydantic_ai": "flightreel.integrations.pydantic_ai.replay",
-}
 
 
 class Graph(Protocol):
@@ -42,9 +33,8 @@ class Framework(Protocol):
 
 
 def loaded() -> Iterator[Framework]:
-    for library, replayer in _REPLAYERS.items():
-        if library in sys.modules:
-            yield cast(Framework, importlib.import_module(replayer))
+    """Looking for graphs imports no framework."""
+    return (registry.resolve(each.replayer) for each in registry.loaded() if each.replayer)
 
 
 def adapt(candidate: object) -> Graph | None:

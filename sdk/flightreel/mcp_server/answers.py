@@ -3,8 +3,6 @@
 import click
 
 from flightreel import values
-from flightreel.cli.runs import SHORT_ID
-from flightreel.cli.show import label, marks, tree
 from flightreel.comparison import Comparison
 from flightreel.core.spanformat import Json, Status
 from flightreel.mcp_server.sizing import ANSWER, cut, fitted, page
@@ -12,6 +10,7 @@ from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Replay
 from flightreel.schema.runs import Run, Step, StepDetail
 from flightreel.text import terminal, verdict
+from flightreel.text.steps import SHORT_ID, label, marks, tree
 from flightreel.values import paths
 
 _TRACEBACK = 1500

@@ -11,13 +11,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from flightreel.cli.errors import as_refusal
 from flightreel.client import ApiError, Client
 from flightreel.comparison import Comparison, compare
 from flightreel.mcp_server import answers, replaying
 from flightreel.mcp_server.sizing import cut
 from flightreel.schema.replays import Replay, ReplayRequest
 from flightreel.schema.runs import Page, Run
+from flightreel.text.errors import sentence_for
 from flightreel.values import paths
 
 _INSTRUCTIONS = """\
@@ -49,8 +49,8 @@ def _answering(tool: Callable[..., str]) -> Callable[..., str]:
         try:
             return cut(tool(**arguments))
         except Exception as error:
-            if refusal := as_refusal(error):
-                raise ToolError(cut(refusal.message, 2000)) from error
+            if sentence := sentence_for(error):
+                raise ToolError(cut(sentence, 2000)) from error
             raise
 
     return answer

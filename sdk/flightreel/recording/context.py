@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -31,3 +32,16 @@ def run_under(step: LiveStep | None, function: Callable[..., Result], /, *args: 
         return function(*args, **kwargs)
     finally:
         entered.reset(token)
+
+
+outside_run = ContextVar("flightreel.unrecorded", default=False)
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """Calls made within are not the run's: they are not recorded, served or held."""
+    token = outside_run.set(True)
+    try:
+        yield
+    finally:
+        outside_run.reset(token)

@@ -16,6 +16,7 @@ from flightreel.recording.frames import Attributes, Event
 from flightreel.recording.run import LiveRun, masked
 
 if TYPE_CHECKING:
+    from flightreel.calls.active import ActiveCall
     from flightreel.schema import runs
 
 _MAX_ERROR_TEXT = 2**20
@@ -25,7 +26,19 @@ _EFFECTS = (Kind.TOOL, Kind.HTTP)
 class LiveStep:
     """Inputs, outputs and the values of `entry` and `exit` are live objects, encoded on the spot."""
 
-    __slots__ = ("__weakref__", "_kept", "id", "kind", "local", "name", "open", "parent", "recorded", "run")
+    __slots__ = (
+        "__weakref__",
+        "_kept",
+        "call",
+        "id",
+        "kind",
+        "local",
+        "name",
+        "open",
+        "parent",
+        "recorded",
+        "run",
+    )
 
     def __init__(self, run: LiveRun, parent: LiveStep | None, kind: Kind, name: str) -> None:
         self.open = False
@@ -36,6 +49,8 @@ class LiveStep:
         self.name = name
         self.recorded: runs.Step | None = None
         """In a replay, the original step that this one stands for."""
+        self.call: ActiveCall | None = None
+        """The call that this step is, while it runs."""
         self.local: dict[str, Any] = {}
         """Free for integrations."""
         self._kept = False

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 import time_machine
 
-from flightreel.calls.active import ActiveCall, Mode
 from flightreel.core import spanformat
 from flightreel.recording import LiveStep, current_step
+from flightreel.replay.mode import Mode, mode_within
 from flightreel.schema.runs import StepDetail
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def _hands(step: LiveStep) -> _StepClock:
 
 def _now() -> int:
     step = current_step()
-    if step and ActiveCall.mode_within(step) is Mode.NODE:
+    if step and mode_within(step) is Mode.NODE:
         caller = sys._getframe().f_back
         if caller and caller.f_globals.get("__name__", "").partition(".")[0] not in _REAL_TIME_PACKAGES:
             return _hands(step).read()

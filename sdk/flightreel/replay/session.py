@@ -5,12 +5,13 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from flightreel import calls, values
+from flightreel import values
 from flightreel.core import settings, spanformat
 from flightreel.core.errors import Refused, ReplayStopped, TargetDone, Unanswered
 from flightreel.core.spanformat import Json, Kind, Origin
 from flightreel.debugging import breakpoints
-from flightreel.replay import pdb as debugger
+from flightreel.recording.context import unrecorded
+from flightreel.replay import pdb as terminal_debugger
 from flightreel.replay.decider import Decider
 from flightreel.replay.resources import Resources
 from flightreel.schema.recorded_run import RecordedRun
@@ -70,7 +71,7 @@ class Session:
             self.target = recording.details(self.path)[-1]
         self._on_path = {step.id for step in self.path}
         if pdb:
-            self.resources.enter_context(debugger.attached(self))
+            self.resources.enter_context(terminal_debugger.attached(self))
 
     @property
     def mock_path(self) -> list[str]:
@@ -128,7 +129,7 @@ class Session:
     def target_ended(self, output: Any = None, error: BaseException | None = None) -> None:
         """Call once the chosen step's span has ended. In scope `node` this does not return."""
         if self.pdb and error:
-            debugger.post_mortem(error)
+            terminal_debugger.post_mortem(error)
         if self.request.scope == "node":
             self.output, self.error = values.encode(output), error
             self.stop(TargetDone())
@@ -136,7 +137,7 @@ class Session:
     def live_context(self, config: Any, context: Any) -> Any:
         """What the application's `replay_context` supplies, or None. Call it outside the event loop."""
         supply = settings.current().replay_context
-        with calls.unrecorded():  # it may fetch a token
+        with unrecorded():  # it may fetch a token
             return self.resources.resolve(supply(config, context)) if supply else None
 
     def note(self, caveat: Caveat) -> None:

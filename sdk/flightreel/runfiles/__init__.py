@@ -4,12 +4,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from flightreel.core.errors import UserError
+
 VERSION = 1
 MARK = "flightreel"
 """The header's key whose value says what kind of file this is."""
 
 
-class BadFile(Exception):
+class BadFile(UserError):
     """The text is a sentence that names the file and the cause."""
 
     @classmethod

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
+from flightreel.core.errors import UserError
 from flightreel.core.spanformat import Kind
 from flightreel.schema.runs import Run, Step, StepDetail
 
@@ -26,7 +27,7 @@ class RecordingIndex(BaseModel):
     """The runs that resume this one, in order."""
 
 
-class NoSuchStep(LookupError):
+class NoSuchStep(UserError, LookupError):
     pass
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from flightreel.calls.active import ENTRY_CODE
 from flightreel.comparison import Comparison, compare
+from flightreel.core.errors import UserError
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Breakpoint, Pause, Replay, ReplayRequest
@@ -19,7 +20,7 @@ from flightreel.values import paths
 from flightreel.values.stable import volatile
 
 
-class NotExportable(ValueError):
+class NotExportable(UserError, ValueError):
     """The text is a sentence that says what to do."""
 
 

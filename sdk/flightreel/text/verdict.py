@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from flightreel.cli.show import label, marks
 from flightreel.comparison import Comparison, Row
 from flightreel.schema.replays import Caveat
 from flightreel.text import terminal
+from flightreel.text.steps import label, marks
 from flightreel.values.diff import Change
 
 _MOST_CHANGES = 12

@@ -2,6 +2,7 @@
 
 from typing import Any, NoReturn
 
+from flightreel.core.errors import UserError
 from flightreel.core.spanformat import Json
 
 TYPE, VALUE = "$type", "$value"
@@ -14,7 +15,7 @@ MASK = "[flightreel:masked]"
 """Stands where a secret was, inside text."""
 
 
-class InvalidValue(ValueError):
+class InvalidValue(UserError, ValueError):
     """JSON that does not describe a value of the type that it names or must have."""
 
     def __init__(self, path: str, reason: str) -> None:

@@ -14,7 +14,7 @@ from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs.encoding import pre_encoded
 from flightreel.integrations.agent_runs.run import CONTEXT, MESSAGES, AgentRun
-from flightreel.integrations.plain.execution import end_by_signal
+from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep
 
 INSTRUCTIONS, SETTINGS = "instructions", "settings"

@@ -7,9 +7,8 @@ from typing import Any
 from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
-from flightreel.core.spanformat import Kind
-from flightreel.engine.execute import ENTRY_CONFIG
-from flightreel.integrations.agent_runs import approvals, options, seams, shape
+from flightreel.core.spanformat import ENTRY_CONFIG, Kind
+from flightreel.integrations.agent_runs import approvals, options, shape
 from flightreel.integrations.agent_runs.context import with_supplied
 from flightreel.integrations.agent_runs.restore import Plan, ReplayedRun, ResumePoint, checked
 from flightreel.integrations.agent_runs.run import CONTEXT, OPTIONS, PROMPT, ApprovalRequest, Start
@@ -62,10 +61,6 @@ class AgentGraph(ABC):
         return info
 
     def replay(self, session: Session) -> Any:
-        if self.integration not in seams.recorded:
-            raise Refused(
-                f"The installed version of {self.integration} is not supported, so its tools cannot be held."
-            )
         plan = Plan(session, session.recording.detail(session.path[0])) if session.recording else None
         entry = plan.recorded.entry if plan else {}
         given = {PROMPT: plan.prompt, CONTEXT: plan.context} if plan else self._mock_input(session)

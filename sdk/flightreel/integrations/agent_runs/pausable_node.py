@@ -12,7 +12,7 @@ from flightreel.core.errors import RefusedValue
 from flightreel.core.spanformat import Json, Kind, Origin
 from flightreel.debugging import breakpoints
 from flightreel.debugging.state import this_process
-from flightreel.integrations.plain.execution import end_by_signal
+from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep, start_step
 
 if TYPE_CHECKING:

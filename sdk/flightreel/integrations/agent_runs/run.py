@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from flightreel import values
-from flightreel.calls import ActiveCall
 from flightreel.calls.call import CALL_ID
 from flightreel.core import faults, spanformat
 from flightreel.core.spanformat import Json, Kind
@@ -16,7 +15,7 @@ from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.context import Context
 from flightreel.integrations.agent_runs.encoding import Requests, pre_encoded
 from flightreel.integrations.agent_runs.pausable_node import AGENT, PausableNode
-from flightreel.integrations.plain.execution import end_by_signal
+from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep, current_step, enabled, start_step
 
 if TYPE_CHECKING:
@@ -91,7 +90,7 @@ class AgentRun:
         self.driven = False
         """It is a replay's root, which the replay itself ends, after any number of approvals."""
         self.expected = False
-        """The next run that the framework starts is this one, so its seam has nothing to do."""
+        """The next run that the framework starts is this one, so its hook has nothing to do."""
         self._agent: Any = None
 
     @staticmethod
@@ -160,7 +159,7 @@ class AgentRun:
         if self.stage:
             self.stage.step.pause(shown)
         self.step.pause(shown, exit=self._exit(), attributes=attributes)
-        if (outer := self.step.parent) and (active := ActiveCall.of(outer)) and active.call.runs_graph:
+        if (outer := self.step.parent) and (active := outer.call) and active.call.runs_graph:
             outer.pause(shown)
 
     def record_ask(self, ask: ApprovalRequest) -> None:
@@ -208,7 +207,7 @@ class AgentRun:
 
 
 def begin(describe: Callable[[], Start]) -> AgentRun | None:
-    """For the seam at which a framework starts a run. None means: call through."""
+    """For the hook at which a framework starts a run. None means: call through."""
     this_process.before_graph()
     if not enabled():
         return None

@@ -8,15 +8,23 @@ from typing import Any
 
 from flightreel import calls, values
 from flightreel.calls import names, rules
-from flightreel.calls.active import ActiveCall, Mode
 from flightreel.calls.callers import callers
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.recording import current_step
+from flightreel.replay.mode import Mode, mode_within
 from flightreel.schema.replays import Caveat
 
 _PLUMBING = (
-    *("flightreel.integrations.effects.", "wrapt.", "subprocess.", "os.", "contextlib.", "http.", "urllib3."),
+    *(
+        "flightreel.integrations.effects.",
+        "flightreel.integrations.hooks.",
+        "subprocess.",
+        "os.",
+        "contextlib.",
+        "http.",
+        "urllib3.",
+    ),
     *("sqlalchemy.", "psycopg.", "sqlite3."),
 )
 # Our own work, and the standard library's look at the machine.
@@ -70,7 +78,7 @@ def guarding() -> bool:
     """Whether the application's own code is acting, in a replay and outside any live call."""
     if not this_process.guarded() or not calls.is_intercepted(Kind.OTHER):
         return False
-    if ActiveCall.mode_within(current_step()) is not Mode.NODE:
+    if mode_within(current_step()) is not Mode.NODE:
         return False
     caller = next((module for module in callers() if not module.startswith(_PLUMBING)), "")
     return not caller.startswith(_EXEMPT)

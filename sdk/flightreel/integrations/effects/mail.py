@@ -1,26 +1,25 @@
 """smtplib. `send_message` goes through `sendmail` too."""
 
+import smtplib
 from typing import Any
-
-import wrapt
 
 from flightreel import calls
 from flightreel.integrations.effects.effect import Answered, Effect, guarding
+from flightreel.integrations.hooks import Hook
 
 
-def _sendmail(send: Any, _server: Any, args: Any, kwargs: Any) -> Any:
+def _sendmail(send: Any, server: Any, /, *args: Any, **kwargs: Any) -> Any:
     def sendmail(from_addr: Any, to_addrs: Any, msg: Any, *rest: Any, **options: Any) -> Any:
         text = msg if isinstance(msg, str) else msg.decode(errors="replace")
 
         def deliver(request: Any) -> Any:
             message = msg if request["message"] is text else request["message"].encode()
-            return send(request["from"], request["to"], message, *rest, **options)
+            return send(server, request["from"], request["to"], message, *rest, **options)
 
         result = calls.run(Effect("mail", {"from": from_addr, "to": to_addrs, "message": text}), deliver)
         return {} if isinstance(result, Answered) else result
 
-    return sendmail(*args, **kwargs) if guarding() else send(*args, **kwargs)
+    return sendmail(*args, **kwargs) if guarding() else send(server, *args, **kwargs)
 
 
-def install(smtplib: Any) -> None:
-    wrapt.wrap_function_wrapper(smtplib.SMTP, "sendmail", _sendmail)
+HOOKS = [Hook(smtplib.SMTP, "sendmail", _sendmail)]

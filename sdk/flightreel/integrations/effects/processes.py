@@ -3,14 +3,15 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
+from functools import partial
 from typing import Any
-
-import wrapt
 
 from flightreel import calls
 from flightreel.calls.callers import called_from
 from flightreel.integrations.effects.effect import Answered, Effect, guarding
+from flightreel.integrations.hooks import Hook
 
 
 def _effect(command: Any) -> Effect:
@@ -29,7 +30,8 @@ def _printing(answer: Any) -> list[str]:
     return [sys.executable, "-ISc", "import os, sys; sys.stdout.buffer.write(os.fsencode(sys.argv[1]))", text]
 
 
-def _popen(start: Any, _process: Any, positional: Any, kwargs: Any) -> Any:
+def _popen(init: Any, process: Any, /, *positional: Any, **kwargs: Any) -> Any:
+    start = partial(init, process)
     # asyncio's start was decided on before it came here, without blocking its loop.
     if not guarding() or called_from("asyncio.base_subprocess."):
         return start(*positional, **kwargs)
@@ -42,7 +44,7 @@ def _popen(start: Any, _process: Any, positional: Any, kwargs: Any) -> Any:
     return popen(*positional, **kwargs)
 
 
-def _system(system: Any, _instance: Any, args: Any, kwargs: Any) -> Any:
+def _system(system: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not guarding():
         return system(*args, **kwargs)
     result = calls.run(_effect(*args, **kwargs), lambda request: system(request["command"]))
@@ -55,7 +57,7 @@ async def _spawn(spawn: Any, loop: Any, args: Any, options: Any) -> Any:
 
     def start(request: Any) -> Any:
         command = request["command"]
-        return spawn(protocol, *([command] if shell else command), **options)
+        return spawn(loop, protocol, *([command] if shell else command), **options)
 
     result = await calls.arun(_effect(words[0] if shell else words), start)
     if not isinstance(result, Answered):
@@ -66,12 +68,13 @@ async def _spawn(spawn: Any, loop: Any, args: Any, options: Any) -> Any:
         )
 
 
-def _guarded_spawn(spawn: Any, loop: Any, args: Any, kwargs: Any) -> Any:
-    return _spawn(spawn, loop, args, kwargs) if guarding() else spawn(*args, **kwargs)
+def _guarded_spawn(spawn: Any, loop: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _spawn(spawn, loop, args, kwargs) if guarding() else spawn(loop, *args, **kwargs)
 
 
-def install(subprocess: Any) -> None:
-    wrapt.wrap_function_wrapper(subprocess.Popen, "__init__", _popen)
-    wrapt.wrap_function_wrapper(os, "system", _system)
-    for name in ("subprocess_exec", "subprocess_shell"):
-        wrapt.wrap_function_wrapper(asyncio.BaseEventLoop, name, _guarded_spawn)
+HOOKS = [
+    Hook(subprocess.Popen, "__init__", _popen),
+    Hook(os, "system", _system),
+    Hook(asyncio.BaseEventLoop, "subprocess_exec", _guarded_spawn),
+    Hook(asyncio.BaseEventLoop, "subprocess_shell", _guarded_spawn),
+]

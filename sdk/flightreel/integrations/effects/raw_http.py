@@ -1,16 +1,16 @@
 """HTTP that bypasses the recorded libraries: `http.client` and urllib3 used directly, as boto3 does."""
 
+import http.client
 from typing import Any
-
-import wrapt
 
 from flightreel import calls
 from flightreel.calls.callers import called_from
 from flightreel.integrations.effects.effect import Effect, guarding, passes_as_read
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.http.exchange import SAFE_METHODS, place
 
 
-def _putrequest(begin: Any, connection: Any, args: Any, kwargs: Any) -> Any:
+def _putrequest(begin: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
     def putrequest(method: str, url: str, *_: Any, **__: Any) -> None:
         port = "" if connection.port in (None, connection.default_port) else f":{connection.port}"
         scheme = "https" if connection.default_port == 443 else "http"
@@ -25,8 +25,7 @@ def _putrequest(begin: Any, connection: Any, args: Any, kwargs: Any) -> Any:
 
     if guarding() and not called_from("flightreel.integrations.http."):
         putrequest(*args, **kwargs)
-    return begin(*args, **kwargs)
+    return begin(connection, *args, **kwargs)
 
 
-def install(client: Any) -> None:
-    wrapt.wrap_function_wrapper(client.HTTPConnection, "putrequest", _putrequest)
+HOOKS = [Hook(http.client.HTTPConnection, "putrequest", _putrequest)]

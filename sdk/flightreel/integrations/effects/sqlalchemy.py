@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import sqlalchemy
+
 from flightreel.integrations.effects import sql
 from flightreel.integrations.effects.effect import guarding
+from flightreel.integrations.hooks import Hook
 
 _GUARDED_DRIVERS = ("psycopg", "asyncpg", "pysqlite", "aiosqlite")
 
@@ -23,6 +26,8 @@ def _listener(method: str) -> Any:
     return listen
 
 
-def install(sqlalchemy: Any) -> None:
+def hooks() -> list[Hook]:
+    """SQLAlchemy has public events, so nothing is wrapped."""
     for method in ("do_execute", "do_executemany", "do_execute_no_params"):
         sqlalchemy.event.listen(sqlalchemy.engine.Dialect, method, _listener(method))
+    return []

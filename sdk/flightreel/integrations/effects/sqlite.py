@@ -4,10 +4,9 @@ import functools
 import sqlite3
 from typing import Any
 
-import wrapt
-
 from flightreel.integrations.effects import sql
 from flightreel.integrations.effects.effect import guarding
+from flightreel.integrations.hooks import Hook
 
 _FACTORY_POSITION = 5
 
@@ -50,18 +49,16 @@ def _mixed(guard: type, chosen: Any) -> Any:
     return guard if issubclass(guard, chosen) else type(chosen.__name__, (chosen, guard), {})
 
 
-def _connect(connect: Any, _instance: Any, args: Any, kwargs: Any) -> Any:
+def _connect(connect: Any, /, *args: Any, **kwargs: Any) -> Any:
     database = str(args[0] if args else kwargs.get("database"))
     if database == "" or ":memory:" in database or "mode=memory" in database:
         return connect(*args, **kwargs)  # nothing outside this process can change
-    args = list(args)
     if len(args) > _FACTORY_POSITION:
-        args[_FACTORY_POSITION] = _mixed(_GuardedConnection, args[_FACTORY_POSITION])
+        factory = _mixed(_GuardedConnection, args[_FACTORY_POSITION])
+        args = (*args[:_FACTORY_POSITION], factory, *args[_FACTORY_POSITION + 1 :])
     else:
         kwargs = {**kwargs, "factory": _mixed(_GuardedConnection, kwargs.get("factory", sqlite3.Connection))}
     return connect(*args, **kwargs)
 
 
-def install(library: Any) -> None:
-    for module in (library, library.dbapi2):
-        wrapt.wrap_function_wrapper(module, "connect", _connect)
+HOOKS = [Hook(module, "connect", _connect) for module in (sqlite3, sqlite3.dbapi2)]

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import aiohttp
-import wrapt
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from flightreel import calls
 from flightreel.core.spanformat import Kind
+from flightreel.integrations.hooks import Hook, Needs
 from flightreel.integrations.http import exchange
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
@@ -113,15 +113,12 @@ def _nothing(*_: Any, **__: Any) -> None:
     pass
 
 
-def _request(request: Any, session: Any, args: Any, kwargs: Any) -> Any:
+def _request(request: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not calls.is_intercepted(Kind.HTTP):
-        return request(*args, **kwargs)
+        return request(session, *args, **kwargs)
     given = kwargs.get("middlewares")
     middlewares = (*(session._middlewares or () if given is None else given), _middleware)
-    return request(*args, **{**kwargs, "middlewares": middlewares})
+    return request(session, *args, **{**kwargs, "middlewares": middlewares})
 
 
-def install() -> None:
-    if not hasattr(aiohttp.ClientRequest, "update_body"):
-        raise RuntimeError("aiohttp 3.12 or later is needed")
-    wrapt.wrap_function_wrapper(aiohttp.ClientSession, "_request", _request)
+HOOKS = [Hook(aiohttp.ClientSession, "_request", _request), Needs(aiohttp.ClientRequest, "update_body")]

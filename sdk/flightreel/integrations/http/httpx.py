@@ -2,4 +2,4 @@ import httpx
 
 from flightreel.integrations.http.httpx_family import Adapter
 
-install = Adapter(httpx).install
+HOOKS = Adapter(httpx).hooks()

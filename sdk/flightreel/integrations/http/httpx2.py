@@ -2,4 +2,4 @@ import httpx2
 
 from flightreel.integrations.http.httpx_family import Adapter
 
-install = Adapter(httpx2).install
+HOOKS = Adapter(httpx2).hooks()

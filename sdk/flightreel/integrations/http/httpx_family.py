@@ -5,10 +5,9 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-import wrapt
-
 from flightreel import calls
 from flightreel.core.spanformat import Kind
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.http import exchange
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
@@ -72,33 +71,33 @@ class Adapter:
         self._sync_tap = type("Stream", (_SyncTap, library.SyncByteStream), {})
         self._async_tap = type("AsyncStream", (_AsyncTap, library.AsyncByteStream), {})
 
-    def install(self) -> None:
-        wrapt.wrap_function_wrapper(self._library.Client, "_send_single_request", self._send)
-        wrapt.wrap_function_wrapper(self._library.AsyncClient, "_send_single_request", self._asend)
+    def hooks(self) -> list[Hook]:
+        return [
+            Hook(self._library.Client, "_send_single_request", self._send, "request"),
+            Hook(self._library.AsyncClient, "_send_single_request", self._asend, "request"),
+        ]
 
-    def _send(self, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        request = args[0] if args else kwargs["request"]
+    def _send(self, send: Any, client: Any, request: Any) -> Any:
         if not (calls.is_intercepted(Kind.HTTP) and (call := calls.describe(self._describe, request))):
-            return send(request)
+            return send(client, request)
         response: Any = None
 
         def invoke(_: Any) -> Reply:
             nonlocal response
-            response = send(self._as_edited(call, request))
+            response = send(client, self._as_edited(call, request))
             return self._tapped(response, self._sync_tap, response.read)
 
         reply = calls.run(call, invoke)
         return response if reply.live else self._made_from(reply, client, request)
 
-    async def _asend(self, send: Any, client: Any, args: Any, kwargs: Any) -> Any:
-        request = args[0] if args else kwargs["request"]
+    async def _asend(self, send: Any, client: Any, request: Any) -> Any:
         if not (calls.is_intercepted(Kind.HTTP) and (call := calls.describe(self._describe, request))):
-            return await send(request)
+            return await send(client, request)
         response: Any = None
 
         async def invoke(_: Any) -> Reply:
             nonlocal response
-            response = await send(self._as_edited(call, request))
+            response = await send(client, self._as_edited(call, request))
             return self._tapped(response, self._async_tap, response.aread)
 
         reply = await calls.arun(call, invoke)

@@ -6,10 +6,10 @@ from typing import Any
 
 import requests
 import urllib3
-import wrapt
 
 from flightreel import calls
 from flightreel.core.spanformat import Kind
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.http import exchange
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
@@ -17,16 +17,16 @@ from flightreel.integrations.http.reply import Reply
 _REPLY = "_flightreel_reply"
 
 
-def _send(send: Any, adapter: Any, args: Any, kwargs: Any) -> Any:
+def _send(send: Any, adapter: Any, /, *args: Any, **kwargs: Any) -> Any:
     request = args[0] if args else kwargs["request"]
     if not (calls.is_intercepted(Kind.HTTP) and (call := calls.describe(_describe, request))):
-        return send(*args, **kwargs)
+        return send(adapter, *args, **kwargs)
     options = {name: value for name, value in kwargs.items() if name != "request"}
     response: Any = None
 
     def invoke(_: Any) -> Reply:
         nonlocal response
-        response = send(_as_edited(call, request), *args[1:], **options)
+        response = send(adapter, _as_edited(call, request), *args[1:], **options)
         reply = vars(response)[_REPLY] = Reply(response.status_code, response.headers.items())
         reply.read_all = lambda: response.content
         return reply
@@ -60,14 +60,14 @@ def _as_edited(call: Exchange, request: Any) -> Any:
     return edited
 
 
-def _iter_content(iter_content: Any, response: Any, args: Any, kwargs: Any) -> Any:
+def _iter_content(iter_content: Any, response: Any, /, *args: Any, **kwargs: Any) -> Any:
     """`content`, `text`, `json()` and `iter_lines()` all read through this."""
     reply = vars(response).get(_REPLY)
     if reply is None or reply.ended:
-        return iter_content(*args, **kwargs)
+        return iter_content(response, *args, **kwargs)
 
     def read(chunk_size: int | None = 1, decode_unicode: bool = False) -> Any:
-        chunks = _passing(iter_content(chunk_size), reply)
+        chunks = _passing(iter_content(response, chunk_size), reply)
         return requests.utils.stream_decode_response_unicode(chunks, response) if decode_unicode else chunks
 
     return read(*args, **kwargs)
@@ -86,15 +86,16 @@ def _passing(chunks: Iterator[bytes], reply: Reply) -> Iterator[bytes]:
     reply.end(complete=True)
 
 
-def _close(close: Any, response: Any, args: Any, kwargs: Any) -> Any:
+def _close(close: Any, response: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (reply := vars(response).get(_REPLY)) and not reply.ended:
         if not reply.size and isinstance(response.raw, urllib3.HTTPResponse) and response.raw.tell():
             reply.overflow()  # it was read through `raw`, unseen
         reply.end(complete=False)
-    return close(*args, **kwargs)
+    return close(response, *args, **kwargs)
 
 
-def install() -> None:
-    wrapt.wrap_function_wrapper(requests.Response, "iter_content", _iter_content)
-    wrapt.wrap_function_wrapper(requests.Response, "close", _close)
-    wrapt.wrap_function_wrapper(requests.adapters.HTTPAdapter, "send", _send)
+HOOKS = [
+    Hook(requests.Response, "iter_content", _iter_content),
+    Hook(requests.Response, "close", _close),
+    Hook(requests.adapters.HTTPAdapter, "send", _send),
+]

@@ -6,10 +6,9 @@ from types import SimpleNamespace
 from typing import Any
 from urllib.request import AbstractHTTPHandler, Request
 
-import wrapt
-
 from flightreel import calls
 from flightreel.core.spanformat import Kind
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.http import exchange
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
@@ -55,17 +54,17 @@ class HTTPResponse(http.client.HTTPResponse):
         return data
 
 
-def _open(do_open: Any, _handler: Any, args: Any, kwargs: Any) -> Any:
+def _open(do_open: Any, handler: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) != 2 or not (
         calls.is_intercepted(Kind.HTTP) and (call := calls.describe(_describe, args[1]))
     ):
-        return do_open(*args, **kwargs)
+        return do_open(handler, *args, **kwargs)
     connection_class, request = args
     response: Any = None
 
     def invoke(_: Any) -> Reply:
         nonlocal response
-        response = do_open(connection_class, _as_edited(call, request), **kwargs)
+        response = do_open(handler, connection_class, _as_edited(call, request), **kwargs)
         reply = Reply(response.status, response.headers.items())
         if encoding := response.headers["content-encoding"]:
             reply.headers["content-encoding"] = encoding  # urllib leaves it to the application
@@ -109,5 +108,4 @@ def _made_from(reply: Reply, request: Request) -> Any:
     return response
 
 
-def install() -> None:
-    wrapt.wrap_function_wrapper(AbstractHTTPHandler, "do_open", _open)
+HOOKS = [Hook(AbstractHTTPHandler, "do_open", _open)]

@@ -1,4 +1,4 @@
-"""Chat models. The seam is above the wire, so a streamed recording serves an unstreamed replay."""
+"""Chat models. The hook is above the wire, so a streamed recording serves an unstreamed replay."""
 
 import functools
 import json
@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-import wrapt
 from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, CallbackManagerForLLMRun
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models.chat_models import BaseChatModel
@@ -25,6 +24,7 @@ from flightreel.calls import chat
 from flightreel.calls.call import patched
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
+from flightreel.integrations.hooks import Hook, Needs
 from flightreel.recording import current_step
 
 # How a request travels does not change its reply.
@@ -201,16 +201,16 @@ def _describe(model: BaseChatModel, prompt: Any, options: dict[str, Any]) -> Cha
 def _uncached(method: Any, model: BaseChatModel) -> Any:
     """A replay neither fills the application's cache nor takes a live reply from it."""
     if this_process.replay and (model.cache is not None or get_llm_cache() is not None):
-        return functools.partial(method.__func__, model.model_copy(update={"cache": False}))
-    return method
+        model = model.model_copy(update={"cache": False})
+    return functools.partial(method, model)
 
 
 def _generating(make: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(method: Any, model: BaseChatModel, args: Any, kwargs: Any) -> Any:
+    def wrapper(method: Any, model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Any:
         def generate(messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
             call = _describe(model, messages, {"stop": stop, **options})
             if call is None:
-                return method(*args, **kwargs)
+                return method(model, *args, **kwargs)
             real = _uncached(method, model)
             return make(
                 call, lambda request: real(request["messages"], run_manager=run_manager, **call.options())
@@ -222,45 +222,43 @@ def _generating(make: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _streaming(make: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(method: Any, model: BaseChatModel, args: Any, kwargs: Any) -> Any:
+    def wrapper(method: Any, model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Any:
         def stream(input: Any, config: Any = None, **options: Any) -> Any:
             try:
                 messages = model._convert_input(input).to_messages()
             except Exception:
-                return method(*args, **kwargs)  # which raises the same, when it is first read
+                return method(model, *args, **kwargs)  # which raises the same, when it is first read
             call = _describe(model, messages, options)
             if call is None:
-                return method(*args, **kwargs)
+                return method(model, *args, **kwargs)
             real = _uncached(method, model)
             return make(
                 call,
                 lambda request: real(request["messages"] if call.edited else input, config, **call.options()),
             )
 
-        return stream(*args, **kwargs) if calls.is_intercepted(Kind.MODEL) else method(*args, **kwargs)
+        return stream(*args, **kwargs) if calls.is_intercepted(Kind.MODEL) else method(model, *args, **kwargs)
 
     return wrapper
 
 
-def _note_chunk(method: Any, _manager: Any, args: Any, kwargs: Any) -> Any:
+def _note_chunk(method: Any, manager: Any, /, *args: Any, **kwargs: Any) -> Any:
     """`invoke` streams too, when a graph's caller asks for tokens."""
-    if (step := current_step()) and (active := calls.ActiveCall.of(step)):
+    if (step := current_step()) and (active := step.call):
         active.saw_chunk()
-    return method(*args, **kwargs)
+    return method(manager, *args, **kwargs)
 
 
-def install() -> None:
-    wrappers = {
-        "_generate_with_cache": _generating(calls.run),
-        "_agenerate_with_cache": _generating(calls.arun),
-        "stream": _streaming(calls.stream),
-        "astream": _streaming(calls.astream),
-    }
-    for name in wrappers:
-        getattr(BaseChatModel, name)  # all of the seams, or none
-    for name, wrapper in wrappers.items():
-        wrapt.wrap_function_wrapper(BaseChatModel, name, wrapper)
-    for manager in (CallbackManagerForLLMRun, AsyncCallbackManagerForLLMRun):
-        for name in ("on_llm_new_token", "on_stream_event"):
-            if hasattr(manager, name):
-                wrapt.wrap_function_wrapper(manager, name, _note_chunk)
+HOOKS = [
+    Hook(BaseChatModel, "_generate_with_cache", _generating(calls.run), "messages run_manager"),
+    Hook(BaseChatModel, "_agenerate_with_cache", _generating(calls.arun), "messages run_manager"),
+    Hook(BaseChatModel, "stream", _streaming(calls.stream)),
+    Hook(BaseChatModel, "astream", _streaming(calls.astream)),
+    Needs(BaseChatModel, "_convert_input"),
+    *(
+        Hook(manager, name, _note_chunk)
+        for manager in (CallbackManagerForLLMRun, AsyncCallbackManagerForLLMRun)
+        for name in ("on_llm_new_token", "on_stream_event")
+        if hasattr(manager, name)
+    ),
+]

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import wrapt
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 
 from flightreel import calls, values
 from flightreel.core.spanformat import Json, Kind
+from flightreel.integrations.hooks import Hook
 
 _SEARCH_SETTINGS = ("search_type", "search_kwargs", "k")
 
@@ -44,22 +44,25 @@ def _document(item: Any) -> Document:
 
 
 def _retrieving(make: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(method: Any, retriever: BaseRetriever, args: Any, kwargs: Any) -> Any:
+    def wrapper(method: Any, retriever: BaseRetriever, /, *args: Any, **kwargs: Any) -> Any:
         def invoke(input: Any, config: Any = None, **options: Any) -> Any:
             tracing = {name: options.pop(name) for name in ("run_id", "verbose") if name in options}
 
             def retrieve(request: dict[str, Any]) -> Any:
                 rest = {name: value for name, value in request.items() if name != "query"}
-                return method(request["query"], config, **rest, **tracing)
+                return method(retriever, request["query"], config, **rest, **tracing)
 
             call = calls.describe(RetrieverCall, retriever, {"query": input, **options})
-            return make(call, retrieve) if call else method(*args, **kwargs)
+            return make(call, retrieve) if call else method(retriever, *args, **kwargs)
 
-        return invoke(*args, **kwargs) if calls.is_intercepted(Kind.TOOL) else method(*args, **kwargs)
+        return (
+            invoke(*args, **kwargs) if calls.is_intercepted(Kind.TOOL) else method(retriever, *args, **kwargs)
+        )
 
     return wrapper
 
 
-def install() -> None:
-    wrapt.wrap_function_wrapper(BaseRetriever, "invoke", _retrieving(calls.run))
-    wrapt.wrap_function_wrapper(BaseRetriever, "ainvoke", _retrieving(calls.arun))
+HOOKS = [
+    Hook(BaseRetriever, "invoke", _retrieving(calls.run)),
+    Hook(BaseRetriever, "ainvoke", _retrieving(calls.arun)),
+]

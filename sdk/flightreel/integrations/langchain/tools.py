@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import wrapt
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import base
 from langchain_core.tools.base import BaseTool
@@ -15,6 +14,7 @@ from flightreel import calls, values
 from flightreel.calls.call import CALL_ID, patched
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations import langgraph
+from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep, current_step
 
 _COMMAND = "langgraph.types:Command"
@@ -198,18 +198,16 @@ def _function(tool: BaseTool, is_async: bool) -> Any:
 
 
 def _running(make: Callable[..., Any]) -> Callable[..., Any]:
-    def wrapper(method: Any, tool: BaseTool, args: Any, kwargs: Any) -> Any:
+    def wrapper(method: Any, tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
         def run(tool_input: Any, *rest: Any, **options: Any) -> Any:
             call = calls.describe(ToolCall, tool, tool_input, options, is_async=make is calls.arun)
             if call is None:
-                return method(*args, **kwargs)
-            return make(call, lambda request: method(call.tool_input(request), *rest, **options))
+                return method(tool, *args, **kwargs)
+            return make(call, lambda request: method(tool, call.tool_input(request), *rest, **options))
 
-        return run(*args, **kwargs) if calls.is_intercepted(Kind.TOOL) else method(*args, **kwargs)
+        return run(*args, **kwargs) if calls.is_intercepted(Kind.TOOL) else method(tool, *args, **kwargs)
 
     return wrapper
 
 
-def install() -> None:
-    wrapt.wrap_function_wrapper(BaseTool, "run", _running(calls.run))
-    wrapt.wrap_function_wrapper(BaseTool, "arun", _running(calls.arun))
+HOOKS = [Hook(BaseTool, "run", _running(calls.run)), Hook(BaseTool, "arun", _running(calls.arun))]

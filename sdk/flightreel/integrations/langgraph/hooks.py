@@ -5,9 +5,6 @@ They are private to LangGraph, and nothing public shows a graph's channels or ca
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -17,7 +14,8 @@ from langgraph.pregel._write import ChannelWrite
 
 from flightreel.core import faults
 from flightreel.debugging.state import this_process
-from flightreel.integrations.langgraph import INTEGRATION, names, structure
+from flightreel.integrations.hooks import Hook
+from flightreel.integrations.langgraph import INTEGRATION, names, store, structure
 from flightreel.integrations.langgraph.invocation import Invocation
 from flightreel.integrations.langgraph.task import TaskRun
 from flightreel.recording import current_step, enabled
@@ -28,49 +26,14 @@ _SLOT = "_flightreel"
 _graphs: WeakValueDictionary[int, structure.Graph] = WeakValueDictionary()
 
 
-def install() -> None:
-    """Wraps everything or, if a seam is missing, nothing."""
-    from flightreel.integrations.langgraph import isolation, store
+def _defaults(original: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
+    _graphs[id(graph.nodes)] = graph
+    chosen = original(graph, *args, **kwargs)
+    if this_process.replay:
+        from flightreel.integrations.langgraph import isolation
 
-    seams: list[tuple[Any, str, Callable[[Any], Any], str]] = [
-        (Pregel, "_defaults", _defaults, "config"),
-        (PregelLoop, "_first", _first, "updated_channels"),
-        (PregelLoop, "accept_push", _accept_push, "task"),
-        (SyncPregelLoop, "__enter__", _enter, "self"),
-        (SyncPregelLoop, "__exit__", _exit, "exc_value"),
-        (SyncPregelLoop, "match_cached_writes", _match_cached, "self"),
-        (AsyncPregelLoop, "__aenter__", _aenter, "self"),
-        (AsyncPregelLoop, "__aexit__", _aexit, "exc_value"),
-        (AsyncPregelLoop, "amatch_cached_writes", _amatch_cached, "self"),
-        (ChannelWrite, "invoke", _write, "input"),
-        (ChannelWrite, "ainvoke", _awrite, "input"),
-        (_runner, "run_with_retry", _run, "configurable"),
-        (_runner, "arun_with_retry", _arun, "configurable"),
-    ]
-    if getattr(_runner, _SLOT, False):
-        return
-    for owner, name, _, parameter in seams:
-        if not hasattr(owner, name) or parameter not in inspect.signature(getattr(owner, name)).parameters:
-            raise RuntimeError(f"this version of LangGraph has no {owner.__name__}.{name}({parameter})")
-    for owner, name, wrap, _ in seams:
-        original = getattr(owner, name)
-        setattr(owner, name, functools.wraps(original)(wrap(original)))
-    setattr(_runner, _SLOT, True)
-    store.install()
-    isolation.install()
-
-
-def _defaults(original: Any) -> Any:
-    def defaults(graph: Any, *args: Any, **kwargs: Any) -> Any:
-        _graphs[id(graph.nodes)] = graph
-        chosen = original(graph, *args, **kwargs)
-        if this_process.replay:
-            from flightreel.integrations.langgraph import isolation
-
-            return isolation.private_defaults(this_process.replay, graph, chosen)
-        return chosen
-
-    return defaults
+        return isolation.private_defaults(this_process.replay, graph, chosen)
+    return chosen
 
 
 def _invocation_of(loop: Any) -> Invocation | None:
@@ -89,25 +52,22 @@ def _begin(loop: Any) -> None:
             setattr(loop, _SLOT, invocation)
 
 
-def _first(original: Any) -> Any:
-    def first(loop: Any, **kwargs: Any) -> Any:
-        this_process.before_graph()
-        if not this_process.replay or not (invocation := _new_invocation(loop)):
-            _begin(loop)
-            return original(loop, **kwargs)
-        from flightreel.integrations.langgraph.restore import Restoration
+def _first(original: Any, loop: Any, **kwargs: Any) -> Any:
+    this_process.before_graph()
+    if not this_process.replay or not (invocation := _new_invocation(loop)):
+        _begin(loop)
+        return original(loop, **kwargs)
+    from flightreel.integrations.langgraph.restore import Restoration
 
-        restoration = Restoration(this_process.replay, invocation)
-        restoration.start()
-        setattr(loop, _SLOT, invocation)
-        if not restoration.restored:
-            return original(loop, **kwargs)
-        original(loop, **{**kwargs, "updated_channels": None})
-        # Graphs inside this one must not take the restoration for a resume of their own.
-        loop.config[names.CONF].pop(names.RESUMING, None)
-        return None  # so that every node's triggers are looked at
-
-    return first
+    restoration = Restoration(this_process.replay, invocation)
+    restoration.start()
+    setattr(loop, _SLOT, invocation)
+    if not restoration.restored:
+        return original(loop, **kwargs)
+    original(loop, **{**kwargs, "updated_channels": None})
+    # Graphs inside this one must not take the restoration for a resume of their own.
+    loop.config[names.CONF].pop(names.RESUMING, None)
+    return None  # so that every node's triggers are looked at
 
 
 def _end(loop: Any, error: BaseException | None) -> None:
@@ -124,52 +84,40 @@ def _failed_to_enter(loop: Any, error: BaseException) -> None:
     _end(loop, error)
 
 
-def _enter(original: Any) -> Any:
-    def enter(loop: Any) -> Any:
-        try:
-            return original(loop)
-        except BaseException as error:
-            _failed_to_enter(loop, error)
-            raise
-
-    return enter
+def _enter(original: Any, loop: Any) -> Any:
+    try:
+        return original(loop)
+    except BaseException as error:
+        _failed_to_enter(loop, error)
+        raise
 
 
-def _aenter(original: Any) -> Any:
-    async def enter(loop: Any) -> Any:
-        try:
-            return await original(loop)
-        except BaseException as error:
-            _failed_to_enter(loop, error)
-            raise
-
-    return enter
+async def _aenter(original: Any, loop: Any) -> Any:
+    try:
+        return await original(loop)
+    except BaseException as error:
+        _failed_to_enter(loop, error)
+        raise
 
 
-def _exit(original: Any) -> Any:
-    def exit(loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
-        try:
-            suppressed = original(loop, exc_type, exc_value, traceback)
-        except BaseException as error:
-            _end(loop, error)
-            raise
-        _end(loop, exc_value)
-        return suppressed
-
-    return exit
+def _exit(original: Any, loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
+    try:
+        suppressed = original(loop, exc_type, exc_value, traceback)
+    except BaseException as error:
+        _end(loop, error)
+        raise
+    _end(loop, exc_value)
+    return suppressed
 
 
-def _aexit(original: Any) -> Any:
-    async def exit(loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
-        try:
-            suppressed = await original(loop, exc_type, exc_value, traceback)
-        except BaseException as error:
-            _end(loop, error)
-            raise
-        _end(loop, exc_value)
-        return suppressed
-
-    return exit
+async def _aexit(original: Any, loop: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
+    try:
+        suppressed = await original(loop, exc_type, exc_value, traceback)
+    except BaseException as error:
+        _end(loop, error)
+        raise
+    _end(loop, exc_value)
+    return suppressed
 
 
 # The loop looks in its cache before it runs a superstep's tasks, even if it has no cache.
@@ -196,34 +144,25 @@ def _record_reuse(loop: Any, tasks: Any, source: str) -> None:
                 run.reused()
 
 
-def _match_cached(original: Any) -> Any:
-    def match(loop: Any) -> Any:
-        _begin_superstep(loop)
-        if hits := original(loop):
-            _record_reuse(loop, hits, "cache")
-        return hits
-
-    return match
+def _match_cached(original: Any, loop: Any) -> Any:
+    _begin_superstep(loop)
+    if hits := original(loop):
+        _record_reuse(loop, hits, "cache")
+    return hits
 
 
-def _amatch_cached(original: Any) -> Any:
-    async def match(loop: Any) -> Any:
-        _begin_superstep(loop)
-        if hits := await original(loop):
-            _record_reuse(loop, hits, "cache")
-        return hits
-
-    return match
+async def _amatch_cached(original: Any, loop: Any) -> Any:
+    _begin_superstep(loop)
+    if hits := await original(loop):
+        _record_reuse(loop, hits, "cache")
+    return hits
 
 
-def _accept_push(original: Any) -> Any:
-    def accept_push(loop: Any, *args: Any, **kwargs: Any) -> Any:
-        pushed = original(loop, *args, **kwargs)
-        if pushed and pushed.writes:
-            _record_reuse(loop, [pushed], "checkpoint")
-        return pushed
-
-    return accept_push
+def _accept_push(original: Any, loop: Any, *args: Any, **kwargs: Any) -> Any:
+    pushed = original(loop, *args, **kwargs)
+    if pushed and pushed.writes:
+        _record_reuse(loop, [pushed], "checkpoint")
+    return pushed
 
 
 def _writing(writer: Any, value: Any) -> TaskRun | None:
@@ -233,26 +172,20 @@ def _writing(writer: Any, value: Any) -> TaskRun | None:
     return run if run and run.writing(writer, value) else None
 
 
-def _write(original: Any) -> Any:
-    def invoke(writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        run = _writing(writer, input)
-        result = original(writer, input, config, **kwargs)
-        if run:
-            run.written()
-        return result
-
-    return invoke
+def _write(original: Any, writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
+    run = _writing(writer, input)
+    result = original(writer, input, config, **kwargs)
+    if run:
+        run.written()
+    return result
 
 
-def _awrite(original: Any) -> Any:
-    async def ainvoke(writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        run = _writing(writer, input)
-        result = await original(writer, input, config, **kwargs)
-        if run:
-            run.written()
-        return result
-
-    return ainvoke
+async def _awrite(original: Any, writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
+    run = _writing(writer, input)
+    result = await original(writer, input, config, **kwargs)
+    if run:
+        run.written()
+    return result
 
 
 def _prepare(task: Any, options: dict[str, Any]) -> TaskRun | None:
@@ -273,43 +206,55 @@ def _prepare(task: Any, options: dict[str, Any]) -> TaskRun | None:
     return None
 
 
-def _run(original: Any) -> Any:
-    def run_with_retry(task: Any, *args: Any, **options: Any) -> Any:
-        run = _prepare(task, options)
-        if run is None:
-            return original(task, *args, **options)
-        if run.step is None:
-            from flightreel.integrations.langgraph.pausable_node import supervise
+def _run(original: Any, task: Any, *args: Any, **options: Any) -> Any:
+    run = _prepare(task, options)
+    if run is None:
+        return original(task, *args, **options)
+    if run.step is None:
+        from flightreel.integrations.langgraph.pausable_node import supervise
 
-            return supervise(run, original, args, options)
-        try:
-            with run.step:
-                result = original(task, *args, **options)
-        except BaseException as error:
-            run.end(None, error)
-            raise
-        run.end(result, None)
-        return result
-
-    return run_with_retry
+        return supervise(run, original, args, options)
+    try:
+        with run.step:
+            result = original(task, *args, **options)
+    except BaseException as error:
+        run.end(None, error)
+        raise
+    run.end(result, None)
+    return result
 
 
-def _arun(original: Any) -> Any:
-    async def arun_with_retry(task: Any, *args: Any, **options: Any) -> Any:
-        run = _prepare(task, options)
-        if run is None:
-            return await original(task, *args, **options)
-        if run.step is None:
-            from flightreel.integrations.langgraph.pausable_node import asupervise
+async def _arun(original: Any, task: Any, *args: Any, **options: Any) -> Any:
+    run = _prepare(task, options)
+    if run is None:
+        return await original(task, *args, **options)
+    if run.step is None:
+        from flightreel.integrations.langgraph.pausable_node import asupervise
 
-            return await asupervise(run, original, args, options)
-        try:
-            with run.step:
-                result = await original(task, *args, **options)
-        except BaseException as error:
-            run.end(None, error)
-            raise
-        run.end(result, None)
-        return result
+        return await asupervise(run, original, args, options)
+    try:
+        with run.step:
+            result = await original(task, *args, **options)
+    except BaseException as error:
+        run.end(None, error)
+        raise
+    run.end(result, None)
+    return result
 
-    return arun_with_retry
+
+HOOKS = [
+    Hook(Pregel, "_defaults", _defaults, "config"),
+    Hook(PregelLoop, "_first", _first, "updated_channels"),
+    Hook(PregelLoop, "accept_push", _accept_push, "task"),
+    Hook(SyncPregelLoop, "__enter__", _enter),
+    Hook(SyncPregelLoop, "__exit__", _exit, "exc_value"),
+    Hook(SyncPregelLoop, "match_cached_writes", _match_cached),
+    Hook(AsyncPregelLoop, "__aenter__", _aenter),
+    Hook(AsyncPregelLoop, "__aexit__", _aexit, "exc_value"),
+    Hook(AsyncPregelLoop, "amatch_cached_writes", _amatch_cached),
+    Hook(ChannelWrite, "invoke", _write, "input"),
+    Hook(ChannelWrite, "ainvoke", _awrite, "input"),
+    Hook(_runner, "run_with_retry", _run, "configurable"),
+    Hook(_runner, "arun_with_retry", _arun, "configurable"),
+    *store.HOOKS,
+]

@@ -216,3 +216,14 @@ def asked(pause: GraphBubbleUp) -> Any:
         return {"drained": getattr(pause, "reason", None)}
     questions = [interrupt.value for interrupt in pause.args[0]]
     return questions[0] if len(questions) == 1 else questions
+
+
+def end_by_signal(error: BaseException, step: LiveStep) -> bool:
+    """Ends another framework's step that LangGraph's control flow passes through."""
+    if not isinstance(error, GraphBubbleUp):
+        return False
+    if isinstance(error, ParentCommand):
+        step.finish(error.args[0], exit={spanformat.EXIT_EXCEPTION: error})
+    else:
+        step.pause(asked(error))
+    return True

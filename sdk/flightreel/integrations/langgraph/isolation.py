@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from langgraph.cache.base import BaseCache
@@ -13,29 +14,14 @@ from langgraph.store.base import BaseStore
 
 from flightreel import calls
 from flightreel.debugging.state import this_process
-from flightreel.integrations.langgraph.subclasses import wrap_methods
+from flightreel.integrations.hooks import Hook
+from flightreel.schema.replays import Caveat
 
 if TYPE_CHECKING:
     from flightreel.replay.session import Session
 
 _SAVER_WRITES = ("put", "put_writes", "delete_thread")
 _SAVER_UPKEEP = ("delete_for_runs", "copy_thread", "prune")
-
-
-def install() -> None:
-    if this_process.for_replay:
-        isolate()
-
-
-@functools.cache
-def isolate() -> None:
-    """Covers a saver or a cache that a node uses directly, as `update_state` does."""
-    wrap_methods(BaseCheckpointSaver, _both(*_SAVER_WRITES), _redirected)
-    wrap_methods(BaseCheckpointSaver, _both("get_tuple"), _private_first)
-    wrap_methods(BaseCheckpointSaver, _both(*_SAVER_UPKEEP), _skipped)
-    wrap_methods(BaseCache, _both("set", "clear"), _skipped)
-    wrap_methods(BaseCheckpointSaver, _both("setup"), _skipped)
-    wrap_methods(BaseStore, ("setup", "sweep_ttl"), _skipped)
 
 
 def _both(*names: str) -> list[str]:
@@ -99,53 +85,55 @@ def _guarded(owner: Any) -> bool:
     return this_process.guarded() and not isinstance(owner, PrivateSaver)
 
 
-def _like(original: Any, instead: Any) -> Any:
-    """A method that gives what `instead` returns, or calls `original` if that is NotImplemented."""
+def _replaced(base: type, names: Iterable[str], instead: Callable[..., Any]) -> list[Hook]:
+    """In a replay these methods give what `instead` returns, or run as ever if that is NotImplemented."""
 
-    def method(owner: Any, *args: Any, **kwargs: Any) -> Any:
+    def method(name: str, original: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not _guarded(owner):
             return original(owner, *args, **kwargs)
-        result = instead(owner, *args, **kwargs)
+        if inspect.iscoroutinefunction(original):
+            return amethod(name, original, owner, *args, **kwargs)
+        result = instead(name, owner, *args, **kwargs)
         with calls.unrecorded():
             return original(owner, *args, **kwargs) if result is NotImplemented else result
 
-    async def amethod(owner: Any, *args: Any, **kwargs: Any) -> Any:
-        if not _guarded(owner):
-            return await original(owner, *args, **kwargs)
-        result = instead(owner, *args, **kwargs)
+    async def amethod(name: str, original: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = instead(name, owner, *args, **kwargs)
         with calls.unrecorded():
             return await original(owner, *args, **kwargs) if result is NotImplemented else result
 
-    return amethod if inspect.iscoroutinefunction(original) else method
+    return [Hook(base, name, functools.partial(method, name), subclasses=True) for name in names]
 
 
-def _skipped(name: str, original: Any) -> Any:
-    return _like(original, lambda *_, **__: None)
+def _skipped(*_: Any, **__: Any) -> None:
+    pass
 
 
-def _redirected(name: str, original: Any) -> Any:
-    def write(saver: Any, *args: Any, **kwargs: Any) -> Any:
-        if this_process.replay is None:
-            return args[0] if name.endswith("put") else None
-        private = private_saver(this_process.replay, saver)
-        if name.endswith("put") and len(args) == 4:
-            # The private saver has none of the channels that did not change.
-            args = (*args[:3], args[1]["channel_versions"])
-        return getattr(private, name.removeprefix("a"))(*args, **kwargs)
-
-    return _like(original, write)
+def _redirected(name: str, saver: Any, *args: Any, **kwargs: Any) -> Any:
+    if this_process.replay is None:
+        return args[0] if name.endswith("put") else None
+    private = private_saver(this_process.replay, saver)
+    if name.endswith("put") and len(args) == 4:
+        # The private saver has none of the channels that did not change.
+        args = (*args[:3], args[1]["channel_versions"])
+    return getattr(private, name.removeprefix("a"))(*args, **kwargs)
 
 
-def _private_first(name: str, original: Any) -> Any:
-    def read(saver: Any, config: Any) -> Any:
-        from flightreel.schema.replays import Caveat
+def _private_first(_name: str, saver: Any, config: Any) -> Any:
+    if session := this_process.replay:
+        if found := private_saver(session, saver).get_tuple(config):
+            return found
+        thread = config["configurable"].get("thread_id")
+        detail = f"The state of thread {thread} was read as it is today."
+        session.note(Caveat(kind="live_read", name="checkpointer", detail=detail))
+    return NotImplemented
 
-        if session := this_process.replay:
-            if found := private_saver(session, saver).get_tuple(config):
-                return found
-            thread = config["configurable"].get("thread_id")
-            detail = f"The state of thread {thread} was read as it is today."
-            session.note(Caveat(kind="live_read", name="checkpointer", detail=detail))
-        return NotImplemented
 
-    return _like(original, read)
+# For a saver or a cache that a node uses directly, as `update_state` does.
+HOOKS = [
+    *_replaced(BaseCheckpointSaver, _both(*_SAVER_WRITES), _redirected),
+    *_replaced(BaseCheckpointSaver, _both("get_tuple"), _private_first),
+    *_replaced(BaseCheckpointSaver, _both(*_SAVER_UPKEEP, "setup"), _skipped),
+    *_replaced(BaseCache, _both("set", "clear"), _skipped),
+    *_replaced(BaseStore, ("setup", "sweep_ttl"), _skipped),
+]

@@ -51,7 +51,6 @@ class Replayable:
         return _described(self.source, schemas)
 
     def replay(self, session: Session) -> Any:
-        isolation.isolate()
         graph, plan = self.source, Plan.of(session)
         if session.recording:
             entry = plan.detail(session.path[0]).entry

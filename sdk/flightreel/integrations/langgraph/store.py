@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from langgraph.store.base import (
@@ -23,19 +24,14 @@ from langgraph.store.memory import InMemoryStore
 from flightreel import calls, values
 from flightreel.core.spanformat import Json, Kind, Origin
 from flightreel.debugging.state import this_process
-from flightreel.integrations.langgraph.subclasses import wrap_methods
+from flightreel.integrations.hooks import Hook
 from flightreel.recording import current_step, start_step
 
-_METHODS = ("get", "search", "list_namespaces", "put", "delete", "batch")
+_METHODS = ("get", "search", "list_namespaces", "put", "delete")
 _NAMES = {GetOp: "store.get", SearchOp: "store.search", ListNamespacesOp: "store.list_namespaces"}
 
 # A store's methods call one another, and only the outermost is the application's.
 _inside: ContextVar[bool] = ContextVar("flightreel_store", default=False)
-
-
-def install() -> None:
-    wrap_methods(BaseStore, _METHODS, _sync)
-    wrap_methods(BaseStore, [f"a{name}" for name in _METHODS], _async)
 
 
 class Read(calls.Call):
@@ -203,46 +199,50 @@ def _record_batch(store: BaseStore, ops: list[Any], results: Any) -> None:
             active.finish(result)
 
 
-def _sync(name: str, original: Any) -> Any:
-    def method(store: BaseStore, *args: Any, **kwargs: Any) -> Any:
-        op = _operation(store, name, args, kwargs) if _concerns_us(store) else None
-        if op is None:
-            return original(store, *args, **kwargs)
-        return _perform(store, op, lambda **more: original(store, *args, **{**kwargs, **more}))
-
-    def batch(store: BaseStore, ops: Any, *args: Any, **kwargs: Any) -> Any:
-        if not _concerns_us(store):
-            return original(store, ops, *args, **kwargs)
-        ops = list(ops)
-        if this_process.guarded():
-            done = {index: _perform(store, ops[index], None) for index in _reads_first(ops)}
-            return [done[index] for index in range(len(ops))]
-        with _for_real():
-            results = original(store, ops, *args, **kwargs)
-        _record_batch(store, ops, results)
-        return results
-
-    return batch if name == "batch" else method
+def _method(name: str, original: Any, store: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
+    op = _operation(store, name, args, kwargs) if _concerns_us(store) else None
+    if op is None:
+        return original(store, *args, **kwargs)
+    return _perform(store, op, lambda **more: original(store, *args, **{**kwargs, **more}))
 
 
-def _async(name: str, original: Any) -> Any:
-    async def method(store: BaseStore, *args: Any, **kwargs: Any) -> Any:
-        op = _operation(store, name[1:], args, kwargs) if _concerns_us(store) else None
-        if op is None:
-            return await original(store, *args, **kwargs)
-        return await _aperform(store, op, lambda **more: original(store, *args, **{**kwargs, **more}))
+def _batch(original: Any, store: BaseStore, ops: Any, *args: Any, **kwargs: Any) -> Any:
+    if not _concerns_us(store):
+        return original(store, ops, *args, **kwargs)
+    ops = list(ops)
+    if this_process.guarded():
+        done = {index: _perform(store, ops[index], None) for index in _reads_first(ops)}
+        return [done[index] for index in range(len(ops))]
+    with _for_real():
+        results = original(store, ops, *args, **kwargs)
+    _record_batch(store, ops, results)
+    return results
 
-    async def batch(store: BaseStore, ops: Any, *args: Any, **kwargs: Any) -> Any:
-        # Some stores gather their calls in a task of their own, and those were seen already.
-        if not _concerns_us(store) or asyncio.current_task() is getattr(store, "_task", False):
-            return await original(store, ops, *args, **kwargs)
-        ops = list(ops)
-        if this_process.guarded():
-            done = {index: await _aperform(store, ops[index], None) for index in _reads_first(ops)}
-            return [done[index] for index in range(len(ops))]
-        with _for_real():
-            results = await original(store, ops, *args, **kwargs)
-        _record_batch(store, ops, results)
-        return results
 
-    return batch if name == "abatch" else method
+async def _amethod(name: str, original: Any, store: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
+    op = _operation(store, name, args, kwargs) if _concerns_us(store) else None
+    if op is None:
+        return await original(store, *args, **kwargs)
+    return await _aperform(store, op, lambda **more: original(store, *args, **{**kwargs, **more}))
+
+
+async def _abatch(original: Any, store: BaseStore, ops: Any, *args: Any, **kwargs: Any) -> Any:
+    # Some stores gather their calls in a task of their own, and those were seen already.
+    if not _concerns_us(store) or asyncio.current_task() is getattr(store, "_task", False):
+        return await original(store, ops, *args, **kwargs)
+    ops = list(ops)
+    if this_process.guarded():
+        done = {index: await _aperform(store, ops[index], None) for index in _reads_first(ops)}
+        return [done[index] for index in range(len(ops))]
+    with _for_real():
+        results = await original(store, ops, *args, **kwargs)
+    _record_batch(store, ops, results)
+    return results
+
+
+HOOKS = [
+    *(Hook(BaseStore, name, partial(_method, name), "self", subclasses=True) for name in _METHODS),
+    *(Hook(BaseStore, f"a{name}", partial(_amethod, name), "self", subclasses=True) for name in _METHODS),
+    Hook(BaseStore, "batch", _batch, "ops", subclasses=True),
+    Hook(BaseStore, "abatch", _abatch, "ops", subclasses=True),
+]

@@ -17,9 +17,10 @@ from pydantic_core import to_jsonable_python
 
 from flightreel.calls.call import CALL_ID
 from flightreel.core.spanformat import Kind
-from flightreel.integrations.agent_runs import graph_tools, seams
+from flightreel.integrations.agent_runs import graph_tools
 from flightreel.integrations.agent_runs.run import ApprovalRequest
 from flightreel.integrations.graph_tool import BadArguments, Caller, GraphPaused, GraphTool
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.openai_agents import items
 from flightreel.recording import current_step
 
@@ -97,6 +98,5 @@ def _converting(original: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
     return original(agent, *args, **kwargs)
 
 
-def install() -> None:
-    """The second is for a tool that is added to an agent later."""
-    seams.install(seams.Seam(agents.Agent, name, _converting) for name in ("__post_init__", "get_all_tools"))
+# The second is for a tool that is added to an agent later.
+HOOKS = [Hook(agents.Agent, name, _converting) for name in ("__post_init__", "get_all_tools")]

@@ -9,7 +9,7 @@ from flightreel.calls.call import patched
 from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs.pausable_node import GUARDRAIL, PausableNode
 from flightreel.integrations.agent_runs.run import AgentRun
-from flightreel.integrations.agent_runs.seams import Seam
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.openai_agents import INTEGRATION
 from flightreel.integrations.openai_agents.runs import parsed
 from flightreel.recording import LiveStep
@@ -70,9 +70,9 @@ async def _tool(original: Any, guardrail: Any, data: Any) -> Any:
     return await _checking(guardrail, node, given, lambda: original(guardrail, data), editable=False)
 
 
-SEAMS = [
-    Seam(agents.InputGuardrail, "run", _input, "agent input context"),
-    Seam(agents.OutputGuardrail, "run", _output, "context agent agent_output"),
-    Seam(agents.ToolInputGuardrail, "run", _tool, "data"),
-    Seam(agents.ToolOutputGuardrail, "run", _tool, "data"),
+HOOKS = [
+    Hook(agents.InputGuardrail, "run", _input, "agent input context"),
+    Hook(agents.OutputGuardrail, "run", _output, "context agent agent_output"),
+    Hook(agents.ToolInputGuardrail, "run", _tool, "data"),
+    Hook(agents.ToolOutputGuardrail, "run", _tool, "data"),
 ]

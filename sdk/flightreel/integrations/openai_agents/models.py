@@ -17,9 +17,9 @@ from flightreel.core import faults
 from flightreel.core.errors import Refused
 from flightreel.core.spanformat import Json
 from flightreel.debugging.state import this_process
-from flightreel.integrations.agent_runs import seams
 from flightreel.integrations.agent_runs.calls import INSTRUCTIONS, SETTINGS, ModelCall, read_answer
 from flightreel.integrations.agent_runs.run import MESSAGES, AgentRun
+from flightreel.integrations.hooks import Hook, wrap
 from flightreel.integrations.openai_agents import items
 from flightreel.schema import hosted_tools
 
@@ -195,9 +195,9 @@ def _before_call(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
                 for name, wrapper in ("get_response", _get_response), ("stream_response", _stream_response):
                     method = vars(cls).get(name)
                     if method and cls not in _wrapped and not getattr(method, "__isabstractmethod__", False):
-                        seams.wrap(cls, name, wrapper)
+                        wrap(cls, name, wrapper)
                 _wrapped.add(cls)
     return original(model, *args, **kwargs)
 
 
-SEAMS = [seams.Seam(run_loop, "_prepare_model_attempt", _before_call, "model")]
+HOOKS = [Hook(run_loop, "_prepare_model_attempt", _before_call, "model")]

@@ -26,7 +26,7 @@ from flightreel.integrations.agent_runs.run import (
     Start,
     begin,
 )
-from flightreel.integrations.agent_runs.seams import Seam
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.openai_agents import INTEGRATION, graph_tool
 from flightreel.integrations.openai_agents.items import plain_item
 from flightreel.integrations.openai_agents.outline import outline
@@ -277,11 +277,11 @@ async def _read_session(original: Any, *args: Any, **kwargs: Any) -> Any:
     return items
 
 
-SEAMS = [
-    Seam(runner.AgentRunner, "run", _run, "starting_agent input"),
-    Seam(runner.AgentRunner, "run_streamed", _run_streamed, "starting_agent input"),
-    Seam(runner, "start_streaming", _stream, "streamed_result"),
-    Seam(runner, "run_single_turn", _turn, "bindings original_input generated_items tool_use_tracker"),
-    Seam(run_loop, "run_single_turn_streamed", _streamed_turn, "streamed_result bindings tool_use_tracker"),
-    Seam(session_persistence, "_session_get_items", _read_session, "for_run_input"),
+HOOKS = [
+    Hook(runner.AgentRunner, "run", _run, "starting_agent input"),
+    Hook(runner.AgentRunner, "run_streamed", _run_streamed, "starting_agent input"),
+    Hook(runner, "start_streaming", _stream, "streamed_result"),
+    Hook(runner, "run_single_turn", _turn, "bindings original_input generated_items tool_use_tracker"),
+    Hook(run_loop, "run_single_turn_streamed", _streamed_turn, "streamed_result bindings tool_use_tracker"),
+    Hook(session_persistence, "_session_get_items", _read_session, "for_run_input"),
 ]

@@ -17,7 +17,7 @@ from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.calls import ToolCall
 from flightreel.integrations.agent_runs.run import AgentRun
-from flightreel.integrations.agent_runs.seams import Seam
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.openai_agents.outline import function_of, outline
 from flightreel.integrations.openai_agents.runs import parsed
 from flightreel.recording import current_step
@@ -129,7 +129,7 @@ async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments:
 
 async def _handle_error(original: Any, *, function_tool: Any, context: Any, error: BaseException) -> Any:
     step = current_step()
-    active = step and calls.ActiveCall.of(step)
+    active = step and step.call
     trace = error.__traceback__
     message = await original(function_tool=function_tool, context=context, error=error)
     if (
@@ -235,11 +235,11 @@ async def _act(original: Any, cls: Any, **options: Any) -> Any:
 
 
 _ACTIONS = ("ComputerAction", "LocalShellAction", "ShellAction", "ApplyPatchAction", "CustomToolAction")
-SEAMS = [
-    Seam(tool_execution, "_invoke_function_tool_with_metadata", _invoke, "function_tool context arguments"),
-    Seam(
+HOOKS = [
+    Hook(tool_execution, "_invoke_function_tool_with_metadata", _invoke, "function_tool context arguments"),
+    Hook(
         sdk, "maybe_invoke_function_tool_failure_error_function", _handle_error, "function_tool context error"
     ),
-    Seam(turn_resolution, "execute_handoffs", _hand_off, "public_agent run_handoffs"),
-    *(Seam(getattr(tool_actions, name), "execute", _act, "agent tool_output_committer") for name in _ACTIONS),
+    Hook(turn_resolution, "execute_handoffs", _hand_off, "public_agent run_handoffs"),
+    *(Hook(getattr(tool_actions, name), "execute", _act, "agent tool_output_committer") for name in _ACTIONS),
 ]

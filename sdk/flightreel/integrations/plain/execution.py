@@ -11,6 +11,7 @@ from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import Waits
 from flightreel.integrations.plain import shape
 from flightreel.integrations.plain.function import INTEGRATION, Arguments, Function
+from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep, start_step
 from flightreel.values.fingerprint import code_hash
 from flightreel.values.markers import CUT, TYPE
@@ -35,20 +36,6 @@ def lane() -> object:
 def state_of(instance: object) -> Any:
     """What is recorded of a method's instance: itself if it is data, else its attributes."""
     return instance if values.record_fields(instance) else getattr(instance, "__dict__", {})
-
-
-def end_by_signal(error: BaseException, step: LiveStep) -> bool:
-    """Ends the step if `error` is LangGraph's control flow on its way to an enclosing graph."""
-    errors = sys.modules.get("langgraph.errors")
-    if errors is None or not isinstance(error, errors.GraphBubbleUp):
-        return False
-    if isinstance(error, errors.ParentCommand):
-        step.finish(error.args[0], exit={spanformat.EXIT_EXCEPTION: error})
-    else:
-        from flightreel.integrations.langgraph.invocation import asked
-
-        step.pause(asked(error))
-    return True
 
 
 class Execution:

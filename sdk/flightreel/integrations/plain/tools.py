@@ -7,9 +7,9 @@ from typing import Any
 
 from flightreel import calls, values
 from flightreel.core.spanformat import Json, Kind
-from flightreel.integrations.plain.execution import end_by_signal
 from flightreel.integrations.plain.function import Arguments, Function
 from flightreel.integrations.plain.wrappers import adopt, forwarding
+from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep, current_step
 from flightreel.values.merge import ABSENT, merged
 

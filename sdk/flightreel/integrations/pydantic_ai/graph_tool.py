@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic_ai import ApprovalRequired, FunctionToolset, ModelRetry, Tool
 
-from flightreel.integrations.agent_runs import graph_tools, seams
+from flightreel.integrations.agent_runs import graph_tools
 from flightreel.integrations.graph_tool import BadArguments, Caller, GraphPaused, GraphTool
+from flightreel.integrations.hooks import Hook
 
 QUESTION, ANSWER = "interrupt", "answer"  # in a call's metadata
 
@@ -36,5 +37,4 @@ def _converting(original: Any, toolset: Any, tools: Any = (), *args: Any, **kwar
     original(toolset, graph_tools.converted(tools, _tool), *args, **kwargs)
 
 
-def install() -> None:
-    seams.install([seams.Seam(FunctionToolset, "__init__", _converting, "tools")])
+HOOKS = [Hook(FunctionToolset, "__init__", _converting, "tools")]

@@ -25,7 +25,7 @@ from flightreel.integrations.agent_runs.calls import (
     read_answer,
 )
 from flightreel.integrations.agent_runs.run import HISTORY, MESSAGES, STREAMED, AgentRun
-from flightreel.integrations.agent_runs.seams import Seam
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.pydantic_ai import messages
 from flightreel.recording import current_step
 from flightreel.schema import hosted_tools
@@ -207,8 +207,8 @@ async def _before_hooks(original: Any, node: Any, ctx: Any, *args: Any, **kwargs
     return await original(node, ctx, *args, **kwargs)
 
 
-SEAMS = [
-    Seam(_agent_graph.ModelRequestNode, "_prepare_request", _before_hooks, "ctx"),
-    Seam(_agent_graph, "model_request", _request, "model request_context"),
-    Seam(_agent_graph, "model_request_stream", _stream, "model request_context"),
+HOOKS = [
+    Hook(_agent_graph.ModelRequestNode, "_prepare_request", _before_hooks, "ctx"),
+    Hook(_agent_graph, "model_request", _request, "model request_context"),
+    Hook(_agent_graph, "model_request_stream", _stream, "model request_context"),
 ]

@@ -26,8 +26,8 @@ from flightreel.integrations.agent_runs.run import (
     Start,
     begin,
 )
-from flightreel.integrations.agent_runs.seams import Seam
 from flightreel.integrations.agent_runs.shape import Outline, Part
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
 
 _OPTIONS = (
@@ -167,7 +167,7 @@ def _infer_name(original: Any, agent: Any, function_frame: Any) -> None:
     original(agent, function_frame)
 
 
-SEAMS = [
-    Seam(Agent, "_prepare_run", _prepare, "user_prompt message_history deferred_tool_results deps"),
-    Seam(Agent, "_infer_name", _infer_name, "function_frame"),
+HOOKS = [
+    Hook(Agent, "_prepare_run", _prepare, "user_prompt message_history deferred_tool_results deps"),
+    Hook(Agent, "_infer_name", _infer_name, "function_frame"),
 ]

@@ -8,7 +8,7 @@ from pydantic_ai.conversation_store import ConversationStore
 from flightreel import calls
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
-from flightreel.integrations.agent_runs.seams import Seam
+from flightreel.integrations.hooks import Hook
 
 
 async def _call(original: Any, store: Any, *args: Any, **kwargs: Any) -> Any:
@@ -25,7 +25,7 @@ async def _save(original: Any, *args: Any, **kwargs: Any) -> Any:
     return [] if this_process.replay else await original(*args, **kwargs)
 
 
-SEAMS = [
-    Seam(ConversationStore, "save", _save),
-    *(Seam(ConversationStore, name, _call) for name in ("load", "branch", "fork", "update", "delete")),
+HOOKS = [
+    Hook(ConversationStore, "save", _save),
+    *(Hook(ConversationStore, name, _call) for name in ("load", "branch", "fork", "update", "delete")),
 ]

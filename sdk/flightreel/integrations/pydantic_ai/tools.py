@@ -11,7 +11,7 @@ from flightreel import calls
 from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs.calls import ToolCall
 from flightreel.integrations.agent_runs.run import AgentRun
-from flightreel.integrations.agent_runs.seams import Seam
+from flightreel.integrations.hooks import Hook
 from flightreel.integrations.pydantic_ai import graph_tool
 from flightreel.recording import LiveStep
 
@@ -83,4 +83,4 @@ async def _execute(original: Any, manager: Any, validated: Any, **options: Any) 
     return await original(manager, validated, **options)
 
 
-SEAMS = [Seam(ToolManager, "_raw_execute", _execute, "validated")]
+HOOKS = [Hook(ToolManager, "_raw_execute", _execute, "validated")]

@@ -1,0 +1,67 @@
+"""The integrations that ship with flightreel. A name that starts with a dot is relative to this package."""
+
+from flightreel.integrations.integration import Integration
+
+FRAMEWORKS = (
+    Integration("plain", "flightreel.integrations.plain", None, replayer=".plain.replay"),
+    Integration(
+        "langgraph",
+        "langgraph.pregel",
+        ".langgraph.hooks:HOOKS",
+        "langgraph>=1.0",
+        replayer=".langgraph.replay",
+        end_by_signal=".langgraph.invocation:end_by_signal",
+    ),
+    Integration("langgraph", "langgraph.pregel", ".langgraph.isolation:HOOKS", "langgraph>=1.0", "replay"),
+    Integration(
+        "openai_agents",
+        "agents",
+        ".openai_agents.hooks:HOOKS",
+        "openai-agents>=0.30",
+        confirmed_by="agents.run_context",
+        replayer=".openai_agents.replay",
+        graph_tools=".openai_agents.graph_tool:HOOKS",
+    ),
+    Integration(
+        "pydantic_ai",
+        "pydantic_ai",
+        ".pydantic_ai.hooks:HOOKS",
+        "pydantic-ai-slim>=2.85",
+        replayer=".pydantic_ai.replay",
+        graph_tools=".pydantic_ai.graph_tool:HOOKS",
+    ),
+)
+
+_LANGCHAIN = "langchain-core>=1.0"
+
+CLIENTS = (
+    Integration(
+        "langchain", "langchain_core.language_models.chat_models", ".langchain.models:HOOKS", _LANGCHAIN
+    ),
+    Integration("langchain", "langchain_core.tools.base", ".langchain.tools:HOOKS", _LANGCHAIN),
+    Integration("langchain", "langchain_core.retrievers", ".langchain.retrievers:HOOKS", _LANGCHAIN),
+    Integration("httpx", "httpx", ".http.httpx:HOOKS", "httpx>=0.27"),
+    Integration("httpx2", "httpx2", ".http.httpx2:HOOKS", "httpx2>=2.0"),
+    Integration("requests", "requests", ".http.requests:HOOKS", "requests>=2.31"),
+    Integration("urllib", "urllib.request", ".http.urllib:HOOKS"),
+    Integration("aiohttp", "aiohttp", ".http.aiohttp:HOOKS", "aiohttp>=3.12"),
+    Integration("mcp", "mcp.client.session", ".mcp:hooks", "mcp>=1.9"),
+)
+
+HOST = (
+    Integration("threads", "threading", ".threads:HOOKS"),
+    Integration("opentelemetry", "opentelemetry.sdk.trace", ".opentelemetry:HOOKS", guards_effects=False),
+    Integration("uuid", "uuid", ".uuids:HOOKS", when="replay"),
+)
+
+GUARDS = (
+    Integration("sqlite3", "sqlite3", ".effects.sqlite:HOOKS", when="replay"),
+    Integration("psycopg", "psycopg", ".effects.psycopg:hooks", "psycopg>=3.1", "replay"),
+    Integration("asyncpg", "asyncpg", ".effects.asyncpg:hooks", "asyncpg>=0.29", "replay"),
+    Integration("sqlalchemy", "sqlalchemy", ".effects.sqlalchemy:hooks", "sqlalchemy>=2.0", "replay"),
+    Integration("subprocess", "subprocess", ".effects.processes:HOOKS", when="replay"),
+    Integration("smtplib", "smtplib", ".effects.mail:HOOKS", when="replay"),
+    Integration("http.client", "http.client", ".effects.raw_http:HOOKS", when="replay"),
+)
+
+BUILTIN = (*HOST, *FRAMEWORKS, *CLIENTS, *GUARDS)

@@ -1,0 +1,123 @@
+"""The one way to hook a library: check everything that is needed, then wrap all of it."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from contextlib import aclosing
+from typing import Any, NamedTuple
+
+_WRAPS = "_flightreel_wraps"
+
+
+class Hook(NamedTuple):
+    """Puts `wrapper` around the function `name` of a class or a module."""
+
+    owner: Any
+    name: str
+    wrapper: Callable[..., Any]
+    """Takes the original function, then its arguments, `self` included."""
+    takes: str = ""
+    """The parameters that the wrapper relies on, separated by spaces."""
+    subclasses: bool = False
+    """Wrap it in each subclass that has it, now or later. The base need not, unless `takes` is set."""
+
+    def check(self) -> None:
+        if self.subclasses and not self.takes:
+            return
+        function = _required(self.owner, self.name)
+        for parameter in self.takes.split():
+            if parameter not in inspect.signature(function).parameters:
+                raise MissingHook(f"{self.owner.__name__}.{self.name} has no parameter {parameter}")
+
+
+class Needs(NamedTuple):
+    """Attributes that an integration reads without wrapping them, separated by spaces."""
+
+    owner: Any
+    names: str
+
+    def check(self) -> None:
+        for name in self.names.split():
+            if not any(name in _declared(cls) for cls in getattr(self.owner, "__mro__", ())):
+                _required(self.owner, name)
+
+
+class MissingHook(Exception):
+    """This version of a library lacks something that its integration needs."""
+
+
+def install(hooks: Iterable[Hook | Needs]) -> None:
+    """Raises `MissingHook`, having changed nothing, if this version lacks a name or a parameter."""
+    hooks = list(hooks)
+    for hook in hooks:
+        hook.check()
+    for hook in hooks:
+        if isinstance(hook, Hook):
+            _wrap_overrides(hook) if hook.subclasses else wrap(hook.owner, hook.name, hook.wrapper)
+
+
+def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """With a plain function of the same kind, which binds, copies and pickles as the original does."""
+    found = inspect.getattr_static(owner, name)
+    binding = type(found) if isinstance(found, classmethod | staticmethod) else None
+    original = found.__func__ if binding else found
+    made: Any = functools.wraps(original)(_of_same_kind(original, wrapper))
+    setattr(made, _WRAPS, original)
+    setattr(owner, name, binding(made) if binding else made)
+
+
+def _required(owner: Any, name: str) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        raise MissingHook(f"{owner.__name__}.{name} is missing") from None
+
+
+def _declared(cls: type) -> dict[str, Any]:
+    """The fields of a data class or a model are not attributes of the class."""
+    return inspect.get_annotations(cls)
+
+
+def _of_same_kind(original: Any, wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await wrapper(original, *args, **kwargs)
+
+    def generator(*args: Any, **kwargs: Any) -> Any:
+        return (yield from wrapper(original, *args, **kwargs))
+
+    async def async_generator(*args: Any, **kwargs: Any) -> Any:
+        async with aclosing(wrapper(original, *args, **kwargs)) as items:
+            async for item in items:
+                yield item
+
+    if inspect.iscoroutinefunction(original):
+        return coroutine
+    if inspect.isasyncgenfunction(original):
+        return async_generator
+    return generator if inspect.isgeneratorfunction(original) else function
+
+
+def _wrap_overrides(hook: Hook) -> None:
+    base = hook.owner
+
+    def patch(cls: type) -> None:
+        method: Any = getattr(cls, hook.name, None)
+        # A decorator copies the mark to its own function, but then wraps something else.
+        ours = getattr(method, _WRAPS, hook) is getattr(method, "__wrapped__", None)
+        if method and not ours and not getattr(method, "__isabstractmethod__", False):
+            wrap(cls, hook.name, hook.wrapper)
+
+    earlier = vars(base).get("__init_subclass__")
+
+    def init_subclass(cls: Any, /, **kwargs: Any) -> None:
+        (earlier.__get__(None, cls) if earlier else super(base, cls).__init_subclass__)(**kwargs)
+        patch(cls)
+
+    classes = [base]
+    for cls in classes:
+        patch(cls)
+        classes.extend(type.__subclasses__(cls))
+    base.__init_subclass__ = classmethod(init_subclass)

@@ -1,0 +1,143 @@
+"""Installs each integration when its library is imported, and remembers those that failed."""
+
+import importlib
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from flightreel.core import faults
+from flightreel.core.errors import Refused
+from flightreel.debugging.state import this_process
+from flightreel.integrations import hooks
+from flightreel.integrations.builtin import BUILTIN
+from flightreel.integrations.integration import Integration
+
+if TYPE_CHECKING:
+    from flightreel.recording import LiveStep
+
+ENTRY_POINTS = "flightreel.integrations"
+
+_failures: list[str] = []
+"""A sentence for each library that could act in a replay without our seeing it."""
+
+
+@cache
+def known() -> tuple[Integration, ...]:
+    from importlib.metadata import entry_points
+
+    found = list(BUILTIN)
+    for point in entry_points(group=ENTRY_POINTS):
+        try:
+            integration = point.load()
+            if not isinstance(integration, Integration):
+                raise TypeError(f"it is a {type(integration).__name__}, not an Integration")
+            found.append(integration)
+        except Exception as error:
+            _failed(f"flightreel cannot load the integration {point.value}: {error}.", guards_effects=True)
+    return tuple(found)
+
+
+def loaded() -> Iterator[Integration]:
+    """Those whose library this process has imported."""
+    return filter(_is_loaded, known())
+
+
+def resolve(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    found = importlib.import_module(module, __package__)
+    return getattr(found, attribute) if attribute else found
+
+
+@cache
+def install() -> None:
+    for integration in known():
+        if integration.when == "always":
+            _on_import(integration, integration.hooks)
+
+
+@cache
+def install_for_replay() -> None:
+    install()
+    for integration in known():
+        if integration.when == "replay":
+            _on_import(integration, integration.hooks)
+
+
+@cache
+def accept_graph_tools() -> None:
+    """Lets agent frameworks take what `as_tool` returns, whether or not anything is recorded."""
+    for integration in known():
+        _on_import(integration, integration.graph_tools)
+
+
+def require_hooks() -> None:
+    """A replay must not run beside a library that it cannot see into."""
+    if _failures:
+        raise Refused(f"{' '.join(_failures)} A replay could repeat its side effects, so it is refused.")
+
+
+def end_by_signal(error: BaseException, step: "LiveStep") -> bool:
+    """Ends the step if `error` is a framework's control flow on its way to an enclosing graph."""
+    return any(resolve(each.end_by_signal)(error, step) for each in loaded() if each.end_by_signal)
+
+
+def _is_loaded(integration: Integration) -> bool:
+    return (integration.confirmed_by or integration.library) in sys.modules
+
+
+def _on_import(integration: Integration, name: str | None) -> None:
+    from importlib.util import resolve_name
+
+    import wrapt
+
+    if name is None:
+        return
+    home = resolve_name(name.partition(":")[0], __package__)
+
+    def load() -> None:
+        if _is_loaded(integration):
+            importlib.import_module(home)
+
+    def hook() -> None:
+        declared = resolve(name)
+        hooks.install(declared() if callable(declared) else declared)
+
+    # Two steps, because the hooks' module may be what imports the library, and is then incomplete.
+    wrapt.register_post_import_hook(partial(_attempt, integration, hook), home)
+    wrapt.register_post_import_hook(partial(_attempt, integration, load), integration.library)
+
+
+def _attempt(integration: Integration, action: Callable[[], None], _module: ModuleType) -> None:
+    try:
+        action()
+    except Exception as error:
+        works = f" It works with {integration.versions}." if integration.versions else ""
+        sentence = f"flightreel cannot hook {_installed(integration)}: {error}.{works}"
+        _failed(sentence, guards_effects=integration.guards_effects)
+
+
+def _installed(integration: Integration) -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    distribution = re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
+    try:
+        return f"{distribution} {version(distribution)}"
+    except PackageNotFoundError:
+        return distribution
+
+
+def _failed(sentence: str, *, guards_effects: bool) -> None:
+    if guards_effects:
+        _failures.append(sentence)
+    if not (guards_effects and this_process.guarded()):
+        faults.warn_once("%s It runs untouched, and is not recorded.", sentence)
+        return
+    try:
+        require_hooks()
+    except Refused as refusal:
+        if session := this_process.replay:
+            session.stop(refusal)
+        raise
