@@ -5,13 +5,16 @@ OLDEST_TESTS := $(addprefix tests/,cli control insights langgraph plain recordin
 # The tests and the demo start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest lint bench dist
+.PHONY: demo test test-slow test-oldest lint bench dist
 
 demo: .venv/demo-installed
 	$(BIN)/flightreel demo $(ARGS)
 
 test: .venv/dev-installed
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not slow' $(ARGS)
+
+test-slow: .venv/dev-installed
+	$(BIN)/pytest -n 2 --dist loadgroup -m slow $(ARGS)
 
 test-oldest: .venv/oldest/installed
 	.venv/oldest/bin/pytest -n 2 --dist loadgroup $(OLDEST_TESTS) $(ARGS)

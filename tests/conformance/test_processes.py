@@ -65,8 +65,8 @@ import sys, flightreel
 flightreel.init()
 import agents
 flightreel.as_tool(flightreel.graph(lambda amount: amount), name="same")
-from flightreel.replay import frameworks
-frameworks.graphs()
+from flightreel.integrations import replayers
+replayers.graphs()
 print([name for name in sys.modules if name.startswith(("agents.", "pydantic_ai")) or "agent_runs" in name])
 """
     done = python("-c", script, cwd=tmp_path, env={"FLIGHTREEL_DISABLED": ""}, check=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from flightreel import values
-from flightreel.calls import fresh_ids
 from flightreel.core import spanformat
 from flightreel.engine.app import App
 from flightreel.engine.execute import execute
@@ -16,8 +15,7 @@ from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
 from flightreel.schema.replays import Decision, Job, Outcome, ReplayRequest
 from flightreel.schema.runs import Run
 
-registry.install()
-fresh_ids.install()
+registry.install_for_replay()
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """HTTP that bypasses the recorded libraries: `http.client` and urllib3 used directly, as boto3 does."""
 
-import http.client
+from http.client import HTTPConnection
 from typing import Any
 
 from flightreel import calls
@@ -28,4 +28,4 @@ def _putrequest(begin: Any, connection: Any, /, *args: Any, **kwargs: Any) -> An
     return begin(connection, *args, **kwargs)
 
 
-HOOKS = [Hook(http.client.HTTPConnection, "putrequest", _putrequest)]
+HOOKS = [Hook(HTTPConnection, "putrequest", _putrequest)]
