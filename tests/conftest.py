@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 # Hypothesis would also draw constants from whichever modules happen to be imported, seed or no seed.
 providers._get_local_constants = lambda: providers._local_constants
 
-_SERVER_SIDE = {"access", "acting", "control", "deploy", "insights", "otlp", "storage", "web"}
+_SERVER_SIDE = {"access", "control", "deploy", "insights", "otlp", "storage", "web", "web_replay"}
 _CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 

@@ -1,4 +1,4 @@
-"""A client of the newest mcp, against a real server in this process. tests/published has the transports."""
+"""A client of the newest mcp, against a real server in this process. tests/third_party has the transports."""
 
 from mcp import Client
 from mcp.server import MCPServer

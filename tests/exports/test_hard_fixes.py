@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.files.project import FIXED, Project, command, echo
+from tests.exports.project import FIXED, Project, command, echo
 from tests.support.model_server import ModelServer
 from tests.support.terminal import Terminal
 

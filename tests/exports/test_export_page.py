@@ -2,7 +2,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.files.project import FIXED
+from tests.exports.project import FIXED
 from tests.web.checks import assert_accessible, assert_fits_a_phone
 
 

@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.acting.desk import HOSTILE, ODD, ORDER, assert_usable, field, press, type_json
+from tests.web_replay.desk import HOSTILE, ODD, ORDER, assert_usable, field, press, type_json
 
 
 def test_an_unedited_replay_reproduces_the_run_and_pays_nobody(desk, page):

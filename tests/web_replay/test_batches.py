@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.acting.desk import assert_usable, field, press
+from tests.web_replay.desk import assert_usable, field, press
 
 
 def test_a_fix_is_tried_on_the_recorded_runs(desk, page):

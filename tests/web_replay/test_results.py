@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.acting.desk import HOSTILE, ORDER, assert_usable, field, press, type_json
 from tests.support.waiting import until
+from tests.web_replay.desk import HOSTILE, ORDER, assert_usable, field, press, type_json
 
 
 def held(desk, paid):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.files.project import Project, command, echo
+from tests.exports.project import Project, command, echo
 from tests.support.model_server import ModelServer, tool_call
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.acting.desk import CLAIMS, Desk
 from tests.support.processes import Runner, Server, python
+from tests.web_replay.desk import CLAIMS, Desk
 
 
 @pytest.fixture(scope="package")

@@ -8,7 +8,7 @@ from mcp import Client, StdioServerParameters
 from flightreel.client import Client as ApiClient
 from flightreel.mcp_server.sizing import ANSWER, fitted
 from flightreel.mcp_server.tools import build_server
-from tests.files.project import FIXED
+from tests.exports.project import FIXED
 from tests.support.processes import Runner
 
 

@@ -7,7 +7,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from flightreel.runfiles import BadFile, documents, reading, writing
 from flightreel.schema import otlp_json
-from tests.files.project import FIXED, command
+from tests.exports.project import FIXED, command
 from tests.support.processes import Server
 from tests.support.terminal import Terminal
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.files.project import FIXED, command
+from tests.exports.project import FIXED, command
 from tests.support.processes import python
 from tests.support.terminal import Terminal
 

@@ -2,8 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.acting.desk import CLAIMS, HOSTILE, assert_usable, field, press, type_json
 from tests.support.processes import Process, python
+from tests.web_replay.desk import CLAIMS, HOSTILE, assert_usable, field, press, type_json
 
 
 def open_graph(desk, page, name="refund_desk"):

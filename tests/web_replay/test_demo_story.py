@@ -3,9 +3,9 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.acting.desk import field, press
 from tests.support.processes import Process
 from tests.support.waiting import free_port
+from tests.web_replay.desk import field, press
 
 
 def test_a_newcomer_goes_from_the_list_to_the_corrected_order(page, database_url):
