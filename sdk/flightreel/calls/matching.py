@@ -15,6 +15,7 @@ from flightreel.calls import fresh_ids, method_hashes
 from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_METHODS, ENTRY_STATE, ActiveCall
 from flightreel.calls.call import Call
 from flightreel.core import spanformat
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Status
 from flightreel.recording import LiveStep
 from flightreel.replay import clock
@@ -24,6 +25,7 @@ from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import Change, diff
 from flightreel.values.stable import UUID, stable, volatile
 
+_CALLS: Slot[RecordedCalls] = Slot()
 CODE_CHANGED = "Its code has changed since the recording."
 
 _SHOWN_CHANGES = 3
@@ -85,9 +87,9 @@ class RecordedCalls:
 
     @classmethod
     def of(cls, session: Session) -> RecordedCalls | None:
-        if session.recording and "calls" not in session.local:
-            session.local.setdefault("calls", cls(session, session.recording))
-        return session.local.get("calls")
+        if session.recording and _CALLS not in session.slots:
+            session.slots.setdefault(_CALLS, cls(session, session.recording))
+        return session.slots.get(_CALLS)
 
     def learn(self, data: Json) -> None:
         self._data.update(volatile(data))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from flightreel import values
 from flightreel.core import faults, settings, spanformat
 from flightreel.core.errors import stop_in
+from flightreel.core.slots import Slots
 from flightreel.core.spanformat import Kind, Status
 from flightreel.recording import clock, frames
 from flightreel.recording.context import entered
@@ -32,12 +33,12 @@ class LiveStep:
         "call",
         "id",
         "kind",
-        "local",
         "name",
         "open",
         "parent",
         "recorded",
         "run",
+        "slots",
     )
 
     def __init__(self, run: LiveRun, parent: LiveStep | None, kind: Kind, name: str) -> None:
@@ -51,8 +52,7 @@ class LiveStep:
         """In a replay, the original step that this one stands for."""
         self.call: ActiveCall | None = None
         """The call that this step is, while it runs."""
-        self.local: dict[str, Any] = {}
-        """Free for integrations."""
+        self.slots = Slots()
         self._kept = False
 
     @property

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import time_machine
 
 from flightreel.core import spanformat
+from flightreel.core.slots import Slot
 from flightreel.recording import LiveStep, current_step
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.schema.runs import StepDetail
@@ -57,6 +58,7 @@ _REAL_TIME_PACKAGES = frozenset(
 _ZONE_NAME = re.compile(r"\w[\w/+-]{1,63}")
 """TZ can also name a file, which a recording has no business doing."""
 
+_CLOCK: Slot[_StepClock] = Slot()
 _latest = 0
 
 
@@ -107,8 +109,8 @@ def _set_time_zone(zone: str | None) -> None:
 
 def resume(step: LiveStep, at: int | None) -> None:
     """Set a step's clock going again after a call: from `at`, or from where it was last read."""
-    hands = _hands(step)
-    hands.set(max(hands.shown, at or 0))
+    clock = _clock_of(step)
+    clock.set(max(clock.shown, at or 0))
 
 
 class _StepClock:
@@ -130,11 +132,10 @@ class _StepClock:
         return at
 
 
-def _hands(step: LiveStep) -> _StepClock:
-    if "clock" not in step.local:
-        step.local["clock"] = _StepClock(step.recorded.start_ns if step.recorded else _latest)
-    hands: _StepClock = step.local["clock"]
-    return hands
+def _clock_of(step: LiveStep) -> _StepClock:
+    if _CLOCK not in step.slots:
+        step.slots[_CLOCK] = _StepClock(step.recorded.start_ns if step.recorded else _latest)
+    return step.slots[_CLOCK]
 
 
 def _now() -> int:
@@ -142,5 +143,5 @@ def _now() -> int:
     if step and mode_within(step) is Mode.NODE:
         caller = sys._getframe().f_back
         if caller and caller.f_globals.get("__name__", "").partition(".")[0] not in _REAL_TIME_PACKAGES:
-            return _hands(step).read()
+            return _clock_of(step).read()
     return time_machine.escape_hatch.time.time_ns()

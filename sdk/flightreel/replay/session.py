@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from flightreel import values
 from flightreel.core import settings, spanformat
 from flightreel.core.errors import Refused, ReplayStopped, TargetDone, Unanswered
+from flightreel.core.slots import Slots
 from flightreel.core.spanformat import Json, Kind, Origin
 from flightreel.debugging import breakpoints
 from flightreel.recording.context import unrecorded
@@ -47,8 +48,7 @@ class Session:
         self.pdb = pdb
         self.resources = Resources()
         self.caveats: list[Caveat] = []
-        self.local: dict[str, Any] = {}
-        """A slot for each integration's own state."""
+        self.slots = Slots()
         self.path: list[Step] = []
         """The recorded steps from the root down to the chosen one."""
         self.target: StepDetail | None = None

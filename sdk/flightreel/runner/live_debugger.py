@@ -12,6 +12,7 @@ from contextlib import suppress
 from flightreel import values
 from flightreel.client import ApiError, Client
 from flightreel.core import faults, settings
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.breakpoints import StopPoint
 from flightreel.debugging.state import this_process
@@ -28,7 +29,7 @@ _FIRST_ANSWER_SECONDS = 2
 _RETRY_SECONDS = 0.5
 LOST_SECONDS = 5
 """A collector that has not answered for this long is lost. A restart takes less."""
-_STEPPING = "flightreel.stepping"
+_STEPPING: Slot[LiveBreakpoint | None] = Slot()
 
 _debugger: "LiveDebugger | None" = None
 
@@ -108,7 +109,7 @@ class LiveDebugger:
             nobody = "the gate, which could not reach the collector"
         spot.stopped_by = point
         stepping = decision and decision.action == "step"
-        _root(spot.step).local[_STEPPING] = point.model_copy(update={"gate": False}) if stepping else None
+        _root(spot.step).slots[_STEPPING] = point.model_copy(update={"gate": False}) if stepping else None
         return True, decision or (Decision(action="reject", decided_by=nobody) if point.gate else None)
 
     def _matching(self, spot: StopPoint) -> list[LiveBreakpoint]:
@@ -144,7 +145,7 @@ def _root(step: LiveStep) -> LiveStep:
 
 
 def _stepping_from(spot: StopPoint) -> LiveBreakpoint | None:
-    return _root(spot.step).local.get(_STEPPING) if spot.when == "before" else None
+    return _root(spot.step).slots.get(_STEPPING) if spot.when == "before" else None
 
 
 def _inside(step: LiveStep | None, graph: Graph | None) -> bool:

@@ -10,6 +10,7 @@ from flightreel import values
 from flightreel.calls.call import CALL_ID
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind, Origin, Status
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.pausable_node import AGENT, ROLE
@@ -29,6 +30,8 @@ from flightreel.replay.session import Session
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.reading import listed
+
+_DECISIONS: Slot[tuple[dict[str, Any], dict[str, Json]]] = Slot()
 
 
 @dataclass(slots=True)
@@ -170,7 +173,7 @@ class ReplayedRun(AgentRun):
         self._asked: set[str] = set()
         self.plan = plan
         # A decision reaches the call through whichever agents lie between.
-        self.answered, self.edited = session.local.setdefault("agent decisions", ({}, {}))
+        self.answered, self.edited = session.slots.setdefault(_DECISIONS, ({}, {}))
         if recorded is None:
             return
         self.history = values.decode(recorded.entry.get(HISTORY, recorded.exit.get(HISTORY)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from flightreel import values
 from flightreel.calls.call import CALL_ID
 from flightreel.core import faults, spanformat
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import shape
@@ -28,7 +29,7 @@ PENDING = "pending"  # on entry: the turn that a resumed run takes up
 ANSWERS = "answers"  # on entry: what it was resumed with, as decisions by call id
 ASKS = "asks"  # on exit: marks a tool step that only stands for a request for approval
 STREAMED = "streamed"  # on entry or exit: frameworks stream in loops that do not behave quite alike
-_SLOT = "agent run"
+_RUN: Slot[AgentRun] = Slot()
 
 
 @dataclass(slots=True)
@@ -97,7 +98,7 @@ class AgentRun:
     def here() -> AgentRun | None:
         """The run whose own code is running. None inside one of its tools or guardrails."""
         step = current_step()
-        return step.local.get(_SLOT) if step else None
+        return step.slots.get(_RUN) if step else None
 
     def begin(self, marks: dict[str, Any] | None = None) -> None:
         start = self.start
@@ -109,7 +110,7 @@ class AgentRun:
         self.step = start_step(
             Kind.GRAPH, shape.home(start.agent).name, given, entry=start.entry, attributes=attributes
         )
-        self.step.local[_SLOT] = self
+        self.step.slots[_RUN] = self
 
     async def enter(self, agent: Any, messages: Callable[[], Any] | None = None) -> LiveStep:
         """The node of the agent that is in charge. `messages` gives what it takes over from another."""
@@ -127,7 +128,7 @@ class AgentRun:
         await stage.begin(
             lambda: self._input(said), lambda edit: self._edit(said, edit), point.node if point else None
         )
-        stage.step.local[_SLOT] = self
+        stage.step.slots[_RUN] = self
         self.stage, self._agent = stage, agent
         return stage.step
 
@@ -184,7 +185,7 @@ class AgentRun:
     async def _leave(self, output: Any) -> None:
         if stage := self.stage:
             self.stage = None
-            stage.step.local.pop(_SLOT, None)
+            stage.step.slots.pop(_RUN, None)
             await stage.finish(output)
 
     def _input(self, said: dict[str, Any]) -> dict[str, Any]:
@@ -202,7 +203,7 @@ class AgentRun:
         """Also lets go of the steps, which would otherwise keep the run alive until a collection."""
         for step in (self.step, self.stage and self.stage.step):
             if step:
-                step.local.pop(_SLOT, None)
+                step.slots.pop(_RUN, None)
         return self.exit or None
 
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from flightreel import calls, values
 from flightreel.calls.call import CALL_ID, patched
 from flightreel.core.spanformat import Json, Kind
-from flightreel.integrations import langgraph
+from flightreel.integrations.graph_node import node_around
 from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep, current_step
 
@@ -39,8 +39,8 @@ class ToolCall(calls.Call):
             self._injected = {name: given[name] for name in sorted(hidden)}
             request = {name: value for name, value in given.items() if name not in hidden}
         self._asked = request
-        self._node = _node_around()
-        self._written = len(self._node.task.writes) if self._node else 0
+        self._node = node_around()
+        self._written = self._node.write_count() if self._node else 0
         hints = tool.metadata or {}
         code = _function(tool, is_async)
         super().__init__(
@@ -61,21 +61,15 @@ class ToolCall(calls.Call):
 
     def exit(self) -> dict[str, Any] | None:
         """A tool may write to the graph's channels directly, as the file tools of some agents do."""
-        if self._node is None or len(self._node.task.writes) <= self._written:
+        if self._node is None or self._node.write_count() <= self._written:
             return None
-        from flightreel.integrations.langgraph.writes import plain_writes
-
-        writes = list(self._node.task.writes)
-        # Tools that run side by side share one list, and each write must be repeated only once.
-        unclaimed = self._node.step.local.get("tool writes", 0)
-        if (caller := current_step()) and caller.kind is Kind.NODE:
-            self._node.step.local["tool writes"] = len(writes)
-        own = plain_writes(writes[max(self._written, unclaimed) :])
+        caller = current_step()
+        own = self._node.writes_since(self._written, claim=caller is not None and caller.kind is Kind.NODE)
         return {"writes": own} if own else None
 
     def repeat(self, exit: dict[str, Json]) -> None:
         if self._node and "writes" in exit:
-            self._node.task.writes.extend(map(tuple, values.decode(exit["writes"])))
+            self._node.repeat_writes(values.decode(exit["writes"]))
 
     def failure(self, result: Any) -> Exception | None:
         return (
@@ -163,14 +157,6 @@ def _has_read_only_hint(metadata: Any) -> bool:
 
 def _module_of(code: Any) -> str | None:
     return getattr(code.func if isinstance(code, functools.partial) else code, "__module__", None)
-
-
-def _node_around() -> Any:
-    """LangGraph's record of the node that makes this call, if there is one."""
-    step = current_step()
-    while step and step.kind is not Kind.NODE:
-        step = step.parent
-    return step.local.get(langgraph.INTEGRATION) if step else None
 
 
 def _injected_names(tool: BaseTool) -> frozenset[str]:

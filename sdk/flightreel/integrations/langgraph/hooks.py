@@ -14,13 +14,14 @@ from langgraph.pregel._write import ChannelWrite
 
 from flightreel.core import faults
 from flightreel.debugging.state import this_process
+from flightreel.integrations.graph_node import GRAPH_NODE
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.langgraph import INTEGRATION, names, store, structure
+from flightreel.integrations.langgraph import names, store, structure
 from flightreel.integrations.langgraph.invocation import Invocation
 from flightreel.integrations.langgraph.task import TaskRun
 from flightreel.recording import current_step, enabled
 
-_SLOT = "_flightreel"
+_ATTRIBUTE = "_flightreel"
 
 # A loop is given its graph's nodes, but not the graph.
 _graphs: WeakValueDictionary[int, structure.Graph] = WeakValueDictionary()
@@ -37,7 +38,7 @@ def _defaults(original: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _invocation_of(loop: Any) -> Invocation | None:
-    return loop.__dict__.get(_SLOT)  # type: ignore[no-any-return]
+    return loop.__dict__.get(_ATTRIBUTE)  # type: ignore[no-any-return]
 
 
 def _new_invocation(loop: Any) -> Invocation | None:
@@ -49,7 +50,7 @@ def _begin(loop: Any) -> None:
     with faults.guard("starting to record a graph"):
         if invocation := _new_invocation(loop):
             invocation.start(loop.input)
-            setattr(loop, _SLOT, invocation)
+            setattr(loop, _ATTRIBUTE, invocation)
 
 
 def _first(original: Any, loop: Any, **kwargs: Any) -> Any:
@@ -61,7 +62,7 @@ def _first(original: Any, loop: Any, **kwargs: Any) -> Any:
 
     restoration = Restoration(this_process.replay, invocation)
     restoration.start()
-    setattr(loop, _SLOT, invocation)
+    setattr(loop, _ATTRIBUTE, invocation)
     if not restoration.restored:
         return original(loop, **kwargs)
     original(loop, **{**kwargs, "updated_channels": None})
@@ -71,7 +72,7 @@ def _first(original: Any, loop: Any, **kwargs: Any) -> Any:
 
 
 def _end(loop: Any, error: BaseException | None) -> None:
-    if invocation := loop.__dict__.pop(_SLOT, None):
+    if invocation := loop.__dict__.pop(_ATTRIBUTE, None):
         with faults.guard("recording a graph's end"):
             invocation.end(error)
         if invocation.restoration:
@@ -168,8 +169,8 @@ def _accept_push(original: Any, loop: Any, *args: Any, **kwargs: Any) -> Any:
 def _writing(writer: Any, value: Any) -> TaskRun | None:
     """The node whose result `writer` is about to write."""
     step = current_step()
-    run: TaskRun | None = step.local.get(INTEGRATION) if step else None
-    return run if run and run.writing(writer, value) else None
+    run = step.slots.get(GRAPH_NODE) if step else None
+    return run if type(run) is TaskRun and run.writing(writer, value) else None
 
 
 def _write(original: Any, writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:

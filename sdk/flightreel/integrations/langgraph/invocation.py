@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -12,6 +12,7 @@ from langgraph.types import Command
 
 from flightreel import values
 from flightreel.core import spanformat
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.integrations.langgraph import INTEGRATION, names, structure, users
 from flightreel.integrations.langgraph.channels import Layout
@@ -50,6 +51,10 @@ def _facts_of(graph: structure.Graph) -> Facts:
     return facts
 
 
+_ORDINALS: Slot[dict[str, Iterator[int]]] = Slot()
+"""On a step: by name, the next number for a graph that it invokes."""
+
+
 class Invocation:
     step: LiveStep
 
@@ -76,7 +81,8 @@ class Invocation:
     def _ordinal(self) -> str | None:
         if self.parent is None:
             return None
-        return str(next(self.parent.local.setdefault(f"{INTEGRATION}:{self.name}", itertools.count(1))))
+        counters = self.parent.slots.setdefault(_ORDINALS, {})
+        return str(next(counters.setdefault(self.name, itertools.count(1))))
 
     def begin_superstep(self) -> None:
         """Call once the loop has its tasks. Calling it again within the superstep does nothing."""

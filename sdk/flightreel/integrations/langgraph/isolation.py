@@ -13,6 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore
 
 from flightreel import calls
+from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
 from flightreel.integrations.hooks import Hook
 from flightreel.schema.replays import Caveat
@@ -59,13 +60,15 @@ class PrivateSaver(InMemorySaver):
         return self
 
 
+_SAVERS: Slot[dict[int, tuple[Any, PrivateSaver]]] = Slot()
+
+
 def private_saver(session: Session, real: Any) -> PrivateSaver:
     """One for each of the application's savers, since two may use the same thread id."""
     if isinstance(real, PrivateSaver):
         return real
-    savers = session.local.setdefault("langgraph.savers", {})
-    saver: PrivateSaver = savers.setdefault(id(real), (real, PrivateSaver()))[1]
-    return saver
+    savers = session.slots.setdefault(_SAVERS, {})
+    return savers.setdefault(id(real), (real, PrivateSaver()))[1]
 
 
 def private_defaults(session: Session, graph: Any, defaults: tuple[Any, ...]) -> tuple[Any, ...]:

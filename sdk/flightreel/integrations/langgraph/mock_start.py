@@ -11,15 +11,16 @@ from langgraph.types import Send
 
 from flightreel import values
 from flightreel.core.errors import Refused
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json
-from flightreel.integrations.langgraph import INTEGRATION, channels, edits, names, structure
+from flightreel.integrations.langgraph import channels, edits, names, structure
 from flightreel.integrations.langgraph.snapshot import Snapshot, as_today
 
 if TYPE_CHECKING:
     from flightreel.integrations.langgraph.plan import Plan
     from flightreel.integrations.langgraph.restore import Restoration
 
-_PATH = f"{INTEGRATION}.mock"
+_PATH: Slot[list[str]] = Slot()
 
 
 def graphs_along(graph: structure.Graph, path: list[str]) -> list[structure.Graph]:
@@ -54,17 +55,17 @@ def whole_input(plan: Plan, graph: structure.Graph) -> Any:
 def hand_down(step: Any, path: list[str]) -> None:
     """Tell the graph that runs in this step where it is to start."""
     if path:
-        step.local[_PATH] = path
+        step.slots[_PATH] = path
 
 
 def path_for(restoration: Restoration) -> list[str]:
     if restoration.is_root:
         return restoration.session.mock_path
     step = restoration.invocation.parent
-    while step and _PATH not in step.local:
+    while step and _PATH not in step.slots:
         step = step.parent
-    if step and step.local[_PATH][0] in restoration.invocation.graph.nodes:
-        return list(step.local.pop(_PATH))
+    if step and step.slots[_PATH][0] in restoration.invocation.graph.nodes:
+        return list(step.slots.pop(_PATH, None) or ())
     return []
 
 

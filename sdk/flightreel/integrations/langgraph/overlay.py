@@ -5,6 +5,8 @@ from typing import Any
 from langgraph.store.base import GetOp, ListNamespacesOp, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
+from flightreel.core.slots import Slot
+
 _ALL = 2**31
 
 
@@ -44,3 +46,6 @@ class Overlay:
     def _amend_names(self, op: ListNamespacesOp, found: list[Any]) -> list[Any]:
         added = [name for name in self._run(op._replace(offset=0)) if name not in found]
         return sorted([*found, *added])[: op.limit] if added and not op.offset else found
+
+
+OVERLAY: Slot[Overlay] = Slot()

@@ -9,6 +9,7 @@ from typing import Any
 from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.langgraph import INTEGRATION, edits, mutation, names, snapshot, structure
 from flightreel.integrations.langgraph.snapshot import Snapshot
@@ -19,6 +20,8 @@ from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import same
 from flightreel.values.reading import listed
 from flightreel.values.stable import stable
+
+_PLAN: Slot[Plan] = Slot()
 
 
 class Plan:
@@ -36,10 +39,7 @@ class Plan:
 
     @classmethod
     def of(cls, session: Session) -> Plan:
-        if INTEGRATION not in session.local:
-            session.local.setdefault(INTEGRATION, cls(session))
-        plan: Plan = session.local[INTEGRATION]
-        return plan
+        return session.slots.get(_PLAN) or session.slots.setdefault(_PLAN, cls(session))
 
     def detail(self, step: Step) -> StepDetail:
         assert self.session.recording

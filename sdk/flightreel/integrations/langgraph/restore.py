@@ -9,8 +9,9 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
 from flightreel import values
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind, Origin
-from flightreel.integrations.langgraph import INTEGRATION, edits, mock_start, names, snapshot
+from flightreel.integrations.langgraph import edits, mock_start, names, snapshot
 from flightreel.integrations.langgraph.interrupts import Interrupts
 from flightreel.integrations.langgraph.invocation import Invocation
 from flightreel.integrations.langgraph.plan import Plan
@@ -24,7 +25,7 @@ from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step
 from flightreel.values.diff import same
 
-_RESTORATION = f"{INTEGRATION}.restoration"
+_RESTORATION: Slot[Restoration] = Slot()
 
 
 class Restoration:
@@ -73,7 +74,7 @@ class Restoration:
         edited = self.is_chosen and bool(session.recording) and session.request.input is not None
         invocation.start(shown, session.attributes(self.recorded, Origin.EXECUTED, edited=edited))
         invocation.step.recorded = self.recorded
-        invocation.step.local[_RESTORATION] = self
+        invocation.step.slots[_RESTORATION] = self
         self.interrupts.take_over()
         if self.is_chosen:
             session.reached = True
@@ -87,9 +88,9 @@ class Restoration:
     def outer(self) -> Restoration | None:
         """That of the graph whose node this one runs in."""
         step = self.invocation.parent
-        while step and _RESTORATION not in step.local:
+        while step and _RESTORATION not in step.slots:
             step = step.parent
-        return step.local[_RESTORATION] if step else None
+        return step.slots[_RESTORATION] if step else None
 
     def _counterpart(self) -> Step | None:
         session, parent, name = self.session, self.invocation.parent, self.invocation.name
@@ -279,7 +280,7 @@ class Restoration:
         return self.session.attributes(visit[0] if visit else None, Origin.RECORDED)
 
     def ended(self, error: BaseException | None) -> None:
-        self.invocation.step.local.pop(_RESTORATION, None)
+        self.invocation.step.slots.pop(_RESTORATION, None)
         if not self.is_chosen:
             return
         if error is None and self.invocation.loop.status == "done":

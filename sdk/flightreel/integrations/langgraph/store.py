@@ -75,10 +75,10 @@ class Read(calls.Call):
 
 
 def _overlay() -> Any:
-    from flightreel.integrations.langgraph.overlay import Overlay
+    from flightreel.integrations.langgraph.overlay import OVERLAY, Overlay
 
     assert this_process.replay
-    return this_process.replay.local.setdefault("langgraph.store", Overlay())
+    return this_process.replay.slots.setdefault(OVERLAY, Overlay())
 
 
 class _Probe:

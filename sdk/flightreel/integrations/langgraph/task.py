@@ -13,6 +13,7 @@ from langgraph.types import Command
 
 from flightreel.core import faults, spanformat
 from flightreel.core.spanformat import Kind
+from flightreel.integrations.graph_node import GRAPH_NODE
 from flightreel.integrations.langgraph import INTEGRATION, names
 from flightreel.integrations.langgraph.invocation import Invocation, asked
 from flightreel.integrations.langgraph.names import CONF
@@ -29,7 +30,7 @@ def call_signature(task: Any) -> inspect.Signature:
 
 
 class TaskRun:
-    __slots__ = ("invocation", "is_call", "key", "output", "routed_from", "sent", "step", "task")
+    __slots__ = ("_claimed", "invocation", "is_call", "key", "output", "routed_from", "sent", "step", "task")
 
     def __init__(self, invocation: Invocation, task: Any) -> None:
         self.invocation = invocation
@@ -42,6 +43,7 @@ class TaskRun:
         """How many writes the node made before it returned."""
         self.routed_from = 0
         """Where its routers' writes begin."""
+        self._claimed = 0
 
     @property
     def parent(self) -> LiveStep:
@@ -91,7 +93,7 @@ class TaskRun:
         self.step = step = start_step(
             Kind.NODE, task.name, shown, entry=entry, attributes=marks, parent=self.parent
         )
-        step.local[INTEGRATION] = self
+        step.slots[GRAPH_NODE] = self
         invocation.steps_by_path[task.path] = step
         return step
 
@@ -161,7 +163,7 @@ class TaskRun:
         if step is None or step is self.invocation.step:
             return
         try:
-            step.local.pop(INTEGRATION, None)  # or the two would keep each other, and the state, alive
+            step.slots.pop(GRAPH_NODE, None)  # or the two would keep each other, and the state, alive
             answers = self.scratchpad.resume
             exit = {names.ANSWERS: answers} if answers else {}
             if error is None:
@@ -191,13 +193,25 @@ class TaskRun:
             return portable(self.output, None)
         return self.output
 
+    def write_count(self) -> int:
+        return len(self.task.writes)
+
+    def writes_since(self, count: int, *, claim: bool) -> list[list[Any]]:
+        writes, start = list(self.task.writes), max(count, self._claimed)
+        if claim:
+            self._claimed = len(writes)
+        return plain_writes(writes[start:])
+
+    def repeat_writes(self, writes: Sequence[Sequence[Any]]) -> None:
+        self.task.writes.extend(map(tuple, writes))
+
     def sent_writes(self) -> list[list[Any]]:
         return plain_writes(islice(self.task.writes, self.sent))
 
     def reused(self) -> None:
         """End a step whose writes came from LangGraph's cache or checkpoint."""
         assert self.step
-        self.step.local.pop(INTEGRATION, None)
+        self.step.slots.pop(GRAPH_NODE, None)
         writes = plain_writes(self.task.writes)
         update = {name: value for name, value in writes if name in self.invocation.layout.state_names}
         self._finish(self.step, dict(self.task.writes).get(names.RETURN, update), {names.WRITES: writes})

@@ -8,6 +8,7 @@ import agents
 
 from flightreel import calls, values
 from flightreel.core.errors import Refused
+from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.graph import AgentGraph
@@ -108,6 +109,9 @@ def restored(run: AgentRun, given: Any, arguments: dict[str, Any]) -> tuple[Any,
     return point.agent, messages, arguments
 
 
+_SESSIONS: Slot[dict[str, _Session]] = Slot()
+
+
 class _Session:
     """Stands in for the application's session, which a replay never writes."""
 
@@ -120,7 +124,7 @@ class _Session:
         assert this_process.replay
         if isinstance(real, cls):
             return real
-        known: dict[str, _Session] = this_process.replay.local.setdefault("agent sessions", {})
+        known = this_process.replay.slots.setdefault(_SESSIONS, {})
         name = runs.session_id(real) or str(id(real))
         return known.setdefault(name, cls(name, real, history))
 

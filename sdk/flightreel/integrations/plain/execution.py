@@ -7,6 +7,7 @@ from typing import Any
 
 from flightreel import values
 from flightreel.core import faults, spanformat
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import Waits
 from flightreel.integrations.plain import shape
@@ -22,6 +23,9 @@ CODE = "code"  # on entry, only of a step that ran in another thread or task tha
 ARGUMENTS = "arguments"  # on exit: those that the step may have changed in place
 RETURNS = "returns"  # on exit: the argument that the step returned
 RETURNED = "returned"  # on exit: a generator's return value
+
+LANE: Slot[object] = Slot()
+"""On the step of a decorated function: the task or thread that runs it."""
 
 MAX_ITEMS = 100_000
 _IMMUTABLE = (str, int, float, bool, bytes, type(None))
@@ -54,7 +58,7 @@ class Execution:
         self.arguments: Arguments = {"args": args, "kwargs": kwargs} if bound is None else bound
         self.instance = self.arguments.get(SELF) if function.receiver == SELF else None
         self.lane = lane()
-        self.inline = parent is not None and parent.local.get(INTEGRATION) == self.lane
+        self.inline = parent is not None and parent.slots.get(LANE) == self.lane
         self.items: list[Any] | None = [] if function.is_generator else None
         self.signalled = False
 
@@ -90,7 +94,7 @@ class Execution:
         self.step = start_step(
             function.kind, function.name, shown, entry=entry, attributes=attributes, parent=self.parent
         )
-        self.step.local[INTEGRATION] = self.lane
+        self.step.slots[LANE] = self.lane
 
     def saw(self, item: Any) -> None:
         """Encoded now: the caller may change it, or the generator reuse it."""

@@ -185,7 +185,7 @@ class _Start:
 
     def call_directly(self, node: Function, arguments: Arguments) -> Any:
         """Runs the node under a step for its graph, whose own function does not run."""
-        self.session.local[DIRECT] = node
+        self.session.slots[DIRECT] = node
         root = ReplayedNode(self.graph.function, (), {}, None, self.session)
         if self.path and isinstance(captured := self.path[0].state.input, dict):
             root.arguments = {name: values.Encoded(json) for name, json in captured.items()}

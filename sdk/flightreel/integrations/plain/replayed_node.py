@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Origin, Status
 from flightreel.debugging.drive import Waits
 from flightreel.integrations.plain.execution import ARGUMENTS, CODE, RETURNED, RETURNS, SELF, state_of
@@ -24,8 +25,8 @@ from flightreel.values.markers import CUT, tag_of
 from flightreel.values.merge import merged, overwrite
 from flightreel.values.reading import listed
 
-DIRECT = "plain.direct"
-"""In `session.local`: the function that is called without its graph's function running."""
+DIRECT: Slot[Function] = Slot()
+"""On the session: the function that is called without its graph's function running."""
 ADVICE = "Replay from an earlier step, or from the graph's own."
 _TURN_SECONDS = 1
 
@@ -41,7 +42,7 @@ class ReplayedNode(PausableNode):
     ) -> None:
         super().__init__(function, args, kwargs, parent)
         self.session = session
-        self.direct = session.local.get(DIRECT) is function and parent is not None and parent.parent is None
+        self.direct = session.slots.get(DIRECT) is function and parent is not None and parent.parent is None
         self.siblings = Siblings.of(session, parent) if parent and not self.direct else None
         self.recorded: StepDetail | None = None
         self.chosen = False
@@ -215,7 +216,7 @@ class ReplayedNode(PausableNode):
 
     def finish(self, result: Any) -> None:
         below = Siblings.of(self.session, self.step) if self.session.encloses_target(self.recorded) else None
-        if below and below.goal and DIRECT not in self.session.local and (missing := below.never_called()):
+        if below and below.goal and DIRECT not in self.session.slots and (missing := below.never_called()):
             refusal = self._drift(f"{missing.name} is no longer called before {below.goal.name}")
             super().fail(refusal)
             self.session.stop(refusal)

@@ -10,6 +10,7 @@ import orjson
 
 from flightreel import values
 from flightreel.core import spanformat
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.plain.execution import CODE
 from flightreel.integrations.plain.function import INTEGRATION, Function
@@ -19,7 +20,7 @@ from flightreel.schema.runs import StepDetail
 from flightreel.values.diff import Change, diff
 from flightreel.values.stable import stable, volatile
 
-_SLOT = "plain.siblings"
+_SIBLINGS: Slot["Siblings"] = Slot()
 _lock = threading.Lock()
 
 
@@ -64,9 +65,9 @@ class Siblings:
     @classmethod
     def of(cls, session: Session, parent: LiveStep) -> "Siblings | None":
         with _lock:
-            if parent.recorded and session.recording and _SLOT not in parent.local:
-                parent.local[_SLOT] = cls(session, parent)
-        return parent.local.get(_SLOT)
+            if parent.recorded and session.recording and _SIBLINGS not in parent.slots:
+                parent.slots[_SIBLINGS] = cls(session, parent)
+        return parent.slots.get(_SIBLINGS)
 
     def _keys(self, name: str, arguments: Json) -> list[tuple[object, ...]]:
         """From the best match to the loosest: the same arguments, the same but for ids and times, any."""

@@ -10,8 +10,8 @@ from flightreel.core import faults
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import adrive, drive
 from flightreel.debugging.state import this_process
-from flightreel.integrations.plain.execution import Execution
-from flightreel.integrations.plain.function import INTEGRATION, Arguments, Function
+from flightreel.integrations.plain.execution import LANE, Execution
+from flightreel.integrations.plain.function import Arguments, Function
 from flightreel.integrations.plain.progress import progress
 from flightreel.recording import current_step, enabled
 
@@ -43,7 +43,7 @@ def _begin(function: Function, args: tuple[Any, ...], kwargs: Arguments) -> Exec
                 function.name,
             )
             return None
-        if parent.kind is Kind.NODE and parent.name == function.name and INTEGRATION not in parent.local:
+        if parent.kind is Kind.NODE and parent.name == function.name and LANE not in parent.slots:
             return None  # a framework runs it as a node of its own, and has recorded that
     if session := this_process.replay:
         from flightreel.integrations.plain.replayed_node import ReplayedNode
