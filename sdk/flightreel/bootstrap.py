@@ -34,6 +34,7 @@ def init(
     read_only: Iterable[str] | None = None,
     replay_context: Callable[..., Any] | None = None,
     sample_rate: float | None = None,
+    record_rows: bool | None = None,
     debug: bool | None = None,
 ) -> None:
     """Record every graph that this process runs from now on.
@@ -51,6 +52,7 @@ def init(
         read_only: Tool names and request patterns that a replay may run without asking.
         replay_context: Called in the runner, to supply live clients and credentials.
         sample_rate: The share of runs to keep, among those with no failure and no side effect.
+        record_rows: False keeps what databases return out of the recording. Default: FLIGHTREEL_RECORD_ROWS.
         debug: Also announce the graphs, honour breakpoints and start a runner. Not for production.
     """
     if sample_rate is not None and not 0 <= sample_rate <= 1:
@@ -62,7 +64,7 @@ def init(
     project.anchor(caller)
     given = zip(REPLAY_OPTIONS, (redact, types, read_only, replay_context), strict=True)
     options = {*(settings.current().options or ()), *(name for name, value in given if value)}
-    settings.update(options=tuple(sorted(options)))
+    settings.update(options=tuple(sorted(options)), record_rows=record_rows)
     settings.update(
         named_service=service, named_version=code_version, read_only=read_only, replay_context=replay_context
     )

@@ -26,6 +26,7 @@ class Settings:
     options: tuple[str, ...] | None = None
     """Those arguments of `init()` that a replay needs too, by name. None before `init()`."""
     sample_rate: float = 1.0
+    record_rows: bool = True
     debug: bool = False
     disabled: bool = False
 
@@ -90,6 +91,7 @@ def _read() -> Settings:
         "environment": _variable("ENVIRONMENT"),
         "sample_rate": _number("SAMPLE_RATE", 1.0, highest=1),
         "disabled": (_variable("DISABLED") or "0").lower() not in ("0", "false", "no", "off"),
+        "record_rows": (_variable("RECORD_ROWS") or "1").lower() in ("1", "true", "yes", "on"),
         **_given,
     }
     fields["endpoint"] = clean_endpoint(fields["endpoint"] or DEFAULT_ENDPOINT)

@@ -19,10 +19,11 @@ class Kind(StrEnum):
     MODEL = "model"
     TOOL = "tool"
     HTTP = "http"
+    DATA = "data"  # a call to a database, a cache or another store
     OTHER = "other"
 
 
-CALL_KINDS = frozenset({Kind.MODEL, Kind.TOOL, Kind.HTTP})
+CALL_KINDS = frozenset({Kind.MODEL, Kind.TOOL, Kind.HTTP, Kind.DATA})
 
 
 class Status(StrEnum):
@@ -94,6 +95,7 @@ INCOMPLETE = "flightreel.incomplete"  # true if a full spool dropped some of its
 TIME_ZONE = "flightreel.time_zone"  # of the process, such as `Asia/Tokyo`, if it has a name
 UTC_OFFSET = "flightreel.utc_offset"  # seconds by which its local time was ahead
 OPTIONS = "flightreel.options"  # which of `redact`, `types`, `read_only` and `replay_context` init() had
+DATA = "flightreel.data"  # what is recorded of data calls: `rows`, or only the `calls`
 REPLAY_ID = "flightreel.replay.id"
 REPLAY_OF = "flightreel.replay.of"  # absent after a mock start
 
@@ -106,6 +108,8 @@ REPLAYS_STEP = "flightreel.replay.step"  # the id of the original step that this
 
 # On a call, beside the standard `gen_ai.*` and `http.*` attributes.
 READ_ONLY = "flightreel.read_only"
+DB_SYSTEM = "db.system.name"
+ROWS_MISSING = "rows_missing"  # a key of a data call's output: why its `rows` are not all there
 FIRST_CHUNK_MS = "flightreel.first_chunk_ms"
 MODEL = "gen_ai.request.model"
 PROMPT_TOKENS = "gen_ai.usage.input_tokens"

@@ -30,6 +30,17 @@ class Hook(NamedTuple):
                 raise MissingHook(f"{self.owner.__name__}.{self.name} has no parameter {parameter}")
 
 
+class Subclass(NamedTuple):
+    """Puts a subclass in the place of the class `name` of a module, where the class cannot be changed."""
+
+    owner: Any
+    name: str
+    subclass: type
+
+    def check(self) -> None:
+        _required(self.owner, self.name)
+
+
 class Needs(NamedTuple):
     """Attributes that an integration reads without wrapping them, separated by spaces."""
 
@@ -46,7 +57,7 @@ class MissingHook(Exception):
     """This version of a library lacks something that its integration needs."""
 
 
-def install(hooks: Iterable[Hook | Needs]) -> None:
+def install(hooks: Iterable[Hook | Subclass | Needs]) -> None:
     """Raises `MissingHook`, having changed nothing, if this version lacks a name or a parameter."""
     hooks = list(hooks)
     for hook in hooks:
@@ -54,6 +65,8 @@ def install(hooks: Iterable[Hook | Needs]) -> None:
     for hook in hooks:
         if isinstance(hook, Hook):
             _wrap_overrides(hook) if hook.subclasses else wrap(hook.owner, hook.name, hook.wrapper)
+        elif isinstance(hook, Subclass):
+            setattr(hook.owner, hook.name, hook.subclass)
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:

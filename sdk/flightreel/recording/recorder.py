@@ -162,6 +162,7 @@ def _start_run() -> LiveRun:
 def _surroundings() -> Attributes:
     """What a replay must know about this process."""
     found: Attributes = {spanformat.UTC_OFFSET: time.localtime().tm_gmtoff}
+    found[spanformat.DATA] = "rows" if settings.current().record_rows else "calls"
     if zone := os.environ.get("TZ") or _system_zone():
         found[spanformat.TIME_ZONE] = zone
     if options := _settings and _settings.options:

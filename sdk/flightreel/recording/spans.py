@@ -168,7 +168,7 @@ class Reader:
             (self._run_id, span_id),
             self._under(step.parent_id),
             (step.start_ns, end_ns),
-            kind=SpanKind.CLIENT if step.kind in ("model", "http") else SpanKind.INTERNAL,
+            kind=SpanKind.CLIENT if step.kind in ("model", "http", "data") else SpanKind.INTERNAL,
             link=None if step.parent_id else self._link,
             events=events,
             error=_message(events) if marks.get(spanformat.STATUS) == Status.FAILED else None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import traceback
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from flightreel import values
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from flightreel.schema import runs
 
 _MAX_ERROR_TEXT = 2**20
-_EFFECTS = (Kind.TOOL, Kind.HTTP)
+_EFFECTS = (Kind.TOOL, Kind.HTTP, Kind.DATA)
 
 
 class LiveStep:
@@ -30,6 +31,8 @@ class LiveStep:
     __slots__ = (
         "__weakref__",
         "_kept",
+        "_lingering",
+        "_returned_ns",
         "call",
         "id",
         "kind",
@@ -54,6 +57,8 @@ class LiveStep:
         """The call that this step is, while it runs."""
         self.slots = Slots()
         self._kept = False
+        self._returned_ns = 0
+        self._lingering: dict[str, Callable[[], None]] | None = None
 
     @property
     def run_id(self) -> str:
@@ -93,6 +98,17 @@ class LiveStep:
                 self.run.keep()
                 self.run.write(frames.ANNOUNCE, self.id)
                 self.run.hurry()
+
+    def linger(self, end: Callable[[], None]) -> None:
+        """The call has returned, and its result is still being read, as a cursor's is.
+
+        The step will read as having ended now. If it is open when its parent ends, `end` is called.
+        """
+        self._returned_ns = self.run.now()
+        if parent := self.parent:
+            if parent._lingering is None:
+                parent._lingering = {}
+            parent._lingering[self.id] = end
 
     def finish(
         self, output: Any, *, exit: dict[str, Any] | None = None, attributes: Attributes | None = None
@@ -135,9 +151,13 @@ class LiveStep:
             return
         self.open = False
         run = self.run
+        if self._returned_ns and self.parent and self.parent._lingering:
+            self.parent._lingering.pop(self.id, None)
         try:
+            for end in list(self._lingering.values()) if self._lingering else ():
+                end()
             if self._kept:
-                now = run.now()
+                now = self._returned_ns or run.now()
                 events = None if error is None else [_exception_event(error, now)]
                 run.write_end((self.id, status, now, masked(attributes), events), output, exit)
         except Exception:

@@ -1,0 +1,1 @@
+"""Calls to databases, caches and other stores."""
