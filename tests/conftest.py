@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import ExitStack
 from functools import cache
@@ -10,6 +11,7 @@ from hypothesis.internal.conjecture import providers
 
 from tests.support.postgres import Postgres, create_database, postgres_bin
 from tests.support.processes import Server
+from tests.support.startup import sitecustomize
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,7 +35,10 @@ def pytest_configure(config):
         XDG_DATA_HOME=f"{home}/data",
         XDG_CONFIG_HOME=f"{home}/config",
         OPENAI_AGENTS_DISABLE_TRACING="1",
+        PYTHONPATH=os.path.dirname(sitecustomize.__file__),
     )
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -53,7 +53,8 @@ class Application:
         return list(self.spool.rglob("*.run"))
 
     def _env(self, env):
-        return {"FLIGHTREEL_SPOOL": str(self.spool), "FLIGHTREEL_ENDPOINT": self.url, **env}
+        # These tests are about memory and exits, so they do without the suite's sitecustomize.
+        return {"FLIGHTREEL_SPOOL": str(self.spool), "FLIGHTREEL_ENDPOINT": self.url, "PYTHONPATH": "", **env}
 
     def _write(self, code):
         self._count += 1
