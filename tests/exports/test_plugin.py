@@ -8,7 +8,7 @@ TEST = """
 from importlib.machinery import SourceFileLoader
 
 def test_loader():
-    from flightreel import mermaid
+    from flightreel.schema import mermaid
     assert type(mermaid.__loader__) is SourceFileLoader
 """
 
