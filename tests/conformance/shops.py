@@ -69,6 +69,10 @@ class Shop:
     stream: Any
     node: str
     """The node that makes the first model call."""
+    says: Any = str
+    """From a text, the result of that node with which the run ends on those words."""
+    editable: str = "context"
+    """The key of that node's input that a person can change."""
 
 
 def langgraph(policy=POLICY):
@@ -87,6 +91,8 @@ def langgraph(policy=POLICY):
         lambda prompt: graph.invoke({"messages": [("user", prompt)]})["messages"][-1].text,
         stream,
         "model",
+        lambda text: {"messages": [{"role": "assistant", "content": text}]},
+        "messages",
     )
 
 
@@ -131,7 +137,14 @@ def plain(policy=POLICY):
             messages = [*messages, reply, *map(act, reply["tool_calls"])]
         return reply["content"]
 
-    return Shop(shop, shop, lambda prompt: shop(prompt, True) and pieces, "think")
+    return Shop(
+        shop,
+        shop,
+        lambda prompt: shop(prompt, True) and pieces,
+        "think",
+        lambda text: {"role": "assistant", "content": text},
+        "messages",
+    )
 
 
 def openai_agents(policy=POLICY):

@@ -16,12 +16,11 @@ from flightreel.schema.replays import Decision, When
 if TYPE_CHECKING:
     from flightreel.debugging.drive import Waits
 
-UNFIT = (ValueError, TypeError, LookupError)
-"""What converting a value that a person typed may raise."""
+UNFIT = breakpoints.UNFIT
 
 
 class PausableCall:
-    """A call in a live run that someone may stop. `Replaying` adds the replay rules."""
+    """A call in a live run that someone may stop. `ReplayedCall` adds the replay rules."""
 
     def __init__(self, active: ActiveCall) -> None:
         self.active = active
@@ -50,9 +49,9 @@ class PausableCall:
     def _stops_after(self) -> bool:
         """Asked once: a result that has begun to flow can no longer be withheld."""
         if self._stop_after is None:
-            watcher = this_process.debugger
+            debugger = this_process.debugger
             self._stop_after = bool(
-                self._can_stop() and watcher and watcher.stops_at(self._spot("after", None))
+                self._can_stop() and debugger and debugger.stops_at(self._point("after", None))
             )
         return self._stop_after
 
@@ -82,17 +81,14 @@ class PausableCall:
 
     def _stop(self, when: When, value: Any) -> Waits[Decision | None]:
         """Wait at a breakpoint or gate, if there is one, and apply what was decided."""
-        watcher, point = this_process.debugger, self._spot(when, value)
-        if not (watcher and self._can_stop() and (when == "after" or watcher.stops_at(point))):
+        if when == "before" and (decided := getattr(self.call, "decided", None)):
+            return self._apply(decided, when, value)
+        debugger, point = this_process.debugger, self._point(when, value)
+        if not (debugger and self._can_stop() and (when == "after" or debugger.stops_at(point))):
             return None
-        decision: Decision | None = yield partial(watcher.wait_at, point)
-        while decision:
-            try:
-                return self._apply(decision, when, value)
-            except UNFIT as error:
-                point.unfit = error
-                decision = yield partial(watcher.wait_at, point)
-        return None
+        return (
+            yield from breakpoints.decide_at(debugger, point, partial(self._apply, when=when, shown=value))
+        )
 
     def _apply(self, decision: Decision, when: When, shown: Any) -> Decision:
         """Raises if the value does not fit. A value that changes nothing is taken off the decision."""
@@ -128,9 +124,7 @@ class PausableCall:
             {spanformat.ORIGIN: Origin.STUBBED.value, **breakpoints.edit_attributes(decision)}
         )
         if decision.action == "reject":
-            reason = (
-                f" Reason: {decision.value}" if isinstance(decision.value, str) and decision.value else ""
-            )
+            reason = breakpoints.reason(decision)
             self.result = self.call.rejected(
                 f"The call to {self.call.name} was rejected and did not run.{reason}"
             )
@@ -139,7 +133,7 @@ class PausableCall:
     def _can_stop(self) -> bool:
         return self.call.kind in (Kind.MODEL, Kind.TOOL)
 
-    def _spot(self, when: When, value: Any) -> breakpoints.StopPoint:
+    def _point(self, when: When, value: Any) -> breakpoints.StopPoint:
         call = self.call
         if when == "before":
             return breakpoints.StopPoint(call.kind, call.name, when, value, self.active.parent)

@@ -1,10 +1,7 @@
 """Breakpoints and approval gates: the one place where a step waits for a person.
 
-A replay and a live application with `debug=True` each set `watcher`. Integrations test it first,
-so that a step costs nothing while nobody watches:
-
-    if this_process.debugger and (decision := stops.check(Spot(Kind.NODE, name, "before", state, parent))):
-        ...
+A replay and a live application with `debug=True` each set `this_process.debugger`. Integrations test
+that first, so that a step costs nothing while nobody watches.
 """
 
 from __future__ import annotations
@@ -12,16 +9,21 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind
 
 if TYPE_CHECKING:
+    from flightreel.debugging.drive import Waits
     from flightreel.recording import LiveStep
     from flightreel.schema.replays import Decision, Question, When
 
 Result = TypeVar("Result")
+
+UNFIT = (ValueError, TypeError, LookupError)
+"""What converting a value that a person typed may raise."""
 
 
 @dataclass(slots=True)
@@ -38,12 +40,12 @@ class StopPoint:
     input: Any = None
     """After a step, its input, for conditions."""
     unfit: Exception | None = None
-    """Set it to ask again about the same spot, after an edit that does not fit."""
+    """Set it to ask again about the same point, after an edit that does not fit."""
     stopped_by: Any = None
-    """The watcher's note of what stopped the run here."""
+    """The debugger's note of what stopped the run here."""
 
     def is_at(self, name: str, kind: Kind | None) -> bool:
-        """Whether a breakpoint on `name` means this spot. With a kind, `name` may be its node's."""
+        """Whether a breakpoint on `name` means this point. With a kind, `name` may be its node's."""
         if kind is None:
             return name == self.name
         return kind is self.kind and name in (self.name, self._node_name())
@@ -71,31 +73,47 @@ class StopPoint:
 
 
 class Debugger(Protocol):
-    def stops_at(self, spot: StopPoint) -> bool:
+    def stops_at(self, point: StopPoint) -> bool:
         """Answers at once, with no request."""
 
-    def wait_at(self, spot: StopPoint) -> Decision | None:
+    def wait_at(self, point: StopPoint) -> Decision | None:
         """Blocks until there is a decision. None means go on as if nothing had happened."""
 
-
-watcher: Debugger | None = None
 
 _waits = threading.local()
 
 
-def check(spot: StopPoint) -> Decision | None:
-    """Wait here if a breakpoint or a gate says so.
+def ask_until_it_fits(
+    ask: Callable[[Exception | None], Decision | None], apply: Callable[[Decision], Result]
+) -> Waits[Result | None]:
+    """A value that does not fit changes nothing: the person is asked again, and told why.
 
-    The caller applies the decision: a `value` with `continue` or `step` is an edit, `answer` is the
-    result without running, and `reject` runs nothing. Values are tagged JSON.
+    `ask` blocks, and is given what `apply` last raised. None from it means that nobody decided.
     """
-    current = watcher
-    return current.wait_at(spot) if current and current.stops_at(spot) else None
+    problem: Exception | None = None
+    while decision := (yield partial(ask, problem)):
+        try:
+            return apply(decision)
+        except UNFIT as error:
+            problem = error
+    return None
 
 
-async def acheck(spot: StopPoint) -> Decision | None:
-    current = watcher
-    return await in_thread(lambda: current.wait_at(spot)) if current and current.stops_at(spot) else None
+def decide_at(
+    debugger: Debugger, point: StopPoint, apply: Callable[[Decision], Result]
+) -> Waits[Result | None]:
+    """Wait at a point where the debugger stops, and apply what is decided."""
+
+    def ask(problem: Exception | None) -> Decision | None:
+        point.unfit = problem
+        return debugger.wait_at(point)
+
+    return ask_until_it_fits(ask, apply)
+
+
+def reason(rejection: Decision) -> str:
+    """What to append to the message of a rejection."""
+    return f" Reason: {rejection.value}" if isinstance(rejection.value, str) and rejection.value else ""
 
 
 def edit_attributes(decision: Decision) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from flightreel import values
 from flightreel.core import settings, spanformat
 from flightreel.core.errors import Refused, ReplayStopped, TargetDone, Unanswered
 from flightreel.core.slots import Slots
-from flightreel.core.spanformat import Json, Kind, Origin
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin
 from flightreel.debugging import breakpoints
 from flightreel.recording.context import unrecorded
 from flightreel.replay import pdb as terminal_debugger
@@ -18,9 +19,13 @@ from flightreel.replay.resources import Resources
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat, Decision, Job, Question
 from flightreel.schema.runs import Step, StepDetail
+from flightreel.values.reading import listed
 
 if TYPE_CHECKING:
+    from flightreel.debugging.drive import Waits
     from flightreel.recording import LiveStep
+
+Result = TypeVar("Result")
 
 
 class Session:
@@ -52,14 +57,13 @@ class Session:
         self.path: list[Step] = []
         """The recorded steps from the root down to the chosen one."""
         self.target: StepDetail | None = None
-        self.reached = False
-        """Whether the chosen step has started."""
         self.stopped: ReplayStopped | None = None
         """Kept, so that the replay ends rightly even if the application swallows it."""
         self.output: Json = None
         """The chosen step's output, once it has ended in scope `node`."""
         self.error: BaseException | None = None
         self._decider = decider
+        self._reached = False
         self._stepping = False
         self._claimed: set[str] = set()
         self._lock = threading.Lock()
@@ -69,9 +73,20 @@ class Session:
                 raise Refused(f"Run {recording.run.id} has no step {self.request.step_id}.")
             self.path = recording.path(chosen)
             self.target = recording.details(self.path)[-1]
+        if self.request.output is not None and not (self.target and self.target.kind in CALL_KINDS):
+            raise Refused("Only the result of a model call, a tool or an HTTP request can be replaced.")
         self._on_path = {step.id for step in self.path}
         if pdb:
             self.resources.enter_context(terminal_debugger.attached(self))
+
+    @property
+    def reached(self) -> bool:
+        """Whether the chosen step has started."""
+        return self._reached
+
+    @reached.setter
+    def reached(self, value: bool) -> None:
+        self._reached = value
 
     @property
     def mock_path(self) -> list[str]:
@@ -126,13 +141,18 @@ class Session:
             marks[spanformat.EDITED] = True
         return marks
 
-    def target_ended(self, output: Any = None, error: BaseException | None = None) -> None:
+    def begin_chosen(self) -> None:
+        self._reached = True
+
+    def end_chosen(self, output: Any = None, error: BaseException | None = None) -> None:
         """Call once the chosen step's span has ended. In scope `node` this does not return."""
         if self.pdb and error:
             terminal_debugger.post_mortem(error)
         if self.request.scope == "node":
             self.output, self.error = values.encode(output), error
             self.stop(TargetDone())
+
+    target_ended = end_chosen
 
     def live_context(self, config: Any, context: Any) -> Any:
         """What the application's `replay_context` supplies, or None. Call it outside the event loop."""
@@ -143,6 +163,11 @@ class Session:
     def note(self, caveat: Caveat) -> None:
         if caveat not in self.caveats:
             self.caveats.append(caveat)
+
+    def note_lost(self, name: str, what: str, lost: list[tuple[str, str]]) -> None:
+        """`lost` are the paths, if any, at which the recorded `what` of a step is masked, cut or opaque."""
+        if lost:
+            self.note(Caveat(kind="lossy", name=name, detail=f"The recorded {what} lacks {listed(lost)}."))
 
     def stop(self, reason: ReplayStopped) -> NoReturn:
         self.stopped = self.stopped or reason
@@ -166,17 +191,21 @@ class Session:
         self._stepping = decision.action == "step"
         return decision
 
-    async def aask(self, question: Question, step: LiveStep) -> Decision:
-        return await breakpoints.in_thread(lambda: self.ask(question, step))
+    def decide(
+        self, question: Question, step: LiveStep, apply: Callable[[Decision], Result]
+    ) -> Waits[Result]:
+        """Ask until `apply` takes the decision."""
+        asking = breakpoints.ask_until_it_fits(lambda problem: self.ask(question.again(problem), step), apply)
+        return cast("Waits[Result]", asking)  # here someone decides, or the replay stops
 
-    def stops_at(self, spot: breakpoints.StopPoint) -> bool:
-        if self._stepping and spot.when == "before":
+    def stops_at(self, point: breakpoints.StopPoint) -> bool:
+        if self._stepping and point.when == "before":
             return True
-        points = self.request.breakpoints
-        return any(point.when == spot.when and spot.is_at(point.node, point.kind) for point in points)
+        wanted = self.request.breakpoints
+        return any(each.when == point.when and point.is_at(each.node, each.kind) for each in wanted)
 
-    def wait_at(self, spot: breakpoints.StopPoint) -> Decision:
-        return self.ask(spot.question(), spot.step)
+    def wait_at(self, point: breakpoints.StopPoint) -> Decision:
+        return self.ask(point.question(), point.step)
 
 
 def _unanswered(question: Question) -> str:

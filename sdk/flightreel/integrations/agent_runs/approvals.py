@@ -7,6 +7,7 @@ from flightreel.calls.call import CALL_ID
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Origin
 from flightreel.debugging import breakpoints
+from flightreel.debugging.drive import Waits
 from flightreel.integrations.agent_runs.restore import ReplayedRun
 from flightreel.integrations.agent_runs.run import ANSWERS, ApprovalRequest
 from flightreel.schema.replays import Caveat, Decision, Question
@@ -19,7 +20,7 @@ _WHY = {
 }
 
 
-async def decide(run: ReplayedRun, ask: ApprovalRequest) -> Decision:
+def decide(run: ReplayedRun, ask: ApprovalRequest) -> Waits[Decision]:
     """`continue` approves, `reject` denies, and `answer` gives the result or the interrupt's answer."""
     given = run.plan.recorded.entry.get(ANSWERS, {}) if run.point and run.point.pending and run.plan else {}
     if ask.call_id in run.answered:
@@ -38,9 +39,9 @@ async def decide(run: ReplayedRun, ask: ApprovalRequest) -> Decision:
         session.note(Caveat(kind="answer_reused", name=ask.name, detail=detail))
         decision = recorded
     else:
-        decision = await _ask(run, ask, recorded)
+        decision = yield from _ask(run, ask, recorded)
     if run.chosen_call == ask.call_id and decision.action in ("reject", "answer"):
-        session.reached = True
+        session.begin_chosen()
     if ask.wants == "answer" or decision.action == "reject":
         return decision
     if decision.action == "answer":
@@ -52,8 +53,8 @@ async def decide(run: ReplayedRun, ask: ApprovalRequest) -> Decision:
     return decision
 
 
-async def _ask(run: ReplayedRun, ask: ApprovalRequest, recorded: Decision | None) -> Decision:
-    step = run.stage.step if run.stage else run.step
+def _ask(run: ReplayedRun, ask: ApprovalRequest, recorded: Decision | None) -> Waits[Decision]:
+    step = run.node.step if run.node else run.step
     shown, offer = (
         values.encode(ask.arguments),
         recorded.value if recorded and recorded.action == "answer" else None,
@@ -69,8 +70,8 @@ async def _ask(run: ReplayedRun, ask: ApprovalRequest, recorded: Decision | None
         recorded_output=offer,
         detail=_WHY[ask.wants],
     )
-    while True:
-        decision = await run.session.aask(question, step)
+
+    def read(decision: Decision) -> Decision:
         if decision.action in ("answer", "reject"):
             return decision
         value = None if decision.value == shown else decision.value
@@ -80,7 +81,9 @@ async def _ask(run: ReplayedRun, ask: ApprovalRequest, recorded: Decision | None
             value = next(each for each in (value, offer, True) if each is not None)
             return decision.model_copy(update={"action": "answer", "value": value})
         unfit = "A tool's arguments are an object." if ask.wants == "approval" else "Give its result."
-        question = question.again(ValueError(unfit))
+        raise ValueError(unfit)
+
+    return run.session.decide(question, step, read)
 
 
 def _recorded_decision(run: ReplayedRun, paused: StepDetail) -> Decision | None:

@@ -40,6 +40,8 @@ class ModelCall(calls.Call):
             Kind.MODEL, name, self._with_edits(request), attributes=chat.attributes(name, provider)
         )
         self.earlier = run.earlier
+        if run.node and run.node.answer:
+            self.decided, run.node.answer = run.node.answer, None
         if (context := run.context.snapshot()) is not None:
             self.entry = {CONTEXT: context}
 
@@ -80,7 +82,7 @@ class ModelCall(calls.Call):
             request[key] = patched(request.get(key), edit[key])
         self.check(request)
         if session:
-            node = self.run.stage.step if self.run.stage else None
+            node = self.run.node.step if self.run.node else None
             edits = [key for key in _EDITABLE if request.get(key) is not self.request.get(key)]
             self.run.prompt_edits += [(node, key, self.request.get(key), request[key]) for key in edits]
         return request
@@ -90,7 +92,7 @@ class ModelCall(calls.Call):
 
     def _with_edits(self, request: dict[str, Any]) -> dict[str, Any]:
         """In a replay, an edit of the prompt holds for the turns that follow it."""
-        node = self.run.stage.step if self.run.stage else None
+        node = self.run.node.step if self.run.node else None
         for where, key, old, new in self.run.prompt_edits:
             if key == MESSAGES and request[key][: len(old)] == old:
                 request = request | {key: new + request[key][len(old) :]}

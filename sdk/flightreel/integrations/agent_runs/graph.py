@@ -1,5 +1,6 @@
 """An agent as the replay engine describes and starts it."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +9,7 @@ from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
 from flightreel.core.spanformat import ENTRY_CONFIG, Kind
+from flightreel.debugging.drive import Waits, adrive, drive
 from flightreel.integrations.agent_runs import approvals, options, shape
 from flightreel.integrations.agent_runs.context import with_supplied
 from flightreel.integrations.agent_runs.restore import Plan, ReplayedRun, ResumePoint, checked
@@ -28,11 +30,14 @@ class AgentGraph(ABC):
         self.source = source
 
     @abstractmethod
-    async def run(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
-        """Run the agent from `run.point`, and return the framework's result."""
+    def run(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
+        """Run the agent from `run.point`, and return the framework's result.
+
+        This and `resume` may be `async def`. If they are not, they are called outside any event loop.
+        """
 
     @abstractmethod
-    async def resume(
+    def resume(
         self,
         run: ReplayedRun,
         arguments: dict[str, Any],
@@ -77,8 +82,8 @@ class AgentGraph(ABC):
             extra = supplied.pop(SUPPLIED_OPTIONS, {})
         context = with_supplied(context, supplied)
         arguments, lacking = options.restored(entry.get(OPTIONS, {}), extra)
-        if plan and (lost := values.stand_ins(context)):
-            plan.note_lost("context", lost)
+        if plan:
+            session.note_lost(plan.recorded.name, "context", values.stand_ins(context))
         if lacking:
             detail = (
                 f"The run was started with {', '.join(lacking)}, which a recording cannot hold, so it was "
@@ -91,25 +96,29 @@ class AgentGraph(ABC):
         )
         if not plan:
             run.point = ResumePoint(agent=self._mock_agent(session))
-        return session.resources.run(self._drive(run, arguments | dict(extra)))
+        return self._drive(run, arguments | dict(extra))
 
-    async def _drive(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
+    def _drive(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
+        is_async = inspect.iscoroutinefunction(self.run)
+
+        def done(made: Any) -> Any:
+            return run.session.resources.run(made) if is_async else made
+
+        def wait(waits: Waits[Any]) -> Any:
+            """The loop keeps running meanwhile, for the connections that it serves."""
+            return done(adrive(waits) if is_async else drive(waits))
+
         run.driven = True
         run.begin()
-        try:
-            with run.step:
-                result = await self.run(run, arguments)
+        with run:
+            result = done(self.run(run, arguments))
+            output, asks = self.read(run, result)
+            while asks:
+                decided = [(ask, wait(approvals.decide(run, ask))) for ask in asks]
+                run.context.snapshot()
+                result = done(self.resume(run, arguments, result, decided))
                 output, asks = self.read(run, result)
-                while asks:
-                    decided = [(ask, await approvals.decide(run, ask)) for ask in asks]
-                    run.context.snapshot()
-                    result = await self.resume(run, arguments, result, decided)
-                    output, asks = self.read(run, result)
-        except BaseException as error:
-            run.fail(error)
-            raise
-        await run.finish(output)
-        return output
+        return wait(run.finishing(output, editable=True))
 
     def _mock_input(self, session: Session) -> dict[str, Any]:
         given = checked(session, {PROMPT, CONTEXT})

@@ -12,6 +12,7 @@ from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind, Origin, Status
+from flightreel.debugging.drive import Waits
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.pausable_node import AGENT, ROLE
 from flightreel.integrations.agent_runs.run import (
@@ -27,9 +28,7 @@ from flightreel.integrations.agent_runs.run import (
 )
 from flightreel.recording import Encoded, LiveStep, current_step, start_step
 from flightreel.replay.session import Session
-from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step, StepDetail
-from flightreel.values.reading import listed
 
 _DECISIONS: Slot[tuple[dict[str, Any], dict[str, Json]]] = Slot()
 
@@ -132,18 +131,14 @@ class Plan:
                 point.only_call = self.recording.detail(goal).attributes.get(CALL_ID)
         if point.only_call:
             self.before += [step for step in siblings if step.kind is Kind.TOOL and step.id != goal.id]
-        if lost := values.stand_ins([point.messages, point.reply]):
-            self.note_lost("conversation", lost)
+        self.session.note_lost(
+            self.recorded.name, "conversation", values.stand_ins([point.messages, point.reply])
+        )
 
     def _edit(self, given: dict[str, Json]) -> dict[str, Json]:
         given = given | checked(self.session, set(given) | {CONTEXT})
         self.prompt, self.context = given.get(PROMPT, self.prompt), given.get(CONTEXT)
         return given
-
-    def note_lost(self, what: str, lost: list[tuple[str, str]]) -> None:
-        self.session.note(
-            Caveat(kind="lossy", name=self.recorded.name, detail=f"The recorded {what} lacks {listed(lost)}.")
-        )
 
 
 def checked(session: Session, keys: set[str]) -> dict[str, Json]:
@@ -208,10 +203,11 @@ class ReplayedRun(AgentRun):
         edited = self._chosen and self._recorded is not None and session.request.input is not None
         super().begin(session.attributes(self._recorded, Origin.EXECUTED, edited=edited))
         self.step.recorded = self._recorded
-        session.reached |= self._chosen
+        if self._chosen:
+            session.begin_chosen()
 
-    async def enter(self, agent: Any, messages: Callable[[], Any] | None = None) -> LiveStep:
-        node = await super().enter(agent, messages)
+    def entering(self, agent: Any, messages: Callable[[], Any] | None) -> Waits[LiveStep]:
+        node = yield from super().entering(agent, messages)
         if self.plan and (model := self.plan.replied):
             # The reply that the turn goes on from is shown, which also lets this run be replayed in turn.
             self.plan.replied = None
@@ -223,17 +219,18 @@ class ReplayedRun(AgentRun):
             step.finish(Encoded(model.state.output))
         return node
 
-    async def finish(self, output: Any) -> None:
-        await super().finish(output)
+    def finishing(self, output: Any, editable: bool) -> Waits[Any]:
+        output = yield from super().finishing(output, editable)
         if self._chosen:
-            self.session.target_ended(output)
+            self.session.end_chosen(output)
+        return output
 
     def fail(self, error: BaseException) -> None:
         if self.step.ended:
             return
         super().fail(self.session.stopped or error)
         if self._chosen and isinstance(error, Exception) and not self.session.stopped:
-            self.session.target_ended(error=error)
+            self.session.end_chosen(error=error)
 
     def is_scaffolding(self) -> bool:
         return (

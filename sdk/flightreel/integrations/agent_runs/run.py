@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from flightreel import values
@@ -11,13 +12,14 @@ from flightreel.calls.call import CALL_ID
 from flightreel.core import faults, spanformat
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.drive import Waits, adrive, drive
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.context import Context
 from flightreel.integrations.agent_runs.encoding import Requests, pre_encoded
 from flightreel.integrations.agent_runs.pausable_node import AGENT, PausableNode
 from flightreel.integrations.registry import end_by_signal
-from flightreel.recording import LiveStep, current_step, enabled, start_step
+from flightreel.recording import LiveStep, current_step, start_step
 
 if TYPE_CHECKING:
     from flightreel.integrations.agent_runs.restore import ResumePoint
@@ -73,7 +75,7 @@ class AgentRun:
         self.start = start
         self.context = Context(start.context)
         self.step: LiveStep
-        self.stage: PausableNode | None = None
+        self.node: PausableNode | None = None
         self.exit: dict[str, Any] = {}
         self.kept: dict[Any, Any] = {}
         """What the framework's adapters reuse from turn to turn."""
@@ -112,38 +114,68 @@ class AgentRun:
         )
         self.step.slots[_RUN] = self
 
-    async def enter(self, agent: Any, messages: Callable[[], Any] | None = None) -> LiveStep:
+    def __enter__(self) -> AgentRun:
+        """Make its step the current one, and fail the run if the block raises."""
+        self.step.__enter__()
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.step.__exit__()
+        if error:
+            self.fail(error)
+
+    def enter(self, agent: Any, messages: Callable[[], Any] | None = None) -> LiveStep:
         """The node of the agent that is in charge. `messages` gives what it takes over from another."""
-        if self.stage and agent is self._agent:
-            return self.stage.step
-        name = shape.home(agent).name if agent is self.start.agent else agent.name
-        first = self.stage is None
-        if self.stage:
-            await self._leave({"handoff": name})
+        return drive(self.entering(agent, messages))
+
+    async def aenter(self, agent: Any, messages: Callable[[], Any] | None = None) -> LiveStep:
+        return await adrive(self.entering(agent, messages))
+
+    def finish(self, output: Any, *, editable: bool = False) -> Any:
+        """Returns the output. Say `editable` if you hand that on, so that a person may replace it."""
+        return drive(self.finishing(output, editable))
+
+    async def afinish(self, output: Any, *, editable: bool = False) -> Any:
+        return await adrive(self.finishing(output, editable))
+
+    def entering(self, agent: Any, messages: Callable[[], Any] | None) -> Waits[LiveStep]:
+        if self.node and agent is self._agent:
+            return self.node.step
+        start, first = self.start, self.node is None
+        name = shape.home(agent).name if agent is start.agent else agent.name
+        yield from self._leave({"handoff": name}, editable=False)
         point = self.point if first else None
-        said = {PROMPT: self._prompt} if first or not messages else {MESSAGES: messages()}
+        said = {PROMPT: self._prompt}
         if point and point.said is not None:
             said = point.said
-        stage = PausableNode(self.step, name, AGENT, self.start.integration)
-        await stage.begin(
-            lambda: self._input(said), lambda edit: self._edit(said, edit), point.node if point else None
+        elif messages and not first:
+            with faults.guard("reading what an agent takes over"):
+                said = {MESSAGES: messages()}
+        node = PausableNode(
+            self.step, name, AGENT, start.integration, lambda: self._input(said), partial(self._edit, said)
         )
-        stage.step.slots[_RUN] = self
-        self.stage, self._agent = stage, agent
-        return stage.step
+        # A resumed run begins with its tools, which an answer to its model would not keep from running.
+        if this_process.debugger and not (first and PENDING in start.entry):
+            with faults.guard("describing an agent"):
+                node.takes_text = start.outline(agent).ends_with_text
+        yield from node.begin(point.node if point else None)
+        node.step.slots[_RUN] = self
+        self.node, self._agent = node, agent
+        return node.step
 
-    async def finish(self, output: Any) -> None:
+    def finishing(self, output: Any, editable: bool) -> Waits[Any]:
         try:
-            await self._leave(output)
+            output = yield from self._leave(output, editable)
         except BaseException as error:
             self.fail(error)
             raise
         self.step.finish(output, exit=self._exit())
+        return output
 
     def fail(self, error: BaseException) -> None:
         try:
-            if self.stage:
-                self.stage.fail(error)
+            if self.node:
+                self.node.fail(error)
         except BaseException as stop:
             error = stop
             raise
@@ -157,8 +189,8 @@ class AgentRun:
         for ask in asks:
             self.record_ask(ask)
         shown = [ask.shown() for ask in asks]
-        if self.stage:
-            self.stage.step.pause(shown)
+        if self.node:
+            self.node.step.pause(shown)
         self.step.pause(shown, exit=self._exit(), attributes=attributes)
         if (outer := self.step.parent) and (active := outer.call) and active.call.runs_graph:
             outer.pause(shown)
@@ -172,7 +204,7 @@ class AgentRun:
 
     def tool_step(self, ask: ApprovalRequest, marks: dict[str, Any]) -> LiveStep:
         attributes = {CALL_ID: ask.call_id, "gen_ai.tool.name": ask.name, **marks}
-        parent = self.stage.step if self.stage else self.step
+        parent = self.node.step if self.node else self.step
         return start_step(Kind.TOOL, ask.name, ask.arguments, attributes=attributes, parent=parent)
 
     def marks_of_ask(self, ask: ApprovalRequest) -> dict[str, Any]:
@@ -182,11 +214,12 @@ class AgentRun:
         """True in a replay, for a run that only precedes the chosen step."""
         return False
 
-    async def _leave(self, output: Any) -> None:
-        if stage := self.stage:
-            self.stage = None
-            stage.step.slots.pop(_RUN, None)
-            await stage.finish(output)
+    def _leave(self, output: Any, editable: bool) -> Waits[Any]:
+        if node := self.node:
+            self.node = None
+            node.step.slots.pop(_RUN, None)
+            output = yield from node.finish(output, editable=editable)
+        return output
 
     def _input(self, said: dict[str, Any]) -> dict[str, Any]:
         context = self.context.snapshot()
@@ -197,32 +230,13 @@ class AgentRun:
         if not isinstance(edit, dict) or any(shown.get(key) != edit[key] for key in edit.keys() - {CONTEXT}):
             raise ValueError("only `context` can be changed here; stop before the model to change the prompt")
         if CONTEXT in edit:
+            if self.context.value is None:
+                raise ValueError("this run has no context")
             self.context.assign(edit[CONTEXT])
 
     def _exit(self) -> dict[str, Any] | None:
         """Also lets go of the steps, which would otherwise keep the run alive until a collection."""
-        for step in (self.step, self.stage and self.stage.step):
+        for step in (self.step, self.node and self.node.step):
             if step:
                 step.slots.pop(_RUN, None)
         return self.exit or None
-
-
-def begin(describe: Callable[[], Start]) -> AgentRun | None:
-    """For the hook at which a framework starts a run. None means: call through."""
-    this_process.before_graph()
-    if not enabled():
-        return None
-    if (outer := AgentRun.here()) and outer.expected:
-        outer.expected = False
-        return None
-    if session := this_process.replay:
-        from flightreel.integrations.agent_runs.restore import ReplayedRun
-
-        run: AgentRun = ReplayedRun(describe(), session)
-        run.begin()
-        return run
-    with faults.guard("starting to record an agent"):
-        run = AgentRun(describe())
-        run.begin()
-        return run
-    return None

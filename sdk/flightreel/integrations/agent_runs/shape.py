@@ -39,6 +39,8 @@ class Outline(NamedTuple):
     """The framework's own agents."""
     input_guardrails: tuple[Part, ...] = ()
     output_guardrails: tuple[Part, ...] = ()
+    ends_with_text: bool = True
+    """Whether a reply of plain text from its model is its result."""
 
 
 Outliner = Callable[[Any], Outline]

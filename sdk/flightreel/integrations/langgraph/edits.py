@@ -213,6 +213,9 @@ def set_state(run: TaskRun, changes: Mapping[str, Any]) -> None:
 def output_edit(run: TaskRun, edit: Json, output: Any = None) -> Any:
     """What a node returns instead. Its state keys are updates: they still pass their reducers."""
     graph, given = run.invocation.graph, fields(edit)
+    updates_keys = not run.is_call and hasattr(graph, "builder") and "__root__" not in graph.channels
+    if updates_keys and isinstance(edit, str | int | float):
+        raise InvalidValue("", "a node's result is an object with the state keys that it updates")
     if run.is_call or given is None or "$type" in edit or not hasattr(graph, "builder"):
         if not this_process.replay:
             _keep_live_values(edit)

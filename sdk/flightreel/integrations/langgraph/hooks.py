@@ -212,9 +212,9 @@ def _run(original: Any, task: Any, *args: Any, **options: Any) -> Any:
     if run is None:
         return original(task, *args, **options)
     if run.step is None:
-        from flightreel.integrations.langgraph.pausable_node import supervise
+        from flightreel.integrations.langgraph.pausable_node import run_pausable
 
-        return supervise(run, original, args, options)
+        return run_pausable(run, original, args, options)
     try:
         with run.step:
             result = original(task, *args, **options)
@@ -230,9 +230,9 @@ async def _arun(original: Any, task: Any, *args: Any, **options: Any) -> Any:
     if run is None:
         return await original(task, *args, **options)
     if run.step is None:
-        from flightreel.integrations.langgraph.pausable_node import asupervise
+        from flightreel.integrations.langgraph.pausable_node import arun_pausable
 
-        return await asupervise(run, original, args, options)
+        return await arun_pausable(run, original, args, options)
     try:
         with run.step:
             result = await original(task, *args, **options)

@@ -13,9 +13,9 @@ from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.errors import ReplayStopped
 from flightreel.core.spanformat import Json, Kind, Status
+from flightreel.debugging.drive import Waits
 from flightreel.integrations.langgraph import edits, names, snapshot
 from flightreel.integrations.langgraph.invocation import asked
-from flightreel.integrations.langgraph.pausable_node import PausableNode
 from flightreel.integrations.langgraph.task import NOTHING, TaskRun
 from flightreel.recording import LiveStep
 from flightreel.replay import ids
@@ -55,16 +55,16 @@ class Interrupts:
             answers[-1] = next(iter(new.values())) if by_id else new
         run.scratchpad.resume[:] = answers
 
-    async def answer(
+    def answer(
         self,
-        supervisor: PausableNode,
+        run: TaskRun,
         step: LiveStep,
         pause: GraphInterrupt,
         paused: Step | None,
         resumed: Step | None,
-    ) -> None:
+    ) -> Waits[None]:
         """Get the answer, and leave the node ready to start again."""
-        run, payload = supervisor.run, values.encode(asked(pause))
+        payload = values.encode(asked(pause))
         given = _answers(self._plan.detail(resumed)) if resumed else []
         known = len(given) > len(run.scratchpad.resume)
         offered = given[len(run.scratchpad.resume)] if known else None
@@ -81,20 +81,20 @@ class Interrupts:
             self._note(run, "It asked what it asked in the recording, and was given the recorded answer.")
             decide(Decision(action="continue"))
         else:
-            await self._ask(supervisor, question, decide)
+            yield from self._ask(run, question, decide)
         _rewind(run)
 
-    async def static(
+    def static(
         self,
-        supervisor: PausableNode,
+        run: TaskRun,
         when: When,
         value: Any,
         step: LiveStep,
         decide: Callable[[Decision], None],
         recorded: Step | None,
-    ) -> None:
+    ) -> Waits[None]:
         """Pause where the graph has `interrupt_before` or `interrupt_after`."""
-        run, wanted = supervisor.run, self._static.get(when, ())
+        wanted = self._static.get(when, ())
         if run.is_call or not (wanted == "*" or run.task.name in wanted):
             return
         if when == "after" and self._session.request.scope == "node":
@@ -114,7 +114,7 @@ class Interrupts:
         question = self._question(
             run, step, when, values.encode(value), recorded_input=offered, detail=detail, static=True
         )
-        await self._ask(supervisor, question, decide)
+        yield from self._ask(run, question, decide)
 
     def _around_pause(self, when: When, node: Step | None) -> tuple[Step, Step] | None:
         """The recorded invocation that stopped at this node, and the one that resumed it."""
@@ -165,16 +165,13 @@ class Interrupts:
             **more,
         )
 
-    async def _ask(
-        self, supervisor: PausableNode, question: Question, decide: Callable[[Decision], None]
-    ) -> None:
-        def ask(problem: Exception | None) -> Decision:
-            decision = self._session.ask(question.again(problem), supervisor.run.invocation.step)
+    def _ask(self, run: TaskRun, question: Question, decide: Callable[[Decision], None]) -> Waits[None]:
+        def apply(decision: Decision) -> None:
             if decision.action == "reject":
                 self._session.stop(ReplayStopped(f"The interrupt at {question.name} was rejected."))
-            return decision
+            decide(decision)
 
-        await supervisor.until_it_fits(ask, decide)
+        return self._session.decide(question, run.invocation.step, apply)
 
     def _note(self, run: TaskRun, detail: str) -> None:
         self._session.note(Caveat(kind="answer_reused", name=run.task.name, detail=detail))

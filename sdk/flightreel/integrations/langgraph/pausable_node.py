@@ -1,28 +1,26 @@
 """Runs a node that a person may stop, edit or answer: in a replay, or live with `debug=True`.
 
-The logic is written once, as coroutines. Under a sync graph nothing in them ever suspends.
+These are coroutines, because they await the node itself. Under a sync graph they never suspend.
 """
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from langgraph._internal._runnable import RunnableCallable, RunnableSeq
 from langgraph.pregel._write import ChannelWrite
 
-from flightreel import values
-from flightreel.core import spanformat
-from flightreel.core.spanformat import Kind, Origin
-from flightreel.debugging import breakpoints
-from flightreel.debugging.state import this_process
+from flightreel.core.spanformat import Json
+from flightreel.debugging.drive import Waits, adrive, drive
 from flightreel.integrations.langgraph import edits
-from flightreel.integrations.langgraph.task import NOTHING, TaskRun
+from flightreel.integrations.langgraph.task import TaskRun
+from flightreel.integrations.node_control import NodeControl
 from flightreel.recording import LiveStep
 
 if TYPE_CHECKING:
-    from flightreel.schema.replays import Decision, When
+    from flightreel.schema.replays import Decision
 
 Result = TypeVar("Result")
 Writes = Sequence[Sequence[Any]]
@@ -49,29 +47,27 @@ class StandIn(NamedTuple):
     through_edges: bool = True
 
 
-class PausableNode:
+class PausableNode(NodeControl):
     def __init__(
         self, run: TaskRun, original: Any, args: tuple[Any, ...], options: dict[str, Any], is_async: bool
     ) -> None:
+        super().__init__(run.task.name)
         self.run = run
-        self.marks: dict[str, Any] = {}
-        """The attributes that its step will start with."""
         self.stand_in: StandIn | None = None
-        self.edited_after = False
+        self.beside_chosen = False
+        """In a replay, whether it shares the chosen step's superstep."""
         self._original, self._args, self._options = original, args, options
         self._is_async = is_async
 
     async def conduct(self) -> Ending:
         if restoration := self.run.invocation.restoration:
-            from flightreel.integrations.langgraph.replayed_node import ReplayedNode
-
-            return await ReplayedNode(restoration, self).conduct()
-        await self.stop_before()
+            return await restoration.conduct(self)
+        await self.wait(self.stop_before(self.run.parent))
         step = self.run.start(self.marks)
         return await self.complete(step, await self.attempt(step))
 
-    async def wait(self, blocking: Callable[[], Result]) -> Result:
-        return await breakpoints.in_thread(blocking) if self._is_async else blocking()
+    async def wait(self, waits: Waits[Result]) -> Result:
+        return await adrive(waits) if self._is_async else drive(waits)
 
     async def attempt(self, step: LiveStep) -> Ending:
         task, args = self.run.task, self._args
@@ -112,74 +108,47 @@ class PausableNode:
             if ending.error is None:
                 ending = await self._stop_after(step, ending)
         except BaseException as error:
+            self.run.task.writes.clear()  # or a resumed thread would take them for the node's result
             ending = Ending(error=error)
         self.run.end(*ending)
         return ending
 
-    async def stop_before(self) -> None:
-        run = self.run
-        await self._breakpoint("before", run.shown_input(), run.parent, self.decide_before)
-
-    def decide_before(self, decision: Decision) -> None:
-        if decision.action in ("answer", "reject"):
-            answer = decision.value if decision.action == "answer" else None
-            self.stand_in = StandIn(edits.output_edit(self.run, answer))
-            self.marks.update(
-                breakpoints.edit_attributes(decision), **{spanformat.ORIGIN: Origin.STUBBED.value}
-            )
-        elif decision.value is not None and edits.apply(self.run, decision.value):
-            self.marks.update(breakpoints.edit_attributes(decision))
-
     async def _stop_after(self, step: LiveStep, ending: Ending) -> Ending:
-        run, output = self.run, NOTHING
-        returned = run.result(ending.result)
+        run, restoration = self.run, self.run.invocation.restoration
+        output = run.result(ending.result)
+        if restoration and not restoration.session.reached:
+            return ending
 
         def decide(decision: Decision) -> None:
             nonlocal output
-            if decision.action == "reject":
-                output = None
-            elif decision.value is not None and decision.value != values.encode(returned):
-                output = edits.output_edit(run, decision.value, returned)
-            if output is not NOTHING:
-                step.annotate(breakpoints.edit_attributes(decision))
+            output = self.decide_after(decision, step, output)
 
-        restoration = run.invocation.restoration
-        if restoration and not restoration.session.reached:
-            return ending
-        await self._breakpoint("after", returned, step, decide)
+        output = await self.wait(self.stop_after(step, output))
         if restoration:
-            await restoration.interrupts.static(self, "after", returned, step, decide, step.recorded)
-        if output is NOTHING:
+            await self.wait(restoration.interrupts.static(run, "after", output, step, decide, step.recorded))
+        if not self.output_edited:
             return ending
-        self.edited_after = True
         # Its routers have seen the old result, so they run again.
         self.stand_in = StandIn(output, run.sent_writes())
         return await self.attempt(step)
 
-    async def _breakpoint(
-        self, when: When, value: Any, step: LiveStep, decide: Callable[[Decision], None]
-    ) -> None:
-        watcher, run = this_process.debugger, self.run
-        point = breakpoints.StopPoint(Kind.NODE, run.task.name, when, value, step, run.shown_input())
-        if watcher and watcher.stops_at(point):
+    def can_stop(self) -> bool:
+        return self.beside_chosen or super().can_stop()
 
-            def ask(problem: Exception | None) -> Decision | None:
-                point.unfit = problem
-                return watcher.wait_at(point)
+    def shown_input(self) -> Any:
+        return self.run.shown_input()
 
-            await self.until_it_fits(ask, decide)
+    def apply_edit(self, edit: Json) -> bool:
+        return edits.apply(self.run, edit)
 
-    async def until_it_fits(
-        self, ask: Callable[[Exception | None], Decision | None], decide: Callable[[Decision], None]
-    ) -> None:
-        """An edit that does not fit changes nothing: the person is asked again, and told why."""
-        problem: Exception | None = None
-        while decision := await self.wait(lambda: ask(problem)):  # noqa: B023
-            try:
-                return decide(decision)
-            except values.InvalidValue as invalid:
-                problem = invalid
-        return None
+    def answer_with(self, answer: Json) -> None:
+        self.stand_in = StandIn(edits.output_edit(self.run, answer))
+
+    def fail_with(self, error: Exception) -> None:
+        self.stand_in = StandIn(error=error)
+
+    def edit_output(self, edit: Json, output: Any) -> Any:
+        return edits.output_edit(self.run, edit, output)
 
 
 def without_timeout(task: Any, **changes: Any) -> Any:
@@ -188,7 +157,7 @@ def without_timeout(task: Any, **changes: Any) -> Any:
     return dataclasses.replace(task, **changes)
 
 
-def supervise(run: TaskRun, original: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def run_pausable(run: TaskRun, original: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     try:
         PausableNode(run, original, args, options, is_async=False).conduct().send(None)
     except StopIteration as done:
@@ -196,5 +165,5 @@ def supervise(run: TaskRun, original: Any, args: tuple[Any, ...], options: dict[
     return ending.unwrap()
 
 
-async def asupervise(run: TaskRun, original: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+async def arun_pausable(run: TaskRun, original: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     return (await PausableNode(run, original, args, options, is_async=True).conduct()).unwrap()

@@ -15,10 +15,8 @@ from flightreel.integrations.langgraph import INTEGRATION, edits, mutation, name
 from flightreel.integrations.langgraph.snapshot import Snapshot
 from flightreel.integrations.langgraph.visits import History
 from flightreel.replay.session import Session
-from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import same
-from flightreel.values.reading import listed
 from flightreel.values.stable import stable
 
 _PLAN: Slot[Plan] = Slot()
@@ -66,13 +64,6 @@ class Plan:
         except Refused as refusal:
             self.session.stop(refusal)
 
-    def note_losses(self, name: str, json: Json, what: str) -> None:
-        self.note_lost(name, values.lossy_paths(json), what)
-
-    def note_lost(self, name: str, lost: list[tuple[str, str]], what: str) -> None:
-        if lost:
-            self.session.note(Caveat(kind="lossy", name=name, detail=f"{what} lacks {listed(lost)}."))
-
     def check(self, graph: structure.Graph) -> None:
         """Fit the recording to each graph on the way to the chosen step, as far as they can be found now."""
         path = self.session.path
@@ -117,9 +108,9 @@ class Plan:
             with self.refusing(f"{what} {node.name}", supplied=is_edited):
                 managed = {name: value for name, value in found.json.items() if name not in found.state}
                 edits.node_input(graph.nodes[node.name], {**managed, **found.state})
-        self.note_losses(node.name, shown, "The recorded state")
+        session.note_lost(node.name, "state", values.lossy_paths(shown))
         if node.key and not is_edited:
-            self.note_losses(node.name, detail.state.input, "The recorded input")
+            session.note_lost(node.name, "input", values.lossy_paths(detail.state.input))
         return found
 
     def supply(self, found: Snapshot) -> dict[str, Json]:

@@ -117,7 +117,7 @@ def _surroundings(plan: Plan, graph: structure.Graph, entry: dict[str, Any]) -> 
         context = supplied
     for part, live in (("config", config), ("context", context)):
         if lost := values.stand_ins(live):
-            plan.note_lost(structure.name_of(graph), lost, f"The recorded {part}")
+            plan.session.note_lost(structure.name_of(graph), part, lost)
     return config, context
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import Command, Send
@@ -12,21 +12,25 @@ from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused
 from flightreel.core.spanformat import Json, Origin, Status
+from flightreel.debugging.drive import Waits
 from flightreel.integrations.langgraph import edits, mock_start, names, snapshot, structure
 from flightreel.integrations.langgraph.pausable_node import Ending, PausableNode, StandIn, without_timeout
-from flightreel.integrations.langgraph.restore import Restoration, precedes
+from flightreel.integrations.langgraph.visits import precedes
 from flightreel.integrations.langgraph.writes import HANDLER_KEY, portable
 from flightreel.replay import ids
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import StepDetail
 from flightreel.values.diff import same
 
+if TYPE_CHECKING:
+    from flightreel.integrations.langgraph.restore import Restoration
+
 
 class ReplayedNode:
-    def __init__(self, restoration: Restoration, supervisor: PausableNode) -> None:
-        self.restoration, self.supervisor = restoration, supervisor
+    def __init__(self, restoration: Restoration, node: PausableNode) -> None:
+        self.restoration, self.node = restoration, node
         self.session, self.plan = restoration.session, restoration.plan
-        self.run = run = supervisor.run
+        self.run = run = node.run
         self.graph = run.invocation.graph
         self.visit = restoration.visit(run)
         self.recorded = self.visit[0] if self.visit else None
@@ -40,74 +44,67 @@ class ReplayedNode:
         self.since = step - (toward.superstep or 0) if toward and not run.is_call else 1
 
     async def conduct(self) -> Ending:
-        session, supervisor, run = self.session, self.supervisor, self.run
+        session, node, run = self.session, self.node, self.run
         session.raise_if_stopped()
         run.task = without_timeout(run.task)  # a person may take any time to answer
         if self.since < 0:
             return await self._fast_forward()
         if self.since == 0 and not self.on_path:
-            supervisor.stand_in = self._failure_to_handle()
-            if session.request.scope == "node" and not supervisor.stand_in:
+            node.stand_in = self._failure_to_handle()
+            if session.request.scope == "node" and not node.stand_in:
                 return Ending()
         if self.is_chosen:
             self._take_input()
+            node.choose()
+        node.beside_chosen = self.since == 0 and not self.on_path
         if self.restoration.carried and not run.is_call:
             self.restoration.interrupts.apply_carried(run)
-        if self._may_stop():
-            await self._stop_before()
-        origin = Origin.RECORDED if supervisor.stand_in or self._serve() else Origin.EXECUTED
+        if node.can_stop():
+            await node.wait(self._stop_before())
+        origin = Origin.RECORDED if node.stand_in or self._serve() else Origin.EXECUTED
         if origin is Origin.RECORDED and self.visit:
             self.recorded = self.visit[-1]
         elif self.recorded and (self.on_path or self.restoration.is_at_first_step):
             self.restoration.interrupts.repeat_answers(run, self.plan.detail(self.recorded))
-        if self.is_chosen:
-            session.reached = True
         ending = await self._attempts(origin)
-        changed = (
-            origin is Origin.EXECUTED or spanformat.EDITED in supervisor.marks or supervisor.edited_after
-        )
+        changed = origin is Origin.EXECUTED or spanformat.EDITED in node.marks or node.output_edited
         if not run.is_call and (changed or self.restoration.is_led_to(run.task)):
             self.restoration.lead_on(run.task)
-        if self.is_chosen:
-            self._report(ending)
+        self._report(ending)
         return ending
 
     async def _attempts(self, origin: Origin) -> Ending:
         """As in LangGraph, a node that asked a question starts again once it has the answer."""
-        run, supervisor, interrupts = self.run, self.supervisor, self.restoration.interrupts
+        run, node, interrupts = self.run, self.node, self.restoration.interrupts
         later = iter(self.visit[1:])
         while True:
-            step = run.start({**self.session.attributes(self.recorded, origin), **supervisor.marks})
+            step = run.start({**self.session.attributes(self.recorded, origin), **node.marks})
             step.recorded = self.recorded
             if self.mocked:
                 mock_start.hand_down(step, self.restoration.mock_path[1:])
-            ending = await supervisor.complete(step, await supervisor.attempt(step))
+            ending = await node.complete(step, await node.attempt(step))
             if not isinstance(ending.error, GraphInterrupt) or not interrupts.are_pauses(ending.error):
                 return ending
             paused, self.recorded = self.recorded, next(later, None)
-            await interrupts.answer(supervisor, step, ending.error, paused, self.recorded)
+            await node.wait(interrupts.answer(run, step, ending.error, paused, self.recorded))
             self.recorded = self.recorded or (paused if self.session.encloses_target(paused) else None)
 
-    def _may_stop(self) -> bool:
-        """What only leads up to the chosen step is scaffolding."""
-        return self.is_chosen or self.session.reached or (self.since == 0 and not self.on_path)
-
-    async def _stop_before(self) -> None:
-        supervisor, run = self.supervisor, self.run
+    def _stop_before(self) -> Waits[None]:
+        node, run = self.node, self.run
         if not run.is_call and not self.restoration.is_at_first_step and self.since:
-            await self.restoration.interrupts.static(
-                supervisor, "before", run.shown_input(), run.parent, supervisor.decide_before, self.recorded
+            yield from self.restoration.interrupts.static(
+                run, "before", run.shown_input(), run.parent, node.decide_before, self.recorded
             )
-        if not supervisor.stand_in:
-            await supervisor.stop_before()
+        if not node.stand_in:
+            yield from node.stop_before(run.parent)
 
     def _report(self, ending: Ending) -> None:
         if isinstance(ending.error, ParentCommand):
-            self.session.target_ended(portable(ending.error.args[0], Command.PARENT))
+            self.node.ended(portable(ending.error.args[0], Command.PARENT))
         elif ending.error is None:
-            self.session.target_ended(self.run.result(ending.result))
-        elif isinstance(ending.error, Exception) and not isinstance(ending.error, GraphBubbleUp):
-            self.session.target_ended(error=ending.error)
+            self.node.ended(self.run.result(ending.result))
+        elif not isinstance(ending.error, GraphBubbleUp):
+            self.node.ended(error=ending.error)
 
     def _take_input(self) -> None:
         """The captured input, as edited. State was already restored, with the edit where it could be."""
@@ -122,18 +119,18 @@ class ReplayedNode:
             if edit is not None and not self.restoration.edit_is_applied:
                 edits.apply(run, edit)
         if edit is not None and not same(edit, captured):
-            self.supervisor.marks[spanformat.EDITED] = True
+            self.node.marks[spanformat.EDITED] = True
 
     async def _fast_forward(self) -> Ending:
         """Rebuild, unseen, the state that a TracePolicy kept out of the chosen step's span."""
         assert self.restoration.toward
-        self.supervisor.stand_in = self._recorded_result(beside=True) if self.visit else None
-        if self.supervisor.stand_in is None:
+        self.node.stand_in = self._recorded_result(beside=True) if self.visit else None
+        if self.node.stand_in is None:
             why = f"A TracePolicy withheld the input of {self.restoration.toward.name}"
             self.session.stop(
                 Refused(f"{why}, and the recording lacks the result of {self.run.task.name} before it.")
             )
-        return await self.supervisor.attempt(self.run.invocation.step)
+        return await self.node.attempt(self.run.invocation.step)
 
     def _failure_to_handle(self) -> StandIn | None:
         """If an error handler is what was chosen, the failure that it handled is repeated."""
@@ -148,8 +145,8 @@ class ReplayedNode:
 
     def _serve(self) -> bool:
         """Decide whether the recording answers for this node."""
-        run, supervisor = self.run, self.supervisor
-        if self.on_path or not self.visit or spanformat.EDITED in supervisor.marks:
+        run, node = self.run, self.node
+        if self.on_path or not self.visit or spanformat.EDITED in node.marks:
             return False
         if (run.key or "").startswith(HANDLER_KEY):
             return False
@@ -159,13 +156,13 @@ class ReplayedNode:
         if not run.is_call and (self._changes_in_place() or (not beside and self._has_memory())):
             return False
         if run.is_call and self.visit[-1].status is Status.FAILED:
-            supervisor.stand_in = self._recorded_failure()
+            node.stand_in = self._recorded_failure()
         else:
-            supervisor.stand_in = self._recorded_result(beside)
-        if supervisor.stand_in and self._code_changed:
+            node.stand_in = self._recorded_result(beside)
+        if node.stand_in and self._code_changed:
             detail = "Its code has changed, but nothing led to it, so its recorded result was used."
             self.session.note(Caveat(kind="code_changed", name=run.task.name, detail=detail))
-        return supervisor.stand_in is not None
+        return node.stand_in is not None
 
     def _changes_in_place(self) -> bool:
         changed = self.plan.changed_in_place(self.visit[-1], self.graph)
@@ -196,10 +193,10 @@ class ReplayedNode:
         if names.WITHHELD in self._last.entry or not self.plan.alike(self._last.state.input, self._input):
             return False
         # A ToolNode is handed its calls, and reads the state for them by itself.
-        node = self.graph.nodes.get(self.run.task.name)
+        spec = self.graph.nodes.get(self.run.task.name)
         return (
             self.run.is_call
-            or not hasattr(getattr(node, "bound", None), "tools_by_name")
+            or not hasattr(getattr(spec, "bound", None), "tools_by_name")
             or self._same_state()
         )
 
@@ -246,7 +243,7 @@ class ReplayedNode:
             return None
         else:
             stand_in = StandIn(output, sent, routed if self._routes_hold(routed, beside) else None)
-        self.plan.note_losses(run.task.name, last.state.output, "Its recorded result")
+        self.session.note_lost(run.task.name, "result", values.lossy_paths(last.state.output))
         return stand_in
 
     def _from_writes(self, writes: list[Any], output: Any) -> StandIn | None:

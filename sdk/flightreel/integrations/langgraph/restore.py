@@ -14,10 +14,12 @@ from flightreel.core.spanformat import Json, Kind, Origin
 from flightreel.integrations.langgraph import edits, mock_start, names, snapshot
 from flightreel.integrations.langgraph.interrupts import Interrupts
 from flightreel.integrations.langgraph.invocation import Invocation
+from flightreel.integrations.langgraph.pausable_node import Ending, PausableNode
 from flightreel.integrations.langgraph.plan import Plan
+from flightreel.integrations.langgraph.replayed_node import ReplayedNode
 from flightreel.integrations.langgraph.snapshot import Snapshot
 from flightreel.integrations.langgraph.task import TaskRun
-from flightreel.integrations.langgraph.visits import Visit, Visits
+from flightreel.integrations.langgraph.visits import Visit, Visits, precedes
 from flightreel.integrations.langgraph.writes import task_key
 from flightreel.recording import Encoded, LiveStep
 from flightreel.replay.session import Session
@@ -77,7 +79,7 @@ class Restoration:
         invocation.step.slots[_RESTORATION] = self
         self.interrupts.take_over()
         if self.is_chosen:
-            session.reached = True
+            session.begin_chosen()
 
     @property
     def is_at_first_step(self) -> bool:
@@ -156,7 +158,7 @@ class Restoration:
                     [step for step in nodes if step.superstep == found.step]
                 )
                 snapshot.add_wave(self.invocation.graph, found, wave)
-        self.plan.note_losses(recorded.name, self.plan.supply(found), "The recorded state")
+        self.session.note_lost(recorded.name, "state", values.lossy_paths(self.plan.supply(found)))
         return found
 
     def _precedes_target(self, recorded: Step) -> bool:
@@ -206,7 +208,7 @@ class Restoration:
             given = edits.graph_input(self.invocation.graph, edit, json, given)
             if isinstance(given, Command):
                 self.plan.new_answer = given.resume
-        self.plan.note_losses(self.invocation.name, values.encode(given), "The recorded input")
+        self.session.note_lost(self.invocation.name, "input", values.lossy_paths(values.encode(given)))
         return given
 
     def _restore(self, found: Snapshot) -> None:
@@ -274,6 +276,9 @@ class Restoration:
             self._calls.setdefault(parent.id, Visits(nodes))
         return self._calls[parent.id]
 
+    async def conduct(self, node: PausableNode) -> Ending:
+        return await ReplayedNode(self, node).conduct()
+
     def reused(self, run: TaskRun) -> dict[str, Any]:
         """The marks of a `@task` that ended before its entrypoint paused, earlier in this replay."""
         visit = self.visit(run)
@@ -284,16 +289,11 @@ class Restoration:
         if not self.is_chosen:
             return
         if error is None and self.invocation.loop.status == "done":
-            self.session.target_ended(self.invocation.loop.output)
+            self.session.end_chosen(self.invocation.loop.output)
         elif isinstance(error, ParentCommand):
-            self.session.target_ended(error.args[0])
+            self.session.end_chosen(error.args[0])
         elif isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
-            self.session.target_ended(error=error)
-
-
-def precedes(step: Step, other: Step | None) -> bool:
-    """Whether `step` began before `other` ended, and so cannot have followed from it."""
-    return other is not None and (other.end_ns is None or step.start_ns < other.end_ns)
+            self.session.end_chosen(error=error)
 
 
 def _is_ahead(step: Step, toward: Step, superstep: int | None) -> bool:

@@ -76,3 +76,8 @@ class Visits:
         """The first attempts of the next visits to this name, whatever their keys."""
         with self._lock:
             return [visits[0][0] for (each, _), visits in self._waiting.items() if each == name and visits]
+
+
+def precedes(step: Step, other: Step | None) -> bool:
+    """Whether `step` began before `other` ended, and so cannot have followed from it."""
+    return other is not None and (other.end_ns is None or step.start_ns < other.end_ns)

@@ -30,9 +30,8 @@ async def _checking(
             raise ValueError(f"its input is an object with `{next(iter(given))}`")
         given.update(patched(given, edited))
 
-    stage = PausableNode(parent, guardrail.get_name(), GUARDRAIL, INTEGRATION)
-    await stage.begin(lambda: given, edit)
-    return await stage.around(check, lambda result: vars(getattr(result, "output", result)))
+    node = PausableNode(parent, guardrail.get_name(), GUARDRAIL, INTEGRATION, lambda: given, edit)
+    return await node.arun(check, lambda result: vars(getattr(result, "output", result)))
 
 
 async def _input(original: Any, guardrail: Any, agent: Any, input: Any, context: Any) -> Any:
@@ -53,7 +52,7 @@ async def _output(original: Any, guardrail: Any, context: Any, agent: Any, agent
     if run is None:
         return await original(guardrail, context, agent, agent_output)
     given = {"output": agent_output}
-    node = await run.enter(agent)
+    node = await run.aenter(agent)
     return await _checking(
         guardrail, node, given, lambda: original(guardrail, context, agent, given["output"])
     )
@@ -66,7 +65,7 @@ async def _tool(original: Any, guardrail: Any, data: Any) -> Any:
     given = {"tool": data.context.tool_name, "arguments": parsed(data.context.tool_arguments)}
     if hasattr(data, "output"):
         given["output"] = data.output
-    node = await run.enter(data.agent)
+    node = await run.aenter(data.agent)
     return await _checking(guardrail, node, given, lambda: original(guardrail, data), editable=False)
 
 

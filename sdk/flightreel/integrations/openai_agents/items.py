@@ -103,3 +103,10 @@ def _events(response: ModelResponse, model: str) -> Iterator[dict[str, Any]]:
         "type": "response.completed",
         "response": head | {"status": "completed", "output": items, "usage": usage},
     }
+
+
+def session_id(session: Any) -> str | None:
+    try:
+        return None if session is None else str(session.session_id)
+    except (AttributeError, ValueError):  # one that the provider keeps has no id before its first use
+        return None

@@ -19,6 +19,7 @@ def outline(agent: Any) -> Outline:
         tuple(target for target in targets if target is not None),
         tuple(Part(each.get_name(), each.guardrail_function) for each in agent.input_guardrails),
         tuple(Part(each.get_name(), each.guardrail_function) for each in agent.output_guardrails),
+        ends_with_text=agent.output_type in (None, str),
     )
 
 

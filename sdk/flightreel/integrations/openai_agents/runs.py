@@ -15,6 +15,7 @@ from agents.run_internal import run_loop, session_persistence
 from flightreel.core import faults, spanformat
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import options
+from flightreel.integrations.agent_runs.hooking import begin
 from flightreel.integrations.agent_runs.run import (
     ANSWERS,
     HISTORY,
@@ -24,11 +25,10 @@ from flightreel.integrations.agent_runs.run import (
     AgentRun,
     ApprovalRequest,
     Start,
-    begin,
 )
 from flightreel.integrations.hooks import Hook
 from flightreel.integrations.openai_agents import INTEGRATION, graph_tool
-from flightreel.integrations.openai_agents.items import plain_item
+from flightreel.integrations.openai_agents.items import plain_item, session_id
 from flightreel.integrations.openai_agents.outline import outline
 
 _OPTIONS = (
@@ -74,13 +74,6 @@ def _start(agent: Any, given: Any, kwargs: dict[str, Any], streamed: bool) -> St
         start.attributes[spanformat.THREAD] = str(thread)
         start.entry["config"] = {"configurable": {"thread_id": thread}}
     return start
-
-
-def session_id(session: Any) -> str | None:
-    try:
-        return None if session is None else str(session.session_id)
-    except (AttributeError, ValueError):  # one that the provider keeps has no id before its first use
-        return None
 
 
 def _approval_thread(responses: list[Any]) -> str | None:
@@ -141,7 +134,7 @@ def _begin(
 ) -> tuple[AgentRun | None, Any, Any, dict[str, Any]]:
     run = None if graph_tool.is_relay(agent) else begin(lambda: _start(agent, given, kwargs, streamed))
     if run and this_process.replay:
-        from flightreel.integrations.openai_agents.replay import restored
+        from flightreel.integrations.openai_agents.restore import restored
 
         return run, *restored(run, given, kwargs)
     return run, agent, given, kwargs
@@ -149,7 +142,8 @@ def _begin(
 
 async def _end(run: AgentRun, result: Any) -> None:
     if not result.interruptions:
-        await run.finish(result.final_output)
+        # The reader of a stream may already have the output.
+        result.final_output = await run.afinish(result.final_output, editable=not run.start.entry[STREAMED])
         return
     with faults.guard("recording a request for approval"):
         thread = run.start.attributes.get(spanformat.THREAD) or _approval_thread(result.raw_responses)
@@ -160,12 +154,8 @@ async def _run(original: Any, self: Any, starting_agent: Any, input: Any, **kwar
     run, starting_agent, input, kwargs = _begin(starting_agent, input, kwargs, streamed=False)
     if run is None:
         return await original(self, starting_agent, input, **kwargs)
-    try:
-        with run.step:
-            result = await original(self, starting_agent, input, **kwargs)
-    except BaseException as error:
-        run.fail(error)
-        raise
+    with run:
+        result = await original(self, starting_agent, input, **kwargs)
     await _end(run, result)
     return result
 
@@ -174,12 +164,8 @@ def _run_streamed(original: Any, self: Any, starting_agent: Any, input: Any, **k
     run, starting_agent, input, kwargs = _begin(starting_agent, input, kwargs, streamed=True)
     if run is None:
         return original(self, starting_agent, input, **kwargs)
-    try:
-        with run.step:  # which the SDK's task inherits
-            result = original(self, starting_agent, input, **kwargs)
-    except BaseException as error:
-        run.fail(error)
-        raise
+    with run:  # whose step the SDK's task inherits
+        result = original(self, starting_agent, input, **kwargs)
     result.run_loop_task.add_done_callback(functools.partial(_never_began, run))
     return result
 
@@ -261,10 +247,10 @@ async def _streamed_turn(
 
 
 async def _enter(run: AgentRun, bindings: Any, tracker: Any, given: Any, generated: Any) -> Any:
-    if run.point and run.stage is None:
+    if run.point and run.node is None:
         # The SDK stops forcing a tool once the agent has used one.
         tracker.add_tool_use(bindings.public_agent, list(run.point.used_tools))
-    return await run.enter(
+    return await run.aenter(
         bindings.public_agent,
         lambda: list(map(plain_item, run_loop._prepare_turn_input_items(given, generated, None))),
     )

@@ -120,7 +120,7 @@ async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments:
         return await invoke(arguments)
     if context.tool_call_id in run.answered:
         return _Result(run.answered.pop(context.tool_call_id))
-    with await run.enter(context.agent):  # a resumed run begins with its tools
+    with await run.aenter(context.agent):  # a resumed run begins with its tools
         call = calls.describe(FunctionCall, run, function_tool, context.tool_call_id, arguments)
         if call is None:
             return await invoke(arguments)
@@ -181,7 +181,7 @@ async def _hand_off(original: Any, *, run_handoffs: list[Any], **options: Any) -
         )
 
     handoff.on_invoke_handoff = invoke
-    with await run.enter(options["public_agent"]):
+    with await run.aenter(options["public_agent"]):
         return await original(
             run_handoffs=[dataclasses.replace(first, handoff=handoff), *run_handoffs[1:]], **options
         )
@@ -227,7 +227,7 @@ async def _act(original: Any, cls: Any, **options: Any) -> Any:
     run = AgentRun.here()
     if run is None:
         return await original(cls, **options)
-    with await run.enter(options["agent"]):
+    with await run.aenter(options["agent"]):
         call = calls.describe(ActionCall, run, options.get("call") or options["action"], options)
         return await (
             calls.arun(call, lambda _: original(cls, **options)) if call else original(cls, **options)

@@ -15,10 +15,8 @@ from flightreel.integrations.plain.function import INTEGRATION, Arguments, Funct
 from flightreel.integrations.plain.receivers import receiver
 from flightreel.integrations.plain.replayed_node import ADVICE, DIRECT, ReplayedNode
 from flightreel.replay.session import Session
-from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import GraphInfo, Shape, StepDetail
 from flightreel.values.merge import ABSENT, merged
-from flightreel.values.reading import listed
 
 
 def adapt(candidate: object) -> "PlainGraph | None":
@@ -166,10 +164,7 @@ class _Start:
                 else "Add it to the input."
             )
             raise Refused(f"{function.name} needs {', '.join(missing)}, which the input lacks. {advice}")
-        if lost := values.stand_ins(function.shown(arguments)):
-            session.note(
-                Caveat(kind="lossy", name=function.name, detail=f"The recorded input lacks {listed(lost)}.")
-            )
+        session.note_lost(function.name, "input", values.stand_ins(function.shown(arguments)))
         return arguments
 
     def supplied(self, arguments: Arguments) -> Mapping[str, Any]:

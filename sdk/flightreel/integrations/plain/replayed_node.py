@@ -23,7 +23,6 @@ from flightreel.values.diff import same
 from flightreel.values.fingerprint import code_hash
 from flightreel.values.markers import CUT, tag_of
 from flightreel.values.merge import merged, overwrite
-from flightreel.values.reading import listed
 
 DIRECT: Slot[Function] = Slot()
 """On the session: the function that is called without its graph's function running."""
@@ -45,19 +44,21 @@ class ReplayedNode(PausableNode):
         self.direct = session.slots.get(DIRECT) is function and parent is not None and parent.parent is None
         self.siblings = Siblings.of(session, parent) if parent and not self.direct else None
         self.recorded: StepDetail | None = None
-        self.chosen = False
+        self._served = False
+
+    def can_stop(self) -> bool:
+        return not self._served and super().can_stop()
 
     def before(self) -> Waits[None]:
         session = self.session
         session.raise_if_stopped()
         try:
-            served = self._plan()
+            served = self._served = self._plan()
         except values.InvalidValue as invalid:
             session.stop(RefusedValue(f"The input or result of {self.function.name} does not fit", invalid))
         self.marks = (
             session.attributes(self.recorded, Origin.RECORDED if served else Origin.EXECUTED) | self.marks
         )
-        self.can_stop = self.can_stop and session.reached and not served
         if served and self.siblings and self.recorded and (ahead := self.siblings.ahead_of(self.recorded)):
             # The caller may take results as they come, so they come in the recorded order.
             yield partial(ahead.wait, _TURN_SECONDS)
@@ -109,14 +110,11 @@ class ReplayedNode(PausableNode):
     def _choose(self) -> None:
         request = self.session.request
         if request.input is not None:
-            self.edit(request.input)
+            self.apply_edit(request.input)
             captured = self.recorded.state.input if self.recorded else None
             if isinstance(captured, dict) and not same(captured | request.input, captured):
                 self.marks[spanformat.EDITED] = True
-        if request.output is not None:
-            self.answer(request.output)
-            self.marks[spanformat.EDITED] = True
-        self.chosen = self.session.reached = True
+        self.choose()
 
     def _check_as_recorded(self, match: Match, siblings: Siblings, goal: StepDetail) -> None:
         name, recorded = self.function.name, match.recorded
@@ -198,10 +196,8 @@ class ReplayedNode(PausableNode):
             self.arguments[returns] if returns in self.arguments else values.decode(recorded.state.output)
         )
         error = values.decode(exit.get(spanformat.EXIT_EXCEPTION))
-        if returns is None and (lost := values.lossy_paths(recorded.state.output)):
-            self.session.note(
-                Caveat(kind="lossy", name=name, detail=f"The recorded result lacks {listed(lost)}.")
-            )
+        if returns is None:
+            self.session.note_lost(name, "result", values.lossy_paths(recorded.state.output))
 
         def ending() -> Any:
             for live, after in mutations:
@@ -221,20 +217,18 @@ class ReplayedNode(PausableNode):
             super().fail(refusal)
             self.session.stop(refusal)
         super().finish(result)
-        self._ended()
-        if self.chosen:
-            self.session.target_ended(self.output(result))
+        self._catch_up()
+        self.ended(self.output(result))
 
     def fail(self, error: BaseException) -> None:
         super().fail(error)
-        self._ended()
-        if self.chosen and not self.signalled:
-            if isinstance(error, Exception):
-                self.session.target_ended(error=error)
-            elif isinstance(error, GeneratorExit):
-                self.session.target_ended(self.output(None))
+        self._catch_up()
+        if isinstance(error, GeneratorExit):
+            self.ended(self.output(None))
+        elif not self.signalled:
+            self.ended(error=error)
 
-    def _ended(self) -> None:
+    def _catch_up(self) -> None:
         if self.parent and self.recorded and self.siblings:
             self.siblings.ended(self.recorded)
             clock.resume(self.parent, self.recorded.end_ns)

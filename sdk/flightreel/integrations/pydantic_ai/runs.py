@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,6 +16,7 @@ from flightreel.core import faults, spanformat
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import options, shape
 from flightreel.integrations.agent_runs.encoding import pre_encoded
+from flightreel.integrations.agent_runs.hooking import begin
 from flightreel.integrations.agent_runs.run import (
     ANSWERS,
     HISTORY,
@@ -24,11 +26,11 @@ from flightreel.integrations.agent_runs.run import (
     AgentRun,
     ApprovalRequest,
     Start,
-    begin,
 )
 from flightreel.integrations.agent_runs.shape import Outline, Part
 from flightreel.integrations.hooks import Hook
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
+from flightreel.integrations.pydantic_ai.restore import restored
 
 _OPTIONS = (
     *("output_type", "model", "instructions", "model_settings", "usage_limits", "retries"),
@@ -46,7 +48,9 @@ def outline(agent: Any) -> Outline:
     toolsets = [agent._function_toolset, *agent._user_toolsets]
     tools = (tool for each in toolsets if isinstance(each, FunctionToolset) for tool in each.tools.values())
     parts = tuple(Part(tool.name, tool.function) for tool in tools)
-    return Outline(shape.home(agent).name, tuple(getattr(each, "content", each) for each in said), parts)
+    outputs = agent.output_type if isinstance(agent.output_type, list | tuple) else [agent.output_type]
+    texts = tuple(getattr(each, "content", each) for each in said)
+    return Outline(shape.home(agent).name, texts, parts, ends_with_text=str in outputs)
 
 
 def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
@@ -57,7 +61,7 @@ def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
     overridden = agent._override_deps.get()
     deps = overridden.value if overridden else kwargs.get("deps")
     start = Start(INTEGRATION, agent, outline, prompt, deps, {OPTIONS: options.recorded(chosen)})
-    if _is_run_stream():
+    if _is_inside("run_stream"):  # it takes the first text for the output, where the other ways go on
         start.entry[STREAMED] = True
     if history := kwargs.get("message_history"):
         start.entry[HISTORY] = pre_encoded(list(map(messages.plain, history)))
@@ -69,11 +73,11 @@ def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
     return start
 
 
-def _is_run_stream() -> bool:
-    """It takes the first text for the output, where the other ways go on. Only the stack tells."""
+def _is_inside(method: str) -> bool:
+    """Whether the application runs the agent through this method. Only the stack tells."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_PLUMBING):
-        if frame.f_code.co_name == "run_stream":
+        if frame.f_code.co_name == method:
             return True
         frame = frame.f_back
     return False
@@ -112,17 +116,9 @@ async def _prepare(original: Any, agent: Any, user_prompt: Any, **kwargs: Any) -
     run = begin(lambda: _start(agent, user_prompt, kwargs))
     if run is None:
         return await original(agent, user_prompt, **kwargs)
-    try:
-        node = await run.enter(agent)
-        with node:
-            if this_process.replay:
-                from flightreel.integrations.pydantic_ai.replay import restored
-
-                user_prompt, kwargs = await restored(run, user_prompt, kwargs)
-            prepared = await original(agent, user_prompt, **kwargs)
-    except BaseException as error:
-        run.fail(error)
-        raise
+    with run, await run.aenter(agent) as node:
+        user_prompt, kwargs = await restored(run, user_prompt, kwargs)
+        prepared = await original(agent, user_prompt, **kwargs)
     if run.point and run.point.messages is not None:
         for message in prepared.state.message_history[len(run.history or ()) :]:
             message.run_id = prepared.state.run_id  # so that the restored turns count as new messages
@@ -157,7 +153,10 @@ async def _opened(run: AgentRun, node: Any, prepared: Any) -> AsyncIterator[Any]
     elif waiting := asks(result.output):
         run.pause(waiting)
     else:
-        await run.finish(result.output)
+        # Whoever streams or iterates may already have the output.
+        output = await run.afinish(result.output, editable=bool(this_process.debugger) and _is_inside("run"))
+        if output is not result.output:
+            agent_run._result_override = dataclasses.replace(result, output=output)
 
 
 def _infer_name(original: Any, agent: Any, function_frame: Any) -> None:
