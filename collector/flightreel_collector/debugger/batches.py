@@ -40,14 +40,16 @@ def topic(batch_id: str) -> Topic:
     return queue.PROGRESS, batch_id
 
 
-def create_batch(collector: Collector, who: Principal, request: BatchRequest) -> Batch:
+def create_batch(
+    collector: Collector, who: Principal, request: BatchRequest, batch_id: str | None = None
+) -> Batch:
     _check_expressions(request)
     rows = (
         _repeats(collector, who, request, request.repeat)
         if request.repeat
         else _trials(collector, who, request)
     )
-    batch_id = new_id()
+    batch_id = batch_id or new_id()
     with collector.db.write() as connection:
         _refuse_runnerless(connection, who, rows)
         for row in [row for row in rows if row["status"] == "queued"][request.parallel :]:
@@ -115,6 +117,12 @@ def _repeats(
 ) -> list[Planned]:
     if repeated.breakpoints:
         raise Invalid("Nobody attends the replays of a batch, so they cannot have breakpoints.")
+    if repeated.allow and batch.times > 1 and not batch.allow_each_time:
+        raise Invalid(
+            f"{', '.join(repeated.allow)} would run for real in each of the {batch.times} repeats. Stub it "
+            "instead, or say that you mean it: tick the box in the panel, pass --allow-each-time, "
+            "or send allow_each_time."
+        )
     settings = {
         "attended": False,
         "live_models": True,

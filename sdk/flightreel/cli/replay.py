@@ -27,6 +27,7 @@ Examples:
     "--times", type=click.IntRange(1, MAX_BATCH), help="Repeat with live models; group the outcomes."
 )
 @click.option("--field", metavar="JMESPATH", help="With --times, also group by this, as in output.address.")
+@click.option("--allow-each-time", is_flag=True, help="With --times, let allowed calls run in every repeat.")
 def replay(
     run: str,
     run_in_file: str | None,
@@ -34,6 +35,7 @@ def replay(
     result: str | None,
     times: int | None,
     field: str | None,
+    allow_each_time: bool,
     options: executing.Options,
 ) -> None:
     """Run a recorded step again on today's code, without repeating side effects.
@@ -63,6 +65,6 @@ def replay(
     if times:
         if options.pdb:
             raise Refusal("--pdb debugs one replay: leave out --times.")
-        repeated = BatchRequest(repeat=request, times=times, field=field)
+        repeated = BatchRequest(repeat=request, times=times, field=field, allow_each_time=allow_each_time)
         batches.run_batch(client, repeated, options.app, options.as_json)
     executing.report(client, executing.execute(client, request, options), options.as_json)

@@ -22,6 +22,8 @@ class BatchRequest(StoredRequest):
 
     repeat: ReplayRequest | None = None
     times: int = Field(default=10, ge=1, le=MAX_BATCH)
+    allow_each_time: bool = False
+    """Confirms that the calls which `repeat` allows may run for real `times` times."""
     node: str | None = None
     filters: dict[str, Any] = Field(default={})
     """The parameters of the runs list, which choose the runs."""
