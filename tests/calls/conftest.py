@@ -2,6 +2,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
+from flightreel import fence
 from flightreel.core import settings
 from flightreel.integrations import registry
 from tests.calls.toolbox import done
@@ -33,6 +34,12 @@ def model(_model_server):
 def web():
     with Web() as server:
         yield server
+
+
+@pytest.fixture
+def fenced(monkeypatch):
+    """As in a replay's own process on Linux. The kernel's part cannot be lifted again, so pytest has none."""
+    monkeypatch.setattr(fence, "kernel_in_force", lambda: True)
 
 
 @pytest.fixture

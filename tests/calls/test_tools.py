@@ -194,7 +194,7 @@ def test_injected_state_is_part_of_the_call(agent):
     assert edited.outcome.status == "paused" and "injected" in edited.outcome.error and done == ["quote"]
 
 
-def test_a_command_is_served_with_todays_ids_and_executes_once_changed(agent):
+def test_a_command_is_served_with_todays_ids_and_rehearsed_once_its_state_changes(agent, fenced):
     @tool
     def hand_off(state: Annotated[dict, InjectedState], runtime: ToolRuntime) -> Command:
         """Hands off."""
@@ -211,7 +211,7 @@ def test_a_command_is_served_with_todays_ids_and_executes_once_changed(agent):
     assert texts(edited.state) == ["bye", "", "over", "said: over"] and len(done) == 2
 
 
-def test_a_tool_that_runs_a_graph_executes_under_the_rules(agent):
+def test_a_tool_that_runs_a_graph_is_served_whole_unless_the_chosen_step_is_inside(agent):
     inner = graph_of(refunding)
 
     @tool
@@ -222,7 +222,8 @@ def test_a_tool_that_runs_a_graph_executes_under_the_rules(agent):
     run = chat(agent(delegate, amount=100))
 
     again = run.replay("tools")
-    assert (again.step("delegate").origin, again.step("refund").origin) == ("executed", "recorded")
+    assert [step.origin for step in again.of_kind("tool")] == ["recorded"]
+    assert texts(again.state) == texts(run.state)
     inside = run.replay("work", input={"given": 80}, stubs={"refund": "pretend"})
     assert texts(inside.state)[-1] == "said: pretend" and not inside.step("delegate").held and done == [100]
 

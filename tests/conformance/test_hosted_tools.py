@@ -116,6 +116,11 @@ def test_a_search_goes_live_when_its_settings_change(build, tool, model):
         ),
         ({"settings": {"extra_body": {"tools": [BANK]}}}, ["bank"]),
         ({"conversation": "conv_1"}, ["conversation"]),
+        ({"settings": {"openai_conversation_id": "conv_1"}}, ["conversation"]),
+        ({"metadata": {"conversation_id": "c"}, "messages": [{"tools": [BANK]}]}, []),
+        ({"prompt": {"id": "pmpt_1"}}, ["pmpt_1"]),
+        ({"config": {"tools": [{"mcpServers": [{"name": "bank"}], "code_execution": None}]}}, ["bank"]),
+        ({"tools": [{"codeExecution": {}}, {"google_search": {}}]}, ["code_execution"]),
     ],
 )
 def test_only_what_the_provider_runs_and_may_write_counts(given, names):

@@ -233,7 +233,8 @@ def test_a_conversation_that_the_provider_keeps_is_not_added_to(model):
     recording = record(Runner.run, agent, "Hi.", conversation_id="conv_1")
 
     assert replay(agent, recording, "shop").output == "Hello."
-    assert "conv_1" in replay(agent, recording, MODEL).refusal
+    held = replay(agent, recording, MODEL).outcome
+    assert held.status == "paused" and "could act through conversation" in held.error
     assert len(model.requests) == 1
 
 

@@ -13,7 +13,8 @@ from flightreel import values
 from flightreel.comparison import CodeChange, changed_nodes
 from flightreel.core import spanformat
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind
-from flightreel.schema import hosted_tools
+from flightreel.schema import call_rules, hosted_tools
+from flightreel.schema.call_rules import CallFacts, Way
 from flightreel.schema.graphs import GraphDetail, RunnerInfo
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import ReplayRequest
@@ -34,7 +35,9 @@ GUARD_NOTE = (
 )
 _IF_EQUAL = "while the request is the recorded one"
 _IF_CHANGED = "if the request changes"
+_IF_ARGUMENTS_CHANGED = "if its arguments change"
 _IF_TOOL_CHANGED = "if its arguments or its code change"
+_IF_FENCED = "where native code is fenced, and otherwise held"
 
 
 class Forecast(BaseModel):
@@ -76,6 +79,8 @@ class Preview(BaseModel):
     live: list[Forecast] = []
     served: list[Forecast] = []
     stubbed: list[Forecast] = []
+    rehearsed: list[Forecast] = []
+    """Tools whose code runs, with the calls inside them served or held."""
     held: list[Forecast] = []
     lossy: list[Loss] = []
     note: str = GUARD_NOTE
@@ -176,35 +181,98 @@ def _add_forecast(
 
     if chosen.kind not in CALL_KINDS:
         executed.insert(0, chosen)
-    elif request.output is not None:
-        shown.stubbed.append(Forecast(name=chosen.name, kind=chosen.kind))
-    else:
-        (shown.live if _may_run(chosen, request) else shown.held).append(
-            Forecast(name=chosen.name, kind=chosen.kind)
-        )
-    shown.live += [_forecast(alike) for alike in _grouped(executed, {Kind.NODE})]
     shown.served += [
         _forecast(alike, "unless its input changes") for alike in _grouped(passed_over, {Kind.NODE})
     ]
-    calls = _grouped(executed, CALL_KINDS)
-    for alike, first in zip(calls, recording.details([alike[0] for alike in calls]), strict=True):
-        runs_graph = any(child.kind is Kind.GRAPH for child in recording.children(first))
-        if first.name in request.stubs:
-            shown.stubbed.append(_forecast(alike))
-        elif runs_graph or (first.kind is Kind.MODEL and request.live_models):
-            (shown.live if runs_graph or _may_run(first, request) else shown.held).append(_forecast(alike))
+    _Calls(shown, request, recording, path).add([*path, *executed])
+    shown.live[:0] = [_forecast(alike) for alike in _grouped(executed, {Kind.NODE})]
+
+
+class _Calls:
+    """Puts each recorded call to the engine's rule."""
+
+    def __init__(
+        self, shown: Preview, request: ReplayRequest, recording: RecordedRun, path: list[StepDetail]
+    ) -> None:
+        self._shown, self._request, self._recording = shown, request, recording
+        self._chosen, self._on_path = path[-1], {step.id for step in path}
+
+    def add(self, steps: list[Step]) -> None:
+        alike: dict[tuple[Any, ...], list[Step]] = defaultdict(list)
+        for step in {step.id: step for step in steps if step.kind in CALL_KINDS}.values():
+            own_rule = step.id in self._on_path or step.id in self._request.stubs
+            tools = tuple(above.name for above in self._tools_around(step))
+            alike[step.kind, step.name, tools, step.id if own_rule else None].append(step)
+        firsts = self._recording.details([group[0] for group in alike.values()])
+        for group, first in zip(alike.values(), firsts, strict=True):
+            for outcome, when in self._outcomes(first):
+                _add(outcome, _forecast(group, when))
+
+    def _outcomes(self, call: StepDetail) -> Iterator[tuple[list[Forecast], str]]:
+        shown, request = self._shown, self._request
+        chosen = call.id == self._chosen.id
+        encloses = call.id in self._on_path and not chosen
+        stub = call_rules.naming(call_rules.aliases(call.kind, call.name), request.stubs)
+        if not encloses and (stub or call.id in request.stubs or (chosen and request.output is not None)):
+            yield shown.stubbed, ""
+            return
+        around = self._way_around(call)
+        way = self._way(call, around)
+        otherwise = {Way.HELD: shown.held, Way.REHEARSED: shown.rehearsed}.get(way, shown.live)
+        if call.attributes.get(spanformat.RUNS_GRAPH):
+            yield shown.live, ""
+        elif chosen or encloses or (call.kind is Kind.MODEL and request.live_models):
+            yield otherwise, _IF_FENCED if way is Way.REHEARSED and not self._runs_graph(call) else ""
         else:
-            shown.served.append(_forecast(alike, _IF_EQUAL))
-            otherwise = shown.live if _may_run(first, request) else shown.held
-            otherwise.append(_forecast(alike, _IF_TOOL_CHANGED if first.kind is Kind.TOOL else _IF_CHANGED))
+            yield shown.served, _IF_EQUAL
+            if around is Way.LIVE:
+                yield shown.live, "if the tool that makes it runs"
+            elif way is Way.HELD and _has_code(call):
+                yield shown.rehearsed, f"if its code changes, {_IF_FENCED}"
+                yield shown.held, _IF_ARGUMENTS_CHANGED
+            elif way is Way.REHEARSED:
+                yield otherwise, f"{_IF_TOOL_CHANGED}, {_IF_FENCED}"
+            else:
+                yield otherwise, _IF_TOOL_CHANGED if call.kind is Kind.TOOL else _IF_CHANGED
+
+    def _tools_around(self, call: Step) -> list[Step]:
+        return [step for step in self._recording.path(call)[:-1] if step.kind is Kind.TOOL]
+
+    def _way_around(self, call: Step) -> Way | None:
+        around = None
+        for tool in self._recording.details(self._tools_around(call)):
+            if not tool.attributes.get(spanformat.RUNS_GRAPH):
+                around = self._way(tool, around)
+        return around
+
+    def _way(self, call: StepDetail, around: Way | None) -> Way:
+        aliases = call_rules.aliases(call.kind, call.name)
+        encloses = call.id in self._on_path and call.id != self._chosen.id
+        facts = CallFacts(
+            call.kind,
+            aliases,
+            read_only=bool(call.attributes.get(spanformat.READ_ONLY)),
+            unclassified=call.attributes.get("http.request.method") in call_rules.UNCLASSIFIED_METHODS,
+            hosted=hosted_tools.acting(call.state.input) if call.kind is Kind.MODEL else (),
+            rehearsable=_has_code(call)
+            and bool(encloses or call_rules.naming(aliases, self._request.rehearse)),
+        )
+        return call_rules.way(facts, self._request.allow, around)
+
+    def _runs_graph(self, call: Step) -> bool:
+        return any(step.kind in (Kind.GRAPH, Kind.NODE) for step in self._recording.descendants(call))
 
 
-def _may_run(call: StepDetail, request: ReplayRequest) -> bool:
-    if call.name in request.allow:
-        return True
-    if call.kind is Kind.MODEL:
-        return set(hosted_tools.acting(call.state.input)) <= set(request.allow)
-    return bool(call.attributes.get(spanformat.READ_ONLY))
+def _has_code(call: StepDetail) -> bool:
+    return call.kind is Kind.TOOL and "code" in call.entry
+
+
+def _add(forecasts: list[Forecast], new: Forecast) -> None:
+    for each in forecasts:
+        if (each.name, each.kind, each.when) == (new.name, new.kind, new.when):
+            each.count += new.count
+            return
+    forecasts.append(new)
 
 
 def _grouped(steps: list[Step], kinds: frozenset[Kind] | set[Kind]) -> list[list[Step]]:

@@ -58,6 +58,8 @@ class ActiveCall:
             attributes.setdefault("gen_ai.operation.name", _OPERATIONS[call.kind])
         if call.kind is Kind.TOOL:
             attributes["gen_ai.tool.name"] = call.name
+        if call.runs_graph:
+            attributes[spanformat.RUNS_GRAPH] = True
         if call.kind is not Kind.MODEL:
             attributes[spanformat.READ_ONLY] = names.is_read_only(call)
         entry = self.entry() or None

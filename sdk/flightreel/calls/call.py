@@ -43,6 +43,7 @@ class Call:
         request: Any,
         *,
         read_only: bool = False,
+        unclassified: bool = False,
         code: Any = None,
         state: Any = None,
         runs_graph: bool = False,
@@ -53,12 +54,15 @@ class Call:
         self.request = request
         """The step's input, as a live object. An edit replaces it."""
         self.read_only = read_only or getattr(code, "flightreel_read_only", False) is True
+        self.unclassified = unclassified
+        """It may read or write, as a POST may, so the mark of a read-only tool around it covers it.
+        A call that is neither this nor read-only is a known write."""
         self.code = code
         """A tool's function. The call is served only while that is unchanged."""
         self.state = state
         """What else the result depends on, such as injected state. It is matched, but not edited."""
         self.runs_graph = runs_graph
-        """A wrapper around a graph executes like a node: never served, never held."""
+        """A mere wrapper around a graph executes like a node: never served, never held."""
         self.attributes = attributes or {}
         self.streamed = False
 
@@ -121,7 +125,7 @@ class Call:
         return False
 
     def steers(self, output: Json) -> bool:
-        """True if this recorded output directs the graph, so that a changed call is like a node."""
+        """True if this recorded output directs the graph, so that other state is no reason to hold it."""
         return False
 
     def can_serve(self, output: Json) -> bool:

@@ -110,9 +110,9 @@ class RecordedCalls:
                 self._paired.add(match.recorded.id)
         return match
 
-    def runs_graph(self, match: Match) -> bool:
-        below = self._recording.descendants(match.recorded) if match.recorded else []
-        return any(step.kind in (Kind.GRAPH, Kind.NODE) for step in below)
+    def ever_paused(self, call: Call) -> bool:
+        family = self._by_name.get(self._family(call.kind, call.name), [])
+        return any(step.status is Status.PAUSED for step in family)
 
     def _take_equal(self, probe: _Probe, own: list[Step], later: list[Step], earlier: list[Step]) -> bool:
         free = [step for step in own if step.id not in self._served]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from flightreel import values
-from flightreel.calls import names, rules
+from flightreel import fence, values
+from flightreel.calls import inner_graphs, names, rules
 from flightreel.calls.active import ENTRY_STATE, ActiveCall
 from flightreel.calls.call import CALL_ID
 from flightreel.calls.matching import CODE_CHANGED, Match, RecordedCalls
@@ -17,12 +17,14 @@ from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.replay import clock, ids
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.replay.session import Session
+from flightreel.schema.call_rules import Way
 from flightreel.schema.replays import Caveat, Decision, Question
 from flightreel.schema.runs import StepDetail
 from flightreel.values.reading import listed
 
 if TYPE_CHECKING:
     from flightreel.debugging.drive import Waits
+    from flightreel.recording import LiveStep
 
 
 class ReplayedCall(PausableCall):
@@ -30,7 +32,7 @@ class ReplayedCall(PausableCall):
         super().__init__(active)
         self._session = session
         self._ledger = RecordedCalls.of(session) if self.call.kind in CALL_KINDS else None
-        self._around = active.mode = mode_within(active.parent)
+        self._around = active.mode = mode_within(_caller(active))
         self._match = Match(None, None)
         self._chosen = False
 
@@ -114,10 +116,13 @@ class ReplayedCall(PausableCall):
 
     def _may_serve(self, recorded: StepDetail) -> bool:
         session = self._session
-        if self._runs_graph():
+        if self.call.runs_graph or self._must_be_entered():
             return False
         if session.offline:
-            return True
+            return not (recorded.attributes.get(spanformat.REHEARSED) and self._is_safe_to_test())
+        if inner_graphs.have_changed(session, recorded):
+            self._match.equal, self._match.obstacle = False, CODE_CHANGED
+            return False
         if self._chosen or self._around is Mode.LIVE:
             return False
         if self.call.kind is Kind.MODEL and session.request.live_models and session.reached:
@@ -158,31 +163,86 @@ class ReplayedCall(PausableCall):
 
     def _run_or_hold(self) -> Waits[bool]:
         session, call, match = self._session, self.call, self._match
-        if self._runs_graph() or call.is_invalid():
-            return False
-        if match.recorded and not match.equal and call.steers(match.recorded.state.output):
+        if call.runs_graph or call.is_invalid():
             return False
         why = "It is the chosen step." if self._chosen and match.equal else match.explain()
         if session.offline:
-            if session.encloses_target(match.recorded) or self._is_rewritten_read():
-                return False
-            session.stop(rules.not_recorded(call, why))
-        mode = rules.live_mode(call, session.request.allow, self._around)
+            if not self._is_rehearsed_in_test():
+                session.stop(rules.not_recorded(call, why))
+            return self._rehearse()
+        way = rules.way(call, session.request.allow, self._around, rehearsable=self._is_rehearsable())
+        if way is Way.REHEARSED:
+            return self._rehearse()
         withheld = rules.stand_ins(call)
-        if mode is None or withheld:
-            reasons = ("" if mode else rules.at_provider(call, session.request.allow), withheld, why)
-            if self._settle((yield from self._hold(" ".join(filter(None, reasons))))):
+        if way is Way.HELD or withheld:
+            hosted = rules.at_provider(call, session.request.allow) if way is Way.HELD else ""
+            decision = yield from self._hold(
+                " ".join(filter(None, (hosted, withheld, why, self._unfenced())))
+            )
+            if self._settle(decision):
                 return True
-            mode = mode or Mode.LIVE
-        self.active.mode = mode
-        if self._around is Mode.NODE:
+            if decision.action == "rehearse":
+                return self._rehearse()
+        self.active.mode = rules.MODES.get(way, Mode.LIVE)
+        if self._around is Mode.NODE or (self._around is Mode.READ and self.active.mode is Mode.LIVE):
             self._note_live(why)
         return False
 
-    def _is_rewritten_read(self) -> bool:
-        """A test judges such a tool by what it returns. The calls that it makes are served."""
-        call, match = self.call, self._match
-        return not match.changes and match.obstacle == CODE_CHANGED and names.is_read_only(call)
+    def _rehearse(self) -> bool:
+        self.active.mode = Mode.NODE
+        self.active.step.annotate({spanformat.REHEARSED: True})
+        return False
+
+    def _has_code(self) -> bool:
+        """Without it, as on an MCP server, there is nothing here to rehearse."""
+        return self.call.kind is Kind.TOOL and self.call.code is not None
+
+    def _is_rehearsable(self) -> bool:
+        if not self._has_code():
+            return False
+        if names.naming(self.call, self._session.request.rehearse) and fence.kernel_in_force():
+            return True
+        if self._chosen:
+            return False
+        return self._must_be_entered() or (self._needs_its_code() and fence.kernel_in_force())
+
+    def _needs_its_code(self) -> bool:
+        """Its arguments are the recorded ones, but the recorded result will not do."""
+        match = self._match
+        if match.recorded is None:
+            return False
+        if self._session.encloses_target(match.recorded):
+            return True
+        if match.changes:  # a hand-off, for one, is given a state that any edit changes
+            same_arguments = all(change.path.startswith(ENTRY_STATE) for change in match.changes)
+            return (
+                match.state is not None and same_arguments and self.call.steers(match.recorded.state.output)
+            )
+        return match.obstacle == CODE_CHANGED
+
+    def _must_be_entered(self) -> bool:
+        """It ran a graph that holds the chosen step, that asked a person, or that a test looks into."""
+        session, recorded = self._session, self._match.recorded
+        if not (self._ledger and inner_graphs.steps_within(session, recorded)):
+            return False
+        if session.offline or session.encloses_target(recorded):
+            return True
+        return self._ledger.ever_paused(self.call)
+
+    def _is_rehearsed_in_test(self) -> bool:
+        match = self._match
+        if self._must_be_entered() or self._session.encloses_target(match.recorded):
+            return True
+        marked = match.equal and match.recorded and match.recorded.attributes.get(spanformat.REHEARSED)
+        return bool(marked or self._needs_its_code()) and self._is_safe_to_test()
+
+    def _is_safe_to_test(self) -> bool:
+        return self._has_code() and (names.is_read_only(self.call) or fence.kernel_in_force())
+
+    def _unfenced(self) -> str:
+        if fence.kernel_in_force() or not self._has_code():
+            return ""
+        return "Native code is not fenced here, so a rehearsal would not stop what that does."
 
     def _hold(self, why: str) -> Waits[Decision]:
         call, step, recorded = self.call, self.active.step, self._match.recorded
@@ -197,15 +257,18 @@ class ReplayedCall(PausableCall):
             recorded_input=recorded.state.input if recorded else None,
             recorded_output=self._readdressed(recorded) if recorded else None,
             detail=why,
+            can_rehearse=self._has_code(),
         )
         while True:
             decision = yield partial(self._session.ask, question, step)
             try:
+                if decision.action == "rehearse" and not question.can_rehearse:
+                    raise ValueError("only a tool whose code is in this process can be rehearsed")
                 decision = self._apply(decision, "before", call.request)
             except UNFIT as error:
                 question = question.again(error)
                 continue
-            if decision.action in ("continue", "step") and decision.value is not None:
+            if decision.action in ("continue", "step", "rehearse") and decision.value is not None:
                 step.replace_input(call.request)
             step.annotate(self._marks)
             return decision
@@ -224,9 +287,6 @@ class ReplayedCall(PausableCall):
         self._session.note(
             Caveat(kind=kind, name=self.call.name, detail=detail, advice=advice, step_id=step_id)
         )
-
-    def _runs_graph(self) -> bool:
-        return self.call.runs_graph or bool(self._ledger and self._ledger.runs_graph(self._match))
 
     def _catch_up(self) -> None:
         """The caller's clock goes on from where the recorded call ended, however long this one took."""
@@ -259,6 +319,14 @@ class ReplayedCall(PausableCall):
             return convert(value)
         except UNFIT as error:
             self._session.stop(Refused(f"{what} does not fit {self.call.name}: {error}"))
+
+
+def _caller(active: ActiveCall) -> LiveStep | None:
+    """A client may run tools in the course of a model call. That the model is live says nothing of them."""
+    step: LiveStep | None = active.parent
+    while step and step.kind is Kind.MODEL:
+        step = step.parent
+    return step
 
 
 def _exception(json: Json) -> Exception:

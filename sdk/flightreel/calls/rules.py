@@ -9,32 +9,36 @@ from flightreel import values
 from flightreel.calls import names
 from flightreel.calls.call import Call
 from flightreel.core import settings
-from flightreel.core.errors import NotRecorded, Unanswered
+from flightreel.core.errors import HeldOutsideSteps, NotRecorded
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
 from flightreel.replay.mode import Mode
-from flightreel.schema import hosted_tools
+from flightreel.schema import call_rules, hosted_tools
+from flightreel.schema.call_rules import CallFacts, Way
 from flightreel.schema.replays import Caveat
 from flightreel.values.reading import listed
 
+_WAYS = {Mode.LIVE: Way.LIVE, Mode.READ: Way.READ, Mode.NODE: Way.REHEARSED}
+MODES = {way: mode for mode, way in _WAYS.items()}
 
-def live_mode(call: Call, allowed: Collection[str], around: Mode) -> Mode | None:
-    """How the call runs without a person's approval, or None if it must be held."""
-    if around is Mode.LIVE or names.naming(call, allowed):
-        return Mode.LIVE
-    if call.kind is Kind.MODEL:
-        return None if at_provider(call, allowed) else Mode.LIVE
-    # A read-only tool vouches for its own requests and statements, but not for other tools.
-    if names.is_read_only(call) or (around is Mode.READ and call.kind is not Kind.TOOL):
-        return Mode.READ
-    return None
+
+def way(call: Call, allowed: Collection[str], around: Mode, *, rehearsable: bool = False) -> Way:
+    """How the call runs without a person's approval, if it may."""
+    facts = CallFacts(
+        call.kind, call.aliases(), names.is_read_only(call), call.unclassified, _hosted(call), rehearsable
+    )
+    return call_rules.way(facts, allowed, _WAYS[around])
 
 
 def at_provider(call: Call, allowed: Collection[str]) -> str:
     """A sentence that names what a model's provider could act on during this call, if anything."""
-    offered = hosted_tools.acting(call.request) if call.kind is Kind.MODEL else []
-    found = names.unnamed(offered, [*allowed, *settings.current().read_only])
+    found = call_rules.unnamed(_hosted(call), allowed)
     return f"Its provider could act through {', '.join(found)}." if found else ""
+
+
+def _hosted(call: Call) -> list[str]:
+    offered = hosted_tools.acting(values.encode(call.request)) if call.kind is Kind.MODEL else []
+    return call_rules.unnamed(offered, settings.current().read_only)
 
 
 def stand_ins(call: Call) -> str:
@@ -54,13 +58,16 @@ def check_outside_steps(call: Call) -> None:
     session = this_process.replay
     if session and session.offline:
         raise not_recorded(call, "It was called outside any step.")
-    if live_mode(call, session.request.allow if session else this_process.standby or (), Mode.NODE):
+    allowed = session.request.allow if session else this_process.standby or ()
+    # Between replays a model call serves nobody, and would be paid for at every import.
+    idle = session is None and call.kind is Kind.MODEL and not names.naming(call, allowed)
+    if not idle and way(call, allowed, Mode.NODE) is not Way.HELD:
         return
     if session:
         session.note(
             Caveat(kind="miss", name=call.name, detail="Called outside any step, so it did not run.")
         )
-    raise Unanswered(
+    raise HeldOutsideSteps(
         f"{call.name} was held and did not run, because it was called outside any step. "
         f"Pass --allow {quote(call.name)} to run it."
     )

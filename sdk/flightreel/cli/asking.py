@@ -57,6 +57,8 @@ class TerminalDesk:
 
 def _decide(question: Question) -> Decision:
     choices = _CHOICES[question.reason]
+    if question.can_rehearse:
+        choices = {"rehearse": "rehearse", **choices}
     choice = click.prompt("What now?", type=click.Choice(list(choices)), err=True)
     if choice == "edit":
         return Decision(action="continue", value=_edited(question.value))

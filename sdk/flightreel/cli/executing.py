@@ -39,6 +39,9 @@ _OPTIONS = [
     ),
     app_option,
     click.option("--allow", metavar="NAME", multiple=True, help="Let this call run, though it may act."),
+    click.option(
+        "--rehearse", metavar="TOOL", multiple=True, help="Run its code; serve or hold the calls inside it."
+    ),
     stub_option,
     click.option("--live-models", is_flag=True, help="Call models even where the reply is recorded."),
     click.option(
@@ -59,6 +62,7 @@ class Options:
     assignments: tuple[str, ...]
     app: str | None
     allow: tuple[str, ...]
+    rehearse: tuple[str, ...]
     stubs: tuple[str, ...]
     live_models: bool
     break_before: tuple[str, ...]
@@ -85,6 +89,7 @@ class Options:
             **where,
             scope="node" if self.only else "downstream",
             allow=list(self.allow),
+            rehearse=list(self.rehearse),
             stubs=edits.stubs(self.stubs),
             live_models=self.live_models,
             breakpoints=[

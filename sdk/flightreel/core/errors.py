@@ -48,6 +48,10 @@ class WorkBegins(Unanswered):
     """An application that was imported only for its graphs is about to use one."""
 
 
+class HeldOutsideSteps(Unanswered):
+    """A call was made where there is no step to wait in, as when the application is imported."""
+
+
 class NotRecorded(ReplayStopped):
     """An offline replay made a call that its recording does not hold."""
 

@@ -104,6 +104,8 @@ ORIGIN = "flightreel.origin"
 EDITED = "flightreel.edited"
 EDITED_BY = "flightreel.edited_by"
 HELD = "flightreel.held"
+RUNS_GRAPH = "flightreel.runs_graph"  # a tool that is a mere wrapper around a graph
+REHEARSED = "flightreel.rehearsed"  # a tool whose code ran, with the calls inside it under the replay rules
 REPLAYS_STEP = "flightreel.replay.step"  # the id of the original step that this one stands for
 
 # On a call, beside the standard `gen_ai.*` and `http.*` attributes.

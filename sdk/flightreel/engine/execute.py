@@ -3,15 +3,17 @@
 import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from flightreel import values
+from flightreel.calls.inner_graphs import TODAYS_GRAPHS
 from flightreel.core import settings, spanformat
 from flightreel.core.errors import Refused, RefusedValue, ReplayStopped, Unanswered, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine.app import App
 from flightreel.engine.manifest import Surroundings
-from flightreel.integrations import registry
+from flightreel.integrations import registry, replayers
 from flightreel.recording import replaying
 from flightreel.replay import clock
 from flightreel.replay.decider import Decider
@@ -73,6 +75,7 @@ def _run(session: Session, app: App) -> Any:
     graph = app.graph_for(wanted, recorded, session.resources)
     if session.recording:
         _check_init(session, app, root.attributes.get(spanformat.OPTIONS) or ())
+    session.slots[TODAYS_GRAPHS] = cache(lambda: [each.describe() for each in replayers.graphs()])
     with clock.recorded_time(session):
         return graph.replay(session)
 

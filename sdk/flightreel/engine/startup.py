@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import symtable
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
@@ -14,7 +15,7 @@ from typing import Any
 import flightreel
 from flightreel import bootstrap
 from flightreel.core import project
-from flightreel.core.errors import WorkBegins, stop_in
+from flightreel.core.errors import HeldOutsideSteps, WorkBegins, stop_in
 from flightreel.integrations import replayers
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -29,23 +30,26 @@ def stops() -> str:
 
 @contextmanager
 def skipping_work() -> Iterator[None]:
-    """A module that is imported meanwhile ends where it would run a graph, or prompt for its input."""
+    """A module that is imported meanwhile ends where it would run a graph, prompt for input, or act."""
     execute, prompt = SourceFileLoader.exec_module, builtins.input
 
     def execute_until_work(loader: SourceFileLoader, module: ModuleType) -> None:
         try:
             execute(loader, module)
         except BaseException as error:
-            if not isinstance(stop_in(error), WorkBegins):
+            stop = stop_in(error)
+            if not (isinstance(stop, WorkBegins) or (isinstance(stop, HeldOutsideSteps) and _has_graphs())):
                 raise
             line = next(
                 line for frame, line in walk_tb(error.__traceback__) if frame.f_globals is vars(module)
             )
-            _stops.append(f"{Path(loader.path).name}:{line}")
             _define_rest(module, line)
+            if isinstance(stop, HeldOutsideSteps) and not _is_complete(module):
+                raise
+            _stops.append(f"{Path(loader.path).name}:{line}")
 
     def prompt_before_graphs(*text: Any) -> str:
-        if any(True for _ in replayers.graphs()):
+        if _has_graphs():
             raise WorkBegins("It prompted for input.")
         return prompt(*text)
 
@@ -57,6 +61,22 @@ def skipping_work() -> Iterator[None]:
         SourceFileLoader.exec_module = execute  # type: ignore[method-assign]
         if builtins.input is prompt_before_graphs:
             builtins.input = prompt
+
+
+def _has_graphs() -> bool:
+    return bool(replayers.graphs())
+
+
+def _is_complete(module: ModuleType) -> bool:
+    """Whether a module that was cut short holds a graph, and every variable that its functions use."""
+    top = symtable.symtable(ast.unparse(_tree(module)), inspect.getfile(module), "exec")
+    lacking = {each.get_name() for each in top.get_symbols() if each.is_assigned()} - vars(module).keys()
+    scopes = top.get_children()
+    for scope in scopes:
+        scopes += scope.get_children()
+        if any(each.is_global() and each.get_name() in lacking for each in scope.get_symbols()):
+            return False
+    return any(map(replayers.adapt, list(vars(module).values())))
 
 
 def _define_rest(module: ModuleType, line: int) -> None:

@@ -113,6 +113,7 @@ class _Tools:
         only: Annotated[bool, Field(description="Run that step alone, not everything after it.")] = False,
         edits: Annotated[dict[str, Any] | None, Field(description="New values by path in its input.")] = None,
         stubs: Annotated[dict[str, Any] | None, Field(description="Results by tool name.")] = None,
+        rehearse: Annotated[list[str] | None, Field(description="Held tools to rehearse.")] = None,
         live_models: Annotated[
             bool, Field(description="Call models even where a reply is recorded.")
         ] = False,
@@ -121,6 +122,7 @@ class _Tools:
 
         Calls equal to recorded ones are served. Changed model calls and read-only tools run live. Any
         other call is held and ends the replay, unless `stubs` answers it without running it.
+        A tool that you changed is rehearsed: its code runs, and the calls inside it are served or held.
         """
         recording = self._client.recording(run)
         chosen = recording.find(step)
@@ -133,6 +135,7 @@ class _Tools:
             scope="node" if only else "downstream",
             input=edited,
             stubs=stubs or {},
+            rehearse=rehearse or [],
             live_models=live_models,
             attended=False,
         )

@@ -7,7 +7,7 @@ from flightreel.recording import LiveStep
 
 class Mode(Enum):
     NODE = auto()  # they are under the replay rules
-    READ = auto()  # they are served if they can be, and otherwise live
+    READ = auto()  # they are served if they can be, and otherwise live unless they are known writes
     LIVE = auto()  # they are live
 
 

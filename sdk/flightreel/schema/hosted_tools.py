@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
+from flightreel import values
+
 # A provider may append a version, as in `web_search_20250305`.
 _READING = (
     *("web_search", "web_fetch", "x_search", "file_search", "tool_search", "browser_search"),
@@ -14,13 +16,15 @@ _IN_THE_APPLICATION = (
     *("computer", "local_shell", "apply_patch", "bash", "text_editor", "memory"),
 )
 _SERVER_NAMES = ("server_label", "mcp_server_name", "id")
-_OPTIONS = ("settings", "model_kwargs", "extra_args", "extra_body")
+# What is said to the model, or noted about the call, may use any word.
+_CONTENT = ("messages", "input", "contents", "system", "instructions", "metadata", "variables", "text")
+_SCHEMAS = ("schema", "format", "parameters", "function", "functiondeclarations")
 _CREDENTIALS = ("authorization", "authorization_token", "headers")
 
 
 def acting(request: Any) -> list[str]:
-    """What this model request lets the provider change. A tool of an unknown type counts."""
-    return list(dict.fromkeys(_acting(request)))
+    """What this encoded model request lets the provider change. A tool of an unknown type counts."""
+    return list(dict.fromkeys(_acting(values.untagged(request))))
 
 
 def definition(kind: str, tool: Any) -> dict[str, Any]:
@@ -31,17 +35,30 @@ def definition(kind: str, tool: Any) -> dict[str, Any]:
     return {"type": kind} | {name: value for name, value in kept.items() if name not in _CREDENTIALS}
 
 
-def _acting(request: Any) -> Iterator[str]:
-    for key, value in request.items() if isinstance(request, dict) else ():
-        listed = [each for each in value if isinstance(each, dict)] if isinstance(value, list | tuple) else []
-        if key in _OPTIONS:
-            yield from _acting(value)
-        elif key == "conversation" and value:  # the provider keeps it, and appends to it
-            yield key
-        elif key == "mcp_servers":
-            yield from (str(server.get("name", "mcp")) for server in listed)
-        elif str(key).endswith("tools"):
+def _acting(options: Any) -> Iterator[str]:
+    """Each client nests its options, spells them and prefixes them in its own way."""
+    for spelled, value in options.items() if isinstance(options, dict) else ():
+        key = str(spelled).replace("_", "").lower()
+        listed = [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+        if value is None or key in _CONTENT or key.endswith(_SCHEMAS):
+            continue
+        if key.endswith(("conversation", "conversationid")) and value:  # the provider appends to it
+            yield "conversation"
+        elif (
+            key == "prompt" and isinstance(value, dict) and value.get("id")
+        ):  # a stored one has its own tools
+            yield str(value["id"])
+        elif key == "codeexecution":
+            yield "code_execution"
+        elif key.endswith("mcpservers"):
+            yield from (str(server.get("name") or "mcp") for server in listed)
+        elif key.endswith("tools"):
             yield from filter(None, map(_name_if_acting, listed))
+            for tool in listed:
+                if "type" not in tool and "name" not in tool:  # Gemini's, whose keys tell their kind
+                    yield from _acting(tool)
+        else:
+            yield from _acting(value)
 
 
 def _name_if_acting(tool: dict[str, Any]) -> str | None:

@@ -13,7 +13,7 @@ from flightreel.values.markers import InvalidValue
 Scope = Literal["node", "downstream"]
 When = Literal["before", "after"]
 PauseReason = Literal["breakpoint", "held", "interrupt"]
-Action = Literal["continue", "step", "answer", "reject", "stop"]
+Action = Literal["continue", "step", "rehearse", "answer", "reject", "stop"]
 EndStatus = Literal["ok", "failed", "paused", "cancelled", "unfinished", "refused"]
 ReplayStatus = Literal["queued", "running"] | EndStatus
 
@@ -78,6 +78,8 @@ class ReplayRequest(StoredRequest):
     """Replaces a call's reply or result. The call itself does not run."""
     breakpoints: list[Breakpoint] = []
     allow: list[str] = []
+    rehearse: list[str] = []
+    """Tools to rehearse instead of holding them, where native code is fenced."""
     stubs: dict[str, Given] = {}
     live_models: bool = False
     attended: bool = True
@@ -181,6 +183,8 @@ class Question(BaseModel):
     """With `recorded_input`, the nearest recorded call: an answer to offer."""
     detail: str = ""
     """Why it waits, in a sentence."""
+    can_rehearse: bool = False
+    """True of a held tool whose code can run with the calls inside it served or held."""
     static: bool = False
     """True of `interrupt_before` and `interrupt_after`, which stop like a breakpoint and ask nothing."""
     unfit: InvalidInput | None = None
@@ -195,7 +199,10 @@ class Question(BaseModel):
 
 
 class Decision(StoredRequest):
-    """`continue` runs it, with `value` as an edit; `answer` gives `value` without running."""
+    """`continue` runs it, with `value` as an edit; `answer` gives `value` without running.
+
+    `rehearse` runs a held tool's code, also with `value` as an edit, and serves or holds the calls inside it.
+    """
 
     model_config = ConfigDict(extra="forbid")
 

@@ -170,8 +170,8 @@ def _doubts(original: RecordedRun, replayed: RecordedRun, comparison: Comparison
 
 def _warnings(replay: Replay, pinned_tools: list[str]) -> list[str]:
     warnings = [
-        f"The fix changed the tool {name}, which may act, so a test never runs it. The test fails if that "
-        "tool's code changes again: give the tool a test of its own."
+        f"The fix changed the tool {name}, which ran live. The test serves that result until the tool's code "
+        "changes, and then rehearses it. Export a replay that rehearsed it to have it run every time."
         for name in pinned_tools
     ]
     reads = (

@@ -34,13 +34,16 @@ class Trimmer:
         self._path = original.path(chosen)
         self._on_path = {step.id for step in self._path}
         self.pinned_tools: list[str] = []
-        """Tools that may act, and whose own code was part of the fix."""
+        """Tools that were part of the fix and ran live, so that the test serves them until they change."""
+        made = replay.details([step for step in replay.steps if step.kind in CALL_KINDS])
+        self._today = {before.id: call for call in made if (before := self._counterpart(call))}
 
     def parts(self) -> list[Part]:
         calls = self._calls()
         whole, begun = self._needed()
         kept: dict[str, StepDetail] = {}
         flow = [step for step in self._by_id.values() if step.kind in _FLOW or step.status is Status.PAUSED]
+        flow = [step for step in flow if not self._is_passed_over(step)]
         needed = {above.id: above for step in (*flow, self._chosen) for above in self._original.path(step)}
         self._original.details(list(needed.values()))
         for step in needed.values():
@@ -107,27 +110,46 @@ class Trimmer:
             if before and (call.origin is Origin.RECORDED or call.status is before.status is Status.PAUSED):
                 # It did not run, so its own exit may be empty.
                 graft.exit = self._original.detail(before).exit | call.exit
+            if self._again and before and self._original.detail(before).attributes.get(spanformat.REHEARSED):
+                graft.attributes = graft.attributes | {spanformat.REHEARSED: True}
             placed[graft.id] = graft
-            if before and call.origin is Origin.RECORDED and self._is_mended(call):
+            if (
+                before
+                and call.origin is Origin.RECORDED
+                and (self._is_mended(call) or spanformat.REHEARSED in graft.attributes)
+            ):
                 placed |= {
                     step.id: step for step in self._original.details(self._original.descendants(before))
                 }
         return placed
 
     def _is_within_served(self, step: Step) -> bool:
-        """The test serves a call whole, unless it holds the chosen step, a graph, or a read's fix."""
-        for above in self._replay.path(step)[:-1]:
-            if above.kind in CALL_KINDS and not self._is_entered(self._counterpart(above)):
-                call = self._replay.detail(above)
-                if not (self._is_mended(call) and call.attributes.get(spanformat.READ_ONLY)):
-                    return True
-        return False
+        """The test serves a call whole, unless it holds the chosen step, a graph or the fix."""
+        return any(
+            above.kind in CALL_KINDS
+            and not (self._is_entered(self._counterpart(above)) or self._may_run(self._replay.detail(above)))
+            for above in self._replay.path(step)[:-1]
+        )
+
+    def _is_passed_over(self, step: Step) -> bool:
+        """Whether it lies in a tool that is served whole. A test enters each tool whose graph it holds."""
+        around = [above for above in self._original.path(step)[:-1] if above.id in self._today]
+        return not all(map(self._is_entered, around))
+
+    def _may_run(self, call: StepDetail) -> bool:
+        return bool(call.attributes.get(spanformat.REHEARSED)) or self._is_mended(call)
 
     def _is_entered(self, call: Step | None) -> bool:
         if call is None:
             return False
-        encloses = call.id in self._on_path and call.id != self._chosen.id
-        return encloses or any(step.kind in _FLOW for step in self._original.descendants(call))
+        if call.id in self._on_path and call.id != self._chosen.id:
+            return True
+        today = self._today.get(call.id)
+        if not (today and any(step.kind in _FLOW for step in self._original.descendants(call))):
+            return False
+        return today.origin is Origin.EXECUTED and (
+            spanformat.REHEARSED in today.attributes or not today.held
+        )
 
     def _is_mended(self, call: StepDetail) -> bool:
         """Whether it is a tool that ran on other code than the original's."""
@@ -145,7 +167,8 @@ class Trimmer:
         """A served tool does not run, so its code counts only if the fix was in it."""
         if not self._is_mended(call):
             return call.entry | {ENTRY_CODE: ANY_CODE} if ENTRY_CODE in call.entry else call.entry
-        if not call.attributes.get(spanformat.READ_ONLY) and call.name not in self.pinned_tools:
+        runs = call.attributes.get(spanformat.READ_ONLY) or call.attributes.get(spanformat.REHEARSED)
+        if not runs and call.name not in self.pinned_tools:
             self.pinned_tools.append(call.name)
         return call.entry
 

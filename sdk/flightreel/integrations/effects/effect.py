@@ -48,9 +48,12 @@ class Effect(calls.Call):
         *,
         also: Sequence[str] = (),
         read_only: bool = False,
+        unclassified: bool = False,
         fixed: bool = False,
     ) -> None:
-        super().__init__(Kind.OTHER, values.mask_text(name), request, read_only=read_only)
+        super().__init__(
+            Kind.OTHER, values.mask_text(name), request, read_only=read_only, unclassified=unclassified
+        )
         self._also = also
         self._fixed = fixed
         """It can be run or rejected, but not edited or answered."""
@@ -75,10 +78,10 @@ class Effect(calls.Call):
 
 
 def guarding() -> bool:
-    """Whether the application's own code is acting, in a replay and outside any live call."""
+    """Whether the application's own code is acting, in a replay and outside any allowed or approved call."""
     if not this_process.guarded() or not calls.is_intercepted(Kind.OTHER):
         return False
-    if mode_within(current_step()) is not Mode.NODE:
+    if mode_within(current_step()) is Mode.LIVE:
         return False
     caller = next((module for module in callers() if not module.startswith(_PLUMBING)), "")
     return not caller.startswith(_EXEMPT)
@@ -89,7 +92,7 @@ def passes_as_read(effect: Effect, detail: str) -> bool:
     session, step = this_process.replay, current_step()
     if not names.is_read_only(effect) or (session and session.offline) or rules.stand_ins(effect):
         return False
-    if session and step:
+    if session and step and mode_within(step) is Mode.NODE:  # a read-only tool has its own label
         detail = values.mask_text(detail)
         session.note(Caveat(kind="live_read", name=effect.name, detail=detail, step_id=step.id))
     return True

@@ -8,6 +8,7 @@ from flightreel.calls.callers import called_from
 from flightreel.integrations.effects.effect import Effect, guarding, passes_as_read
 from flightreel.integrations.hooks import Hook
 from flightreel.integrations.http.exchange import SAFE_METHODS, place
+from flightreel.schema.call_rules import UNCLASSIFIED_METHODS
 
 
 def _putrequest(begin: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -20,6 +21,7 @@ def _putrequest(begin: Any, connection: Any, /, *args: Any, **kwargs: Any) -> An
         )
         request = {"method": method, "url": shown}
         effect = Effect(names[0], request, also=names, read_only=method in SAFE_METHODS, fixed=True)
+        effect.unclassified = method in UNCLASSIFIED_METHODS
         if not passes_as_read(effect, "Its library is not recorded."):
             calls.run(effect, lambda _: None)
 

@@ -20,6 +20,7 @@ from flightreel.calls.call import patched
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.http import bodies
 from flightreel.integrations.http.reply import MAX_BODY, Reply
+from flightreel.schema.call_rules import UNCLASSIFIED_METHODS
 from flightreel.values.stable import UUID
 from flightreel.values.verbatim import is_verbatim
 
@@ -170,6 +171,7 @@ class HttpCall(Exchange):
             values.mask_text(self._names[0]),
             request | _body_fields(sent),
             read_only=read_only or sent.method in SAFE_METHODS or bool(_EMBEDDING_PATH.search(path)),
+            unclassified=sent.method in UNCLASSIFIED_METHODS,
             attributes={"http.request.method": sent.method, "url.full": url},
         )
         if marks := _header_marks(sent):

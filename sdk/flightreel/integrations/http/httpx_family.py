@@ -11,6 +11,7 @@ from flightreel.integrations.hooks import Hook
 from flightreel.integrations.http import exchange
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
+from flightreel.recording import current_step
 
 
 class _Tap:
@@ -63,6 +64,18 @@ def _headers(request: Any) -> dict[str, str]:
     return {name.lower().decode("latin-1"): value.decode("latin-1") for name, value in request.headers.raw}
 
 
+def _bare(hooked: Any) -> Any:
+    """For a transport that is used without a client. Below a client, the request is a step already."""
+
+    def handle(send: Any, transport: Any, request: Any) -> Any:
+        step = current_step()
+        return (
+            send(transport, request) if step and step.kind is Kind.HTTP else hooked(send, transport, request)
+        )
+
+    return handle
+
+
 class Adapter:
     """Hooks each hop of a request, below authentication and redirects and above any transport."""
 
@@ -72,9 +85,12 @@ class Adapter:
         self._async_tap = type("AsyncStream", (_AsyncTap, library.AsyncByteStream), {})
 
     def hooks(self) -> list[Hook]:
+        library = self._library
         return [
-            Hook(self._library.Client, "_send_single_request", self._send, "request"),
-            Hook(self._library.AsyncClient, "_send_single_request", self._asend, "request"),
+            Hook(library.Client, "_send_single_request", self._send, "request"),
+            Hook(library.AsyncClient, "_send_single_request", self._asend, "request"),
+            Hook(library.HTTPTransport, "handle_request", _bare(self._send), "request"),
+            Hook(library.AsyncHTTPTransport, "handle_async_request", _bare(self._asend), "request"),
         ]
 
     def _send(self, send: Any, client: Any, request: Any) -> Any:
@@ -145,7 +161,7 @@ class Adapter:
             headers=[(name.encode(), value.encode()) for name, value in reply.wire_headers()],
             stream=self._library.ByteStream(reply.body),
             request=request,
-            default_encoding=client._default_encoding,
+            default_encoding=getattr(client, "_default_encoding", "utf-8"),
         )
         response.elapsed = timedelta()
         return response

@@ -14,9 +14,7 @@ from agents.run_internal import run_loop
 from flightreel import calls, values
 from flightreel.calls import chat
 from flightreel.core import faults
-from flightreel.core.errors import Refused
 from flightreel.core.spanformat import Json
-from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs.calls import INSTRUCTIONS, SETTINGS, ModelCall, read_answer
 from flightreel.integrations.agent_runs.run import MESSAGES, AgentRun
 from flightreel.integrations.hooks import Hook, wrap
@@ -60,10 +58,6 @@ class ResponseCall(ModelCall):
     def arguments(self) -> dict[str, Any]:
         """Those of the real call."""
         given, request = self._given, self.request
-        if this_process.replay and (conversation := given.get("conversation_id")):
-            this_process.replay.stop(
-                Refused(f"A live model call would add to the provider's conversation {conversation}.")
-            )
         if request is self.asked:
             return given
         edited = {"system_instructions": request[INSTRUCTIONS], "input": request[MESSAGES]}
