@@ -2,22 +2,31 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST_TESTS := $(addprefix tests/,cli control insights langgraph plain recording storage)
 
+# Tests also wait, so two cores keep three workers busy.
+WORKERS ?= 3
+PARALLEL = -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
+
 # The tests and the demo start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-oldest lint bench dist
+.PHONY: demo test test-fast test-slow test-oldest lint bench dist
 
 demo: .venv/demo-installed
 	$(BIN)/flightreel demo $(ARGS)
 
 test: .venv/dev-installed
-	$(BIN)/pytest -n 2 --dist loadgroup -m 'not slow' $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m 'not slow' $(ARGS)
 
+test-fast: WORKERS = 2
+test-fast: .venv/dev-installed
+	$(BIN)/pytest $(PARALLEL) -m 'not (browser or postgres or process or slow)' $(ARGS)
+
+test-slow: WORKERS = 2
 test-slow: .venv/dev-installed
-	$(BIN)/pytest -n 2 --dist loadgroup -m slow $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m slow $(ARGS)
 
 test-oldest: .venv/oldest/installed
-	.venv/oldest/bin/pytest -n 2 --dist loadgroup $(OLDEST_TESTS) $(ARGS)
+	.venv/oldest/bin/pytest $(PARALLEL) $(OLDEST_TESTS) $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from contextlib import ExitStack
 from functools import cache
 
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from tests.support.markers import markers_of
 from tests.support.postgres import Postgres, create_database, postgres_bin
 from tests.support.processes import Server
 from tests.support.startup import sitecustomize
@@ -18,8 +20,17 @@ settings.load_profile("seeded")
 # Hypothesis would also draw constants from whichever modules happen to be imported, seed or no seed.
 providers._get_local_constants = lambda: providers._local_constants
 
-_SERVER_SIDE = {"access", "control", "deploy", "insights", "otlp", "storage", "web", "web_replay"}
-_CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+_ROUGH_SECONDS = {"browser": 2, "process": 0.5, "postgres": 0.1}
+# The headless shell draws pages with the same engine, and builds no window around each.
+_CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+_CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    # An emulated GPU is slower than none.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+]
 
 
 def pytest_configure(config):
@@ -42,11 +53,17 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Two fixed halves, so that each worker runs the same tests in the same order every time."""
+def pytest_collection_modifyitems(config, items):
+    """A folder's tests share servers, so one worker runs them all, in their order."""
+    cost = Counter()
     for item in items:
-        half = "server" if item.path.parent.name in _SERVER_SIDE else "sdk"
-        item.add_marker(pytest.mark.xdist_group(half))
+        for marker in [*markers_of(item), pytest.mark.xdist_group(item.path.parent.name)]:
+            item.add_marker(marker)
+        if not item.get_closest_marker("slow"):
+            cost[item.path.parent] += sum(_ROUGH_SECONDS.get(mark.name, 0) for mark in item.iter_markers())
+    # The longest go first, so that no worker is left with one at the end.
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: (-cost[item.path.parent], item.path.parent))
 
 
 def pytest_sessionfinish(session):
@@ -87,10 +104,42 @@ def new_test_database():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def database_url(request, tmp_path, new_test_database):
-    """An empty database. On Citus, it has its tables, distributed."""
+    """An empty database. It has its tables on Citus, and in a test that also uses `migrated_url`."""
+    migrated = "migrated_url" in request.fixturenames
     if request.param == "sqlite":
+        if migrated:
+            shutil.copy(request.getfixturevalue("_sqlite_template"), tmp_path)
         return f"sqlite:///{tmp_path}/flightreel.db"
-    return new_test_database() if new_test_database else request.getfixturevalue("postgres").new_database()
+    if new_test_database:
+        return new_test_database()
+    template = request.getfixturevalue("_postgres_template") if migrated else "template1"
+    return request.getfixturevalue("postgres").new_database(template)
+
+
+@pytest.fixture
+def migrated_url(database_url):
+    """A copy of a migrated database, which is quicker than migrating for each test."""
+    return database_url
+
+
+@pytest.fixture(scope="session")
+def _sqlite_template(tmp_path_factory):
+    file = tmp_path_factory.mktemp("template") / "flightreel.db"
+    _migrate(f"sqlite:///{file}")
+    return file
+
+
+@pytest.fixture(scope="session")
+def _postgres_template(postgres):
+    _migrate(url := postgres.new_database())
+    return url.rpartition("/")[2]
+
+
+def _migrate(url):
+    from flightreel_collector.collector import Collector
+    from flightreel_collector.settings import Settings
+
+    Collector(Settings(db=url)).close()
 
 
 @pytest.fixture(scope="session")
@@ -116,7 +165,7 @@ def server(server_of, request):
 @pytest.fixture(scope="module")
 def browser():
     """Not kept for the session: Playwright's event loop would break `asyncio.run` in other tests."""
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, _CHROMIUMS)), None)
     if program is None:
         pytest.skip("Chromium is not installed: chromium was not found on PATH")
     from playwright.sync_api import expect, sync_playwright
@@ -131,7 +180,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Fails the test on a console error. A test that expects one clears `page.errors`."""
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    context = browser.new_context(viewport={"width": 1440, "height": 900}, reduced_motion="reduce")
     context.set_default_timeout(60_000)
     opened = context.new_page()
     opened.errors = []

@@ -30,12 +30,12 @@ def team(tmp_path_factory, provider, new_test_database):
 
 
 @pytest.fixture
-def collector(database_url, monkeypatch):
+def collector(migrated_url, monkeypatch):
     """Without a server, with cheap hashes and no cache to wait for."""
     monkeypatch.setattr(passwords, "_hasher", PasswordHasher(1, 8, 1))
     monkeypatch.setattr(identity, "TRUSTED_SECONDS", 0)
     passwords._decoy.cache_clear()
-    with Collector(Settings(db=database_url, auth=True)) as opened:
+    with Collector(Settings(db=migrated_url, auth=True)) as opened:
         yield opened
 
 

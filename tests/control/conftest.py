@@ -47,15 +47,15 @@ class Control(Collector):
 
 
 @pytest.fixture
-def control(database_url):
-    with Control(Settings(db=database_url)) as collector:
+def control(migrated_url):
+    with Control(Settings(db=migrated_url)) as collector:
         yield collector
 
 
 @pytest.fixture
-def second(control, database_url):
+def second(control, migrated_url):
     """Another collector on the same database."""
-    with Control(Settings(db=database_url)) as collector:
+    with Control(Settings(db=migrated_url)) as collector:
         yield collector
 
 

@@ -23,8 +23,8 @@ HOUR = 3600 * 10**9
 
 
 @pytest.fixture
-def collector(database_url):
-    with Collector(Settings(db=database_url)) as opened:
+def collector(migrated_url):
+    with Collector(Settings(db=migrated_url)) as opened:
         yield opened
 
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.processes import ROOT
 
+pytestmark = pytest.mark.install
+
 APPLICATION = """
 import flightreel
 

@@ -5,8 +5,8 @@ from flightreel_collector.settings import Settings
 
 
 @pytest.fixture
-def collector(database_url):
-    with Collector(Settings(db=database_url)) as opened:
+def collector(migrated_url):
+    with Collector(Settings(db=migrated_url)) as opened:
         yield opened
 
 

@@ -11,6 +11,9 @@ import psycopg
 
 from tests.support.waiting import free_port
 
+# A stopped server loses nothing by these: only a crash of the machine would.
+_HASTY = " -F -c full_page_writes=off -c wal_level=minimal -c max_wal_senders=0 -c wal_init_zero=off"
+
 
 def postgres_bin():
     on_path = shutil.which("initdb")
@@ -18,10 +21,10 @@ def postgres_bin():
     return found[-1].parent if found else None
 
 
-def create_database(admin_url):
+def create_database(admin_url, template="template1"):
     name = f"test_{uuid.uuid4().hex[:12]}"
     with psycopg.connect(admin_url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     return f"{admin_url.rsplit('/', 1)[0]}/{name}"
 
 
@@ -31,7 +34,7 @@ class Postgres:
         self.folder = Path(tempfile.mkdtemp(prefix="flightreel-pg-"))
         self.port = free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
-        self._options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}" + ("" if durable else " -F")
+        self._options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}" + ("" if durable else _HASTY)
         # Postgres refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
@@ -45,8 +48,8 @@ class Postgres:
     def stop(self, mode="fast"):
         self._run("pg_ctl", "stop", "-w", "-m", mode)
 
-    def new_database(self):
-        return create_database(self.url)
+    def new_database(self, template="template1"):
+        return create_database(self.url, template)
 
     def close(self):
         if (self.folder / "data" / "postmaster.pid").exists():

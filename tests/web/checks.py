@@ -1,13 +1,17 @@
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
+
+# Only the findings leave the page: the whole report takes longer to hand over than to make.
+_SERIOUS = """async () => Object.fromEntries(
+    (await axe.run({resultTypes: ["violations"]})).violations
+        .filter(each => ["serious", "critical"].includes(each.impact))
+        .map(each => [each.id, each.nodes.slice(0, 3).map(node => node.html.slice(0, 200))])
+)"""
 
 
 def assert_accessible(page):
-    found = Axe().run(page).response["violations"]
-    serious = {
-        violation["id"]: [node["html"][:200] for node in violation["nodes"][:3]]
-        for violation in found
-        if violation["impact"] in ("serious", "critical")
-    }
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    serious = page.evaluate(_SERIOUS)
     assert not serious, serious
 
 

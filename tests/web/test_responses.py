@@ -15,9 +15,9 @@ URLS = re.compile(r'(?:href|src|hx-get|hx-post|hx-delete|data-url|data-raw|data-
 
 
 @pytest.fixture
-def mounted(database_url):
+def mounted(migrated_url):
     """The server in this process, under /reel."""
-    app = create_app(Collector(Settings(db=database_url)))
+    app = create_app(Collector(Settings(db=migrated_url)))
     with TestClient(app, base_url="http://127.0.0.1/reel", root_path="/reel") as client:
         yield SimpleNamespace(app=app, client=client)
 
