@@ -11,13 +11,15 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flightreel_collector import api
+from flightreel_collector.access.upkeep import keeping_up
 from flightreel_collector.api import problems
 from flightreel_collector.api.gate import Gate
+from flightreel_collector.api.observer import Observer
 from flightreel_collector.background import repeating
 from flightreel_collector.collector import Collector
 from flightreel_collector.debugger.retention import Expiry
+from flightreel_collector.debugger.upkeep import sweeping
 from flightreel_collector.observability.metrics import count_connections
-from flightreel_collector.observability.requests import Observer
 
 _RETENTION_SECONDS = 10
 _SPOOL_SECONDS = 2
@@ -74,6 +76,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
                 serving(collector, settings.host, settings.grpc_port, shared=settings.workers > 1)
             )
         await stack.enter_async_context(repeating(_RETENTION_SECONDS, Expiry(collector)))
+        await stack.enter_async_context(keeping_up(collector))
+        await stack.enter_async_context(sweeping(collector))
         if settings.deliver_spools:
             await stack.enter_async_context(
                 repeating(_SPOOL_SECONDS, partial(_deliver, settings.local_url, settings.spool_key))

@@ -66,3 +66,15 @@ def test_a_dead_process_s_spool_is_delivered_and_replays(release, server, tmp_pa
 
     [run] = server.get("/runs", service="stored", status="unfinished")["items"]
     assert replayed(run["id"], "--stub", 'refund="stubbed"', env=env)[-1] == "stubbed"
+
+
+def test_a_rejected_call_and_a_signed_in_user_come_back_as_their_classes(release):
+    done = cli(
+        "replay", release / "guarded.jsonl", "--from", "pay", "--app", "guarded.py", "--json", cwd=STORED
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert json.loads(done.stdout)["output"] == {
+        "user": "ada",
+        "outcome": "The call to refund was rejected and did not run.",
+    }

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from fastapi import FastAPI
 from sqlalchemy import delete
 
 from flightreel_collector.access import identity, people
@@ -20,8 +19,7 @@ _TIDY_SECONDS = 60
 
 
 @asynccontextmanager
-async def keeping_up(app: FastAPI) -> AsyncIterator[None]:
-    collector: Collector = app.state.collector
+async def keeping_up(collector: Collector) -> AsyncIterator[None]:
     settings = collector.settings
     if not settings.sign_in:
         yield

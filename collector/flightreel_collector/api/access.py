@@ -7,14 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from flightreel.schema.runs import Page
 from flightreel_collector.access import audit, keys, people
-from flightreel_collector.access.upkeep import keeping_up
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
 from flightreel_collector.api.guard import Admin, Known, Viewer
 from flightreel_collector.errors import Conflict
 from flightreel_collector.roles import Permission, Role
 from flightreel_collector.storage.rows import page_of
 
-router = APIRouter(prefix=PREFIX, tags=["access"], lifespan=keeping_up)
+router = APIRouter(prefix=PREFIX, tags=["access"])
 
 
 async def _require_sign_in(collector: CollectorDep) -> None:

@@ -10,7 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from flightreel_collector.access import identity, origins, tokens
+from flightreel_collector.access import identity, tokens
+from flightreel_collector.api import origins
 from flightreel_collector.api.guard import VISIT, rule_of
 from flightreel_collector.api.problems import problem_response
 from flightreel_collector.collector import Collector

@@ -12,10 +12,9 @@ from flightreel_collector.api import PREFIX, CollectorDep
 from flightreel_collector.api.guard import Runner
 from flightreel_collector.api.polling import Wait, leased
 from flightreel_collector.debugger import breakpoints, pauses, queue, replays, runners
-from flightreel_collector.debugger.upkeep import sweeping
 from flightreel_collector.graphs import graphs
 
-router = APIRouter(prefix=f"{PREFIX}/runner", tags=["runners"], lifespan=sweeping)
+router = APIRouter(prefix=f"{PREFIX}/runner", tags=["runners"])
 
 OwnId = Annotated[str, Path(pattern=r"^[0-9a-f]{32}$", description="Chosen at random by the caller.")]
 

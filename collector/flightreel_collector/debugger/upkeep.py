@@ -3,7 +3,6 @@
 import time
 from contextlib import AbstractAsyncContextManager
 
-from fastapi import FastAPI
 from sqlalchemy import select
 
 from flightreel_collector.background import repeating
@@ -19,8 +18,7 @@ def sweep(collector: Collector) -> None:
     runners.remove_silent(collector)
 
 
-def sweeping(app: FastAPI) -> AbstractAsyncContextManager[None]:
-    collector: Collector = app.state.collector
+def sweeping(collector: Collector) -> AbstractAsyncContextManager[None]:
     listening_since = last_contact = time.time()
 
     def chore() -> None:

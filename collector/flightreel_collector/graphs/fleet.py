@@ -7,8 +7,8 @@ from typing import Protocol
 
 from sqlalchemy import Connection, bindparam, select
 
+from flightreel.core.code_origin import is_framework
 from flightreel.schema.graphs import RunnerInfo
-from flightreel.schema.runner_api import is_framework
 from flightreel_collector.storage.debugger_tables import offers, runners
 from flightreel_collector.storage.rows import Row, moment
 

@@ -10,6 +10,7 @@ from functools import reduce
 from pathlib import Path
 from types import ModuleType
 
+from flightreel.core import code_origin
 from flightreel.core.errors import AppError, Refused, ReplayStopped, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine import startup
@@ -107,8 +108,7 @@ def _place(error: BaseException) -> str:
     own = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename.startswith(here) and "site-packages" not in frame.filename
-        if frame.filename != __file__
+        if frame.filename.startswith(here) and not code_origin.is_library(frame.filename)
     ]
     return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
 

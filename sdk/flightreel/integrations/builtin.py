@@ -3,13 +3,21 @@
 from flightreel.integrations.integration import Integration
 
 FRAMEWORKS = (
-    Integration("plain", "flightreel.integrations.plain", None, replayer=".plain.replay"),
+    Integration(
+        "plain",
+        "flightreel.integrations.plain",
+        None,
+        replayer=".plain.replay",
+        tool_target=".plain.tool_target:target",
+    ),
     Integration(
         "langgraph",
         "langgraph.pregel",
         ".langgraph.hooks:HOOKS",
         "langgraph>=1.0",
         replayer=".langgraph.replay",
+        tool_target=".langgraph.as_tool:target",
+        resumable_tools=".langgraph.as_tool",
         end_by_signal=".langgraph.invocation:end_by_signal",
     ),
     Integration("langgraph", "langgraph.pregel", ".langgraph.isolation:HOOKS", "langgraph>=1.0", "replay"),
@@ -19,6 +27,7 @@ FRAMEWORKS = (
         ".openai_agents.hooks:HOOKS",
         "openai-agents>=0.30",
         confirmed_by="agents.run_context",
+        packages=("agents",),
         replayer=".openai_agents.replay",
         graph_tools=".openai_agents.graph_tool:HOOKS",
     ),
@@ -27,6 +36,7 @@ FRAMEWORKS = (
         "pydantic_ai",
         ".pydantic_ai.hooks:HOOKS",
         "pydantic-ai-slim>=2.85",
+        packages=("pydantic_ai",),
         replayer=".pydantic_ai.replay",
         graph_tools=".pydantic_ai.graph_tool:HOOKS",
     ),

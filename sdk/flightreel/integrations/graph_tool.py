@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import enum
 import importlib.util
-import inspect
 import json
 import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from flightreel import values
+from flightreel.integrations import registry
 
 _WRAPPED = "input"
 _ROLES = {"human": "user", "ai": "assistant"}
@@ -26,10 +26,8 @@ def as_tool(graph: Any, *, name: str | None = None, description: str | None = No
         name: What the model calls it. Default: the graph's name.
         description: When the model should call it. Default: the function's or input type's docstring.
     """
-    from flightreel.integrations.registry import accept_graph_tools
-
     tool = GraphTool(_target(graph), name, description)
-    accept_graph_tools()
+    registry.accept_graph_tools()
     if importlib.util.find_spec("langchain_core") is None:
         return tool
     from flightreel.integrations.langgraph.tool import LangChainTool
@@ -169,49 +167,11 @@ def _plain(value: Any) -> Any:
 
 
 def _target(graph: Any) -> Target:
-    from flightreel.integrations.plain.function import Function
-
-    if (function := Function.of(graph)) and function.kind == "graph" and not function.is_generator:
-        return PlainTarget(graph, function)
-    if (pregel := sys.modules.get("langgraph.pregel")) and isinstance(graph, pregel.Pregel):
-        from flightreel.integrations.langgraph.as_tool import GraphTarget
-
-        return GraphTarget(graph)
+    for integration in registry.loaded():
+        if integration.tool_target and (found := registry.resolve(integration.tool_target)(graph)):
+            return cast(Target, found)
     hint = " Call its compile() first." if hasattr(graph, "compile") else ""
     raise TypeError(
         "as_tool takes a compiled LangGraph graph, or a @flightreel.graph function that returns its result, "
         f"not {type(graph).__name__}.{hint}"
     )
-
-
-class PlainTarget:
-    def __init__(self, graph: Any, function: Any) -> None:
-        self.graph, self._function = graph, function
-        self.name: str = function.name
-        self.description = inspect.getdoc(function.fn)
-        self.input_type = function.input_type
-        self.is_async: bool = function.is_async
-
-    def _call(self, given: dict[str, Any]) -> Any:
-        if receiver := self._function.receiver:
-            given = {receiver: self.graph.__self__, **given}
-        args, kwargs = self._function.unbind(given)
-        return self._function.wrapper(*args, **kwargs)
-
-    def run(self, given: Any, caller: Caller) -> Any:
-        if "langgraph.pregel" not in sys.modules:
-            return self._call(given)
-        from flightreel.integrations.langgraph.as_tool import run_resumably
-
-        return run_resumably(lambda: self._call(given), caller)
-
-    async def arun(self, given: Any, caller: Caller) -> Any:
-        import asyncio
-
-        if not self.is_async:
-            return await asyncio.to_thread(self.run, given, caller)
-        if "langgraph.pregel" not in sys.modules:
-            return await self._call(given)
-        from flightreel.integrations.langgraph.as_tool import arun_resumably
-
-        return await arun_resumably(lambda: self._call(given), caller)

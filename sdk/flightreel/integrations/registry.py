@@ -8,7 +8,7 @@ from functools import cache, partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from flightreel.core import faults
+from flightreel.core import code_origin, faults
 from flightreel.core.errors import Refused
 from flightreel.debugging.state import this_process
 from flightreel.integrations import hooks
@@ -35,6 +35,7 @@ def known() -> tuple[Integration, ...]:
             if not isinstance(integration, Integration):
                 raise TypeError(f"it is a {type(integration).__name__}, not an Integration")
             found.append(integration)
+            _note_packages(integration)
         except Exception as error:
             _failed(f"flightreel cannot load the integration {point.value}: {error}.", guards_effects=True)
     return tuple(found)
@@ -86,6 +87,10 @@ def end_by_signal(error: BaseException, step: "LiveStep") -> bool:
 
 def _is_loaded(integration: Integration) -> bool:
     return (integration.confirmed_by or integration.library) in sys.modules
+
+
+def _note_packages(integration: Integration) -> None:
+    code_origin.add_framework(integration.packages, integration.confirmed_by or integration.library)
 
 
 def _on_import(integration: Integration, name: str | None) -> None:
@@ -141,3 +146,8 @@ def _failed(sentence: str, *, guards_effects: bool) -> None:
         if session := this_process.replay:
             session.stop(refusal)
         raise
+
+
+# Now, since `@flightreel.tool` can meet a framework's tool before `init()` is called.
+for _builtin in BUILTIN:
+    _note_packages(_builtin)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import sys
-import sysconfig
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
+from flightreel.core import code_origin
 from flightreel.recording import current_step
 
 if TYPE_CHECKING:
     from flightreel.replay.session import Session
-
-_STANDARD = sysconfig.get_path("stdlib")
 
 
 @contextmanager
@@ -56,12 +54,8 @@ def post_mortem(error: BaseException) -> None:
 
 
 def _is_application(frame: FrameType, session: Session) -> bool:
-    path, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "").partition(".")[0]
-    if package == "flightreel" or path.startswith("<"):
-        return False
-    if "-packages" in path or path.startswith(_STANDARD):
-        return bool(package == session.job.graph.module.partition(".")[0])
-    return True
+    path, module = frame.f_code.co_filename, frame.f_globals.get("__name__")
+    return not path.startswith("<") and code_origin.is_project(module, path, session.job.graph.module)
 
 
 def _in_chosen_step(session: Session) -> bool:

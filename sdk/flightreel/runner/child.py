@@ -20,13 +20,13 @@ from flightreel import recording
 from flightreel.bootstrap import prepare_replay_process
 from flightreel.client import ApiError, Client
 from flightreel.core import settings
+from flightreel.core.code_origin import is_framework
 from flightreel.core.errors import AppError
 from flightreel.engine.app import App, load_app
 from flightreel.runner import sources
 from flightreel.runner.job import run_and_ask_for_more
 from flightreel.runner.scripts import Script
 from flightreel.schema.replays import Job
-from flightreel.schema.runner_api import is_framework
 from flightreel.schema.runs import GraphInfo
 
 

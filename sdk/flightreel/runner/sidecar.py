@@ -16,9 +16,9 @@ from types import FrameType, ModuleType
 from typing import TYPE_CHECKING
 
 from flightreel.client import ApiError, Client
-from flightreel.core import faults, settings
+from flightreel.core import code_origin, faults, settings
 from flightreel.core.errors import AppError
-from flightreel.runner import scripts, sources
+from flightreel.runner import scripts
 from flightreel.schema.runner_api import Announcement
 from flightreel.values import masking
 
@@ -143,7 +143,7 @@ def _holders(graphs: list["Graph"]) -> tuple[list[str], list[str]]:
 
 def _is_own(name: str, module: object) -> bool:
     file = vars(module).get("__file__") if type(module) is ModuleType else None
-    return isinstance(file, str) and name != "__mp_main__" and not sources.is_library(file)
+    return isinstance(file, str) and name != "__mp_main__" and not code_origin.is_library(file)
 
 
 def _importing_a_library() -> bool:

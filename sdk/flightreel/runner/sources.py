@@ -3,9 +3,7 @@
 import importlib
 import inspect
 import os
-import site
 import sys
-import sysconfig
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
@@ -13,27 +11,14 @@ from importlib.util import cache_from_source
 from types import CodeType
 from typing import Any
 
-import flightreel
 from flightreel import calls
+from flightreel.core.code_origin import LIBRARY_FOLDERS, is_library
 from flightreel.runner.scripts import Script, without_work
 
 Stamps = dict[str, tuple[int, int] | None]
 """By path: the time of its last change and its size, or None where there is no such file."""
 
-_LIBRARY_FOLDERS = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        *flightreel.__path__,
-    )
-)
-_NOT_SOURCES = (*_LIBRARY_FOLDERS, "/proc/", "/sys/", "/dev/")
-
-
-def is_library(file: str) -> bool:
-    return file.startswith(_LIBRARY_FOLDERS)
+_NOT_SOURCES = (*LIBRARY_FOLDERS, "/proc/", "/sys/", "/dev/")
 
 
 def changed(stamps: Stamps) -> bool:

@@ -81,8 +81,3 @@ class Answer(BaseModel):
 class Breakpoints(BaseModel):
     items: list[LiveBreakpoint]
     version: str
-
-
-def is_framework(module: str) -> bool:
-    """A prebuilt agent may hold no function but its framework's, which then passes for its module."""
-    return module.startswith(("langchain.", "langchain_", "langgraph.", "langgraph_", "deepagents."))

@@ -7,7 +7,6 @@ import importlib.util
 import inspect
 import linecache
 import sys
-import sysconfig
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,8 +15,8 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-_STANDARD = sysconfig.get_path("stdlib")
-_FRAMEWORKS = ("langchain", "langgraph", "deepagents", "agents", "pydantic", "mcp", "flightreel")
+from flightreel.core import code_origin
+
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -69,13 +68,7 @@ def reach(fn: FunctionType, owner: type | None) -> Reach:
 def in_project(module: str | None, root: FunctionType, path: str | None = None) -> bool:
     """Whether a module is the project's, as seen from its function `root`."""
     path = path or getattr(sys.modules.get(module or ""), "__dict__", {}).get("__file__")
-    package = _package(module)
-    if package in sys.stdlib_module_names or package == "flightreel":
-        return False
-    if path and ("-packages" in path or path.startswith(_STANDARD)):
-        # An installed application is still the project; an installed framework is not.
-        return package == _package(inspect.unwrap(root).__module__) and not package.startswith(_FRAMEWORKS)
-    return True
+    return code_origin.is_project(module, path, inspect.unwrap(root).__module__)
 
 
 def _digest(texts: set[str] | list[str]) -> str:
@@ -220,10 +213,6 @@ def _locate(module: str) -> str | None:
     return spec.origin if spec and (spec.origin or "").endswith(".py") else None
 
 
-def _package(module: str | None) -> str:
-    return (module or "").partition(".")[0]
-
-
 def _generated(member: object) -> bool:
     """True of the methods that dataclasses and the like write, which vary with Python's version."""
     return isinstance(member, FunctionType) and member.__code__.co_filename.startswith("<")
@@ -258,7 +247,7 @@ class _Source:
         for statement in tree.body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 for alias in statement.names:
-                    self.imports[alias.asname or _package(alias.name)] = statement, alias
+                    self.imports[alias.asname or code_origin.package_of(alias.name)] = statement, alias
             elif isinstance(statement, _Definition | ast.ClassDef):
                 self.named.setdefault(statement.name, []).append(statement)
             elif isinstance(statement, ast.Assign | ast.AnnAssign):

@@ -8,6 +8,12 @@ from pathlib import Path
 
 _SCRIPT = ("__main__", "__mp_main__")
 
+_STORED_AS = {
+    "flightreel.integrations.graph_tool:BadArguments": "flightreel.graph_tool:BadArguments",
+    "flightreel.integrations.graph_tool:GraphPaused": "flightreel.graph_tool:GraphPaused",
+}
+"""Classes of ours that have moved since recordings first named them."""
+
 registered: dict[str, type] = {}
 """The classes given to `types=`, by name."""
 
@@ -45,7 +51,8 @@ def locate(file: Path) -> tuple[Path, str]:
 
 
 def type_name(cls: type) -> str:
-    return f"{module_name(cls)}:{cls.__qualname__}"
+    name = f"{module_name(cls)}:{cls.__qualname__}"
+    return _STORED_AS.get(name, name)
 
 
 def find_class(name: str) -> type | None:

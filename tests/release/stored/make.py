@@ -27,6 +27,14 @@ def fill(server):
     return run["id"]
 
 
+def store_guarded(folder, scratch):
+    with Server(f"sqlite:///{scratch}/guarded.db") as server:
+        server.post("/breakpoints", {"node": "refund", "gate": True, "timeout": 1})
+        python("guarded.py", cwd=HERE, env=server.env, check=True)
+        [run] = server.get("/runs")["items"]
+        cli("export", run["id"], "-o", folder / "guarded.jsonl", env=server.env, check=True)
+
+
 def main(scratch):
     folder = HERE / version("flightreel")
     folder.mkdir()
@@ -34,6 +42,8 @@ def main(scratch):
     with Server(f"sqlite:///{scratch}/store.db") as server:
         cli("export", fill(server), "-o", folder / "run.jsonl", env=server.env, check=True)
         cli("db", "backup", folder / "store.db", "--db", server.db_url, check=True)
+
+    store_guarded(folder, scratch)
 
     postgres = Postgres()
     try:

@@ -12,13 +12,14 @@ from typing import Any, NotRequired, TypedDict
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.errors import GraphInterrupt
+from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from flightreel.debugging.state import this_process
 from flightreel.integrations.graph_tool import Caller, GraphPaused
 from flightreel.integrations.langgraph import edits, names, schemas, structure
 from flightreel.integrations.langgraph.names import CONF
-from flightreel.integrations.plain.progress import Progress, keeping
+from flightreel.integrations.progress import Progress, keeping
 from flightreel.recording import current_step
 from flightreel.values.annotations import fields_of, is_typed_dict
 
@@ -41,6 +42,10 @@ def _with_scratchpad(config: Any, **changes: Any) -> Any:
 def _place(call_id: str) -> int:
     """Calls that one node makes side by side start in any order, so only its id finds a call's checkpoint."""
     return zlib.crc32(call_id.encode(errors="replace")) + 1000
+
+
+def target(graph: object) -> GraphTarget | None:
+    return GraphTarget(graph) if isinstance(graph, Pregel) else None
 
 
 class GraphTarget:

@@ -14,6 +14,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._write import ChannelWrite
 
 from flightreel import values
+from flightreel.core import code_origin
 from flightreel.integrations.graph_tool import GraphTool
 from flightreel.integrations.langgraph.names import END, START, UNNAMED
 from flightreel.values.fingerprint import code_hash
@@ -22,7 +23,7 @@ Graph = Pregel[Any, Any, Any, Any]
 Edge = tuple[str, str, bool]
 """Source, target, and whether it is conditional."""
 
-_LIBRARIES = ("langchain", "langgraph", "deepagents", "flightreel", "builtins", "functools")
+_PLUMBING = ("flightreel", "builtins", "functools")
 
 
 def alive() -> list[Graph]:
@@ -102,7 +103,11 @@ def defining_module(graph: Graph) -> str:
     own = [name for name, node in nodes(graph).items() if not isinstance(node.bound, Pregel)]
     found = [function for name in own or nodes(graph) for function in node_functions(graph, name)]
     modules = Counter(values.module_name(function) for function in found)
-    return min(modules, key=lambda name: (name.startswith(_LIBRARIES), -modules[name], name), default="")
+    return min(modules, key=lambda name: (_is_library(name), -modules[name], name), default="")
+
+
+def _is_library(module: str) -> bool:
+    return module.startswith(_PLUMBING) or code_origin.is_framework(module)
 
 
 def needs_event_loop(graph: Graph) -> bool:

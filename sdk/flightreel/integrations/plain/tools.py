@@ -6,14 +6,13 @@ from types import MethodType
 from typing import Any
 
 from flightreel import calls, values
+from flightreel.core import code_origin
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.plain.function import Arguments, Function
 from flightreel.integrations.plain.wrappers import adopt, forwarding
 from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep, current_step
 from flightreel.values.merge import ABSENT, merged
-
-_FRAMEWORKS = ("langchain_core", "agents", "pydantic_ai")
 
 
 class FunctionCall(calls.Call):
@@ -49,7 +48,7 @@ class FunctionCall(calls.Call):
 
 
 def is_framework_tool(candidate: object) -> bool:
-    return any(cls.__module__.partition(".")[0] in _FRAMEWORKS for cls in type(candidate).__mro__)
+    return any(code_origin.is_framework(cls.__module__) for cls in type(candidate).__mro__)
 
 
 def wrap(fn: Any, name: str | None, read_only: bool) -> Any:

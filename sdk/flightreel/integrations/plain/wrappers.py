@@ -12,7 +12,7 @@ from flightreel.debugging.drive import adrive, drive
 from flightreel.debugging.state import this_process
 from flightreel.integrations.plain.execution import LANE, Execution
 from flightreel.integrations.plain.function import Arguments, Function
-from flightreel.integrations.plain.progress import progress
+from flightreel.integrations.progress import progress
 from flightreel.recording import current_step, enabled
 
 
