@@ -11,6 +11,7 @@ from flightreel.core.spanformat import Json, Kind
 if TYPE_CHECKING:
     from flightreel.calls.active import ActiveCall
     from flightreel.recording import LiveStep
+    from flightreel.schema.replays import Decision
 
 
 CALL_ID = "gen_ai.tool.call.id"
@@ -35,6 +36,8 @@ class Call:
     """The ids of the caller's own recorded calls that lie behind it, if it was restored midway."""
     chosen = False
     """True if it carries out the chosen step, which was only the request to approve it."""
+    decided: Decision | None = None
+    """A person's answer that was given before the call began, at the node that makes it."""
 
     def __init__(
         self,

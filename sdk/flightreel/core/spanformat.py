@@ -72,6 +72,9 @@ ENTRY = "flightreel.entry"
 EXIT = "flightreel.exit"
 ENTRY_STATE = "state"  # the graph's state keys that the input does not hold
 ENTRY_INPUT_IS_STATE = "input_is_state"  # true if the input's keys are state keys
+ENTRY_CONFIG = "config"
+ENTRY_HISTORY = "history"  # of an agent run, also on exit: the conversation before it
+ENTRY_WITHHELD = "withheld"  # the framework kept the input from us; on exit, the output
 EXIT_STATE = "state"  # of a graph: its whole final state
 EXIT_WRITTEN = "written"  # of a node: the state keys that it wrote
 EXIT_EXCEPTION = "exception"  # of a failed call: the exception, so that it can be served
@@ -126,6 +129,4 @@ VALUE = "flightreel.value"  # JSON; other payloads refer to it as {"$type": "ref
 # On any span: how many steps its process has had to drop since the last report.
 DROPPED = "flightreel.dropped"
 
-
-ENTRY_CONFIG = "config"
 """The key of a root step's entry that a graph factory receives."""

@@ -8,10 +8,11 @@ from typing import Any
 
 from flightreel.core import settings
 from flightreel.core.errors import AppError, Refused, ReplayStopped
-from flightreel.engine import manifest, startup
+from flightreel.engine import startup
 from flightreel.engine.loading import import_targets
-from flightreel.engine.manifest import Surroundings
 from flightreel.integrations import replayers
+from flightreel.integrations.langgraph import manifest
+from flightreel.integrations.langgraph.manifest import Surroundings
 from flightreel.integrations.replayers import Graph
 from flightreel.replay.resources import Resources
 from flightreel.schema.runs import GraphInfo

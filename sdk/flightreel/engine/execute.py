@@ -12,8 +12,8 @@ from flightreel.core import settings, spanformat
 from flightreel.core.errors import Refused, RefusedValue, ReplayStopped, Unanswered, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine.app import App
-from flightreel.engine.manifest import Surroundings
 from flightreel.integrations import registry, replayers
+from flightreel.integrations.langgraph.manifest import Surroundings
 from flightreel.recording import replaying
 from flightreel.replay import clock
 from flightreel.replay.decider import Decider

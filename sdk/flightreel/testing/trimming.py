@@ -10,8 +10,6 @@ from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_METHODS
 from flightreel.calls.call import CALL_ID
 from flightreel.core import spanformat
 from flightreel.core.spanformat import CALL_KINDS, Kind, Origin, Status
-from flightreel.integrations.agent_runs.run import HISTORY
-from flightreel.integrations.langgraph.names import WITHHELD
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Run, Step, StepDetail
 from flightreel.testing.case import Part
@@ -74,7 +72,7 @@ class Trimmer:
                     begun.add(before.id)
         for step in self._path[1:]:
             # State that a node's own span lacks is rebuilt from the nodes before it.
-            rebuilt = WITHHELD in original.detail(step).entry
+            rebuilt = spanformat.ENTRY_WITHHELD in original.detail(step).entry
             for other in original.children(original.get(step.parent_id)):
                 if step.superstep is None or other.superstep is None or other.id == step.id:
                     continue
@@ -186,7 +184,7 @@ def _without_ending(step: StepDetail, keeps_beginning: bool) -> StepDetail:
     exit = {
         name: json
         for name, json in step.exit.items()
-        if isinstance(json, int) or (keeps_beginning and name == HISTORY)
+        if isinstance(json, int) or (keeps_beginning and name == spanformat.ENTRY_HISTORY)
     }
     return step.model_copy(
         update={"state": step.state.model_copy(update=state), "entry": entry, "exit": exit}

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from flightreel.integrations.agent_runs.restore import ResumePoint
 
 PROMPT, CONTEXT, MESSAGES = "prompt", "context", "messages"  # of the input of a run or an agent
-HISTORY = "history"  # on entry or exit: the conversation before this run
+HISTORY = spanformat.ENTRY_HISTORY
 OPTIONS = "options"  # on entry: the other arguments of the run
 PENDING = "pending"  # on entry: the turn that a resumed run takes up
 ANSWERS = "answers"  # on entry: what it was resumed with, as decisions by call id

@@ -29,7 +29,7 @@ class Reply:
     """An adapter feeds it the chunks that pass by. It never reads ahead of the application."""
 
     def __init__(self, status: int, headers: Iterable[tuple[str, str]], body: bytes | None = None) -> None:
-        self._flight: ActiveCall | None = None
+        self._active: ActiveCall | None = None
         self.status = status
         self.headers: dict[str, str] = {}
         for name, value in headers:
@@ -67,12 +67,12 @@ class Reply:
 
     def land_later(self, active: ActiveCall) -> bool:
         self.read_all = None  # it holds the response, which must be free to be collected
-        self._flight = None if self.ended else active
+        self._active = None if self.ended else active
         return not self.ended
 
     def feed(self, chunk: bytes | memoryview) -> None:
-        if self._flight and not self.size and self.content_type.startswith("text/event-stream"):
-            self._flight.saw_chunk()
+        if self._active and not self.size and self.content_type.startswith("text/event-stream"):
+            self._active.saw_chunk()
         self.size += len(chunk)
         if self.size <= self.limit:
             self._chunks.append(bytes(chunk))
@@ -87,11 +87,11 @@ class Reply:
         if self.ended:
             return
         self.ended, self.complete = True, complete
-        active, self._flight = self._flight, None
+        active, self._active = self._active, None
         if active:
             with faults.guard("recording a response"):
                 active.body_read(self, None if isinstance(error, GeneratorExit) else error)
 
     def __del__(self) -> None:
-        if self._flight:
+        if self._active:
             self.end(complete=False)

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from flightreel.core.spanformat import ENTRY_WITHHELD
+
 UNNAMED = "LangGraph"
 START = "__start__"
 END = "__end__"
@@ -40,7 +42,7 @@ UNSET = "unset"  # fields of the input that hold a default, not state
 FINISHED = "finished"  # [name, key, writes] of siblings that ended before this run resumed
 CACHE_ENTRY = "cache_entry"
 ANSWERS = "answers"  # what its `interrupt()` calls returned; also in the exit
-WITHHELD = "withheld"  # a TracePolicy changed the input; in the exit, the output
+WITHHELD = ENTRY_WITHHELD  # a TracePolicy changed the input; in the exit, the output
 
 # In a node's exit.
 SENT = "sent"  # writes made before it returned
