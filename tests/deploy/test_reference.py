@@ -38,7 +38,7 @@ def test_every_option_of_serve_is_listed_with_its_variable_and_default():
 def test_every_variable_is_listed():
     sources = [path for part in ("sdk", "collector", "web") for path in (ROOT / part).rglob("*.py")]
     of_the_sdk = re.findall(
-        r'_(?:variable|number)\("(\w+)"', (ROOT / "sdk/flightreel/settings.py").read_text()
+        r'_(?:variable|number)\("(\w+)"', (ROOT / "sdk/flightreel/core/settings.py").read_text()
     )
     read = {f"FLIGHTREEL_{name}" for name in of_the_sdk} | {option.envvar for option in serve.params}
     # A comment explains why FLIGHTREEL_PORT is not read.

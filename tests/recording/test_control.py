@@ -7,7 +7,9 @@ import pytest
 import flightreel
 from tests.support.processes import python
 
-SHOW = "from flightreel import settings; print(settings.current().service, settings.current().code_version)"
+SHOW = (
+    "from flightreel.core import settings; print(settings.current().service, settings.current().code_version)"
+)
 
 
 def test_sampling_keeps_every_run_that_failed_died_or_had_a_side_effect(app, sink):

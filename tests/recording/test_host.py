@@ -176,7 +176,7 @@ def test_an_integration_that_cannot_install_warns_once_and_leaves_the_library_us
     (app.folder / "httpx.py").write_text("ANSWER = 42")
     done = app.run("flightreel.init(); import httpx; print(httpx.ANSWER)")
     assert done.stdout == "42\n"
-    assert done.stderr.count("cannot record this version of httpx") == 1
+    assert done.stderr.count("cannot hook httpx ") == 1
 
 
 def test_a_fault_of_ours_is_logged_once_and_never_raised(app, sink):

@@ -1,5 +1,9 @@
 """Schemathesis sends every route what its OpenAPI description allows, and what it does not."""
 
+import json
+from functools import cache
+from itertools import product
+
 import schemathesis
 from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, Phase, given, settings
@@ -33,33 +37,54 @@ def real_ids(collector, client):
     }
 
 
+@cache
+def cases_by_route(description):
+    """Drawn once for both databases, since drawing takes longer than asking."""
+    schema = schemathesis.openapi.from_dict(json.loads(description))
+    return [cases_of(each.ok()) for each in schema.get_all_operations()]
+
+
+def cases_of(operation):
+    drawn = []
+
+    @settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
+    def draw(case):
+        drawn.append(case)
+
+    draw()
+    return drawn
+
+
+def request_of(case, ids):
+    """With `ids` in place of what was drawn for them. The case is left as it was."""
+    drawn = {part: getattr(case, part) for part in ("path_parameters", "body")}
+    for part, values in drawn.items():
+        if isinstance(values, dict):
+            setattr(case, part, {name: ids.get(name, value) for name, value in values.items()})
+    request = case.as_transport_kwargs(base_url=URL)
+    for part, values in drawn.items():
+        setattr(case, part, values)
+    return request
+
+
 def test_no_request_gets_a_server_error(collector, monkeypatch):
     monkeypatch.setattr(runner, "POLL_SECONDS", 0)
     app = create_app(collector)
-    operations = [each.ok() for each in schemathesis.openapi.from_dict(app.openapi()).get_all_operations()]
-    assert len(operations) == sum(map(len, app.openapi()["paths"].values()))
+    routes = cases_by_route(json.dumps(app.openapi()))
+    assert len(routes) == sum(map(len, app.openapi()["paths"].values()))
     failures = {}
 
     with TestClient(app, base_url=URL) as client:
-        for operation in operations:
+        for cases in routes:
             real = real_ids(collector, client)
-
-            @settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-            @given(st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
-            def answers(case):
-                for ids in ({}, real):  # noqa: B023
-                    for given_values in (case.path_parameters, case.body):
-                        if isinstance(given_values, dict):
-                            given_values.update({name: ids[name] for name in ids.keys() & given_values})
-                    if problem := server_error(client, case):
-                        failures[case.operation.label] = problem
-
-            answers()
+            for case, ids in product(cases, ({}, real)):
+                if problem := server_error(client, request_of(case, ids)):
+                    failures[case.operation.label] = problem
     assert not failures
 
 
-def server_error(client, case):
-    request = case.as_transport_kwargs(base_url=URL)
+def server_error(client, request):
     query = {name: value for name, value in (request["params"] or {}).items() if name != "wait"}
     body = {"json": request["json"]} if "json" in request else {}
     try:
