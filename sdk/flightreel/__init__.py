@@ -9,11 +9,27 @@ if TYPE_CHECKING:
     from flightreel.integrations.plain import graph, node, tool
     from flightreel.recording import flush
     from flightreel.recording.labels import annotate, run_id, run_url
+    from flightreel.values.redact_rules import EMAILS, PERSONAL_DETAILS, PHONE_NUMBERS, payload_of
 
-__all__ = ["annotate", "as_tool", "flush", "graph", "init", "node", "run_id", "run_url", "tool"]
+__all__ = [
+    "EMAILS",
+    "PERSONAL_DETAILS",
+    "PHONE_NUMBERS",
+    "annotate",
+    "as_tool",
+    "flush",
+    "graph",
+    "init",
+    "node",
+    "payload_of",
+    "run_id",
+    "run_url",
+    "tool",
+]
 
 # Loaded on first use, so that the collector and the command line do not pay for the recorder.
 _HOMES = {
+    **dict.fromkeys(("EMAILS", "PERSONAL_DETAILS", "PHONE_NUMBERS", "payload_of"), "values.redact_rules"),
     "annotate": "recording.labels",
     "as_tool": "integrations.graph_tool",
     "flush": "recording",

@@ -129,8 +129,12 @@ def test_cached_inputs_equal_fresh_encodings_as_a_history_is_edited(seed, monkey
 
 def test_a_history_is_encoded_once_however_many_nodes_read_it(monkeypatch):
     encoded = []
-    dumps = values.dumps
-    monkeypatch.setattr(values, "dumps", lambda value: encoded.append(dumps(value)) or encoded[-1])
+
+    def encode(value, budget=None):
+        encoded.append(values.dumps(value))
+        return values.encode(value, budget)
+
+    monkeypatch.setattr(cache, "encode", encode)
     history = [Message(content="first"), Basket(["second"])]
     with recorded():
         for turn in range(5):

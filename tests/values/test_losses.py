@@ -96,8 +96,8 @@ def test_an_oversized_value_is_cut_and_its_neighbours_are_kept(monkeypatch):
     json = values.encode(
         {"text": "x " * 6000, "list": [0] * 1000, "sum": ["a " * 4000, "b " * 2000], "small": 1}
     )
-    assert values.lossy_paths(json) == [("text", "cut"), ("list", "cut"), ("sum[0]", "cut")]
-    assert (json["small"], json["sum"][1], json["text"]["size"]) == (1, "b " * 2000, 12_000)
+    assert values.lossy_paths(json) == [("text", "cut"), ("list", "cut"), ("sum[1]", "cut")]
+    assert (json["small"], json["sum"][0], json["text"]["size"]) == (1, "a " * 4000, 12_000)
 
 
 def test_a_value_that_doubles_at_every_level_is_cut(monkeypatch):

@@ -11,11 +11,13 @@ from flightreel.core.spanformat import Json
 from flightreel.recording import frames
 from flightreel.recording.mutations import Watch, same, watch
 from flightreel.values import Encoded, encode, is_ordinary_key, names_a_secret
+from flightreel.values.encoder import Budget
 from flightreel.values.markers import CYCLE, TYPE
 
 _SCALARS = frozenset({int, float, bool, type(None), str})
 _SHORT_TEXT = 512
 _SHORT_LIST = 8
+_CARD_LENGTHS = (15, 16)
 _PLAIN_INTEGERS = 2**31
 _OPENED_DEPTH = 3
 _OPENED_RECORD_DEPTH = 2
@@ -32,6 +34,7 @@ class _Chunk(NamedTuple):
     items: list[Any]
     watch: Watch
     text: bytes
+    size: int
 
 
 class ValueCache:
@@ -41,7 +44,7 @@ class ValueCache:
     encoded each time, and what they hold is looked up by identity.
     """
 
-    __slots__ = ("_by_content", "_bytes", "_chunks", "_count", "_next", "_singles", "pending")
+    __slots__ = ("_budget", "_by_content", "_bytes", "_chunks", "_count", "_next", "_singles", "pending")
 
     def __init__(self) -> None:
         self.pending: list[bytes] = []
@@ -49,8 +52,10 @@ class ValueCache:
         self._singles: dict[int, _Chunk] = {}
         self._by_content: dict[bytes, bytes] = {}
         self._next = self._count = self._bytes = 0
+        self._budget = Budget()
 
     def payload(self, value: Any) -> bytes:
+        self._budget.size = 0
         return orjson.dumps(self._outline(value, ()))
 
     def trim(self) -> None:
@@ -77,38 +82,43 @@ class ValueCache:
             if not value:
                 return []
             if not _is_small(value[0]):
-                if len(value) <= _CHUNKED_ITEMS:
+                if len(value) <= _CHUNKED_ITEMS and not names_a_secret(value):
                     return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
             elif len(value) <= _SHORT_LIST and all(map(_is_small, value)):
-                return encode(value)
+                return encode(value, self._budget)
         elif kind is Encoded:
             return value.json
         elif _is_small(value):
-            return encode(value)
+            return encode(value, self._budget)
         elif len(inside) < _OPENED_RECORD_DEPTH and (record := _state_like(value)):
             fields = self._fields(dict(record[1]), (*inside, identity))
             if TYPE not in fields:
                 return record[0] | fields
         known = self._singles.get(identity)
-        if known and known.watch.unchanged():
+        if known and known.watch.unchanged() and self._budget.take(known.size):
             return Fragment(known.text)
         return Fragment(self._encode([value], self._singles))
 
     def _fields(self, fields: dict[Any, Any], inside: tuple[int, ...]) -> Json:
         """Takes over `fields`."""
-        if "value" in fields and names_a_secret(fields):
-            return encode(fields)
+        if names_a_secret(fields):
+            return encode(fields, self._budget)
         for key in fields:
             if not is_ordinary_key(key):
                 # What a secret's name hides must not reach the spool as a text of its own.
                 return encode(
                     {
-                        key: Encoded(self._outline(item, inside)) if is_ordinary_key(key) else item
+                        key: Encoded(self._outline(item, inside))
+                        if is_ordinary_key(key) and not _is_small(item)
+                        else item
                         for key, item in fields.items()
-                    }
+                    },
+                    self._budget,
                 )
         for key, item in fields.items():
-            if not (item is None or item is True or (type(item) is int and 0 <= item < _PLAIN_INTEGERS)):
+            if type(item) is str and len(item) in _CARD_LENGTHS and item.isdigit():
+                fields[key] = encode({key: item})[key]  # its name tells an order's number from a card's
+            elif not (item is None or item is True or (type(item) is int and 0 <= item < _PLAIN_INTEGERS)):
                 fields[key] = self._outline(item, inside)
         return fields
 
@@ -117,7 +127,12 @@ class ValueCache:
         at, previous = 0, None
         while at < len(items):
             chunk = chunks.get(id(items[at]))
-            if chunk and same(items[at : at + len(chunk.items)], chunk.items) and chunk.watch.unchanged():
+            if (
+                chunk
+                and same(items[at : at + len(chunk.items)], chunk.items)
+                and chunk.watch.unchanged()
+                and self._budget.take(chunk.size)
+            ):
                 at += len(chunk.items)
                 texts.append(chunk.text)
                 previous = self._merged(previous, chunk)
@@ -137,23 +152,29 @@ class ValueCache:
         if previous is None or len(previous.items) + len(chunk.items) > _CHUNK_ITEMS:
             return chunk
         items, text = previous.items + chunk.items, b"%b,%b" % (previous.text, chunk.text)
-        merged = self._chunks[id(items[0])] = _Chunk(items, previous.watch.joined(chunk.watch), text)
+        merged = self._chunks[id(items[0])] = _Chunk(
+            items, previous.watch.joined(chunk.watch), text, previous.size + chunk.size
+        )
         return merged
 
     def _encode(self, items: list[Any], known: dict[int, _Chunk]) -> bytes:
         # Watched first, so that another thread's change during encoding counts as a change.
         watching = watch(items)
         alone = len(items) == 1
-        whole = values.dumps(items[0] if alone else items)
-        text, kind = (whole, frames.VALUE) if alone else (whole[1:-1], frames.ITEMS)
-        if not alone and (len(text) > frames.LARGE or not whole.startswith(b"[")):
+        budget = self._budget
+        spent, cuts = budget.size, budget.cuts
+        json = encode(items[0] if alone else items, budget)
+        if not alone and (type(json) is not list or budget.size - spent > frames.LARGE):
+            budget.size, budget.cuts = spent, cuts
             text = b",".join([self._encode([item], known) for item in items])
-        elif watching is None or len(text) > frames.LARGE:
-            text = self._once(text, kind)
         else:
-            text = self._define(text, kind)
-        if watching:
-            known[id(items[0])] = _Chunk(items, watching, text)
+            text, kind = (
+                (orjson.dumps(json), frames.VALUE) if alone else (orjson.dumps(json)[1:-1], frames.ITEMS)
+            )
+            recurs = watching is None or len(text) > frames.LARGE or budget.cuts != cuts
+            text = self._once(text, kind) if recurs else self._define(text, kind)
+        if watching and budget.cuts == cuts:  # what was cut here may fit into another value
+            known[id(items[0])] = _Chunk(items, watching, text, budget.size - spent)
         return text
 
     def _once(self, text: bytes, kind: int) -> bytes:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from flightreel.values import secret_memory
+
 if TYPE_CHECKING:
     from flightreel.recording.step import LiveStep
 
@@ -24,6 +26,14 @@ def current_step() -> LiveStep | None:
         return None
     step = top[0]
     return step if step.run.active or (step.open and not step.run.closed) else None
+
+
+def _secrets() -> secret_memory.SecretMemory | None:
+    top = entered.get()
+    return top[0].run.secrets if top and not top[0].run.closed else None
+
+
+secret_memory.of_current_step = _secrets
 
 
 def run_under(step: LiveStep | None, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:

@@ -1,17 +1,24 @@
 """One run while it is being recorded: turns its steps into frames, on the calling thread."""
 
 from collections.abc import Sequence
+from functools import partial
 from threading import RLock
 from time import monotonic_ns
 from typing import Any
 
+import orjson
+
 from flightreel import values
-from flightreel.core.spanformat import INCOMPLETE, Kind, Status
-from flightreel.recording import clock, frames
+from flightreel.core.spanformat import INCOMPLETE, THREAD, Kind, Status
+from flightreel.recording import clock, frames, withholding
 from flightreel.recording.cache import ValueCache
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes, Event, frame
 from flightreel.recording.spool import Journal
+from flightreel.values import masking, secret_memory
+from flightreel.values.secret_memory import SecretMemory
+
+_SEARCHED_BYTES = 4 * 2**20
 
 
 class LiveRun:
@@ -33,6 +40,9 @@ class LiveRun:
         self.closed = False
         """Every step has ended."""
         self.is_replay = is_replay
+        self.secrets = SecretMemory(partial(_holds_text, journal))
+        self._withheld: dict[str, str] = {}
+        """The names of the steps whose payloads are kept out, by id."""
         self._exporter = exporter
         self._holds = 0
         self._incomplete = False
@@ -68,6 +78,7 @@ class LiveRun:
                 return
             self.closed, self.active = True, False
             self._cache.clear()
+            self.secrets = SecretMemory()
             if journal := self.journal:
                 self.journal = None
                 journal.close()
@@ -91,22 +102,64 @@ class LiveRun:
                     self._write(frame(frames.ANNOTATE, (self.root_id, {INCOMPLETE: True})))
                 return False
             cache.trim()
-            self._write(
-                frame(frames.START, facts, cache.payload(input), cache.payload(entry) if entry else b"")
-            )
+            step_id, parent_id, _, name, _, attributes = facts
+            if name in masking.active.withheld or parent_id in self._withheld:
+                self._withheld[step_id] = name
+                values.encode(input)  # for its secrets, which other steps may quote
+                input, entry = withholding.WITHHELD, None
+            payloads = self._payloads(input, entry)
+            if self.secrets.version:
+                facts = *facts[:5], self._without_secrets(attributes)
+            self._write(frame(frames.START, facts, *payloads))
             return True
 
     def write_end(self, facts: tuple[Any, ...], output: Any, exit: Any) -> None:
         with self._lock:
-            if self.journal:
-                cache = self._cache
-                self._write(
-                    frame(frames.END, facts, cache.payload(output), cache.payload(exit) if exit else b"")
-                )
+            if not self.journal:
+                return
+            step_id, status, end_ns, attributes, events = facts
+            if step_id in self._withheld:
+                result = orjson.loads(values.dumps(output))
+                withholding.remember_result(self.secrets, self._withheld[step_id], result)
+                events = withholding.without_messages(self.secrets, events)
+                output, exit = withholding.WITHHELD, None
+            payloads = self._payloads(output, exit)
+            if self.secrets.version:
+                attributes = self._without_secrets(attributes)
+                events = events and [(*event[:2], self._without_secrets(event[2])) for event in events]
+            self._write(frame(frames.END, (step_id, status, end_ns, attributes, events), *payloads))
 
     def write_input(self, step_id: str, input: Any) -> None:
         with self._lock:
-            self._write(frame(frames.INPUT, (step_id,), self._cache.payload(input)))
+            if step_id not in self._withheld:
+                self._write(frame(frames.INPUT, (step_id,), *self._payloads(input, None)))
+
+    def _payloads(self, main: Any, extra: Any) -> tuple[bytes, bytes]:
+        cache, secrets = self._cache, self.secrets
+        masking.active.notice_environment()
+        token, earlier, version = secret_memory.writing.set(secrets), len(cache.pending), secrets.version
+        try:
+            payloads = cache.payload(main), cache.payload(extra) if extra else b""
+            if secrets.unsettled:
+                secrets.settle()
+            if secrets.version != version and any(
+                secrets.occur_in(text.decode(errors="replace"))
+                for text in (*payloads, *cache.pending[earlier:])
+            ):
+                # One part has given away a secret that an earlier part holds too.
+                del cache.pending[earlier:]
+                cache.clear()
+                payloads = cache.payload(main), cache.payload(extra) if extra else b""
+            return payloads
+        finally:
+            secret_memory.writing.reset(token)
+
+    def _without_secrets(self, attributes: Attributes | None) -> Attributes | None:
+        """They were masked outside the step, or before its payloads were."""
+        return attributes and {
+            key: self.secrets.mask(value) if _is_free_text(key, value) and key != THREAD else value
+            for key, value in attributes.items()
+        }
 
     def write(self, kind: int, *facts: Any) -> None:
         with self._lock:
@@ -125,6 +178,8 @@ class LiveRun:
         """A whole step at once, from a span of the host's that is already masked."""
         with self._lock:
             if self.journal and self.journal.has_room():
+                if parent_id in self._withheld:
+                    attributes, events = {}, ()
                 self._write(
                     frame(frames.START, (step_id, parent_id, Kind.OTHER, name, start_ns, attributes))
                     + frame(frames.END, (step_id, status, self.now(), None, events))
@@ -143,10 +198,27 @@ class LiveRun:
 
 
 def masked(attributes: Attributes | None) -> Attributes | None:
-    """Our own attributes hold no text of the application's, or are masked where they are made."""
     return attributes and {
-        key: values.mask_text(value)
-        if isinstance(value, str) and not key.startswith("flightreel.")
-        else value
+        key: _masked_text(key, value) if _is_free_text(key, value) else value
         for key, value in attributes.items()
     }
+
+
+def _masked_text(key: str, text: str) -> str:
+    """A thread's id is often a session's. It must stay, or runs could not be found and deleted by it."""
+    return (
+        masking.active.text(text, text.encode(errors="replace")) if key == THREAD else values.mask_text(text)
+    )
+
+
+def _is_free_text(key: str, value: Any) -> bool:
+    """Our own attributes hold no text of the application's, or are masked where they are made."""
+    return isinstance(value, str) and not key.startswith("flightreel.")
+
+
+def _holds_text(journal: Journal | None, text: str) -> bool:
+    """Whether a run has already stored exactly this text. A long run is searched at its start."""
+    try:
+        return journal is not None and orjson.dumps(text) in journal.read(0, _SEARCHED_BYTES)
+    except (OSError, TypeError):
+        return False

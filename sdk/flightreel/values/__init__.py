@@ -20,7 +20,7 @@ from flightreel.values.encoder import (
     stand_ins,
 )
 from flightreel.values.markers import MASK, InvalidValue, Opaque, UnavailableValue, UnknownType
-from flightreel.values.masking import Redact, mask_text
+from flightreel.values.masking import Redact, mask_rows, mask_text, was_masked
 from flightreel.values.names import module_name, type_name
 from flightreel.values.reading import lossy_paths, untagged
 from flightreel.values.schema import json_schema
@@ -44,6 +44,7 @@ __all__ = [
     "is_ordinary_key",
     "json_schema",
     "lossy_paths",
+    "mask_rows",
     "mask_text",
     "module_name",
     "names_a_secret",
@@ -52,6 +53,7 @@ __all__ = [
     "type_name",
     "untagged",
     "validate",
+    "was_masked",
 ]
 
 Types: TypeAlias = Iterable[type | tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] | None
@@ -61,7 +63,7 @@ def configure(types: Types = None, redact: Redact = None) -> None:
     """Registers `types`, in addition to earlier ones. `redact`, if given, replaces earlier rules."""
     if redact is not None:
         masking.active = masking.Masker(redact)
-    masking.note_environment()
+    masking.active.forget_environment()
     for entry in [types] if isinstance(types, type) else types or ():
         match entry:
             case type():

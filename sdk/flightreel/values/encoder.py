@@ -9,11 +9,13 @@ from typing import Any
 import orjson
 
 from flightreel.core.spanformat import Json
-from flightreel.values import codecs, masking, records
+from flightreel.values import codecs, masking, records, secret_fields, secret_memory
 from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, SIZED, TYPE, VALUE, Opaque
 from flightreel.values.names import type_name
 from flightreel.values.reading import lossy_paths
+from flightreel.values.secret_fields import TELLING
 from flightreel.values.secret_names import Secrecy, secrecy
+from flightreel.values.secret_phrases import is_card_number
 
 MAX_SIZE = 32 * 2**20
 """Of one value: its characters, plus ITEM_SIZE for each item."""
@@ -25,6 +27,9 @@ _EXACT_IN_BROWSERS = 2**53 - 1
 _SHORTEST_SECRET = 6
 _CACHE_SIZE = 10_000
 _NAMES = (str, bytes)
+_ROWS = (list, tuple)
+_LOGPROBS = frozenset({"logprob", "logprobs", "log_probability", "logProbability"})
+_CUT = {TYPE: CUT}
 _is_id = re.compile(r"(?:lc_(?:run--)?)?[0-9a-f-]+").fullmatch  # every message has one
 
 Plan = Callable[["_Encoder", Any, int], Json]
@@ -41,13 +46,41 @@ class Encoded:
         self.json = json
 
 
-def encode(value: object) -> Json:
+class Budget:
+    """What the parts of one value, which are encoded one by one, have used of MAX_SIZE."""
+
+    __slots__ = ("cuts", "size")
+
+    def __init__(self) -> None:
+        self.size = self.cuts = 0
+
+    def take(self, size: int) -> bool:
+        """Small parts may go a little over, so that a large one does not cost its neighbours their place."""
+        if self.size + size > MAX_SIZE and (size > MAX_SIZE // 256 or self.size + size > MAX_SIZE * 33 // 32):
+            return False
+        self.size += size
+        return True
+
+
+def encode(value: object, budget: Budget | None = None) -> Json:
     """The value as masked, tagged JSON. Never raises, and changes or advances nothing."""
-    return _Encoder().value(value, 0)
+    encoder, spent = _Encoder(), budget.size if budget else 0
+    memory = secret_memory.current()
+    encoder.size, encoder.memory = spent, memory if memory and memory.version else None
+    json = encoder.value(value, 0)
+    if memory and memory.unsettled:
+        # A secret may also stand before the field that gave it away.
+        memory.settle()
+        if memory.occur_in(orjson.dumps(json).decode()):
+            encoder.size, encoder.memory = spent, memory
+            json = encoder.value(value, 0)
+    if budget:
+        budget.size, budget.cuts = encoder.size, budget.cuts + encoder.cuts
+    return json
 
 
-def dumps(value: object) -> bytes:
-    return orjson.dumps(_Encoder().value(value, 0))
+def dumps(value: object, budget: Budget | None = None) -> bytes:
+    return orjson.dumps(encode(value, budget))
 
 
 def record_fields(value: object) -> tuple[dict[str, Json], dict[str, Any]] | None:
@@ -89,6 +122,9 @@ def _secret_plan(name: str) -> Plan:
     def plan(encoder: _Encoder, secret: Any, _depth: int) -> Json:
         if encoder.masker is _UNMASKED and secret.get_secret_value() in (MASK, MASK.encode()):
             return MASK
+        if encoder.masker is not _UNMASKED:  # pydantic's is read without running anybody's code
+            held = getattr(secret, "__dict__", {}).get("_secret_value")
+            secret_memory.remember(held.decode(errors="replace") if type(held) is bytes else held)
         return {TYPE: MASKED, CLASS: name}
 
     return plan
@@ -117,9 +153,14 @@ def are_ordinary_keys(keys: Collection[Any]) -> bool:
 
 def names_a_secret(container: Any) -> bool:
     """Whether one member of a dict or list says that another is a secret, so that they encode together."""
+    chosen = masking.active.names
     if type(container) is dict:
-        return "value" in container and masking.active.named_by(container) is not None
-    return bool(container) and type(container[0]) in _NAMES and bool(masking.active.named_items(container))
+        return not TELLING.isdisjoint(container) and bool(secret_fields.given_away(container, chosen))
+    if container and type(container[0]) in _ROWS:
+        return bool(secret_fields.header_of(container, chosen))
+    return (
+        bool(container) and type(container[0]) in _NAMES and any(secret_fields.named_items(container, chosen))
+    )
 
 
 def forget() -> None:
@@ -135,14 +176,14 @@ def _is_plain_key(key: str) -> bool:
         return False
 
 
-class _Encoder:
-    __slots__ = ("closed", "cycles", "masker", "size")
+class _Encoder(Budget):
+    __slots__ = ("closed", "cycles", "masker", "memory")
 
     def __init__(self) -> None:
         self.masker = masking.active
-        self.size = 0
-        self.cycles = 0
-        # Values not to enter: those we are inside, and those that would repeat a cycle or a cut.
+        self.memory: secret_memory.SecretMemory | None = None
+        self.size = self.cuts = self.cycles = 0
+        # Values not to enter: those we are inside, and those that would repeat a cycle.
         self.closed: dict[int, tuple[object, str]] = {}
 
     def value(self, value: Any, depth: int) -> Json:
@@ -168,32 +209,39 @@ class _Encoder:
         try:
             json = (_plans.get(cls) or _plan(cls))(self, value, depth + 1)
         except (OverflowError, RecursionError, MemoryError):
-            json, self.size = {TYPE: CUT}, size
+            json, self.size, self.cuts = _CUT, size, self.cuts + 1
         except Exception:
             json, self.size = _opaque(self, value, depth), size
-        if self.size - size > MAX_SIZE:
-            self.size = size + _shrink(json)
-            closed[identity] = (value, CUT)
-        elif self.cycles == cycles:
+        if self.cycles == cycles:
             del closed[identity]
         return json
 
     def text(self, text: str) -> Json:
-        length, masker = len(text), self.masker
-        if not masker.reads_all_text and (
+        length, masker, memory = len(text), self.masker, self.memory
+        self.size += length
+        if self.size > MAX_SIZE:
+            self.size -= length
+            if length > ITEM_SIZE and not self.take(length):
+                return self.cut(text)
+        if not (masker.reads_all_text or memory) and (
             text.isascii()
             if length < _SHORTEST_SECRET
             else 32 <= length <= 44 and _is_id(text) and text not in masker.openings
         ):
             return text
-        if length > MAX_SIZE:
-            return {TYPE: CUT, "size": length, "start": masking.mask_text(_printable(text[:4000]))[:200]}
-        self.size += length
         try:
             masked = masker.text(text, text.encode())
         except UnicodeEncodeError:
             return {TYPE: "str", VALUE: codecs.STANDARD["str"].encode(masking.mask_text(text))}
+        if memory:
+            masked = memory.mask(masked)
         return {TYPE: MASKED} if masked == MASK else masked
+
+    def cut(self, text: str) -> Json:
+        self.cuts += 1
+        if len(text) <= MAX_SIZE // 32:  # there may be millions
+            return _CUT
+        return {TYPE: CUT, "size": len(text), "start": masking.mask_text(_printable(text[:4000]))[:200]}
 
     def items(self, items: list[Any], depth: int) -> Json:
         self.count(items)
@@ -201,18 +249,27 @@ class _Encoder:
         if len(items) > 16 and set(map(type, items)) == {float} and math.isfinite(sum(items)):
             return items  # an embedding
         json = [value(item, depth) for item in items]
-        if items and type(items[0]) in _NAMES:
-            for at, name, level in self.masker.named_items(items):
+        if not items or self.masker is _UNMASKED:
+            return json
+        if type(items[0]) in _NAMES:
+            for at, name, level in secret_fields.named_items(items, self.masker.names):
                 json[at] = self.masker.field(name, level, json[at])
+        elif type(items[0]) in _ROWS and (levels := secret_fields.header_of(items, self.masker.names)):
+            json[1:] = secret_fields.mask_rows(json[1:], levels)
         return json
 
     def mapping(self, mapping: dict[Any, Any], depth: int) -> Json:
         self.count(mapping)
         mapping = mapping.copy()  # another thread may be writing to it
         for key in mapping:
-            if type(key) is not str or not (key in _ordinary_keys or _is_plain_key(key)):
+            if type(key) is not str or not (key in _ordinary_keys or self.is_new_key(key)):
                 return self.awkward_mapping(mapping, depth)
         return self.fields({}, mapping, depth)
+
+    def is_new_key(self, key: str) -> bool:
+        """Whether a key that has not been seen before can be written as it is."""
+        self.spend(len(key))
+        return _is_plain_key(key) and not (self.memory and len(key) >= 16 and self.memory.mask(key) != key)
 
     def awkward_mapping(self, mapping: dict[Any, Any], depth: int) -> Json:
         pairs = []
@@ -228,14 +285,21 @@ class _Encoder:
 
     def fields(self, json: dict[str, Json], fields: dict[str, Any], depth: int) -> Json:
         for name, item in fields.items():
-            if name not in _ordinary_keys:
+            if name not in _ordinary_keys and not (name == "token" and not _LOGPROBS.isdisjoint(fields)):
                 json[name] = self.field(name, item, depth)
             elif type(item) is str:
                 json[name] = self.text(item)
             else:
                 json[name] = self.value(item, depth)
-        if "value" in fields and (named := self.masker.named_by(fields)):
-            json["value"] = self.masker.field(named, secrecy(named, self.masker.names), json["value"])
+                continue
+            if type(json[name]) is dict and _is_card_by_chance(name, item):
+                json[name] = item
+        if not TELLING.isdisjoint(fields) and self.masker is not _UNMASKED:
+            for name, secret in secret_fields.given_away(fields, self.masker.names):
+                if isinstance(secret, list):
+                    json[name] = secret_fields.mask_rows(json[name], secret)
+                else:
+                    json[name] = self.masker.field(name, secret, json[name])
         return json
 
     def field(self, name: str, item: Any, depth: int) -> Json:
@@ -245,34 +309,22 @@ class _Encoder:
         return self.masker.field(name, secrecy(name, self.masker.names), json)
 
     def count(self, container: Any) -> None:
-        size = len(container) * ITEM_SIZE
-        if size > MAX_SIZE:
+        self.spend(len(container) * ITEM_SIZE)
+
+    def spend(self, size: int) -> None:
+        if not self.take(size):
             raise OverflowError
-        self.size += size
+
+
+def _is_card_by_chance(name: str, item: Any) -> bool:
+    masker = masking.active
+    if masker.reads_all_text or type(item) is not str or not is_ordinary_key(name):
+        return False
+    return is_card_number(item) and secret_fields.is_assigned_id(name)
 
 
 def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
-
-
-def _size(json: Json) -> int:
-    if isinstance(json, dict | list):
-        return sum(ITEM_SIZE + _size(item) for item in (json.values() if isinstance(json, dict) else json))
-    return len(json) if isinstance(json, str) else 0
-
-
-def _shrink(json: Json) -> int:
-    """Cuts the largest members until the rest fits, and returns the size that is left."""
-    if not isinstance(json, dict | list):
-        return _size(json)
-    sizes = {key: _size(json[key]) for key in (json if isinstance(json, dict) else range(len(json)))}
-    total = sum(sizes.values()) + ITEM_SIZE * len(sizes)
-    for key in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        if total <= MAX_SIZE or key == TYPE:
-            break
-        json[key] = {TYPE: CUT, "size": sizes[key]}
-        total -= sizes[key]
-    return total
 
 
 def _opaque(_encoder: _Encoder, value: Any, _depth: int) -> Json:
@@ -327,10 +379,21 @@ def _tuple(encoder: _Encoder, value: tuple[Any, ...], depth: int) -> Json:
     return {TYPE: "tuple", VALUE: encoder.items(list(value), depth + 1)}
 
 
+def _raw_size(value: Any) -> int:
+    """The least that a value will count for, where that is known without converting it."""
+    if type(value) in (bytes, bytearray):
+        return len(value)
+    if type(value) in (set, frozenset):
+        return len(value) * ITEM_SIZE
+    return int(value.size) * ITEM_SIZE if type(value).__module__ == "numpy" and hasattr(value, "size") else 0
+
+
 def _codec_plan(tag: str, simplify: Callable[[Any], Any]) -> Plan:
     unordered = tag in ("set", "frozenset")
 
     def plan(encoder: _Encoder, value: Any, depth: int) -> Json:
+        if (size := _raw_size(value)) and encoder.size + size > MAX_SIZE + MAX_SIZE // 32:
+            raise OverflowError  # before it is copied
         json = encoder.value(simplify(value), depth)
         if unordered and isinstance(json, list):
             json.sort(key=orjson.dumps)  # the same in every process
@@ -359,6 +422,7 @@ def _message_plan(name: str, cls: type, general: Plan) -> Plan:
         if message.__pydantic_extra__ or message.__pydantic_private__:
             return general(encoder, message, depth)
         stored, json = message.__dict__, {TYPE: name}
+        encoder.size += 4 * ITEM_SIZE
         for field, empty in kinds:
             kind = type(item := stored[field])
             if kind is str:
@@ -378,7 +442,7 @@ def _record_plan(name: str, read: Callable[[Any], records.Fields], *, checks_nam
             type(key) is str and (key in _ordinary_keys or _is_plain_key(key)) for key in fields
         ):
             raise TypeError("an attribute's name cannot be written")
-        encoder.size += ITEM_SIZE * len(fields)
+        encoder.count(fields)
         return encoder.fields({TYPE: name}, fields, depth)
 
     plan.parts = (name, read)  # type: ignore[attr-defined]

@@ -2,33 +2,39 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from flightreel.core.spanformat import Json
-from flightreel.values.markers import LOSSY, MASK, MASKED, TYPE, VALUE, tag_of
+from flightreel.values import secret_fields, secret_memory
+from flightreel.values.markers import MASK, MASKED, TYPE, VALUE, tag_of
+from flightreel.values.redact_rules import Payloads
+from flightreel.values.secret_environment import Environment
+from flightreel.values.secret_memory import KnownSecrets, remember
 from flightreel.values.secret_names import (
     LAST_WORDS,
+    PLACEHOLDER,
     Secrecy,
+    fits,
     last_word,
     looks_like_credential,
     normalise,
     secrecy,
 )
+from flightreel.values.secret_phrases import mask_phrases, without
 from flightreel.values.secret_shapes import (
     LONG_WORD,
+    ONE_WORD,
     WORD_BYTES,
     mask_private_keys,
     mask_shapes,
-    mask_url_passwords,
     openings,
+    url_secrets,
 )
 
-Rule: TypeAlias = str | re.Pattern[str] | Callable[..., Any]
-Redact: TypeAlias = Rule | Iterable[Rule] | None
+Rule: TypeAlias = str | re.Pattern[str] | Callable[..., Any] | Payloads
+Redact: TypeAlias = Rule | Iterable[Rule | Iterable[Rule]] | None
 
-_LONGEST_NAME = 60
-_MOST_ARGUMENTS = 64
 _SHORT_TEXT = 100
 """Up to this length, a harmless text is remembered: names, roles and addresses recur in every step."""
 _MOST_REMEMBERED = 4096
@@ -54,27 +60,59 @@ _ELEMENT = re.compile(r"<(?:\w{1,20}:)?([\w.-]{1,60})(?: [^<>]{0,300}+)?>([^<>]{
 _CODE = re.compile(
     r"None|null|[Tt]rue|[Ff]alse|str|string|bytes|SecretStr|required|optional|\*+|[a-z_]+(?:\.[A-Za-z_]+)+"
 )
-_PLACEHOLDER = re.compile(r"\$?\{+[\w. ]*\}+|<[\w -]+>")
+_LOGPROB = re.compile(r"""[^{}]{0,200}?["']log_?[pP]rob""")
 
 
 class Masker:
     def __init__(self, redact: Redact = None) -> None:
         self.names: tuple[str, ...] = ()
-        self.openings = openings()
+        self.withheld: frozenset[str] = frozenset()
+        """The names of the steps whose payloads are kept out."""
         self.harmless: set[str] = set()
         self.patterns: list[re.Pattern[str]] = []
         self.text_hooks: list[Callable[[str], Any]] = []
         self.field_hooks: list[Callable[[str, Any], Any]] = []
         if redact is not None:
-            for rule in redact if isinstance(redact, Iterable) and not isinstance(redact, str) else [redact]:
-                self._add(rule)
+            self._add(redact)
+        self.forget_environment()
         self.reads_all_text = bool(self.patterns or self.text_hooks)
         words = {*LAST_WORDS, *map(last_word, self.names)}
-        endings = b"|".join(b"(?<=%s=)" % re.escape(word.encode()) for word in sorted(words))
-        self._secret_assignment = re.compile(rb"=(?:(?<=[\w.-]key=)|(?<=[\w.-]keys=)|%s)" % endings).search
+        endings = [word.encode() for word in sorted(words)]
+        # Grouped by their last letter, so that an ordinary name is compared with few of them.
+        groups = b"|".join(
+            b"(?<=%s=)(?:%s)"
+            % (
+                re.escape(last),
+                b"|".join(b"(?<=%s=)" % re.escape(word) for word in endings if word[-1:] == last),
+            )
+            for last in sorted({word[-1:] for word in endings})
+        )
+        self._secret_assignment = re.compile(rb"=(?:(?<=[\w.-]key=)|(?<=[\w.-]keys=)|%s)" % groups).search
 
-    def _add(self, rule: Rule) -> None:
-        if isinstance(rule, str) and re.fullmatch(r"[\w.\- ]+", rule):
+    def forget_environment(self) -> None:
+        self._environment = Environment()
+        self._environment.has_new_secrets()
+        self._index_environment()
+
+    def notice_environment(self) -> None:
+        if self._environment.has_new_secrets():
+            self._index_environment()
+
+    def _index_environment(self) -> None:
+        """One long word is looked for in long words only, which costs prose nothing."""
+        secrets = self._environment.secrets.copy()
+        words = set(filter(ONE_WORD.fullmatch, secrets))
+        self.openings = openings(words)
+        self.other_secrets = KnownSecrets(secrets - words) if secrets - words else None
+        self.harmless = set()
+
+    def _add(self, rule: Any) -> None:
+        if isinstance(rule, Payloads):
+            self.withheld |= set(rule.names)
+        elif isinstance(rule, Iterable) and not isinstance(rule, str):
+            for each in rule:
+                self._add(each)
+        elif isinstance(rule, str) and re.fullmatch(r"[\w.\- ]+", rule):
             self.names += (normalise(rule),)
         elif isinstance(rule, str | re.Pattern):
             try:
@@ -97,6 +135,9 @@ class Masker:
         given, short = text, len(text) <= _SHORT_TEXT
         if short and text in self.harmless:
             return text
+        if self.other_secrets:
+            text = self.other_secrets.mask(text)
+            utf8 = utf8 if text is given else text.encode(errors="replace")
         if (word := (words := utf8.translate(WORD_BYTES)).find(LONG_WORD)) >= 0:
             text = mask_shapes(text, words, word, self.openings)
         if (
@@ -107,9 +148,10 @@ class Masker:
             text = _ELEMENT.sub(self._without_value, text)
         if ":" in text or "=" in text:
             if "@" in text:
-                text = mask_url_passwords(text)
+                text = without(text, url_secrets(text))
             if self._secret_assignment(_leads(utf8).translate(_FOLD, _PADDING)):
                 text = self._mask_assignments(text)
+        text = mask_phrases(text, utf8)
         if self.reads_all_text:
             for pattern in self.patterns:
                 parts = text.split(MASK)
@@ -126,18 +168,16 @@ class Masker:
         """For `--password x` and `<password>x</password>`: the first group names the last."""
         last = found.re.groups
         level, value = secrecy(found[1], self.names), found[last]
-        if not level or MASK in value or _PLACEHOLDER.fullmatch(value):
+        if not level or MASK in value or PLACEHOLDER.fullmatch(value):
             return found[0]
         # `--password PASSWORD` and `the --password option` are help, not a command.
         doubtful = found.re is _OPTION and not found["quote"]
         if doubtful and normalise(value) == normalise(found[1]):
             return found[0]
-        if not (
-            looks_like_credential(value)
-            if level is Secrecy.LIKELY
-            else not doubtful or _could_be_secret(value)
-        ):
+        is_plain = level in (Secrecy.CHOSEN, Secrecy.CERTAIN)
+        if not (fits(level, value) and not (is_plain and doubtful and not _could_be_secret(value))):
             return found[0]
+        remember(value)
         return (
             found.string[found.start() : found.start(last)]
             + MASK
@@ -165,41 +205,24 @@ class Masker:
                 ):
                     continue
             begin, end = assigned.span(assigned.lastgroup or 0)
+            if word == "token" and _LOGPROB.match(text, end):
+                continue
+            remember(text[begin:end])
             pieces += text[done:begin], MASK
             done = end
-        return "".join([*pieces, text[done:]])
-
-    def named_by(self, fields: Mapping[Any, Any]) -> str | None:
-        """The secret's name, if these are like `{"name": "password", "value": ...}`."""
-        name = fields.get("name")
-        if type(name) is not str:
-            name = fields.get("key")
-        return name if type(name) is str and len(name) < _LONGEST_NAME and secrecy(name, self.names) else None
-
-    def named_items(self, items: Sequence[Any]) -> list[tuple[int, str, Secrecy]]:
-        """The places that the item before gives away: in a header's pair, or after `--password`."""
-        found = []
-        for at, item in enumerate(items[: min(len(items) - 1, _MOST_ARGUMENTS)], 1):
-            if type(item) in (str, bytes) and len(item) < _LONGEST_NAME:
-                name = item if type(item) is str else item.decode("latin-1")
-                is_option = name.startswith("--") and type(items[at]) is str and items[at][:1] != "-"
-                if (is_option or len(items) == 2) and (level := secrecy(name, self.names)):
-                    # `("password", "email")` is two names.
-                    found.append(
-                        (at, name, level if is_option or level is Secrecy.CHOSEN else Secrecy.LIKELY)
-                    )
-        return found
+        return "".join([*pieces, text[done:]]) if pieces else text
 
     def field(self, name: str, level: Secrecy | None, json: Json) -> Json:
         """The encoded value of a field, without what its name gives away."""
         if level is not None:
             word = name.lower()
             if word == "auth" and _is_login(json):
+                remember(json[VALUE][1])
                 json = {**json, VALUE: [json[VALUE][0], {TYPE: MASKED}]}
             elif word == "pwd" and not (isinstance(json, str) and json.startswith(("/", "~"))):
                 level = Secrecy.CERTAIN  # unless it is the working directory
             opens = level is Secrecy.CERTAIN or "credential" in word or word == "cookies"
-            json = _mask_field(json, level, opens=opens)
+            json = secret_fields.mask_field(json, level, opens=opens)
         for hook in self.field_hooks:
             if isinstance(json, str | int | float):
                 json = _through(hook, name, json)
@@ -245,10 +268,12 @@ def _could_be_secret(word: str) -> bool:
 
 def _is_secret(name: str, level: Secrecy, assigned: re.Match[str], *, tight: bool) -> bool:
     value = assigned[assigned.lastgroup or 0]
-    if not value or MASK in value or _PLACEHOLDER.fullmatch(value):
+    if not value or MASK in value or PLACEHOLDER.fullmatch(value):
         return False
     if level is Secrecy.CHOSEN:
         return True
+    if level in (Secrecy.CODE, Secrecy.GENERATED):
+        return fits(level, value.rstrip("."))
     if assigned["scheme"]:
         return not (value.isalpha() and value.islower())
     if assigned["bare"] and (value.lower() == name or _CODE.fullmatch(value)):
@@ -256,46 +281,34 @@ def _is_secret(name: str, level: Secrecy, assigned: re.Match[str], *, tight: boo
     if assigned["base64"]:
         return True
     if level is Secrecy.LIKELY and name != "pwd":
-        return looks_like_credential(value)
+        return fits(level, value)
     # After `Password: ` or `password = `, a bare word is more often prose or code.
     if assigned["bare"] and not tight:
         return _could_be_secret(value)
     return True
 
 
-def _mask_field(json: Json, level: Secrecy, *, opens: bool) -> Json:
-    tag = tag_of(json)
-    if json is None or json == "" or tag in LOSSY:
-        return json
-    if level is Secrecy.CHOSEN:
-        return {TYPE: MASKED}
-    if isinstance(json, list):
-        return [_mask_field(item, level, opens=opens) for item in json]
-    if isinstance(json, dict):
-        if tag in ("bytes", "bytearray", "str", "int", "uuid") and level is Secrecy.CERTAIN:
-            return {TYPE: MASKED}
-        if tag and VALUE in json:
-            return {**json, VALUE: _mask_field(json[VALUE], level, opens=opens)}
-        if not opens:
-            return json
-        # What `secrets` holds may be ordinary, and a tool's schema for `password` is.
-        return {
-            key: item if key.startswith("$") else _mask_field(item, Secrecy.LIKELY, opens=True)
-            for key, item in json.items()
-        }
-    if level is Secrecy.CERTAIN:
-        return json if isinstance(json, bool | float) else {TYPE: MASKED}
-    return {TYPE: MASKED} if isinstance(json, str) and looks_like_credential(json) else json
-
-
 active = Masker()
 
 
-def note_environment() -> None:
-    """From now on, the secrets that the environment holds are masked wherever they turn up."""
-    active.openings, active.harmless = openings(), set()
-
-
 def mask_text(text: str) -> str:
-    """The text with a visible marker in place of each secret."""
-    return active.text(text, text.encode(errors="replace"))
+    """The text with a visible marker in place of each secret, those that this run has masked included."""
+    active.notice_environment()
+    text = active.text(text, text.encode(errors="replace"))
+    if memory := secret_memory.current():
+        if memory.unsettled:
+            memory.settle()
+        return memory.mask(text)
+    return text
+
+
+def mask_rows(columns: Sequence[str], rows: Json) -> Json:
+    """Encoded rows, each a list or a tuple, without the cells that their column's name gives away."""
+    levels = secret_fields.secret_columns(list(columns), active.names)
+    return secret_fields.mask_rows(rows, levels) if levels else rows
+
+
+def was_masked(value: str) -> bool:
+    """Whether `value` is part of something that the current run has masked so far, or holds it."""
+    memory = secret_memory.current()
+    return bool(memory and memory.overlaps(value))

@@ -1,12 +1,13 @@
 """Finds credentials in text: by their well-known shapes, by what introduces them, and by their value."""
 
-import os
 import re
 import string
+from collections.abc import Iterable
 
 import ahocorasick
 
 from flightreel.values.markers import MASK
+from flightreel.values.secret_memory import remember
 from flightreel.values.secret_names import looks_generated, secrecy
 
 # Each pattern is tried where one of its openings occurs. Its group, or else all of it, is the secret.
@@ -22,6 +23,8 @@ _SHAPES = {
     ("dckr_pat_", "lin_api_", "sb_secret_", "dop_v1_", "ATATT3"): r"[\w-]{28,}",
     ("ntn_", "sk_", "csk-", "e2b_"): r"[a-z2]+[_-][A-Za-z\d]{40,}",
     ("dapi",): r"dapi[\da-f]{32}",
+    ("$2a$", "$2b$", "$2y$"): r"\$2.\$\d\d\$[\w./]{53}",
+    ("AGE-SECRET-KEY-", "xprv", "sbp_", "glsa_", "sntrys_", "figd_", "dp.st."): r"[\w.-]{40,}",
     ("hvs.",): r"hvs\.[\w-]{24,}",
     (":AA",): r"(?<=\d{8}):(AA[\w-]{30,})",  # a Telegram bot's, which is part of every URL
     ("discord.com/api/webhooks/",): r"[a-z./]+\d+/([\w-]{20,})",
@@ -48,7 +51,9 @@ WORD_BYTES = bytes(
 )
 LONG_WORD = b"w" * 16
 _LONGEST_LEAD = len(";jsessionid=")
-_SECRET_VALUE = re.compile(r"[\w.+/~%-]{16,500}=*", re.ASCII)
+ONE_WORD = re.compile(r"[\w.+/~%-]{16,500}=*", re.ASCII)
+_BLOB = 100
+_BASE64 = re.compile(r"[A-Za-z\d_-]*"), re.compile(r"[A-Za-z\d+/]*")
 
 # Matched backwards from a long word, so that it is tried at one place only: `API key provided: '`.
 _INTRODUCTION_BACKWARDS = re.compile(
@@ -59,19 +64,20 @@ _INTRODUCTION_BACKWARDS = re.compile(
 
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]+-----|\Z)")
 _URL_TOKEN = re.compile(r"://(?=[a-z_-]{0,40}[A-Z\d])[\w-]{20,500}+@")
-_URL_PASSWORD = re.compile(r"://[^\s:/@\"']{0,200}:(?![{$<\[]|\d{1,5}[?#])([^\s/\"']{1,500})@(?=[\w\[/])")
+URL_PASSWORD = re.compile(
+    r"://[^\s:/\"'\[]{0,200}:(?![{<\[]|\$[{A-Z(]|\d{1,5}[/?#])([^\s/\"']{1,500}|[^\s@\"]{1,200}?)@(?=[\w\[/])"
+)
 
 
-def openings() -> ahocorasick.Automaton:
-    """Of the shapes, and of the secrets that the environment holds now, which may have any shape."""
+def openings(secrets: Iterable[str]) -> ahocorasick.Automaton:
+    """Of the shapes, and of `secrets`, each of which is one long word."""
     found = ahocorasick.Automaton()
     for starts, pattern in _SHAPES.items():
         for start in starts:
             found.add_word(start, (len(start) - 1, pattern))
-    for name, value in os.environ.copy().items():
-        if _SECRET_VALUE.fullmatch(value := value.strip()) and secrecy(name, ()) and looks_generated(value):
-            start = value.rstrip("=")
-            found.add_word(start, (len(start) - 1, f"{re.escape(start)}=*"))
+    for secret in secrets:
+        start = secret.rstrip("=")
+        found.add_word(start, (len(start) - 1, f"{re.escape(start)}=*"))
     found.make_automaton()
     return found
 
@@ -90,15 +96,28 @@ def mask_shapes(text: str, words: bytes, word: int, known: ahocorasick.Automaton
             start = lead + last - length
             if start < done or _INSIDE_WORD.match(text, start):
                 continue
-            if found := re.compile(pattern, re.ASCII).match(text, start):
+            if (found := re.compile(pattern, re.ASCII).match(text, start)) and not _in_blob(text, start):
                 begin, end = found.span(found.lastindex or 0)
+                remember(text[begin:end])
                 pieces += text[done:begin], MASK
                 done = end
         if done <= word and _is_introduced(text, word) and looks_generated(text[word:word_end]):
             pieces += text[done:word], MASK
             done = word + len(text[word:word_end].rstrip("."))
+            remember(text[word:done])
         word = words.find(LONG_WORD, word_end)
     return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def _in_blob(text: str, start: int) -> bool:
+    """Whether this is the middle of base64, in which every short prefix occurs by chance."""
+    backwards = text[max(0, start - _BLOB) : start][::-1]
+    for alphabet in _BASE64:
+        before, after = alphabet.findall(backwards)[0], alphabet.findall(text, start, start + _BLOB)[0]
+        is_random = len(before) >= 12 and before.lower() != before != before.upper()
+        if is_random and after and len(before) + len(after) >= _BLOB:
+            return True
+    return False
 
 
 def _is_introduced(text: str, word: int) -> bool:
@@ -111,6 +130,6 @@ def mask_private_keys(text: str) -> str:
     return _PRIVATE_KEY.sub(MASK, text)
 
 
-def mask_url_passwords(text: str) -> str:
-    text = _URL_TOKEN.sub(f"://{MASK}@", text)
-    return _URL_PASSWORD.sub(lambda found: f"{text[found.start() : found.start(1)]}{MASK}@", text)
+def url_secrets(text: str) -> Iterable[tuple[int, int]]:
+    yield from ((found.start() + 3, found.end() - 1) for found in _URL_TOKEN.finditer(text))
+    yield from (found.span(1) for found in URL_PASSWORD.finditer(text))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from flightreel import values
-from flightreel.values import masking
+from flightreel.values import masking, secret_memory
 from flightreel.values.encoder import are_ordinary_keys
 
 _MAX_TEXT = 2**16
@@ -25,7 +25,7 @@ def is_verbatim(value: Any) -> bool:
             if kind is str:
                 texts.append(item)
             elif kind is dict:
-                if "value" in item and values.names_a_secret(item):
+                if values.names_a_secret(item):
                     return False
                 keys += item
                 below += item.values()
@@ -44,7 +44,11 @@ def is_verbatim(value: Any) -> bool:
 
 def _hides_nothing(texts: list[str]) -> bool:
     masker = masking.active
+    masker.notice_environment()
     if masker.reads_all_text or sum(map(len, texts)) > _MAX_TEXT:
+        return False
+    memory = secret_memory.current()
+    if memory and (memory.unsettled or (memory.version and any(memory.mask(text) != text for text in texts))):
         return False
     new = set(texts) - masker.harmless
     try:

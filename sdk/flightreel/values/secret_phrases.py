@@ -1,0 +1,230 @@
+"""Finds secrets that their surroundings in a text give away: a command, a statement, a sentence, a table."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from flightreel.values.markers import MASK
+from flightreel.values.secret_memory import remember
+from flightreel.values.secret_names import FOREIGN_PASSWORD, PLACEHOLDER, TYPED_SECRET, fits, secrecy
+
+Span = tuple[int, int]
+
+_QUOTED = r"""(?:\\"([^"\n]{1,500}?)\\"|"((?:[^"\\\n]|\\.){1,500})"|'((?:[^'\\\n]|\\.|''){1,500})')"""
+_ARGUMENT = rf"""(?:{_QUOTED}|([^\s"'\\$-][^\s"'\\]{{0,500}}))"""
+_GAP = r"""(?: +|=|["'], ?(?=["']))"""  # between arguments, also in the repr of a list
+_TARGET = r"""\\?["'](?:selector|element|label|field|locator|target|placeholder)\\?["']: ?\\?["']"""
+_FIELD = rf"[^\n{{}}]{{0,60}}?(?i:{TYPED_SECRET})"
+_TYPED = r"""\\?["'](?:text|value)\\?["']: ?"""
+
+# In each pattern, the last group that took part is the secret.
+_COMMANDS = {
+    ("curl", "wget", "http"): (
+        rf"""(?:curl|wget|https? )[^|;]{{0,1000}}?[ "'](?:-[a-zA-Z]{{0,4}}[uUa]"""
+        rf"""|--(?:proxy-)?user|--auth){_GAP}?"""
+        r"""(?:"[^\s:"]{0,99}:([^"\n]+?)\\?"|'[^\s:']{0,99}:([^'\n]+)'|[^\s:"']{0,99}:(?!//)([^\s"'\\]+))"""
+    ),
+    ("mysql", "mariadb"): rf"""(?:mysql|mariadb)[^|;\n]{{0,300}}?[ "']-p(?!["'][,\]]){_ARGUMENT}""",
+    ("sshpass", " login", "'login", "mongo"): (
+        r"""(?:sshpass|(?:docker|podman|az|oc|registry)["', ]+login|mongo(?:sh|dump|restore)?\b)"""
+        rf"""[^|;\n]{{0,300}}?(?<=[ "'])-p{_GAP}{_ARGUMENT}"""
+    ),
+    ("redis-cli",): rf"""redis-cli[^|;\n]{{0,300}}?[ "']-a{_GAP}{_ARGUMENT}""",
+    ("sqlcmd",): rf"""sqlcmd[^|;\n]{{0,300}}?[ "']-P{_GAP}{_ARGUMENT}""",
+}
+_NEAR_PASSWORD = (
+    r"(?i:(?:user|role|login|subscription)\b[^;\n]{0,200}?\bpassword(?: ?\(| for \S+ ?=)?"
+    r"|= ?password ?\() ?[EN]?"
+    r"'((?:[^'\n]|''){1,500})'",
+    rf"""(?:fill|type|send_keys|sendKeys)\(\s*["']{_FIELD}[^\n,]{{0,60}}, ?{_QUOTED}""",
+    rf"(?i:passw)[^\n()]{{0,60}}\)\s*\.(?:fill|type|send_keys|sendKeys|press_sequentially)\({_QUOTED}",
+    rf"{_TARGET}{_FIELD}[^{{}}]{{0,200}}?{_TYPED}{_QUOTED}",
+    rf"{_TYPED}{_QUOTED}(?=[^{{}}]{{0,200}}?{_TARGET}{_FIELD})",
+    rf"""<input (?=[^<>]{{0,500}}?type=\\?["']?password)[^<>]{{0,500}}?\bvalue={_QUOTED}""",
+    r"\bmachine \S+\s+login \S+\s+password (\S+)",
+)
+_IDENTIFIED = re.compile(
+    rf"(?i:identified (?:with \w+ )?(?:by|as) (?:password )?){_QUOTED}"
+    r"|IDENTIFIED BY (?!PASSWORD|RANDOM)([\w$#]+)"
+)
+_ACCOUNT = re.compile(r"(?i:\b(?:(?:create|alter) (?:user|role)|grant)\b)")
+_SENTENCE = re.compile(
+    rf"(?:(?i:passw(?:or[dt]|d)|passphrase)(?: (?:for|of) \S+(?: \S+)?)?"
+    r"(?: (?:is|was|to|ist|lautet)(?: now)?:?)? "
+    rf"|(?i:{FOREIGN_PASSWORD})\\?[\"']?"
+    r"(?: ?[:=\uff1a]|[\u662f\u4e3a\u70ba\u306f\ub294][:\uff1a]?| (?:es|est|\u00e9)) ?)"
+    r"""\\?["'`]?([!#-&(-+\--\[\]-_a-~]{4,200})"""
+)
+_NO_PASSWORD = re.compile(
+    r"[A-Za-z][a-z]*(?:[-/_.][A-Za-z]+)*|[A-Z_]+|\d{1,5}(?:[-+]\d*)?(?:-[a-z]+)?|\d{4}-\d\d-\d\d.*|[(\[{<$*=/].*"
+    r"|\w+://.*|[\w.]+[(\[].*|.*@\w+\.\w+|(?i:sha|md|argon|pbkdf|base|utf|aes)-?\d+\w*|[A-Z]?[a-z]+(?:[A-Z][a-z]+)+"
+)
+_RECOVERY = re.compile(
+    r"(?i:(?:seed|recovery|secret|backup|wallet)[ _]?phrase|mnemonic)(?: is| was)?[^\w\n]{0,5}\s*"
+    r"((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b"
+)
+_GRAMMAR = re.compile(r"\b(?:the|and|for|are|with|was|your|from)\b")  # no list of recovery words has these
+_OAUTH_CODE = re.compile(r"""(?<![\w-])code(?:=|\\?["']: ?\\?["'])([\w%.~/#-]{6,2000})""")
+_OAUTH = re.compile(
+    r"authorization_code|redirect_uri|(?:callback|oauth2?)/?\?|[?&]code=[\w%.~/-]{12,}&state="
+)
+_REJECTED = re.compile(
+    r"(?m)^([\w.]{1,100})\n  [^\n]{0,500}?input_value=(?:'(.*?)'|\"(.*?)\"|(\d+)), input_type="
+)
+_INSERT = re.compile(r"(?i:insert\s+(?:or \w+ )?into\s+\S+?\s*\(([^()]{1,2000})\)\s*values\s*)(?=\()")
+_LITERAL = re.compile(
+    r"""\s*(?:[bEN]?'((?:[^'\\]|''|\\.)*)'|"([^"]*)"|((?:[^,()']|\([^()]*\))*))[^,()]*([,)])"""
+)
+_NEXT_ROW = re.compile(r"\s*,\s*\(|\]?(?: RETURNING [^\n]*)?\s*\[parameters: \[?\(")
+_PARAMETER = re.compile(r"\?|%s|[$:]\w+|%\(\w+\)s|NULL|DEFAULT|\w+\(.*")
+_HEADER = re.compile(r"(?m)^[\w \"|,;\t-]{0,500}?(?i:passw)[\w \"|,;\t-]{0,500}(?=\r?\n)")
+
+_CARD = re.compile(
+    r"[2-6](?<![\w.+/%-].)\d{3}(?:\d{11,12}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})"
+    r"(?![\w/]|[.-]\d| \d{4}\b)",
+    re.ASCII,
+)
+_ISSUER = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|3[068]\d{12}")
+_OTHER_NUMBER = re.compile(
+    r"(?i:order|tracking|invoice|imei|serial|ticket|ref(?:erence)?|[_\b]id|\bid)\W{0,4}(?:n\w+\W{0,4})?$"
+)
+_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def without(text: str, spans: Iterable[Span]) -> str:
+    """`text` with a marker in place of each span, whose content the run then remembers."""
+    pieces, done = [], 0
+    for begin, end in sorted(spans):
+        secret = text[begin:end]
+        if begin >= done and secret and MASK[:11] not in secret and not PLACEHOLDER.fullmatch(secret):
+            remember(secret)
+            pieces += [text[done:begin], MASK]
+            done = end
+    return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def mask_phrases(text: str, utf8: bytes) -> str:
+    """Each search waits for a cheap sign, since nearly all text has none."""
+    lower = text.lower()
+    if "passw" in lower:
+        text = without(text, _near_password(text))
+    elif not text.isascii() and _FOREIGN(lower):
+        text = without(text, _found(_SENTENCE, text, _could_be_password))
+    if ("phrase" in lower) or ("mnemonic" in lower):
+        text = without(text, _found(_RECOVERY, text, lambda words: not _GRAMMAR.search(words)))
+    if "-" in text and (" -" in text or "'-" in text or '"-' in text):
+        text = without(text, in_commands(text))
+    if "(" in text and ("INSERT" in text or "insert " in text):
+        text = without(text, _inserted(text))
+    if ("'" in text or "Y" in text) and "identified " in lower and _ACCOUNT.search(text):
+        text = without(text, _found(_IDENTIFIED, text))
+    if "=" in text or "_" in text:
+        if "input_value=" in text:
+            text = without(text, _rejected(text))
+        if "code" in text and _OAUTH.search(text):
+            text = without(text, _found(_OAUTH_CODE, text))
+    if ("4" in text or "5" in text or "3" in text or "6" in text or "2" in text) and (
+        utf8.translate(_DIGITS, b" -").find(b"0" * 14) >= 0
+    ):
+        text = without(text, _cards(text))
+    return text
+
+
+_FOREIGN = re.compile(FOREIGN_PASSWORD).search
+
+
+def in_commands(text: str) -> Iterator[Span]:
+    for programs, pattern in _COMMANDS.items():
+        if any(program in text for program in programs):
+            yield from _found(pattern, text, lambda secret: not secret.startswith("$"))
+
+
+def is_card_number(digits: str) -> bool:
+    """By its issuer's prefix and length, and its check digit."""
+    if not _ISSUER.fullmatch(digits):
+        return False
+    return sum(sum(divmod(int(digit) * (1 + at % 2), 10)) for at, digit in enumerate(digits[::-1])) % 10 == 0
+
+
+def _found(pattern: str | re.Pattern[str], text: str, counts: Callable[[str], bool] = bool) -> Iterator[Span]:
+    for found in re.finditer(pattern, text):
+        begin, end = found.span(found.lastindex or 0)
+        if pattern is _SENTENCE:  # its full stop is not the password's
+            end = begin + len(text[begin:end].rstrip(".;:?)]}>"))
+        if counts(text[begin:end]):
+            yield begin, end
+
+
+def _could_be_password(word: str) -> bool:
+    return len(word) > 5 and not _NO_PASSWORD.fullmatch(word.rstrip("!"))
+
+
+def _near_password(text: str) -> Iterator[Span]:
+    for pattern in _NEAR_PASSWORD:
+        yield from _found(pattern, text)
+    yield from _found(_SENTENCE, text, _could_be_password)
+    yield from _in_tables(text)
+
+
+def _is_secret(name: str, value: str) -> bool:
+    level = secrecy(name.strip(' \t\n"`[]'), ())
+    return level is not None and fits(level, value)
+
+
+def _cards(text: str) -> Iterator[Span]:
+    for found in _CARD.finditer(text):
+        lead = text[max(0, found.start() - 30) : found.start()]
+        if is_card_number(re.sub("[ -]", "", found[0])) and not _OTHER_NUMBER.search(lead):
+            yield found.span()
+
+
+def _rejected(text: str) -> Iterator[Span]:
+    """pydantic's errors name the field on the line above its value."""
+    for found in _REJECTED.finditer(text):
+        if _is_secret(found[1], found[found.lastindex or 0]):
+            yield found.span(found.lastindex or 0)
+
+
+def _inserted(text: str) -> Iterator[Span]:
+    """The values of secret columns: in the statement, or in the parameters that SQLAlchemy adds."""
+    for statement in _INSERT.finditer(text):
+        columns, at, column = statement[1].split(","), statement.end() + 1, 0
+        while column < len(columns) and (literal := _LITERAL.match(text, at)):
+            group = next(group for group in (1, 2, 3) if literal[group] is not None)
+            if _is_secret(columns[column], literal[group]) and not (
+                group == 3 and _PARAMETER.fullmatch(literal[3])
+            ):
+                yield literal.span(group)
+            at, column = literal.end(), column + 1
+            if literal[4] == ")":
+                if not (row := _NEXT_ROW.match(text, at)):
+                    break
+                at, column = row.end(), 0
+
+
+def _in_tables(text: str) -> Iterator[Span]:
+    """CSV and Markdown: the cells below a secret's name, for as long as lines have as many cells."""
+    done = 0
+    for header in _HEADER.finditer(text):
+        delimiter = max("|\t;,", key=header[0].count)
+        names = header[0].split(delimiter)
+        if header.start() < done or len(names) < 2 or any(len(name.split()) > 3 for name in names):
+            continue
+        if delimiter in ",;" and (f"{delimiter} " in header[0] or not names[-1]):  # prose, or code
+            continue
+        done = text.index("\n", header.end()) + 1
+        while done < len(text):
+            end = found if (found := text.find("\n", done)) >= 0 else len(text)
+            try:
+                cells = next(csv.reader([text[done:end]], delimiter=delimiter))
+            except csv.Error:
+                break
+            if len(cells) != len(names):
+                break
+            for name, cell in zip(names, (cell.strip() for cell in cells), strict=True):
+                spelled = cell if text.find(cell, done, end) >= 0 else cell.replace('"', '""')
+                if (at := text.find(spelled, done, end)) >= 0:
+                    done = at + len(spelled)
+                    if cell.strip("-:") and _is_secret(name, cell):
+                        yield at, done
+            done = end + 1
