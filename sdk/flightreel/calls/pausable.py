@@ -94,6 +94,8 @@ class PausableCall:
         """Raises if the value does not fit. A value that changes nothing is taken off the decision."""
         if decision.action == "reject":
             return decision
+        if decision.action == "rehearse" and not this_process.replay:
+            raise ValueError("only a replay can rehearse a tool")
         answers = decision.action == "answer" and when == "before"
         if not answers and decision.value in (None, values.encode(shown)):
             return decision.model_copy(update={"value": None})

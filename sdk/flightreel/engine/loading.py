@@ -14,6 +14,7 @@ from flightreel.core import code_origin
 from flightreel.core.errors import AppError, Refused, ReplayStopped, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine import startup
+from flightreel.integrations import registry
 from flightreel.values.names import locate
 
 _FORMS = "APP is a module, module:attribute, a .py file or a langgraph.json, found from the current folder"
@@ -24,6 +25,7 @@ def import_targets(spec: str, allow: Collection[str] = ()) -> dict[str, object]:
 
     In a process that only replays they stay so: for the application's threads, factories and exit handlers.
     """
+    _require_hooks()
     _search(Path.cwd())
     this_process.standby = allow
     try:
@@ -34,6 +36,14 @@ def import_targets(spec: str, allow: Collection[str] = ()) -> dict[str, object]:
     finally:
         if not this_process.dedicated:
             this_process.standby = None
+
+
+def _require_hooks() -> None:
+    """Of the libraries that are loaded already, through which the import could act."""
+    try:
+        registry.require_hooks()
+    except Refused as refusal:
+        raise AppError(str(refusal)) from None
 
 
 def _from_manifest(path: Path) -> dict[str, object]:

@@ -2,6 +2,18 @@
 
 from flightreel.integrations.integration import Integration
 
+NEWEST_TESTED = {
+    "aiohttp": "3.14.5",
+    "httpx": "0.29.0",
+    "httpx2": "2.18.4",
+    "langchain-core": "1.9.8",
+    "langgraph": "1.3.6",
+    "mcp": "2.4.1",
+    "openai-agents": "0.30.0",
+    "pydantic-ai-slim": "2.85.0",
+}
+"""Of the libraries whose private names are hooked, so that a refusal can name a release to go back to."""
+
 FRAMEWORKS = (
     Integration(
         "plain",

@@ -86,9 +86,10 @@ def _required(owner: Any, name: str) -> Any:
         raise MissingHook(f"{owner.__name__}.{name} is missing") from None
 
 
-def _declared(cls: type) -> dict[str, Any]:
-    """The fields of a data class or a model are not attributes of the class."""
-    return inspect.get_annotations(cls)
+def _declared(cls: type) -> set[str]:
+    """The fields of a data class or a model, and what a constructor sets, are not attributes of the class."""
+    constructor = getattr(inspect.unwrap(vars(cls).get("__init__", cls)), "__code__", None)
+    return {*inspect.get_annotations(cls), *(constructor.co_names if constructor else ())}
 
 
 def _of_same_kind(original: Any, wrapper: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ payment, and they run in tasks that belong to whoever opened the session, not to
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -159,6 +160,6 @@ def _dumped(model: Any) -> Message:
 
 def hooks() -> list[Hook]:
     calls.transports.extend(_TRANSPORTS)
-    if hasattr(ClientSession, "_request_raw"):
+    if not version("mcp").startswith("1."):
         return [Hook(ClientSession, "_request_raw", _request_raw)]
     return [Hook(ClientSession, "send_request", _send_request)]

@@ -12,7 +12,7 @@ from flightreel.core import code_origin, faults
 from flightreel.core.errors import Refused
 from flightreel.debugging.state import this_process
 from flightreel.integrations import hooks
-from flightreel.integrations.builtin import BUILTIN
+from flightreel.integrations.builtin import BUILTIN, NEWEST_TESTED
 from flightreel.integrations.integration import Integration
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINTS = "flightreel.integrations"
 
-_failures: list[str] = []
+_failures: dict[str, str] = {}
 """A sentence for each library that could act in a replay without our seeing it."""
 
 
@@ -37,7 +37,8 @@ def known() -> tuple[Integration, ...]:
             found.append(integration)
             _note_packages(integration)
         except Exception as error:
-            _failed(f"flightreel cannot load the integration {point.value}: {error}.", guards_effects=True)
+            sentence = f"flightreel cannot load the integration {point.value}: {error}."
+            _failed(point.value, sentence, guards_effects=True)
     return tuple(found)
 
 
@@ -77,7 +78,8 @@ def accept_graph_tools() -> None:
 def require_hooks() -> None:
     """A replay must not run beside a library that it cannot see into."""
     if _failures:
-        raise Refused(f"{' '.join(_failures)} A replay could repeat its side effects, so it is refused.")
+        causes = " ".join(_failures.values())
+        raise Refused(f"{causes} A replay could repeat its side effects, so it is refused.")
 
 
 def end_by_signal(error: BaseException, step: "LiveStep") -> bool:
@@ -119,26 +121,30 @@ def _attempt(integration: Integration, action: Callable[[], None], _module: Modu
     try:
         action()
     except Exception as error:
-        works = f" It works with {integration.versions}." if integration.versions else ""
-        sentence = f"flightreel cannot hook {_installed(integration)}: {error}.{works}"
-        _failed(sentence, guards_effects=integration.guards_effects)
+        name = re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
+        # An ImportError ends with the module's file, which says nothing here.
+        cause = re.sub(r" \([^()]*\.py\)$", "", str(error)).rstrip(".")
+        tested = f", and is tested up to {NEWEST_TESTED[name]}" if name in NEWEST_TESTED else ""
+        works = f" It works with {integration.versions}{tested}." if integration.versions else ""
+        sentence = f"flightreel cannot hook {_with_version(name)}: {cause}.{works}"
+        _failed(name, sentence, guards_effects=integration.guards_effects)
 
 
-def _installed(integration: Integration) -> str:
+def _with_version(distribution: str) -> str:
     from importlib.metadata import PackageNotFoundError, version
 
-    distribution = re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
     try:
         return f"{distribution} {version(distribution)}"
     except PackageNotFoundError:
         return distribution
 
 
-def _failed(sentence: str, *, guards_effects: bool) -> None:
+def _failed(library: str, sentence: str, *, guards_effects: bool) -> None:
     if guards_effects:
-        _failures.append(sentence)
+        _failures.setdefault(library, sentence)
     if not (guards_effects and this_process.guarded()):
-        faults.warn_once("%s It runs untouched, and is not recorded.", sentence)
+        if not (guards_effects and this_process.for_replay):  # the refusal will say it
+            faults.warn_once("%s It runs untouched, and is not recorded.", sentence, key=library)
         return
     try:
         require_hooks()

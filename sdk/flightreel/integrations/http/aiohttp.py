@@ -121,4 +121,10 @@ def _request(request: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
     return request(session, *args, **{**kwargs, "middlewares": middlewares})
 
 
-HOOKS = [Hook(aiohttp.ClientSession, "_request", _request), Needs(aiohttp.ClientRequest, "update_body")]
+HOOKS = [
+    Hook(aiohttp.ClientSession, "_request", _request, "middlewares"),
+    Needs(aiohttp.ClientSession, "_middlewares"),
+    Needs(aiohttp.ClientRequest, "update_body"),
+    Needs(aiohttp.ClientResponse, "_headers _raw_headers"),
+    Needs(aiohttp.StreamReader, "_buffer"),
+]

@@ -254,7 +254,7 @@ HOOKS = [
     Hook(BaseChatModel, "_agenerate_with_cache", _generating(calls.arun), "messages run_manager"),
     Hook(BaseChatModel, "stream", _streaming(calls.stream)),
     Hook(BaseChatModel, "astream", _streaming(calls.astream)),
-    Needs(BaseChatModel, "_convert_input"),
+    Needs(BaseChatModel, "_convert_input _identifying_params _llm_type"),
     *(
         Hook(manager, name, _note_chunk)
         for manager in (CallbackManagerForLLMRun, AsyncCallbackManagerForLLMRun)

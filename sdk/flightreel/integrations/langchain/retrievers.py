@@ -8,7 +8,7 @@ from langchain_core.retrievers import BaseRetriever
 
 from flightreel import calls, values
 from flightreel.core.spanformat import Json, Kind
-from flightreel.integrations.hooks import Hook
+from flightreel.integrations.hooks import Hook, Needs
 
 _SEARCH_SETTINGS = ("search_type", "search_kwargs", "k")
 
@@ -65,4 +65,5 @@ def _retrieving(make: Callable[..., Any]) -> Callable[..., Any]:
 HOOKS = [
     Hook(BaseRetriever, "invoke", _retrieving(calls.run)),
     Hook(BaseRetriever, "ainvoke", _retrieving(calls.arun)),
+    Needs(BaseRetriever, "_get_relevant_documents"),
 ]

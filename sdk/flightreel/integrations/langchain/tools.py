@@ -14,7 +14,7 @@ from flightreel import calls, values
 from flightreel.calls.call import CALL_ID, patched
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.graph_node import node_around
-from flightreel.integrations.hooks import Hook
+from flightreel.integrations.hooks import Hook, Needs
 from flightreel.recording import LiveStep, current_step
 
 _COMMAND = "langgraph.types:Command"
@@ -196,4 +196,9 @@ def _running(make: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-HOOKS = [Hook(BaseTool, "run", _running(calls.run)), Hook(BaseTool, "arun", _running(calls.arun))]
+HOOKS = [
+    Hook(BaseTool, "run", _running(calls.run)),
+    Hook(BaseTool, "arun", _running(calls.arun)),
+    Needs(BaseTool, "_arun _run _to_args_and_kwargs"),
+    Needs(base, "_format_output _is_injected_arg_type get_all_basemodel_annotations"),
+]

@@ -16,7 +16,7 @@ from flightreel.core import faults
 from flightreel.debugging.state import this_process
 from flightreel.integrations.graph_node import GRAPH_NODE
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.langgraph import names, store, structure
+from flightreel.integrations.langgraph import names, needs, store, structure
 from flightreel.integrations.langgraph.invocation import Invocation
 from flightreel.integrations.langgraph.task import TaskRun
 from flightreel.recording import current_step, enabled
@@ -170,7 +170,13 @@ def _writing(writer: Any, value: Any) -> TaskRun | None:
     """The node whose result `writer` is about to write."""
     step = current_step()
     run = step.slots.get(GRAPH_NODE) if step else None
-    return run if type(run) is TaskRun and run.writing(writer, value) else None
+    try:
+        return run if type(run) is TaskRun and run.writing(writer, value) else None
+    except Exception:
+        if this_process.replay:
+            raise
+        faults.report("reading a node's result")
+        return None
 
 
 def _write(original: Any, writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
@@ -258,4 +264,5 @@ HOOKS = [
     Hook(_runner, "run_with_retry", _run, "configurable"),
     Hook(_runner, "arun_with_retry", _arun, "configurable"),
     *store.HOOKS,
+    *needs.NEEDS,
 ]

@@ -7,15 +7,18 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from langgraph._internal import _config, _constants, _runnable
 from langgraph.cache.base import BaseCache
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import _algo, _io
+from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 
 from flightreel import calls
 from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
-from flightreel.integrations.hooks import Hook
+from flightreel.integrations.hooks import Hook, Needs
 from flightreel.schema.replays import Caveat
 
 if TYPE_CHECKING:
@@ -139,4 +142,12 @@ HOOKS = [
     *_replaced(BaseCheckpointSaver, _both(*_SAVER_UPKEEP, "setup"), _skipped),
     *_replaced(BaseCache, _both("set", "clear"), _skipped),
     *_replaced(BaseStore, ("setup", "sweep_ttl"), _skipped),
+    # What only a replay reads.
+    Needs(PregelLoop, "_emit checkpoint_previous_versions checkpointer_get_next_version managed"),
+    Needs(PregelLoop, "output_keys specs"),
+    Needs(_algo, "LazyAtomicCounter"),
+    Needs(_config, "patch_configurable"),
+    Needs(_constants, "CONFIG_KEY_CHECKPOINTER"),
+    Needs(_io, "map_output_values"),
+    Needs(_runnable, "RunnableCallable RunnableSeq"),
 ]

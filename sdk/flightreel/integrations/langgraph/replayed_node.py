@@ -151,7 +151,7 @@ class ReplayedNode:
         if (run.key or "").startswith(HANDLER_KEY):
             return False
         beside = self.since == 0
-        if not beside and not (self._same_cache_entry() or (not self._is_led_to() and self._same_input())):
+        if not beside and not (self._was_reused() or (not self._is_led_to() and self._same_input())):
             return False
         if not run.is_call and (self._changes_in_place() or (not beside and self._has_memory())):
             return False
@@ -205,6 +205,11 @@ class ReplayedNode:
         now = values.encode(invocation.layout.read_state(invocation.loop.channels))
         then = {name: json for name, json in snapshot.state_json(self._last).items() if name in now}
         return self.plan.alike(then, now)
+
+    def _was_reused(self) -> bool:
+        """Whether LangGraph did not run it then, and would not today."""
+        before_pause = self.plan.detail(self.visit[0]).attributes.get(names.REUSED) == "checkpoint"
+        return self._same_input() if before_pause else self._same_cache_entry()
 
     def _same_cache_entry(self) -> bool:
         """A replay has no cache, but a hit that was recorded is one still."""

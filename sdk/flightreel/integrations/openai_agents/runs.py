@@ -6,6 +6,7 @@ import asyncio
 import dataclasses
 import functools
 import json
+from collections.abc import Callable
 from typing import Any
 
 from agents import ItemHelpers, RunConfig, RunState
@@ -184,9 +185,8 @@ async def _stream(original: Any, **kwargs: Any) -> None:
     except BaseException as error:
         if run:
             # A tripped guardrail cancels the loop, and the application gets the stored error.
-            run.fail(
-                result._stored_exception or error if isinstance(error, asyncio.CancelledError) else error
-            )
+            cancelled = isinstance(error, asyncio.CancelledError)
+            run.fail((cancelled and _stored_error(result)) or error)
         raise
     if run is None:
         return
@@ -197,10 +197,15 @@ async def _stream(original: Any, **kwargs: Any) -> None:
 
 
 @faults.guard("reading how a stream ended")
+def _stored_error(result: Any) -> BaseException | None:
+    return result._stored_exception  # type: ignore[no-any-return]
+
+
+@faults.guard("reading how a stream ended")
 def _stream_failure(result: Any) -> BaseException | None:
     """The error that the stream's reader is about to get, though the loop has ended quietly."""
-    if result._stored_exception:
-        return result._stored_exception  # type: ignore[no-any-return]
+    if stored := _stored_error(result):
+        return stored
     if (
         result.max_turns is not None
         and result.current_turn > result.max_turns
@@ -218,8 +223,7 @@ async def _turn(original: Any, **kwargs: Any) -> Any:
             run,
             kwargs["bindings"],
             kwargs["tool_use_tracker"],
-            kwargs["original_input"],
-            kwargs["generated_items"],
+            lambda: (kwargs["original_input"], kwargs["generated_items"]),
         ):
             return await original(**kwargs)
     return await original(**kwargs)
@@ -241,18 +245,19 @@ async def _streamed_turn(
         original, result, bindings, hooks, context, config, starts, tracker, *rest, **kwargs
     )
     if run := AgentRun.here():
-        with await _enter(run, bindings, tracker, result.input, result._model_input_items):
+        with await _enter(run, bindings, tracker, lambda: (result.input, result._model_input_items)):
             return await turn()
     return await turn()
 
 
-async def _enter(run: AgentRun, bindings: Any, tracker: Any, given: Any, generated: Any) -> Any:
+async def _enter(run: AgentRun, bindings: Any, tracker: Any, items: Callable[[], tuple[Any, Any]]) -> Any:
+    """`items` gives the run's input and what it has generated, and is called under a guard."""
     if run.point and run.node is None:
         # The SDK stops forcing a tool once the agent has used one.
         tracker.add_tool_use(bindings.public_agent, list(run.point.used_tools))
     return await run.aenter(
         bindings.public_agent,
-        lambda: list(map(plain_item, run_loop._prepare_turn_input_items(given, generated, None))),
+        lambda: list(map(plain_item, run_loop._prepare_turn_input_items(*items(), None))),
     )
 
 
