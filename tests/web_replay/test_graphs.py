@@ -66,7 +66,7 @@ def test_the_shape_is_exported_as_mermaid(desk, page):
 def test_a_gate_set_here_holds_a_live_payment_until_it_is_rejected(desk, page):
     open_graph(desk, page)
     press(page, "Approval gate")
-    page.get_by_role("textbox", name="Tool").fill("refund")
+    page.get_by_role("combobox", name="Tool").fill("refund")
     page.get_by_label("Condition").fill("amount >")
     press(page, "Set the gate")
     expect(page.get_by_role("alert")).to_contain_text("The condition")

@@ -85,7 +85,7 @@ def render(
 def respond(body: str | bytes, media_type: str, *, status: int = 200) -> Response:
     # Recorded text may hold lone surrogates, which have no UTF-8 form.
     content = body.encode(errors="backslashreplace") if isinstance(body, str) else body
-    headers = SECURITY_HEADERS | {"Cache-Control": "no-store"}
+    headers = SECURITY_HEADERS | {"Cache-Control": "no-store", "Flightreel-Page": "true"}
     return Response(content, status, headers, media_type)
 
 

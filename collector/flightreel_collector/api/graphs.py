@@ -3,7 +3,14 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from flightreel.schema.graphs import Graph, GraphDetail, LiveBreakpoint, LiveBreakpointRequest, RunnerInfo
+from flightreel.schema.graphs import (
+    BreakpointTrial,
+    Graph,
+    GraphDetail,
+    LiveBreakpoint,
+    LiveBreakpointRequest,
+    RunnerInfo,
+)
 from flightreel.schema.mermaid import mermaid
 from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
@@ -56,6 +63,12 @@ def list_breakpoints(
 def add_breakpoint(collector: CollectorDep, who: Developer, request: LiveBreakpointRequest) -> LiveBreakpoint:
     """Only applications that were started with `debug=True` honour it."""
     return breakpoints.add_breakpoint(collector, who, request)
+
+
+@router.post("/breakpoints/preview")
+def try_breakpoint(collector: CollectorDep, who: Viewer, request: LiveBreakpointRequest) -> BreakpointTrial:
+    """Sets nothing. It shows which steps of recent runs it would have stopped."""
+    return breakpoints.try_breakpoint(collector, request)
 
 
 @router.delete("/breakpoints/{breakpoint_id}", status_code=204)

@@ -6,11 +6,12 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from flightreel.core.spanformat import Kind
 from flightreel.schema import expressions
-from flightreel.schema.graphs import LiveBreakpoint, LiveBreakpointRequest
+from flightreel.schema.graphs import BreakpointTrial, LiveBreakpoint, LiveBreakpointRequest
 from flightreel.schema.runner_api import Breakpoints
 from flightreel_collector.access import audit
 from flightreel_collector.access.audit import Action
 from flightreel_collector.collector import Collector
+from flightreel_collector.debugger import stop_names
 from flightreel_collector.errors import Invalid
 from flightreel_collector.graphs import graphs as graph_service
 from flightreel_collector.graphs.fleet import Fleet
@@ -32,23 +33,15 @@ _PROBE = Probe(_read_armed, every=0.1)
 ARMED: Topic = (_PROBE, "")
 
 
+def try_breakpoint(collector: Collector, request: LiveBreakpointRequest) -> BreakpointTrial:
+    return stop_names.trial(collector, _resolved(collector, request))
+
+
 def add_breakpoint(collector: Collector, who: Principal, request: LiveBreakpointRequest) -> LiveBreakpoint:
-    if request.condition:
-        try:
-            expressions.parse(request.condition)
-        except expressions.BadExpression as error:
-            raise Invalid(f"The condition {error}") from None
-    if request.graph_id:
-        graph = graph_service.get_graph(collector, request.graph_id)
-        request = request.model_copy(update={"graph_id": graph.id})
-        names = {path[-1]: node.kind for path, node in graph_service.nodes_by_path(graph.shape).items()}
-        if request.kind is Kind.NODE and names.get(request.node) is Kind.TOOL:
-            request = request.model_copy(update={"kind": Kind.TOOL})  # an agent's picture has its tools
-        if request.kind in (None, "node") and names and request.node not in names:
-            raise Invalid(
-                f"{graph.name} has no node {request.node!r}. Its nodes are: {', '.join(sorted(names))}. "
-                "For a tool or a model, give its kind."
-            )
+    request = _resolved(collector, request)
+    tried = stop_names.trial(collector, request)
+    if tried.mistake and not request.unseen:
+        raise Invalid(tried.mistake)
     point_id = new_id()
     with collector.db.write() as connection:
         if (connection.scalar(select(func.count()).select_from(breakpoints)) or 0) >= MAX_BREAKPOINTS:
@@ -66,7 +59,7 @@ def add_breakpoint(collector: Collector, who: Principal, request: LiveBreakpoint
         added = next(point for point in _all(connection) if point.id == point_id)
         audit.record(connection, who, Action.BREAKPOINT_ADDED, point_id, at=request.node, gate=request.gate)
     collector.changes.poke(_PROBE)
-    return added
+    return added.model_copy(update={"warning": tried.mistake or tried.warning})
 
 
 def remove_breakpoint(collector: Collector, who: Principal, breakpoint_id: str) -> None:
@@ -101,6 +94,27 @@ def count_hit(connection: Connection, breakpoint_id: str) -> bool:
     """False if it is gone or used up. One statement decides, so a limit is exact across processes."""
     hit = update(breakpoints).where(breakpoints.c.id == breakpoint_id, _ARMED)
     return connection.execute(hit.values(hits=breakpoints.c.hits + 1)).rowcount == 1
+
+
+def _resolved(collector: Collector, request: LiveBreakpointRequest) -> LiveBreakpointRequest:
+    if request.condition:
+        try:
+            expressions.parse(request.condition)
+        except expressions.BadExpression as error:
+            raise Invalid(f"The condition {error}") from None
+    if not request.graph_id:
+        return request
+    graph = graph_service.get_graph(collector, request.graph_id)
+    request = request.model_copy(update={"graph_id": graph.id})
+    names = {path[-1]: node.kind for path, node in graph_service.nodes_by_path(graph.shape).items()}
+    if request.kind is Kind.NODE and names.get(request.node) is Kind.TOOL:
+        request.kind = Kind.TOOL  # an agent's picture has its tools
+    if request.kind in (None, "node") and names and request.node not in names and not request.unseen:
+        raise Invalid(
+            f"{graph.name} has no node {request.node!r}. Its nodes are: {', '.join(sorted(names))}. "
+            "For a tool or a model, give its kind."
+        )
+    return request
 
 
 def _all(connection: Connection) -> list[LiveBreakpoint]:

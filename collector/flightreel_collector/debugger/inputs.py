@@ -9,7 +9,6 @@ from flightreel_collector.errors import Invalid, NotFound
 from flightreel_collector.graphs import graphs
 from flightreel_collector.runs.steps import get_step
 from flightreel_collector.storage import tables as stored
-from flightreel_collector.storage.debugger_tables import graphs as graph_table
 from flightreel_collector.storage.debugger_tables import saved_inputs
 from flightreel_collector.storage.rows import id_of, moment
 
@@ -58,11 +57,8 @@ def recent_inputs(collector: Collector, graph: str, node: list[str], limit: int 
     found = graphs.find_graph(collector, graph)
     run, step = stored.runs.c, stored.steps.c
     wanted = (step.kind == Kind.NODE.value) & (step.name == node[-1]) if node else step.parent_id.is_(None)
-    namesakes = select(graph_table.c.id).where(
-        graph_table.c.name == found.name, graph_table.c.module == found.module
-    )
+    graph_ids = graphs.ids_in_runs(collector, found)
     with collector.db.read() as connection:
-        graph_ids = [found.id] if found.service else list(connection.scalars(namesakes))
         latest = select(run.id).where(run.graph_id.in_(graph_ids), run.start_ns.is_not(None), ~run.is_replay)
         run_ids = list(connection.scalars(latest.order_by(run.start_ns.desc()).limit(_RUNS_SEARCHED)))
         visits = select(step.run_id, step.id, step.start_ns).where(step.run_id.in_(run_ids), wanted)

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, func, insert, select, update
 
 from flightreel.schema.replays import LEASE_SECONDS, Decision, Pause, Question
 from flightreel.schema.runner_api import Answer, PauseRequest
@@ -10,7 +10,7 @@ from flightreel.schema.runs import Page
 from flightreel_collector.access import audit
 from flightreel_collector.access.audit import Action
 from flightreel_collector.collector import Collector
-from flightreel_collector.debugger import breakpoints
+from flightreel_collector.debugger import breakpoints, pause_outcomes
 from flightreel_collector.debugger.leases import Lease, renew
 from flightreel_collector.errors import Conflict, Forbidden, Invalid
 from flightreel_collector.roles import Principal
@@ -18,6 +18,9 @@ from flightreel_collector.storage.debugger_tables import pauses, replays
 from flightreel_collector.storage.notifier import Probe, Topic
 from flightreel_collector.storage.rows import Row, fetch, moment, page_of_rows
 
+_MOST_PARALLEL = 100
+_CLOCK_SLACK_SECONDS = 3
+"""A waiting run counts from before its question arrived, so it gives up a little early."""
 _CLOSE = update(pauses).where(~pauses.c.closed).values(closed=True)
 _CLOSE_OF_REPLAY = _CLOSE.where(pauses.c.replay_id == bindparam("replay"))
 
@@ -62,7 +65,9 @@ def list_pauses(
     if run_id:
         query = query.where(pauses.c.run_id == run_id)
     with collector.db.read() as connection:
-        return page_of_rows(connection, pauses, query, _pause, limit, cursor, newest_first=newest_first)
+        page = page_of_rows(connection, pauses, query, _pause, limit, cursor, newest_first=newest_first)
+        pause_outcomes.fill_in(connection, page.items)
+    return page
 
 
 def waiting_count(collector: Collector) -> int:
@@ -72,11 +77,13 @@ def waiting_count(collector: Collector) -> int:
 
 def get_pause(collector: Collector, pause_id: str) -> Pause:
     with collector.db.read() as connection:
-        return _pause(fetch(connection, pauses, pause_id, "pause"))
+        pause = _pause(fetch(connection, pauses, pause_id, "pause"))
+        pause_outcomes.fill_in(connection, [pause])
+    return pause
 
 
 def decide(collector: Collector, who: Principal, pause_id: str, decision: Decision) -> Pause:
-    signed = decision.model_copy(update={"decided_by": who.name})
+    signed = decision.model_copy(update={"decided_by": who.name, "unfit": None})
     with collector.db.write() as connection:
         won = connection.execute(
             update(pauses)
@@ -88,6 +95,8 @@ def decide(collector: Collector, who: Principal, pause_id: str, decision: Decisi
             raise Conflict(_too_late(pause))
         if decision.action == "stop" and not pause.replay_id:
             raise Invalid("A live run is the application's to stop. Continue it, or reject the call.")
+        if decision.action == "rehearse" and not pause.can_rehearse:
+            raise Invalid("Only a tool that a replay holds can be rehearsed.")
         facts = {pause.reason: pause.name, "run": pause.run_id, "with_a_value": decision.value is not None}
         audit.record(connection, who, Action.PAUSE_DECIDED, pause_id, decision=decision.action, **facts)
     collector.changes.poke(*PROBES)
@@ -108,6 +117,7 @@ def open_pause(collector: Collector, who: Principal, pause_id: str, request: Pau
                 raise Conflict("The replay has been stopped.")
         elif request.breakpoint_id and not breakpoints.count_hit(connection, request.breakpoint_id):
             return None
+        refused = _mark_refused(connection, question) if question.unfit else None
         connection.execute(
             insert(pauses).values(
                 id=pause_id,
@@ -115,7 +125,7 @@ def open_pause(collector: Collector, who: Principal, pause_id: str, request: Pau
                 replay_id=request.replay_id,
                 principal=who.name,
                 question=question.model_dump_json(),
-                created_at=now,
+                created_at=refused.created_at if refused else now,
                 alive_until=now + LEASE_SECONDS,
                 expires_at=request.timeout and now + request.timeout,
                 on_timeout=request.on_timeout,
@@ -153,7 +163,9 @@ def withdraw(collector: Collector, who: Principal, pause_id: str) -> Pause:
 
 
 def close_where(connection: Connection, which: ColumnElement[bool]) -> None:
-    connection.execute(_CLOSE.where(which))
+    """One that closes well before its time is up loses that time, and so is not taken for a time-out."""
+    early = pauses.c.expires_at > time.time() + _CLOCK_SLACK_SECONDS
+    connection.execute(_CLOSE.where(which).values(expires_at=case((early, None), else_=pauses.c.expires_at)))
 
 
 def close_of_replay(connection: Connection, replay_id: str) -> None:
@@ -167,6 +179,20 @@ def close_silent(collector: Collector) -> None:
     if found:
         with collector.db.write() as connection:
             close_where(connection, silent)
+
+
+def _mark_refused(connection: Connection, again: Question) -> Row | None:
+    """The pause whose value did not fit. The new one takes its place in the inbox, and its waiting time."""
+    decided = select(pauses).where(pauses.c.run_id == again.run_id[:32], pauses.c.decision.is_not(None))
+    spot = {"step_id", "name", "when", "value"}
+    for row in connection.execute(decided.order_by(pauses.c.decided_at.desc()).limit(_MOST_PARALLEL)).all():
+        decision = Decision.model_validate_json(row.decision)
+        asked = Question.model_validate_json(row.question)
+        if not decision.unfit and asked.model_dump(include=spot) == again.model_dump(include=spot):
+            marked = decision.model_copy(update={"unfit": again.unfit}).model_dump_json()
+            connection.execute(update(pauses).where(pauses.c.id == row.id).values(decision=marked))
+            return row
+    return None
 
 
 def _own_pause(connection: Connection, who: Principal, pause_id: str) -> Row:

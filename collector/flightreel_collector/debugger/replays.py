@@ -13,7 +13,7 @@ from flightreel_collector.access import audit
 from flightreel_collector.access.audit import Action
 from flightreel_collector.collector import Collector
 from flightreel_collector.debugger import pauses as pause_service
-from flightreel_collector.debugger import queue
+from flightreel_collector.debugger import queue, stop_names
 from flightreel_collector.debugger.leases import RECONNECT_SECONDS
 from flightreel_collector.errors import Conflict, Invalid, NotFound
 from flightreel_collector.graphs import graphs as graph_service
@@ -35,9 +35,13 @@ def topic(replay_id: str) -> Topic:
     return queue.STATE, replay_id
 
 
-def create_replay(collector: Collector, who: Principal, request: ReplayRequest) -> Replay:
+def create_replay(
+    collector: Collector, who: Principal, request: ReplayRequest, replay_id: str | None = None
+) -> Replay:
+    """A caller that chooses the id can cancel the replay before it has the answer."""
     request, graph_id = resolve(collector, request)
-    row = new_row(who, request, graph_id)
+    stop_names.check_replay(collector, request, graph_id, code_is_known=True)
+    row = new_row(who, request, graph_id) | {"id": replay_id or new_id()}
     with collector.db.write() as connection:
         require_runner(connection, graph_id, who, request.runner_id)
         _start(connection, who, row, request)
@@ -49,6 +53,7 @@ def create_replay(collector: Collector, who: Principal, request: ReplayRequest) 
 def create_claimed(collector: Collector, who: Principal, request: ReplayRequest) -> Job:
     """For a caller who has the code and executes the replay itself."""
     request, graph_id = resolve(collector, request)
+    stop_names.check_replay(collector, request, graph_id, code_is_known=False)
     row = new_row(who, request, graph_id)
     row.update(status="running", claimed_by=who.name, runner_id=None, alive_until=time.time() + LEASE_SECONDS)
     with collector.db.write() as connection:

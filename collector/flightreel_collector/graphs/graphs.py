@@ -132,6 +132,15 @@ def find_graph(collector: Collector, id_or_name: str) -> Graph:
     return named[0]
 
 
+def ids_in_runs(collector: Collector, graph: Graph) -> list[str]:
+    """A graph that was announced without a service has run under any."""
+    if graph.service:
+        return [graph.id]
+    namesakes = select(graphs.c.id).where(graphs.c.name == graph.name, graphs.c.module == graph.module)
+    with collector.db.read() as connection:
+        return list(connection.scalars(namesakes))
+
+
 def get_graph(collector: Collector, id_or_name: str, runner_id: str | None = None) -> GraphDetail:
     """With `runner_id`, the shape is that runner's."""
     graph = find_graph(collector, id_or_name)

@@ -51,7 +51,9 @@ class ReplayedCall(PausableCall):
             if session.request.input is not None:
                 self._supplied("The edited input", self._edit, session.request.input)
                 self._marks[spanformat.EDITED] = True
-        decision = yield from self._stop("before", call.request)
+        # A hold asks what a breakpoint would, and says what is at stake.
+        asked_anyway = session.stops_at(self._point("before", None)) and self._will_be_held()
+        decision = None if asked_anyway else (yield from self._stop("before", call.request))
         if spanformat.EDITED in self._marks:
             self._find(self._match)
         if not (self._chosen or encloses):
@@ -187,6 +189,17 @@ class ReplayedCall(PausableCall):
         if self._around is Mode.NODE or (self._around is Mode.READ and self.active.mode is Mode.LIVE):
             self._note_live(why)
         return False
+
+    def _will_be_held(self) -> bool:
+        session, call, match, request = self._session, self.call, self._match, self._session.request
+        if session.offline or call.runs_graph or call.is_invalid() or getattr(call, "decided", None):
+            return False
+        stubbed = names.naming(call, request.stubs) or (match.recorded and match.recorded.id in request.stubs)
+        if stubbed or (self._chosen and request.output is not None):
+            return False
+        if match.equal and match.recorded and self._may_serve(match.recorded):
+            return False
+        return rules.way(call, request.allow, self._around, rehearsable=self._is_rehearsable()) is Way.HELD
 
     def _rehearse(self) -> bool:
         self.active.mode = Mode.NODE

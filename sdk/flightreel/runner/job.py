@@ -47,7 +47,8 @@ def run_and_ask_for_more(
 
     time_limit = math.inf if pdb else job.request.time_limit
     overseer = Watchdog(decider or CollectorDesk(client, job.id), time_limit, give_up)
-    with heartbeats(client, job.id, lambda reason: overseer.stop(ReplayStopped(reason))):
+    may_act = bool(job.request.allow)
+    with heartbeats(client, job.id, lambda reason: overseer.stop(ReplayStopped(reason)), may_act=may_act):
         try:
             with overseer:
                 recording = _recording(client, job)

@@ -19,7 +19,6 @@ from flightreel.debugging.state import this_process
 from flightreel.recording import LiveStep
 from flightreel.runner import sidecar
 from flightreel.runner.pauses import OpenPause
-from flightreel.schema import expressions
 from flightreel.schema.graphs import Graph, LiveBreakpoint
 from flightreel.schema.replays import POLL_SECONDS, Decision
 from flightreel.schema.runner_api import Breakpoints, PauseRequest
@@ -162,6 +161,4 @@ def _inside(step: LiveStep | None, graph: Graph | None) -> bool:
 def _condition_holds(spot: StopPoint, point: LiveBreakpoint) -> bool:
     if not point.condition:
         return True
-    document = expressions.document(values.encode(spot.value if spot.when == "before" else spot.input))
-    # A gate must not open because the model sent "500" where the condition compares numbers.
-    return expressions.holds(point.condition, document, if_unfit=point.gate)
+    return point.stops(spot.name, values.encode(spot.value if spot.when == "before" else spot.input))

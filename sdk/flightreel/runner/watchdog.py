@@ -29,29 +29,34 @@ class OutOfTime(ReplayStopped):
 
 
 @contextmanager
-def heartbeats(client: Client, replay_id: str, on_stop: Callable[[str], None]) -> Iterator[None]:
+def heartbeats(
+    client: Client, replay_id: str, on_stop: Callable[[str], None], *, may_act: bool = False
+) -> Iterator[None]:
+    """A replay that `may_act` unasked must not miss a cancellation, so it listens before it begins."""
     over = threading.Event()
 
-    def ask() -> str | None:
+    def ask(wait: float) -> str | None:
         path = f"/runner/replays/{replay_id}/heartbeat"
-        answer = (
-            None
-            if over.is_set()
-            else client.request("POST", path, timeout=2 * POLL_SECONDS, wait=POLL_SECONDS)
-        )
+        answer = None if over.is_set() else client.request("POST", path, timeout=2 * POLL_SECONDS, wait=wait)
         return answer and Heartbeat.model_validate(answer).stop
 
+    def told_to_stop(wait: float) -> bool:
+        try:
+            reason = patiently(lambda: ask(wait), math.inf)
+        except ApiError as error:
+            reason = str(error)
+        if reason and not over.is_set():
+            on_stop(reason)
+        return bool(reason)
+
     def beat() -> None:
-        over.wait(_FIRST_HEARTBEAT_SECONDS)
+        over.wait(0 if may_act else _FIRST_HEARTBEAT_SECONDS)
         while not over.is_set():
-            try:
-                reason = patiently(ask, math.inf)
-            except ApiError as error:
-                reason = str(error)
-            if reason and not over.is_set():
-                on_stop(reason)
+            if told_to_stop(POLL_SECONDS):
                 over.wait(1)
 
+    if may_act:
+        told_to_stop(wait=0)
     threading.Thread(target=beat, name="flightreel-heartbeat", daemon=True).start()
     try:
         yield

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from flightreel.core.spanformat import Json, Kind
+from flightreel.schema import expressions
 from flightreel.schema.replays import Breakpoint, Given, StoredRequest
 from flightreel.schema.runs import Shape
 
@@ -77,6 +78,16 @@ class LiveBreakpointRequest(Breakpoint):
     def on_timeout(self) -> Literal["continue", "reject"]:
         return "reject" if self.gate else "continue"
 
+    def stops(self, name: str, step_input: Json) -> bool:
+        """Whether its condition stops this step. A gate also stops a call that it cannot judge."""
+        if not self.condition:
+            return True
+        document = expressions.document(step_input)
+        if not self.gate:
+            return expressions.holds(self.condition, document)
+        # The tools of a node each have their own arguments, so there a missing field is no surprise.
+        return expressions.decides(self.condition, document, needs_fields=name == self.node) is not False
+
 
 class LiveBreakpoint(LiveBreakpointRequest):
     id: str
@@ -84,6 +95,28 @@ class LiveBreakpoint(LiveBreakpointRequest):
     hits: int = 0
     created_at: datetime
     created_by: str | None = None
+    warning: str | None = None
+    """In the answer that sets it: why it may never stop anything."""
+
+
+class TriedStep(BaseModel):
+    run_id: str
+    step_id: str
+    name: str
+    input: Json
+    stops: bool
+
+
+class BreakpointTrial(BaseModel):
+    """What a breakpoint or a gate would have done in recent runs."""
+
+    names: list[str]
+    """Those that it could be set on."""
+    steps: list[TriedStep] = []
+    """The latest steps at that name, newest first."""
+    mistake: str | None = None
+    """Why it is refused, unless `unseen` is set."""
+    warning: str | None = None
 
 
 class SavedInput(StoredRequest):

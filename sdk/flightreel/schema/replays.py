@@ -14,6 +14,10 @@ Scope = Literal["node", "downstream"]
 When = Literal["before", "after"]
 PauseReason = Literal["breakpoint", "held", "interrupt"]
 Action = Literal["continue", "step", "rehearse", "answer", "reject", "stop"]
+PauseOutcome = Literal[
+    "approved", "ran", "failed", "cut_off", "continued", "stepped", "answered", "rejected", "stopped",
+    "rehearsed", "unfit", "timed_out", "abandoned",
+]  # fmt: skip
 EndStatus = Literal["ok", "failed", "paused", "cancelled", "unfinished", "refused"]
 ReplayStatus = Literal["queued", "running"] | EndStatus
 
@@ -59,6 +63,8 @@ class Breakpoint(StoredRequest):
     when: When = "before"
     kind: Kind | None = None
     """With `model` or `tool`, `node` may also name the node whose calls of that kind stop."""
+    unseen: bool = False
+    """Accepts a name, or a field in a condition, that neither the graph nor its recent runs have."""
 
 
 class ReplayRequest(StoredRequest):
@@ -209,6 +215,13 @@ class Decision(StoredRequest):
     action: Action
     value: Given = None
     decided_by: str | None = None
+    unfit: InvalidInput | None = None
+    """Set by the collector once the run has refused `value`, and asks again."""
+
+    @property
+    def goes_on(self) -> bool:
+        """The step is to run, so that `value` is an edit."""
+        return self.action not in ("answer", "reject", "stop")
 
 
 class Pause(Question):
@@ -222,3 +235,5 @@ class Pause(Question):
     """In a live run, what happens at `expires_at`."""
     waiting: bool = True
     """False once it is decided, its time is up or its process is gone."""
+    outcome: PauseOutcome | None = None
+    """What came of it. An `approved` call reads `ran`, `failed` or `cut_off` once its step shows that."""

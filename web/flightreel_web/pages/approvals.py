@@ -65,6 +65,8 @@ def value(
 
 
 def _value(pause: Pause, fields: Values) -> Json:
+    if fields.get("action") == "stop":
+        return None
     if "value" not in fields:
         return fields.get("reason", "").strip() or None
     typed = read_json(fields["value"], "The value", "value")
@@ -75,5 +77,5 @@ def _unfit_decision(collector: Collector, pause: Pause) -> Decision | None:
     if not pause.unfit:
         return None
     latest = pauses.list_pauses(collector, pause.run_id, waiting_only=False, newest_first=True).items
-    same_spot = (each for each in latest if (each.step_id, each.name) == (pause.step_id, pause.name))
-    return next((each.decision for each in same_spot if each.decision), None)
+    tries = [each for each in latest if each.created_at == pause.created_at and each.outcome == "unfit"]
+    return max(tries, key=lambda each: each.decided_at or each.created_at).decision if tries else None

@@ -9,10 +9,10 @@ from flightreel.schema.graphs import LiveBreakpointRequest
 from flightreel.schema.mermaid import mermaid
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.api.guard import Developer, Viewer
-from flightreel_collector.debugger import breakpoints
+from flightreel_collector.debugger import breakpoints, stop_names
 from flightreel_collector.graphs import graphs
 from flightreel_web.links import url_for
-from flightreel_web.pages.forms import REFUSALS, Fields, given, refused
+from flightreel_web.pages.forms import REFUSALS, Fields, Values, given, refused
 from flightreel_web.rendering import redirect, render, respond
 from flightreel_web.views.graphs import Mark, Path, picture
 
@@ -95,8 +95,18 @@ def breakpoint_dialog(
     gate: bool = False,
 ) -> Response:
     graph = graphs.get_graph(collector, graph_id)
-    names = sorted({path[-1] for path in graphs.nodes_by_path(graph.shape)})
+    names = stop_names.known(collector, graph.id).offered(Kind.TOOL if gate else None)
     return render(request, who, "graphs/breakpoint.html", graph=graph, name=name, gate=gate, names=names)
+
+
+@router.get("/graphs/{graph_id}/breakpoints/trial")
+def breakpoint_trial(request: Request, collector: CollectorDep, who: Developer, graph_id: str) -> Response:
+    try:
+        asked = _breakpoint(graph_id, Values(request.query_params.multi_items()))
+        trial = breakpoints.try_breakpoint(collector, asked)
+    except REFUSALS:  # a field is half typed, and sending the form will say so
+        trial = None
+    return render(request, who, "graphs/trial.html", trial=trial)
 
 
 @router.post("/graphs/{graph_id}/breakpoints")
@@ -104,11 +114,8 @@ def add_breakpoint(
     request: Request, collector: CollectorDep, who: Developer, graph_id: str, fields: Fields
 ) -> Response:
     graph = graphs.find_graph(collector, graph_id)
-    typed = given(fields, "node", "when", "kind", "gate", "condition", "hit_limit", "timeout")
-    kind = Kind.TOOL if "gate" in typed else Kind.NODE
     try:
-        asked = LiveBreakpointRequest.model_validate({"graph_id": graph.id, "kind": kind, **typed})
-        breakpoints.add_breakpoint(collector, who, asked)
+        breakpoints.add_breakpoint(collector, who, _breakpoint(graph.id, fields))
     except REFUSALS as refusal:
         return refused(request, who, refusal)
     return redirect(request, f"/graphs/{graph.id}")
@@ -118,3 +125,9 @@ def add_breakpoint(
 def remove_breakpoint(collector: CollectorDep, who: Developer, breakpoint_id: str) -> Response:
     breakpoints.remove_breakpoint(collector, who, breakpoint_id)
     return Response(status_code=204, headers={"HX-Refresh": "true"})
+
+
+def _breakpoint(graph_id: str, fields: Values) -> LiveBreakpointRequest:
+    typed = given(fields, "node", "when", "kind", "gate", "condition", "hit_limit", "timeout", "unseen")
+    kind = Kind.TOOL if "gate" in typed else Kind.NODE
+    return LiveBreakpointRequest.model_validate({"graph_id": graph_id, "kind": kind, **typed})

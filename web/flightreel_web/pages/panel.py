@@ -5,20 +5,23 @@ from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import TypeAdapter
 
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Status
 from flightreel.schema.batches import BatchRequest
 from flightreel.schema.replays import Replay, ReplayRequest
+from flightreel.schema.runner_api import Id
 from flightreel.values.diff import same
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.api.guard import Developer
 from flightreel_collector.collector import Collector
-from flightreel_collector.debugger import batches, pauses, replays
+from flightreel_collector.debugger import batches, pauses, queue, replays
 from flightreel_collector.debugger.forecast import preview
 from flightreel_collector.errors import NotFound
 from flightreel_collector.roles import Principal
 from flightreel_collector.runs import runs
 from flightreel_collector.storage import notifier
+from flightreel_collector.storage.rows import new_id
 from flightreel_web.pages.forms import REFUSALS, Fields, Values, given, refused
 from flightreel_web.pages.inputs import shelf
 from flightreel_web.rendering import redirect, render
@@ -28,6 +31,8 @@ from flightreel_web.views.previews import pretty
 
 router = APIRouter()
 Names = Annotated[list[str], Query(default_factory=list)]
+
+_ID: TypeAdapter[str] = TypeAdapter(Id)
 
 START_SECONDS = 15
 """How long the panel stays open for a refusal. A later one is shown with the result."""
@@ -89,20 +94,38 @@ def new_rule(
 async def start(request: Request, collector: CollectorDep, who: Developer, fields: Fields) -> Response:
     try:
         asked = await to_thread.run_sync(_edited_request, collector, fields)
-        if (repeats := given(fields, "times", "field")).get("times", "1") != "1":
+        own_id = _ID.validate_python(fields.get("id") or new_id())
+        if (repeats := given(fields, "times", "field", "allow_each_time")).get("times", "1") != "1":
             repeated = BatchRequest.model_validate({"repeat": asked, **repeats})
-            batch = await to_thread.run_sync(batches.create_batch, collector, who, repeated)
+            batch = await to_thread.run_sync(batches.create_batch, collector, who, repeated, own_id)
             replay = await _under_way(collector, batch.items[0].replay_id)
             if replay.status == "refused":
                 await to_thread.run_sync(batches.cancel_batch, collector, who, batch.id)
         else:
-            created = await to_thread.run_sync(replays.create_replay, collector, who, asked)
+            created = await to_thread.run_sync(replays.create_replay, collector, who, asked, own_id)
             replay = await _under_way(collector, created.id)
         if replay.status == "refused":
             raise panel.refusal_of(replay)
     except REFUSALS as refusal:
         return refused(request, who, refusal)
     return redirect(request, f"/batches/{replay.batch_id}" if replay.batch_id else f"/replays/{replay.id}")
+
+
+@router.post("/panel/cancel/{own_id}")
+async def cancel_start(request: Request, collector: CollectorDep, who: Developer, own_id: str) -> Response:
+    """The panel was closed after it had been sent. Its page then tells how far it got."""
+
+    def cancel() -> str | None:
+        with suppress(NotFound):
+            return f"/replays/{replays.cancel_replay(collector, who, own_id).id}"
+        with suppress(NotFound):
+            return f"/batches/{batches.cancel_batch(collector, who, own_id).id}"
+        return None
+
+    # This request may overtake the one that it cancels.
+    topics = (replays.topic(own_id), (queue.PROGRESS, own_id))
+    page = await collector.changes.wait(cancel, *topics, timeout=START_SECONDS)
+    return redirect(request, page) if page else Response(status_code=204)
 
 
 def _panel(

@@ -3,11 +3,25 @@
 from dataclasses import dataclass
 
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind
-from flightreel.schema.replays import Decision, Pause
+from flightreel.schema.replays import Decision, Pause, PauseOutcome
 from flightreel.values.diff import Change, diff
 from flightreel_web.views.problems import FieldProblem, unfit_value
 
 _SUBJECTS = {Kind.MODEL: ("Prompt", "Reply"), Kind.TOOL: ("Arguments", "Result")}
+_OUTCOMES: dict[PauseOutcome, tuple[str, str]] = {
+    "approved": ("approved", "accent"),
+    "ran": ("ran", "ok"),
+    "failed": ("ran and failed", "failed"),
+    "cut_off": ("approved, not seen to finish", "warn"),
+    "continued": ("continued", "ok"),
+    "stepped": ("stepped", "ok"),
+    "rehearsed": ("rehearsed", "ok"),
+    "answered": ("answered", "stubbed"),
+    "rejected": ("rejected", "failed"),
+    "stopped": ("stopped", "cancelled"),
+    "unfit": ("did not fit", "failed"),
+    "abandoned": ("run ended first", "cancelled"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,27 +69,19 @@ class Card:
 
 def history(pauses: list[Pause]) -> list[tuple[Pause, str, str]]:
     """Those that are over, as they were decided, each with how it ended: in words, and as a tone."""
-    ended: dict[str, tuple[Pause, str, str]] = {}
-    latest: dict[object, Pause] = {}
-    for pause in sorted(pauses, key=lambda pause: pause.created_at):
-        spot = pause.run_id, pause.step_id, pause.name
-        if pause.unfit and spot in latest:
-            ended[latest[spot].id] = latest[spot], "did not fit", "failed"
-        if not pause.waiting:
-            ended[pause.id] = pause, *_outcome(pause)
-        latest[spot] = pause
-    return sorted(ended.values(), key=lambda row: row[0].decided_at or row[0].created_at)
+    ended = [(pause, *_in_words(pause, pause.outcome)) for pause in pauses if pause.outcome]
+    return sorted(ended, key=lambda row: row[0].decided_at or row[0].created_at)
 
 
-def _outcome(pause: Pause) -> tuple[str, str]:
+def _in_words(pause: Pause, outcome: PauseOutcome) -> tuple[str, str]:
+    if outcome == "timed_out":
+        return (
+            ("timed out, rejected", "failed")
+            if pause.on_timeout == "reject"
+            else ("timed out, continued", "warn")
+        )
+    words, tone = _OUTCOMES[outcome]
     decision = pause.decision
-    if decision is None:
-        return "no decision", "cancelled"
-    if decision.action in ("continue", "step"):
-        done = "stepped" if decision.action == "step" else "ran" if Card(pause).guards_call else "continued"
-        return (done, "ok") if decision.value is None else (f"edited, {done}", "edited")
-    return {
-        "answer": ("answered", "stubbed"),
-        "reject": ("rejected", "failed"),
-        "stop": ("stopped", "cancelled"),
-    }[decision.action]
+    if outcome != "unfit" and decision and decision.goes_on and decision.value is not None:
+        return f"edited, {words}", "edited" if tone == "ok" else tone
+    return words, tone

@@ -1,7 +1,8 @@
 // What every page does. Most of it is asked for with data attributes in the templates.
 
 import "../vendor/htmx/htmx.js";
-import { each, element, isPlainClick, on, toast, UNREACHABLE } from "./dom.js";
+import { each, element, isPlainClick, on, toast } from "./dom.js";
+import "./forms.js";
 import "./keys.js";
 import "./live.js";
 import "./times.js";
@@ -75,9 +76,5 @@ each(".toast", (message) => {
   setTimeout(() => message.remove(), message.matches(".failed") ? 8000 : 2000);
 });
 new MutationObserver(() => toasts.isConnected || document.body.append(toasts)).observe(dialog, { childList: true });
-
-document.addEventListener("htmx:error", (event) => {
-  if (event.detail.error instanceof TypeError) toast(UNREACHABLE, "failed");
-});
 
 each("[data-graph]", async (frame) => (await import("./graph.js")).show(frame));

@@ -56,6 +56,19 @@ export function onTyped(input, handle) {
   input.addEventListener("compositionend", wait);
 }
 
+/** False for the error page of a proxy. */
+export const isOurs = (response) => response.headers.has("Flightreel-Page");
+
+/** What to tell the person about a response that failed. */
+export function failureOf(response, text, wasChange = false) {
+  if (isOurs(response)) return new DOMParser().parseFromString(text, "text/html").body.textContent;
+  const advice = wasChange ? "Reload to see whether this took effect." : "Try again.";
+  return `The request failed with status ${response.status}. ${advice}`;
+}
+
+/** Headers that ask for a part of a page, and say where to come back to after a sign-in. */
+export const asFragment = () => ({ "HX-Request": "true", "HX-Current-URL": location.href });
+
 /** Makes a fetch function whose every call supersedes the one before. It gives null unless it succeeded. */
 export function latestOnly() {
   let controller = null;
@@ -63,11 +76,11 @@ export function latestOnly() {
     controller?.abort();
     controller = new AbortController();
     try {
-      const response = await fetch(address, { headers: { "HX-Request": "true" }, signal: controller.signal });
+      const response = await fetch(address, { headers: asFragment(), signal: controller.signal });
       const text = await response.text();
       if (response.headers.has("HX-Redirect")) location.assign(response.headers.get("HX-Redirect"));
       else if (response.ok) return text;
-      else toast(new DOMParser().parseFromString(text, "text/html").body.textContent, "failed");
+      else toast(failureOf(response, text), "failed");
     } catch (error) {
       if (error.name !== "AbortError") toast(UNREACHABLE, "failed");
     }

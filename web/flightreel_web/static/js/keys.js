@@ -32,7 +32,8 @@ document.addEventListener("keydown", (event) => {
     const form = event.target.closest("form") ?? modal?.querySelector("form");
     if (!form) return;
     event.preventDefault();
-    form.requestSubmit(form.querySelector("button.primary:not([type=button])"));
+    const sender = event.target.closest("[data-editor]") ? "button:is(.primary, [data-sends-edit])" : "button.primary";
+    form.requestSubmit(form.querySelector(`${sender}:not([type=button])`));
     return;
   }
   const typing = event.target.matches("input:not([type=checkbox], [type=radio]), textarea, select") || event.target.isContentEditable;

@@ -2,6 +2,8 @@
 // refreshes itself with hx-trigger="live:run from:body".
 // `live:quiet` comes after ten seconds without a change.
 
+import { asFragment, element } from "./dom.js";
+
 const EVENTS = ["approvals", "runs", "run", "replay", "quiet"];
 const RETRY_MS = 3000;
 
@@ -9,9 +11,18 @@ const indicator = document.getElementById("connection");
 let stream = null;
 let retry = null;
 
-function showState(state) {
+function showState(state, content) {
   indicator.dataset.state = state;
-  indicator.firstElementChild.textContent = state === "lost" ? "Connection lost" : "Live";
+  if (indicator.textContent !== (content.textContent ?? content)) indicator.firstElementChild.replaceChildren(content);
+}
+
+// An EventSource does not tell why it failed. The page is not left unasked, since it may hold an edit.
+async function showWhyLost(lost) {
+  const response = await fetch(indicator.dataset.url, { headers: asFragment() }).catch(() => null);
+  response?.body?.cancel();
+  if (stream !== lost && stream.readyState === EventSource.OPEN) return;
+  const signIn = response?.headers.get("HX-Redirect");
+  showState("lost", signIn ? element("a", { href: signIn }, "Signed out: sign in") : "Connection lost");
 }
 
 function disconnect() {
@@ -24,9 +35,9 @@ function connect() {
   // A browser allows six connections to one host, so hidden tabs give theirs up.
   if (document.hidden) return;
   stream = new EventSource(indicator.dataset.url);
-  stream.onopen = () => showState("live");
+  stream.onopen = () => showState("live", "Live");
   stream.onerror = () => {
-    showState("lost");
+    showWhyLost(stream);
     disconnect();
     retry = setTimeout(connect, RETRY_MS);
   };

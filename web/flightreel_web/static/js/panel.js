@@ -59,6 +59,23 @@ document.getElementById("dialog").addEventListener("cancel", (event) => {
   toast("Press Escape again to discard your edit.");
 });
 
+// The panel stays open until the runner has started. Closing it meanwhile cancels what was sent, which
+// goes by an id that is chosen here because the answer that would name it has not come.
+let starting = null;
+on("htmx:config:request", "form.panel", (panel, { target, detail: { ctx } }) => {
+  if (target !== panel) return;
+  const id = [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  ctx.request.body.set("id", id);
+  starting = { ctx, cancelUrl: `${panel.dataset.cancelUrl}/${id}` };
+});
+document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
+  if (ctx === starting?.ctx && !ctx.keepIndicators && ctx.response?.status < 500) starting = null;
+});
+document.getElementById("dialog").addEventListener("close", () => {
+  if (starting) htmx.ajax("POST", starting.cancelUrl, { swap: "none" });
+  starting = null;
+});
+
 const fetchInput = latestOnly();
 on("change", "#input-source", async (select) => {
   const text = select.value && (await fetchInput(select.value));
@@ -74,4 +91,5 @@ on("click", "[data-reveal]", (button) => {
     other.ariaPressed = opening && other === button;
     document.getElementById(other.dataset.reveal).hidden = other.ariaPressed !== "true";
   }
+  if (opening) document.getElementById(button.dataset.reveal).scrollIntoView({ block: "nearest" });
 });
