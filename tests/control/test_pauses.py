@@ -14,7 +14,9 @@ from flightreel_collector.debugger.forgetting import forget_runs
 from flightreel_collector.debugger.upkeep import sweep
 from flightreel_collector.errors import Conflict, Invalid, NotFound
 from flightreel_collector.roles import LOCAL_USER, Permission, Principal
+from flightreel_collector.runs import runs
 from flightreel_collector.storage import debugger_tables
+from tests.storage.spans import Trace, send
 
 GO = Decision(action="continue")
 
@@ -127,3 +129,17 @@ def test_many_waiters_share_one_poll_and_see_another_collectors_write(control, s
     asyncio.run(scenario())
     assert woken == [True] * 200
     assert len(pollers) == 1
+
+
+def test_a_run_reads_paused_only_while_its_pause_is_in_the_inbox(control):
+    def status_with_pause(timeout):
+        trace = Trace()
+        send(control, trace.step("shop", record="start"))
+        question = Question(run_id=trace.id, reason="breakpoint", name="refund", kind="tool")
+        pauses.open_pause(
+            control, LOCAL_USER, secrets.token_hex(16), PauseRequest(question=question, timeout=timeout)
+        )
+        return runs.get_run(control, trace.id).status
+
+    assert [status_with_pause(60), status_with_pause(1e-6)] == ["paused", "running"]
+    assert pauses.waiting_count(control) == 1

@@ -12,11 +12,11 @@ from flightreel_collector.debugger import queue, replays
 from flightreel_collector.errors import NotFound
 from flightreel_collector.roles import Permission, Principal
 from flightreel_collector.runs import annotations, runs
-from flightreel_collector.runs.filters import nanoseconds
 from flightreel_collector.runs.lookup import find_run
 from flightreel_collector.storage.debugger_tables import replays as replay_rows
 from flightreel_collector.storage.tables import notes
 from flightreel_collector.storage.tables import runs as run_rows
+from flightreel_collector.storage.times import to_nanoseconds
 
 
 def entry_of(collector: Collector, run_id: str) -> Entry:
@@ -41,7 +41,7 @@ def restore(collector: Collector, who: Principal, entries: Sequence[Entry]) -> N
             for note in entry.notes:
                 row = {"run_id": stored.id, "id": note.id, "step_id": note.step_id, "body": note.text}
                 insert = collector.db.insert(notes).values(
-                    **row, author=_credited(note.author, who), created_ns=nanoseconds(note.created_at)
+                    **row, author=_credited(note.author, who), created_ns=to_nanoseconds(note.created_at)
                 )
                 connection.execute(insert.on_conflict_do_nothing())
             if entry.replay and entry.replay.id == stored.replay_id:

@@ -13,8 +13,9 @@ from flightreel.core.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.insights.periods import Period, gathered, integers
 from flightreel_collector.runs import search
-from flightreel_collector.runs.filters import DIED, RunFilters, moment
+from flightreel_collector.runs.filters import DIED, RunFilters
 from flightreel_collector.storage.tables import runs
+from flightreel_collector.storage.times import from_nanoseconds
 
 EXAMPLES = 3
 
@@ -172,15 +173,15 @@ def _group(found: _Found, period: Period, latest: list[Row[Any]], oldest: Row[An
         count=len(found.starts),
         recovered=found.recovered if key.trouble == "error" else 0,
         trend=trend,
-        first_seen=moment(oldest.start_ns),
-        last_seen=moment(found.starts[-1]),
+        first_seen=from_nanoseconds(oldest.start_ns),
+        last_seen=from_nanoseconds(found.starts[-1]),
         first_code_version=oldest.code_version,
         last_code_version=latest[-1].code_version,
         examples=[
             Example(
                 run_id=run.id,
                 step_id=None if key.trouble == "marked_wrong" else run.cause_step_id,
-                started_at=moment(run.start_ns),
+                started_at=from_nanoseconds(run.start_ns),
                 code_version=run.code_version,
                 input_preview=run.input_preview or "",
             )

@@ -11,7 +11,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Function, Text, cast, func
 
-from flightreel_collector.runs.filters import RunFilters, moment, nanoseconds
+from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.storage.times import from_nanoseconds, to_nanoseconds
 
 _SECOND = 10**9
 
@@ -27,11 +28,11 @@ class Period:
         """The filters' range. An open end is set by the first run, or by the last or the present."""
         now = time.time_ns()
         if filters.until:
-            end = nanoseconds(filters.until)
+            end = to_nanoseconds(filters.until)
         else:
             end = 1 + (max(last_ns or 0, now) if filters.since or last_ns is None else last_ns)
         start = (
-            nanoseconds(filters.since)
+            to_nanoseconds(filters.since)
             if filters.since
             else end - 3600 * _SECOND
             if first_ns is None
@@ -45,7 +46,7 @@ class Period:
         return min(max((ns - self.start_ns) // self.bucket_ns, 0), self.buckets - 1)
 
     def edge(self, index: int) -> datetime:
-        return moment(self.start_ns + index * self.bucket_ns)
+        return from_nanoseconds(self.start_ns + index * self.bucket_ns)
 
 
 def gathered(column: ColumnElement[Any]) -> Function[str]:

@@ -13,11 +13,13 @@ from flightreel.schema.runs import Page, Run, Step
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.conventions.previews import preview
-from flightreel_collector.errors import Invalid, NotFound
+from flightreel_collector.errors import NotFound
 from flightreel_collector.runs import runs as run_service
 from flightreel_collector.runs import search
-from flightreel_collector.runs.filters import RunFilters, moment
+from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.storage import cursors
 from flightreel_collector.storage.tables import runs
+from flightreel_collector.storage.times import from_nanoseconds
 
 MAX_SAID = 10_000
 """Characters of a turn's question or reply. The run's page has the rest."""
@@ -137,10 +139,7 @@ def _latest_of_each(
 def _after(cursor: str | None) -> _Condition:
     if not cursor:
         return true()
-    start, _, run_id = cursor.partition("-")
-    if not (start.isdecimal() and len(start) < 20 and int(start) < 2**63 and run_id.isalnum()):
-        raise Invalid("This cursor is not one that a list of threads gave.")
-    return _POSITION < (int(start), run_id)  # noqa: SIM300
+    return _POSITION < cursors.read(cursor, cursors.number, str)  # noqa: SIM300
 
 
 def _newest(
@@ -153,7 +152,7 @@ def _newest(
 def _page(connection: Connection, ids: list[str], limit: int) -> tuple[list[Run], str | None]:
     page = select(*run_service.run_columns()).where(runs.c.id.in_(ids))
     rows = connection.execute(page.order_by(runs.c.start_ns.desc(), runs.c.id.desc())).all()
-    following = f"{rows[limit - 1].start_ns}-{rows[limit - 1].id}" if len(rows) > limit else None
+    following = cursors.write(rows[limit - 1].start_ns, rows[limit - 1].id) if len(rows) > limit else None
     return [run_service.to_run(row) for row in rows[:limit]], following
 
 
@@ -167,7 +166,7 @@ def _totals(connection: Connection, thread_ids: list[str]) -> dict[str | None, d
         func.min(runs.c.start_ns).label("start_ns"),
     ).where(runs.c.thread_id.in_(thread_ids), *_IN_PRODUCTION)
     rows: list[Row[Any]] = list(connection.execute(query.group_by(runs.c.thread_id)))
-    return {row.id: {**row._mapping, "started_at": moment(row.start_ns)} for row in rows}
+    return {row.id: {**row._mapping, "started_at": from_nanoseconds(row.start_ns)} for row in rows}
 
 
 def _turn(collector: Collector, run: Run) -> Turn:

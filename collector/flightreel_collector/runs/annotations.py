@@ -11,9 +11,9 @@ from flightreel.schema.runs import Run
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Conflict, Forbidden, Invalid, NotFound
 from flightreel_collector.roles import Permission, Principal
-from flightreel_collector.runs.filters import moment
 from flightreel_collector.runs.lookup import find_run, to_run
 from flightreel_collector.storage.tables import notes, runs, steps
+from flightreel_collector.storage.times import from_nanoseconds
 
 MAX_NOTE = 10_000
 MAX_NOTES = 1000
@@ -44,7 +44,7 @@ def list_notes(collector: Collector, run_id: str) -> list[Note]:
     with collector.db.read() as connection:
         query = select(notes).where(notes.c.run_id == find_run(connection, run_id).id)
         rows = connection.execute(query.order_by(notes.c.created_ns, notes.c.id)).mappings()
-        return [Note(**row, text=row["body"], created_at=moment(row["created_ns"])) for row in rows]
+        return [Note(**row, text=row["body"], created_at=from_nanoseconds(row["created_ns"])) for row in rows]
 
 
 def add_note(collector: Collector, who: Principal, run_id: str, step_id: str, text: str) -> Note:
@@ -61,7 +61,7 @@ def add_note(collector: Collector, who: Principal, run_id: str, step_id: str, te
         new = {"id": secrets.token_hex(8), "run_id": run_id, "step_id": step_id.lower(), "author": who.name}
         statement = insert(notes).values(**new, body=text, created_ns=time.time_ns()).returning(notes)
         row = connection.execute(statement).one()
-    return Note(**row._mapping, text=row.body, created_at=moment(row.created_ns))
+    return Note(**row._mapping, text=row.body, created_at=from_nanoseconds(row.created_ns))
 
 
 def delete_note(collector: Collector, who: Principal, run_id: str, note_id: str) -> None:

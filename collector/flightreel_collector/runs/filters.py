@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
@@ -13,9 +13,7 @@ from flightreel.core.spanformat import SILENT_SECONDS, Status
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.storage.debugger_tables import pauses
 from flightreel_collector.storage.tables import runs
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MAX_NS = 2**63 - 1
+from flightreel_collector.storage.times import to_nanoseconds
 
 _Text = Annotated[str, StringConstraints(max_length=1000)] | None
 _Amount = Annotated[float, Field(ge=0, le=1e12)] | None
@@ -80,7 +78,12 @@ def _clock(read: Callable[[], float], of_type: TypeEngine[Any]) -> ColumnElement
     return bindparam(None, callable_=read, type_=of_type)
 
 
-WAITING_PAUSE = ~pauses.c.closed & (pauses.c.alive_until > _clock(lambda: time.time(), Double()))
+_NOW = _clock(lambda: time.time(), Double())
+WAITING_PAUSE = (
+    ~pauses.c.closed
+    & (pauses.c.alive_until > _NOW)
+    & (pauses.c.expires_at.is_(None) | (pauses.c.expires_at > _NOW))
+)
 _SILENT = runs.c.seen_ns < _clock(lambda: time.time_ns() - SILENT_SECONDS * 10**9, BigInteger())
 
 RUN_STATUS: ColumnElement[str] = case(
@@ -123,21 +126,12 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
         stored = sorted({str(filters.status), Status.RUNNING.value})  # what an index can test
         found += runs.c.status.in_(stored), RUN_STATUS.in_([str(filters.status)])
     if filters.since:
-        found.append(runs.c.start_ns >= nanoseconds(filters.since))
+        found.append(runs.c.start_ns >= to_nanoseconds(filters.since))
     if filters.until:
-        found.append(runs.c.start_ns < nanoseconds(filters.until))
+        found.append(runs.c.start_ns < to_nanoseconds(filters.until))
     found += _within(runs.c.duration_ns, filters.min_duration_ms, filters.max_duration_ms, 10**6)
     found += _within(runs.c.prompt_tokens + runs.c.completion_tokens, filters.min_tokens, filters.max_tokens)
     return found
-
-
-def nanoseconds(moment: datetime) -> int:
-    elapsed = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
-    return min(max(elapsed // timedelta(microseconds=1) * 1000, 0), _MAX_NS)
-
-
-def moment(time_ns: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=time_ns // 1000)
 
 
 def _within(

@@ -11,8 +11,9 @@ from flightreel.core.spanformat import Status
 from flightreel.schema.payloads import error_text
 from flightreel.schema.runs import Run
 from flightreel_collector.errors import Conflict, NotFound
-from flightreel_collector.runs.filters import RUN_STATUS, moment
+from flightreel_collector.runs.filters import RUN_STATUS
 from flightreel_collector.storage.tables import runs
+from flightreel_collector.storage.times import from_nanoseconds
 
 _PREFIX = re.compile(r"[0-9a-f]{1,32}")
 _AS_STORED = (
@@ -48,7 +49,7 @@ def to_run(row: Row[*tuple[Any, ...]]) -> Run:
     return Run(
         **{name: values[name] for name in _AS_STORED},
         status=row.status,
-        started_at=moment(row.start_ns),
+        started_at=from_nanoseconds(row.start_ns),
         duration_ms=row.duration_ns / 1e6,
         tags=orjson.loads(row.tags or "[]"),
         input_preview=row.input_preview or "",

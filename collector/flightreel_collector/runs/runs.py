@@ -1,6 +1,5 @@
 """Reads runs. Their steps are read by `services.steps`, whose functions are offered here too."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -12,12 +11,13 @@ from flightreel.core.spanformat import Status
 from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
 from flightreel.schema.runs import Page, Run
 from flightreel_collector.collector import Collector
-from flightreel_collector.errors import Invalid
-from flightreel_collector.runs.filters import RunFilters, moment, nanoseconds
+from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.runs.lookup import find_run, run_columns, to_run
 from flightreel_collector.runs.search import Search
 from flightreel_collector.runs.steps import all_steps, export_spans, get_step, get_steps, list_steps
+from flightreel_collector.storage import cursors
 from flightreel_collector.storage.tables import drops, runs
+from flightreel_collector.storage.times import from_nanoseconds, to_nanoseconds
 
 __all__ = [
     "Dropped",
@@ -44,7 +44,7 @@ MAX_CHECKED = 2000
 """Candidates that one page checks against their text. Past that it ends short, with a `next`."""
 _MAX_CONTINUATIONS = 200
 _RUNS_FOR_FACETS = 5000
-_CURSOR = re.compile(r"(older|newer)\.([0-9]{1,19})\.([0-9a-f]{32})")
+_DIRECTIONS = ("older", "newer")
 _POSITION = tuple_(runs.c.start_ns, runs.c.id)
 
 
@@ -136,10 +136,13 @@ def facets(collector: Collector) -> Facets:
 def dropped(collector: Collector, since: datetime | None = None) -> list[Dropped]:
     """How many steps each service has said that it could not record."""
     query = select(drops.c.service, func.sum(drops.c.steps), func.max(drops.c.time_ns))
-    query = query.where(drops.c.time_ns >= (nanoseconds(since) if since else 0)).group_by(drops.c.service)
+    query = query.where(drops.c.time_ns >= (to_nanoseconds(since) if since else 0)).group_by(drops.c.service)
     with collector.db.read() as connection:
         rows = sorted(connection.execute(query), key=lambda row: -row[1])
-    return [Dropped(service=name, steps=count, last_reported_at=moment(last)) for name, count, last in rows]
+    return [
+        Dropped(service=name, steps=count, last_reported_at=from_nanoseconds(last))
+        for name, count, last in rows
+    ]
 
 
 def _may_resume(run: Run) -> bool:
@@ -183,11 +186,9 @@ def _walk(
 
 
 def _cursor(row: Row[*tuple[Any, ...]], newer: bool) -> str:
-    return f"{'newer' if newer else 'older'}.{row.start_ns}.{row.id}"
+    return cursors.write(_DIRECTIONS[newer], row.start_ns, row.id)
 
 
 def _parse(cursor: str) -> tuple[bool, tuple[int, str]]:
-    parts = _CURSOR.fullmatch(cursor)
-    if not parts or int(parts[2]) >= 2**63:
-        raise Invalid("The cursor is not one that this list gave out. Start again without it.")
-    return parts[1] == "newer", (int(parts[2]), parts[3])
+    newer, start_ns, run_id = cursors.read(cursor, _DIRECTIONS.index, cursors.number, str)
+    return bool(newer), (start_ns, run_id)

@@ -1,6 +1,5 @@
 """Reads the steps of a run. Each function also takes a unique prefix of the run's id."""
 
-import re
 import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -15,12 +14,13 @@ from sqlalchemy import Connection, Row, Select, bindparam, func, select, tuple_
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Record, Status
 from flightreel.schema.payloads import Payloads
-from flightreel.schema.runs import Metrics, NodeDebugState, Page, Step, StepDetail
+from flightreel.schema.runs import Page, Step, StepDetail
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions import Payload, payload, values
-from flightreel_collector.errors import Invalid, NotFound
+from flightreel_collector.errors import NotFound
 from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.runs.lookup import find_run
+from flightreel_collector.storage import cursors
 from flightreel_collector.storage.columns import MAX_NS
 from flightreel_collector.storage.debugger_tables import pauses
 from flightreel_collector.storage.spans import SpanReader
@@ -30,7 +30,6 @@ _FIELDS = tuple(Step.model_fields)
 _PLACE = steps.c["frame", "byte_offset"]
 # Clocks can be coarse: of steps that start together, the one that lasts longer holds the other.
 _ORDER = (steps.c.start_ns, -func.coalesce(steps.c.end_ns, MAX_NS), steps.c.id)
-_CURSOR = re.compile(r"([0-9]{1,19})\.([0-9]{1,19})\.([0-9a-f]{16})")
 _OF_RUN = select(*steps.c[_FIELDS]).where(steps.c.run_id == bindparam("run"))
 _IN_ORDER = _OF_RUN.order_by(*_ORDER)
 _WITH_PLACES = _OF_RUN.add_columns(*_PLACE).where(steps.c.id.in_(bindparam("ids", expanding=True)))
@@ -84,7 +83,7 @@ def list_steps(collector: Collector, run_id: str, limit: int = 1000, cursor: str
         return Page[Step](items=found)
     last = found[limit - 1]
     end_ns = MAX_NS if last.end_ns is None else last.end_ns
-    return Page[Step](items=found[:limit], next=f"{last.start_ns}.{end_ns}.{last.id}")
+    return Page[Step](items=found[:limit], next=cursors.write(last.start_ns, end_ns, last.id))
 
 
 def get_step(collector: Collector, run_id: str, step_id: str) -> StepDetail:
@@ -179,16 +178,12 @@ def _field_reader(connection: Connection, run: _Row) -> Callable[[_Row], dict[st
 
 
 def _detail(fields: dict[str, Any], read: Payload) -> StepDetail:
-    metrics = Metrics(
-        prompt_tokens=fields["prompt_tokens"],
-        completion_tokens=fields["completion_tokens"],
-        invoke_time_ms=fields["start_ns"] // 10**6,
-        completion_time_ms=fields["end_ns"] and fields["end_ns"] // 10**6,
-    )
-    state = {"input": read.input, "output": read.output, "error": read.error, "error_type": read.error_type}
-    return StepDetail(
-        **fields,
-        state=NodeDebugState(node_key=fields["name"], metrics=metrics, **state),
+    return StepDetail.of(
+        fields,
+        input=read.input,
+        output=read.output,
+        error=read.error,
+        error_type=read.error_type,
         exception_type=read.exception_type,
         traceback=read.traceback,
         entry=read.entry,
@@ -201,7 +196,5 @@ def _detail(fields: dict[str, Any], read: Payload) -> StepDetail:
 
 
 def _parse(cursor: str) -> tuple[int, int, str]:
-    parts = _CURSOR.fullmatch(cursor)
-    if not parts or max(int(parts[1]), int(parts[2])) > MAX_NS:
-        raise Invalid("The cursor is not one that this list gave out. Start again without it.")
-    return int(parts[1]), -int(parts[2]), parts[3]
+    start_ns, end_ns, step_id = cursors.read(cursor, cursors.number, cursors.number, str)
+    return start_ns, -end_ns, step_id

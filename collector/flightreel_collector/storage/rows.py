@@ -12,7 +12,8 @@ from sqlalchemy import Connection, Select, Table, bindparam, select
 from sqlalchemy import Row as TypedRow
 
 from flightreel.schema.runs import Page
-from flightreel_collector.errors import Invalid, NotFound
+from flightreel_collector.errors import NotFound
+from flightreel_collector.storage import cursors
 
 Item = TypeVar("Item")
 Row: TypeAlias = TypedRow[*tuple[Any, ...]]
@@ -54,25 +55,17 @@ def page_of_rows(
 ) -> Page[Item]:
     created, row_id = table.c.created_at, table.c.id
     if cursor:
-        seconds, _, last_id = cursor.partition("_")
-        last = _parsed(float, seconds)
+        last, last_id = cursors.read(cursor, float, str)
         beyond = created < last if newest_first else created > last
         query = query.where(beyond | ((created == last) & (row_id > last_id)))
     query = query.order_by(created.desc() if newest_first else created, row_id)
     rows = connection.execute(query.limit(limit + 1)).all()
-    following = f"{rows[limit - 1].created_at!r}_{rows[limit - 1].id}" if len(rows) > limit else None
+    following = cursors.write(rows[limit - 1].created_at, rows[limit - 1].id) if len(rows) > limit else None
     return Page(items=[show(row) for row in rows[:limit]], next=following)
 
 
 def page_of(items: Sequence[Item], limit: int, cursor: str | None) -> Page[Item]:
     """For lists that are short enough to be read whole."""
-    start = max(0, _parsed(int, cursor or "0"))
+    [start] = cursors.read(cursor or "0", cursors.number)
     end = start + limit
     return Page(items=list(items[start:end]), next=str(end) if end < len(items) else None)
-
-
-def _parsed(parse: Callable[[str], Item], cursor: str) -> Item:
-    try:
-        return parse(cursor)
-    except ValueError:
-        raise Invalid("The cursor is not one that this list gave.") from None

@@ -36,7 +36,7 @@ def describe(question: Question) -> str:
     return "\n".join(lines)
 
 
-class TerminalDesk:
+class TerminalDecider:
     """Asks one question at a time."""
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ def _line(prompt: str) -> str:
 @contextmanager
 def answering(client: Client, run_id: str) -> Iterator[None]:
     """Meanwhile, put the run's pauses to the user. They stay in the inbox, for others to answer too."""
-    done, decider = threading.Event(), TerminalDesk()
+    done, decider = threading.Event(), TerminalDecider()
 
     def watch() -> None:
         while not done.wait(_POLL_SECONDS):

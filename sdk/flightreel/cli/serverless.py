@@ -30,9 +30,9 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
         app = executing.import_app(options.app, options.allow, None)
         time_limit = math.inf if options.pdb else request.time_limit
         try:
-            with Watchdog(asking.TerminalDesk(), time_limit, _give_up) as overseer:
+            with Watchdog(asking.TerminalDecider(), time_limit, _give_up) as watchdog:
                 outcome, replayed = replay_here(
-                    request, app, recording, overseer, pdb=options.pdb, on_start=overseer.started
+                    request, app, recording, watchdog, pdb=options.pdb, on_start=watchdog.started
                 )
         except ReplayStopped as stop:
             outcome, replayed = Outcome(status=stop.ending, error=str(stop)), None

@@ -1,7 +1,7 @@
 """Executes one replay in this process."""
 
 import traceback
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -75,7 +75,10 @@ def _run(session: Session, app: App) -> Any:
     graph = app.graph_for(wanted, recorded, session.resources)
     if session.recording:
         _check_init(session, app, root.attributes.get(spanformat.OPTIONS) or ())
-    session.slots[TODAYS_GRAPHS] = cache(lambda: [each.describe() for each in replayers.graphs()])
+    describe: Callable[[], Sequence[GraphInfo]] = cache(
+        lambda: [each.describe() for each in replayers.graphs()]
+    )
+    session.slots[TODAYS_GRAPHS] = describe
     with clock.recorded_time(session):
         return graph.replay(session)
 

@@ -76,12 +76,12 @@ def main(runner: Connection) -> None:
         os._exit(0)  # the application's threads and exit handlers must not keep it alive
 
 
-def _serve(runner: Connection, brief: ChildConfig, known: Loaded | None, needed_later: list[str]) -> None:
-    app, loaded = _load(brief, known)
+def _serve(runner: Connection, config: ChildConfig, known: Loaded | None, needed_later: list[str]) -> None:
+    app, loaded = _load(config, known)
     runner.send(loaded)
     if app is None:
         return
-    client = Client(brief.endpoint, brief.api_key)
+    client = Client(config.endpoint, config.api_key)
     for chore in _warm_up(app, needed_later):
         if runner.poll():
             break
@@ -95,22 +95,22 @@ def _serve(runner: Connection, brief: ChildConfig, known: Loaded | None, needed_
     runner.send(sources.module_files(loaded.own_packages)[0])
 
 
-def _load(brief: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded]:
+def _load(config: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded]:
     environment = dict(os.environ)
     importlib.invalidate_caches()
-    sources.distrust_old_bytecode(brief.script)
-    prepare_replay_process(brief.endpoint, brief.api_key)
+    sources.distrust_old_bytecode(config.script)
+    prepare_replay_process(config.endpoint, config.api_key)
     recording.preload()
     importlib.import_module("flightreel.calls.replayed")
     with sources.files_read() as files:
         try:
-            app = _merged([load_app(spec, brief.allow) for spec in brief.apps])
+            app = _merged([load_app(spec, config.allow) for spec in config.apps])
         except AppError as error:
             return None, Loaded(error=str(error), files=dict(files))
     if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
         return app, Loaded(files=known.files, own_packages=known.own_packages)
     graphs = app.describe()
-    named = [spec for spec in brief.apps if not spec.endswith(".json")]
+    named = [spec for spec in config.apps if not spec.endswith(".json")]
     modules = [*named, *(graph.module for graph in graphs if not is_framework(graph.module))]
     own_packages = sorted({name.partition(":")[0].partition(".")[0] for name in modules})
     libraries, own_files = sources.module_files(own_packages)

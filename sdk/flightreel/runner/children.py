@@ -26,7 +26,7 @@ _WATCH_SECONDS = 0.3
 
 class Child:
     def __init__(
-        self, method: str, brief: ChildConfig, known: Loaded | None, needed_later: list[str]
+        self, method: str, config: ChildConfig, known: Loaded | None, needed_later: list[str]
     ) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
         make: Callable[..., BaseProcess] = multiprocessing.get_context(method).Process  # type: ignore[attr-defined]
@@ -36,7 +36,7 @@ class Child:
             self.process.start()
         # Not as arguments: `start` writes those to a pipe, and waits for ever if the child dies first.
         with suppress(OSError):
-            self.pipe.send((brief, known, needed_later))
+            self.pipe.send((config, known, needed_later))
 
     def wait_until_loaded(self, app: str) -> None:
         if not self.pipe.poll(IMPORT_SECONDS):
@@ -52,8 +52,8 @@ class Child:
 
 
 class Children:
-    def __init__(self, brief: ChildConfig, on_loaded: Callable[[Loaded], None]) -> None:
-        self._brief = brief
+    def __init__(self, config: ChildConfig, on_loaded: Callable[[Loaded], None]) -> None:
+        self._config = config
         self._on_loaded = on_loaded
         self._method = "spawn"
         self._known: Loaded | None = None
@@ -120,15 +120,15 @@ class Children:
 
     def _new_child(self) -> Child:
         try:
-            made = Child(self._method, self._brief, self._known, self._needed_later)
+            made = Child(self._method, self._config, self._known, self._needed_later)
         except (EOFError, OSError):
             self._method = "spawn"
-            made = Child(self._method, self._brief, self._known, self._needed_later)
+            made = Child(self._method, self._config, self._known, self._needed_later)
         with self._lock:
             self._alive.add(made)
             if self._closed.is_set():
                 self.end(made)
-        made.wait_until_loaded(", ".join(self._brief.apps))
+        made.wait_until_loaded(", ".join(self._config.apps))
         with self._lock:
             loaded = made.loaded
             if loaded.error:

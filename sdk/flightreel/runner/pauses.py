@@ -62,10 +62,10 @@ class CollectorDesk:
         self._replay_id = replay_id
 
     def ask(self, question: Question) -> Decision:
-        inquiry = OpenPause(self._client, PauseRequest(question=question, replay_id=self._replay_id))
+        pause = OpenPause(self._client, PauseRequest(question=question, replay_id=self._replay_id))
         try:
-            inquiry.open(patience=math.inf)
-            return inquiry.decision(patience=math.inf) or self._no_decision()
+            pause.open(patience=math.inf)
+            return pause.decision(patience=math.inf) or self._no_decision()
         except ApiError as error:
             raise ReplayStopped(f"Could not ask about {question.name}: {error}") from error
 

@@ -65,13 +65,13 @@ def serve_replays(
 
 class _Runner:
     def __init__(
-        self, client: Client, brief: ChildConfig, shared: bool, private_id: str | None, say: Say
+        self, client: Client, config: ChildConfig, shared: bool, private_id: str | None, say: Say
     ) -> None:
         self._client = client
         self._say = say
         self._path = f"/runner/runners/{private_id or secrets.token_hex(16)}"
         self._announcement = Announcement(
-            name=socket.gethostname(), app=", ".join(brief.apps), shared=shared, private=bool(private_id)
+            name=socket.gethostname(), app=", ".join(config.apps), shared=shared, private=bool(private_id)
         )
         self._announcing = threading.Lock()
         self._announced: Announcement | None = None
@@ -79,7 +79,7 @@ class _Runner:
         self._jobs: dict[str, Child | None] = {}
         """By replay id. None until a child is ready for it."""
         self._room = threading.Condition()
-        self._children = Children(brief, self._code_loaded)
+        self._children = Children(config, self._code_loaded)
 
     def serve(self) -> None:
         if failure := self._children.start().error:

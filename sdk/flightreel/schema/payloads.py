@@ -11,7 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind, Record, Status
-from flightreel.schema.runs import Metrics, NodeDebugState, Run, StepDetail
+from flightreel.schema.runs import Run, StepDetail
 
 _JSON_ATTRIBUTES = (
     spanformat.INPUT,
@@ -117,38 +117,31 @@ def _step(step_id: str, span: Span, attributes: dict[str, Any], find_value: Find
     raised = next(
         (attribute_dict(event.attributes) for event in span.events if event.name == "exception"), {}
     )
-    metrics = Metrics(
-        prompt_tokens=attributes.get(spanformat.PROMPT_TOKENS, 0),
-        completion_tokens=attributes.get(spanformat.COMPLETION_TOKENS, 0),
-        invoke_time_ms=span.start_time_unix_nano // 1_000_000,
-        completion_time_ms=span.end_time_unix_nano // 1_000_000 if ended else None,
-    )
-    return StepDetail(
-        id=step_id,
-        run_id=span.trace_id.hex(),
-        parent_id=span.parent_span_id.hex() or None,
-        name=span.name,
-        kind=attributes.get(spanformat.KIND, Kind.OTHER),
-        status=attributes.get(spanformat.STATUS, Status.OK) if ended else Status.UNFINISHED,
-        start_ns=span.start_time_unix_nano,
-        end_ns=span.end_time_unix_nano if ended else None,
-        origin=attributes.get(spanformat.ORIGIN),
-        edited=attributes.get(spanformat.EDITED, False),
-        held=attributes.get(spanformat.HELD, False),
-        replays_step=attributes.get(spanformat.REPLAYS_STEP),
-        superstep=attributes.get(spanformat.SUPERSTEP),
-        key=attributes.get(spanformat.KEY),
-        model=attributes.get(spanformat.MODEL),
-        prompt_tokens=metrics.prompt_tokens,
-        completion_tokens=metrics.completion_tokens,
-        state=NodeDebugState(
-            node_key=span.name,
-            input=payloads.input,
-            output=payloads.output,
-            error=error_text(raised.get("exception.type"), raised.get("exception.message")),
-            error_type=attributes.get(spanformat.ERROR_TYPE),
-            metrics=metrics,
-        ),
+    step = {
+        "id": step_id,
+        "run_id": span.trace_id.hex(),
+        "parent_id": span.parent_span_id.hex() or None,
+        "name": span.name,
+        "kind": attributes.get(spanformat.KIND, Kind.OTHER),
+        "status": attributes.get(spanformat.STATUS, Status.OK) if ended else Status.UNFINISHED,
+        "start_ns": span.start_time_unix_nano,
+        "end_ns": span.end_time_unix_nano if ended else None,
+        "origin": attributes.get(spanformat.ORIGIN),
+        "edited": attributes.get(spanformat.EDITED, False),
+        "held": attributes.get(spanformat.HELD, False),
+        "replays_step": attributes.get(spanformat.REPLAYS_STEP),
+        "superstep": attributes.get(spanformat.SUPERSTEP),
+        "key": attributes.get(spanformat.KEY),
+        "model": attributes.get(spanformat.MODEL),
+        "prompt_tokens": attributes.get(spanformat.PROMPT_TOKENS, 0),
+        "completion_tokens": attributes.get(spanformat.COMPLETION_TOKENS, 0),
+    }
+    return StepDetail.of(
+        step,
+        input=payloads.input,
+        output=payloads.output,
+        error=error_text(raised.get("exception.type"), raised.get("exception.message")),
+        error_type=attributes.get(spanformat.ERROR_TYPE),
         exception_type=raised.get("exception.type"),
         traceback=raised.get("exception.stacktrace"),
         entry=payloads.entry,

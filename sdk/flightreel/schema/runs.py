@@ -105,6 +105,34 @@ class StepDetail(Step):
     events: list[Event] = []
     links: list[dict[str, Any]] = []
 
+    @classmethod
+    def of(
+        cls,
+        step: dict[str, Any],
+        *,
+        input: Json,
+        output: Json,
+        error: str | None,
+        error_type: Any,
+        **rest: Any,
+    ) -> "StepDetail":
+        """From the fields of a `Step`, several of which `state` repeats."""
+        metrics = Metrics(
+            prompt_tokens=step["prompt_tokens"],
+            completion_tokens=step["completion_tokens"],
+            invoke_time_ms=step["start_ns"] // 10**6,
+            completion_time_ms=step["end_ns"] and step["end_ns"] // 10**6,
+        )
+        state = NodeDebugState(
+            node_key=step["name"],
+            input=input,
+            output=output,
+            error=error,
+            error_type=error_type,
+            metrics=metrics,
+        )
+        return cls(**step, state=state, **rest)
+
 
 class Edge(BaseModel):
     source: str

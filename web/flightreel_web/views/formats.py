@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from flightreel_collector.runs import filters
+from flightreel_collector.storage.times import from_nanoseconds
 
 
 def duration(milliseconds: float | None) -> str:
@@ -60,7 +60,7 @@ def size(length: int) -> str:
 def moment(when: datetime | int) -> datetime:
     """A time in UTC, from a datetime or from nanoseconds since the epoch."""
     if isinstance(when, int):
-        return filters.moment(when)
+        return from_nanoseconds(when)
     return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
 
 

@@ -36,18 +36,19 @@ class AgentGraph(ABC):
         This and `resume` may be `async def`. If they are not, they are called outside any event loop.
         """
 
-    @abstractmethod
     def resume(
         self,
         run: ReplayedRun,
         arguments: dict[str, Any],
         result: Any,
         decided: list[tuple[ApprovalRequest, Decision]],
-    ) -> Any: ...
+    ) -> Any:
+        """Go on after the decisions. Only a framework whose `read` returns requests needs it."""
+        raise NotImplementedError
 
-    @abstractmethod
     def read(self, run: ReplayedRun, result: Any) -> tuple[Any, list[ApprovalRequest]]:
         """The result's output, and the calls that wait for a person."""
+        return result, []
 
     def context_type(self) -> Any:
         return Any
