@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from flightreel.bootstrap import init
-    from flightreel.integrations.graph_tool import as_tool
+    from flightreel.integrations.as_tool import as_tool
     from flightreel.integrations.plain import graph, node, tool
     from flightreel.recording import flush
     from flightreel.recording.labels import annotate, run_id, run_url
@@ -31,7 +31,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("EMAILS", "PERSONAL_DETAILS", "PHONE_NUMBERS", "payload_of"), "values.redact_rules"),
     "annotate": "recording.labels",
-    "as_tool": "integrations.graph_tool",
+    "as_tool": "integrations.as_tool",
     "flush": "recording",
     "graph": "integrations.plain",
     "init": "bootstrap",

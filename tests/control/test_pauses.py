@@ -134,7 +134,7 @@ def test_many_waiters_share_one_poll_and_see_another_collectors_write(control, s
 def test_a_run_reads_paused_only_while_its_pause_is_in_the_inbox(control):
     def status_with_pause(timeout):
         trace = Trace()
-        send(control, trace.step("shop", record="start"))
+        send(control, trace.step("shop", record="start", step_id="ab" * 8))
         question = Question(run_id=trace.id, reason="breakpoint", name="refund", kind="tool")
         pauses.open_pause(
             control, LOCAL_USER, secrets.token_hex(16), PauseRequest(question=question, timeout=timeout)

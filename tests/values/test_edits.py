@@ -133,7 +133,7 @@ def test_untagged_json_becomes_the_annotated_types():
 )
 def test_an_edit_that_does_not_fit_is_refused_by_path(path, value, message):
     with pytest.raises(values.InvalidValue) as refusal:
-        values.validate(paths.set(values.encode(STATE), path, value), State)
+        values.decode_as(paths.set(values.encode(STATE), path, value), State)
     assert str(refusal.value).startswith(message)
 
 
@@ -149,7 +149,7 @@ def test_validators_run_on_a_new_model_but_not_again_on_a_recorded_one():
 
 def test_only_state_may_be_partial():
     with pytest.raises(values.InvalidValue, match="street: is required"):
-        values.validate({}, Address, partial=False)
+        values.decode_as({}, Address, partial=False)
 
 
 def test_a_registered_class_is_checked_and_described():
@@ -161,4 +161,4 @@ def test_a_registered_class_is_checked_and_described():
     assert values.decode_as({"cents": 5}, Money).cents == 5
     assert values.json_schema(Money)["properties"]["cents"] == {"type": "integer"}
     with pytest.raises(values.InvalidValue, match="cents: expected a whole number"):
-        values.validate({"cents": "5"}, Money)
+        values.decode_as({"cents": "5"}, Money)

@@ -12,10 +12,10 @@ from sqlalchemy import ColumnElement, Table, func, select
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.api.guard import Viewer
 from flightreel_collector.collector import Collector
-from flightreel_collector.debugger.pauses import waiting
 from flightreel_collector.debugger.queue import UNSTARTED
 from flightreel_collector.errors import Unavailable
 from flightreel_collector.observability.metrics import counted
+from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.storage.debugger_tables import pauses, replays, runners
 
 router = APIRouter(tags=["health"])
@@ -53,5 +53,5 @@ def _from_database(collector: Collector) -> list[Metric]:
             gauge("runners", "Runners connected.", runners, runners.c.alive_until > time.time()),
             gauge("replays_queued", "Replays not started yet.", replays, replays.c.status.in_(UNSTARTED)),
             gauge("replays_running", "Replays that a runner has.", replays, replays.c.status == "running"),
-            gauge("pauses_waiting", "Pauses that wait for a person.", pauses, waiting()),
+            gauge("pauses_waiting", "Pauses that wait for a person.", pauses, WAITING_PAUSE),
         ]

@@ -14,6 +14,7 @@ from flightreel_collector.debugger import breakpoints, pause_outcomes
 from flightreel_collector.debugger.leases import Lease, renew
 from flightreel_collector.errors import Conflict, Forbidden, Invalid
 from flightreel_collector.roles import Principal
+from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.storage.debugger_tables import pauses, replays
 from flightreel_collector.storage.notifier import Probe, Topic
 from flightreel_collector.storage.rows import Row, fetch, moment, page_of_rows
@@ -25,14 +26,8 @@ _CLOSE = update(pauses).where(~pauses.c.closed).values(closed=True)
 _CLOSE_OF_REPLAY = _CLOSE.where(pauses.c.replay_id == bindparam("replay"))
 
 
-def waiting() -> ColumnElement[bool]:
-    now = time.time()
-    in_time = pauses.c.expires_at.is_(None) | (pauses.c.expires_at > now)
-    return ~pauses.c.closed & (pauses.c.alive_until > now) & in_time
-
-
 def _read_inbox(connection: Connection, _: list[str]) -> dict[str, object]:
-    return {"": set(connection.scalars(select(pauses.c.id).where(waiting())))}
+    return {"": set(connection.scalars(select(pauses.c.id).where(WAITING_PAUSE)))}
 
 
 def _read_closed(connection: Connection, ids: list[str]) -> dict[str, object]:
@@ -61,7 +56,7 @@ def list_pauses(
     waiting_only: bool = True,
     newest_first: bool = False,
 ) -> Page[Pause]:
-    query = select(pauses).where(waiting()) if waiting_only else select(pauses)
+    query = select(pauses).where(WAITING_PAUSE) if waiting_only else select(pauses)
     if run_id:
         query = query.where(pauses.c.run_id == run_id)
     with collector.db.read() as connection:
@@ -72,7 +67,7 @@ def list_pauses(
 
 def waiting_count(collector: Collector) -> int:
     with collector.db.read() as connection:
-        return connection.scalar(select(func.count()).select_from(pauses).where(waiting())) or 0
+        return connection.scalar(select(func.count()).select_from(pauses).where(WAITING_PAUSE)) or 0
 
 
 def get_pause(collector: Collector, pause_id: str) -> Pause:
@@ -87,7 +82,7 @@ def decide(collector: Collector, who: Principal, pause_id: str, decision: Decisi
     with collector.db.write() as connection:
         won = connection.execute(
             update(pauses)
-            .where(pauses.c.id == pause_id, waiting())
+            .where(pauses.c.id == pause_id, WAITING_PAUSE)
             .values(closed=True, decision=signed.model_dump_json(), decided_at=time.time())
         ).rowcount
         pause = _pause(fetch(connection, pauses, pause_id, "pause"))

@@ -20,13 +20,14 @@ from flightreel_collector.graphs import graphs as graph_service
 from flightreel_collector.graphs.fleet import Fleet
 from flightreel_collector.roles import Principal
 from flightreel_collector.runs import runs
+from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.storage.debugger_tables import graphs, pauses, replays
 from flightreel_collector.storage.notifier import Topic
 from flightreel_collector.storage.rows import Row, moment, new_id, page_of_rows
 
 
 def _select() -> Select[*tuple[Any, ...]]:
-    waits = exists().where(pauses.c.replay_id == replays.c.id, pause_service.waiting())
+    waits = exists().where(pauses.c.replay_id == replays.c.id, WAITING_PAUSE)
     return select(replays, waits.label("waits"))
 
 

@@ -16,8 +16,6 @@ from flightreel.schema.replays import Decision, When
 if TYPE_CHECKING:
     from flightreel.debugging.drive import Waits
 
-UNFIT = breakpoints.UNFIT
-
 
 class PausableCall:
     """A call in a live run that someone may stop. `ReplayedCall` adds the replay rules."""
@@ -81,7 +79,7 @@ class PausableCall:
 
     def _stop(self, when: When, value: Any) -> Waits[Decision | None]:
         """Wait at a breakpoint or gate, if there is one, and apply what was decided."""
-        if when == "before" and (decided := getattr(self.call, "decided", None)):
+        if when == "before" and (decided := self.call.decided):
             return self._apply(decided, when, value)
         debugger, point = this_process.debugger, self._point(when, value)
         if not (debugger and self._can_stop() and (when == "after" or debugger.stops_at(point))):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from flightreel import fence, values
@@ -10,17 +9,17 @@ from flightreel.calls import inner_graphs, names, rules
 from flightreel.calls.active import ENTRY_STATE, ActiveCall
 from flightreel.calls.call import CALL_ID
 from flightreel.calls.matching import CODE_CHANGED, Match, RecordedCalls
-from flightreel.calls.pausable import UNFIT, PausableCall
+from flightreel.calls.pausable import PausableCall
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
+from flightreel.debugging.breakpoints import UNFIT
 from flightreel.replay import clock, ids
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.replay.session import Session
 from flightreel.schema.call_rules import Way
 from flightreel.schema.replays import Caveat, Decision, Question
 from flightreel.schema.runs import StepDetail
-from flightreel.values.reading import listed
 
 if TYPE_CHECKING:
     from flightreel.debugging.drive import Waits
@@ -31,7 +30,7 @@ class ReplayedCall(PausableCall):
     def __init__(self, active: ActiveCall, session: Session) -> None:
         super().__init__(active)
         self._session = session
-        self._ledger = RecordedCalls.of(session) if self.call.kind in CALL_KINDS else None
+        self._recorded_calls = RecordedCalls.of(session) if self.call.kind in CALL_KINDS else None
         self._around = active.mode = mode_within(_caller(active))
         self._match = Match(None, None)
         self._chosen = False
@@ -44,10 +43,10 @@ class ReplayedCall(PausableCall):
         encloses = session.encloses_target(counterpart)
         self._asked = call.name, self._match.request
         self._chosen = (call.chosen or session.is_target(counterpart)) and not session.reached
-        if self._ledger and self._ledger.interrupted == self._asked:
-            self._chosen, self._ledger.interrupted = True, None
+        if self._recorded_calls and self._recorded_calls.interrupted == self._asked:
+            self._chosen, self._recorded_calls.interrupted = True, None
         if self._chosen:
-            session.reached = True
+            session.begin_chosen()
             if session.request.input is not None:
                 self._supplied("The edited input", self._edit, session.request.input)
                 self._marks[spanformat.EDITED] = True
@@ -76,19 +75,19 @@ class ReplayedCall(PausableCall):
         super().finish(result)
         self._catch_up()
         if self._chosen:
-            self._session.target_ended(self.call.to_output(result), self.call.failure(result))
+            self._session.end_chosen(self.call.to_output(result), self.call.failure(result))
 
     def fail(self, error: BaseException, partial: Any = None) -> None:
         super().fail(error, partial)
         self._catch_up()
-        if self._chosen and self._ledger and self.active.signalled:
-            self._ledger.interrupted = self._asked
+        if self._chosen and self._recorded_calls and self.active.signalled:
+            self._recorded_calls.interrupted = self._asked
         elif self._chosen and isinstance(error, Exception):
-            self._session.target_ended(error=error)
+            self._session.end_chosen(error=error)
 
     def _find(self, instead_of: Match | None = None) -> None:
-        if self._ledger:
-            self._match = self._ledger.find(self.active, instead_of)
+        if self._recorded_calls:
+            self._match = self._recorded_calls.find(self.active, instead_of)
         else:
             self._match = Match(
                 values.encode(self.call.request), None, obstacle="No recording can answer it."
@@ -140,8 +139,7 @@ class ReplayedCall(PausableCall):
             step.annotate({spanformat.ORIGIN: Origin.EXECUTED.value})
             self._match.equal, self._match.obstacle = False, "The recorded call paused, and has no result."
             return False
-        if lost := values.lossy_paths(output):
-            self._note("lossy", f"The recorded result lacks {listed(lost)}.")
+        self._session.note_lost(call.name, "result", values.lossy_paths(output), step.id)
         for doubt in filter(None, (call.doubt(output), call.mismatch(recorded.entry))):
             self._note("lossy", doubt)
         if exception := recorded.exit.get(spanformat.EXIT_EXCEPTION):
@@ -236,11 +234,11 @@ class ReplayedCall(PausableCall):
     def _must_be_entered(self) -> bool:
         """It ran a graph that holds the chosen step, that asked a person, or that a test looks into."""
         session, recorded = self._session, self._match.recorded
-        if not (self._ledger and inner_graphs.steps_within(session, recorded)):
+        if not (self._recorded_calls and inner_graphs.steps_within(session, recorded)):
             return False
         if session.offline or session.encloses_target(recorded):
             return True
-        return self._ledger.ever_paused(self.call)
+        return self._recorded_calls.ever_paused(self.call)
 
     def _is_rehearsed_in_test(self) -> bool:
         match = self._match
@@ -272,19 +270,17 @@ class ReplayedCall(PausableCall):
             detail=why,
             can_rehearse=self._has_code(),
         )
-        while True:
-            decision = yield partial(self._session.ask, question, step)
-            try:
-                if decision.action == "rehearse" and not question.can_rehearse:
-                    raise ValueError("only a tool whose code is in this process can be rehearsed")
-                decision = self._apply(decision, "before", call.request)
-            except UNFIT as error:
-                question = question.again(error)
-                continue
+
+        def apply(decision: Decision) -> Decision:
+            if decision.action == "rehearse" and not question.can_rehearse:
+                raise ValueError("only a tool whose code is in this process can be rehearsed")
+            decision = self._apply(decision, "before", call.request)
             if decision.action in ("continue", "step", "rehearse") and decision.value is not None:
                 step.replace_input(call.request)
             step.annotate(self._marks)
             return decision
+
+        return self._session.decide(question, step, apply)
 
     def _note_live(self, why: str) -> None:
         match, call = self._match, self.call
@@ -311,8 +307,8 @@ class ReplayedCall(PausableCall):
 
     def _edit(self, edit: Json) -> None:
         super()._edit(edit)
-        if self._ledger:
-            self._ledger.learn(edit)
+        if self._recorded_calls:
+            self._recorded_calls.learn(edit)
 
     def _check(self, value: Any) -> None:
         """A replay has markers all over. The rules hold a live call that contains one."""

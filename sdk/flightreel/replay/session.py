@@ -84,10 +84,6 @@ class Session:
         """Whether the chosen step has started."""
         return self._reached
 
-    @reached.setter
-    def reached(self, value: bool) -> None:
-        self._reached = value
-
     @property
     def mock_path(self) -> list[str]:
         """Of a mock start: the names that lead to the first node. Empty for the whole graph."""
@@ -152,8 +148,6 @@ class Session:
             self.output, self.error = values.encode(output), error
             self.stop(TargetDone())
 
-    target_ended = end_chosen
-
     def live_context(self, config: Any, context: Any) -> Any:
         """What the application's `replay_context` supplies, or None. Call it outside the event loop."""
         supply = settings.current().replay_context
@@ -164,10 +158,13 @@ class Session:
         if caveat not in self.caveats:
             self.caveats.append(caveat)
 
-    def note_lost(self, name: str, what: str, lost: list[tuple[str, str]]) -> None:
+    def note_lost(
+        self, name: str, what: str, lost: list[tuple[str, str]], step_id: str | None = None
+    ) -> None:
         """`lost` are the paths, if any, at which the recorded `what` of a step is masked, cut or opaque."""
         if lost:
-            self.note(Caveat(kind="lossy", name=name, detail=f"The recorded {what} lacks {listed(lost)}."))
+            detail = f"The recorded {what} lacks {listed(lost)}."
+            self.note(Caveat(kind="lossy", name=name, detail=detail, step_id=step_id))
 
     def stop(self, reason: ReplayStopped) -> NoReturn:
         self.stopped = self.stopped or reason

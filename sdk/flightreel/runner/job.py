@@ -12,7 +12,7 @@ from flightreel.engine.app import App
 from flightreel.engine.execute import execute
 from flightreel.recording import flush
 from flightreel.replay.decider import Decider
-from flightreel.runner.pauses import CollectorDesk
+from flightreel.runner.pauses import CollectorDecider
 from flightreel.runner.watchdog import Watchdog, heartbeats
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Job, Outcome
@@ -46,17 +46,17 @@ def run_and_ask_for_more(
             os._exit(1)
 
     time_limit = math.inf if pdb else job.request.time_limit
-    overseer = Watchdog(decider or CollectorDesk(client, job.id), time_limit, give_up)
+    watchdog = Watchdog(decider or CollectorDecider(client, job.id), time_limit, give_up)
     may_act = bool(job.request.allow)
-    with heartbeats(client, job.id, lambda reason: overseer.stop(ReplayStopped(reason)), may_act=may_act):
+    with heartbeats(client, job.id, lambda reason: watchdog.stop(ReplayStopped(reason)), may_act=may_act):
         try:
-            with overseer:
+            with watchdog:
                 recording = _recording(client, job)
-                outcome = execute(job, app, recording, overseer, pdb=pdb, on_start=overseer.started)
+                outcome = execute(job, app, recording, watchdog, pdb=pdb, on_start=watchdog.started)
         except ReplayStopped as stop:
             outcome = _ending(stop)
         outcome = _stored(outcome)
-        return outcome, report(client, job.id, outcome, more=not overseer.stopped and more()).next
+        return outcome, report(client, job.id, outcome, more=not watchdog.stopped and more()).next
 
 
 def report(

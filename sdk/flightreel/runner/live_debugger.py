@@ -72,23 +72,23 @@ class LiveDebugger:
                 self  # for good, since a run may be stepping after its breakpoint has gone
             )
 
-    def stops_at(self, spot: StopPoint) -> bool:
-        return bool(self._matching(spot) or _stepping_from(spot))
+    def stops_at(self, stop: StopPoint) -> bool:
+        return bool(self._matching(stop) or _stepping_from(stop))
 
-    def wait_at(self, spot: StopPoint) -> Decision | None:
-        if spot.stopped_by:
-            return self._wait(spot, spot.stopped_by, is_hit=False)[1]
-        for point in self._matching(spot):
-            waited, decision = self._wait(spot, point, is_hit=True)
+    def wait_at(self, stop: StopPoint) -> Decision | None:
+        if stop.stopped_by:
+            return self._wait(stop, stop.stopped_by, is_hit=False)[1]
+        for point in self._matching(stop):
+            waited, decision = self._wait(stop, point, is_hit=True)
             if waited:
                 return decision
-        origin = _stepping_from(spot)
-        return self._wait(spot, origin, is_hit=False)[1] if origin else None
+        origin = _stepping_from(stop)
+        return self._wait(stop, origin, is_hit=False)[1] if origin else None
 
-    def _wait(self, spot: StopPoint, point: LiveBreakpoint, *, is_hit: bool) -> tuple[bool, Decision | None]:
+    def _wait(self, stop: StopPoint, point: LiveBreakpoint, *, is_hit: bool) -> tuple[bool, Decision | None]:
         """Whether the breakpoint still stood, and the decision."""
         outcome = "is rejected" if point.gate else "continues"
-        question = spot.question(f"If nobody decides within {point.timeout:g} s, it {outcome}.")
+        question = stop.question(f"If nobody decides within {point.timeout:g} s, it {outcome}.")
         if point.gate:
             question.reason = "held"
         request = PauseRequest(
@@ -97,26 +97,26 @@ class LiveDebugger:
             timeout=point.timeout,
             on_timeout=point.on_timeout,
         )
-        inquiry, decision, nobody = OpenPause(self._client, request), None, "the gate's time-out"
-        spot.step.announce()
+        pause, decision, nobody = OpenPause(self._client, request), None, "the gate's time-out"
+        stop.step.announce()
         try:
-            if not inquiry.open(patience=0 if self._lost() else min(LOST_SECONDS, point.timeout)):
+            if not pause.open(patience=0 if self._lost() else min(LOST_SECONDS, point.timeout)):
                 return False, None
-            decision = inquiry.decision(patience=LOST_SECONDS)
+            decision = pause.decision(patience=LOST_SECONDS)
         except ApiError as error:
-            faults.warn_once("Nobody could be asked about %s, so it %s. %s", spot.name, outcome, error)
+            faults.warn_once("Nobody could be asked about %s, so it %s. %s", stop.name, outcome, error)
             nobody = "the gate, which could not reach the collector"
-        spot.stopped_by = point
+        stop.stopped_by = point
         stepping = decision and decision.action == "step"
-        _root(spot.step).slots[_STEPPING] = point.model_copy(update={"gate": False}) if stepping else None
+        _root(stop.step).slots[_STEPPING] = point.model_copy(update={"gate": False}) if stepping else None
         return True, decision or (Decision(action="reject", decided_by=nobody) if point.gate else None)
 
-    def _matching(self, spot: StopPoint) -> list[LiveBreakpoint]:
+    def _matching(self, stop: StopPoint) -> list[LiveBreakpoint]:
         return [
             point
             for point in self._points
-            if point.when == spot.when and spot.is_at(point.node, point.kind)
-            if _inside(spot.step, point.graph) and _condition_holds(spot, point)
+            if point.when == stop.when and stop.is_at(point.node, point.kind)
+            if _inside(stop.step, point.graph) and _condition_holds(stop, point)
         ]
 
     def _lost(self) -> bool:
@@ -143,8 +143,8 @@ def _root(step: LiveStep) -> LiveStep:
     return step
 
 
-def _stepping_from(spot: StopPoint) -> LiveBreakpoint | None:
-    return _root(spot.step).slots.get(_STEPPING) if spot.when == "before" else None
+def _stepping_from(stop: StopPoint) -> LiveBreakpoint | None:
+    return _root(stop.step).slots.get(_STEPPING) if stop.when == "before" else None
 
 
 def _inside(step: LiveStep | None, graph: Graph | None) -> bool:
@@ -158,7 +158,7 @@ def _inside(step: LiveStep | None, graph: Graph | None) -> bool:
     return step is not None
 
 
-def _condition_holds(spot: StopPoint, point: LiveBreakpoint) -> bool:
+def _condition_holds(stop: StopPoint, point: LiveBreakpoint) -> bool:
     if not point.condition:
         return True
-    return point.stops(spot.name, values.encode(spot.value if spot.when == "before" else spot.input))
+    return point.stops(stop.name, values.encode(stop.value if stop.when == "before" else stop.input))

@@ -54,7 +54,7 @@ class OpenPause:
         return max(0, self._deadline - time.monotonic())
 
 
-class CollectorDesk:
+class CollectorDecider:
     """A replay's questions go to the inbox. It waits through any outage: only a person lets a call run."""
 
     def __init__(self, client: Client, replay_id: str) -> None:

@@ -85,7 +85,7 @@ class Watchdog:
     def __enter__(self) -> Self:
         if self._can_interrupt:
             signal.signal(signal.SIGUSR1, self._interrupt)
-        threading.Thread(target=self._watch, name="flightreel-overseer", daemon=True).start()
+        threading.Thread(target=self._watch, name="flightreel-watchdog", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:

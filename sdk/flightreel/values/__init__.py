@@ -24,7 +24,7 @@ from flightreel.values.masking import Redact, mask_rows, mask_text, was_masked
 from flightreel.values.names import module_name, type_name
 from flightreel.values.reading import lossy_paths, untagged
 from flightreel.values.schema import json_schema
-from flightreel.values.typed import decode_as, validate
+from flightreel.values.typed import decode_as
 
 __all__ = [
     "MASK",
@@ -52,7 +52,6 @@ __all__ = [
     "stand_ins",
     "type_name",
     "untagged",
-    "validate",
     "was_masked",
 ]
 

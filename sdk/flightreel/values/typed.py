@@ -36,10 +36,6 @@ def decode_as(json: Json, annotation: Any, *, recorded: Json = NOTHING, partial:
         raise InvalidValue("", "the value is nested too deeply") from None
 
 
-def validate(json: Json, annotation: Any, *, recorded: Json = NOTHING, partial: bool = True) -> None:
-    decode_as(json, annotation, recorded=recorded, partial=partial)
-
-
 class _Checker(Decoder):
     def __init__(self, partial: bool) -> None:
         super().__init__()

@@ -12,7 +12,7 @@ from yarl import URL
 from flightreel import calls
 from flightreel.core.spanformat import Kind
 from flightreel.integrations.hooks import Hook, Needs
-from flightreel.integrations.http import exchange
+from flightreel.integrations.http import exchange, recognition
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 
@@ -51,7 +51,7 @@ async def _middleware(request: aiohttp.ClientRequest, handler: Any) -> Any:
     in_memory = isinstance(request.body, aiohttp.BytesPayload)
     body = await request.body.as_bytes() if in_memory else exchange.as_bytes(request.body)  # type: ignore[union-attr]
     sent = OutgoingRequest(request.method, str(request.url), request.headers, body)
-    if "upgrade" in request.headers or not (call := calls.describe(exchange.describe, sent)):
+    if "upgrade" in request.headers or not (call := calls.describe(recognition.describe, sent)):
         return await handler(request)
     response: Any = None
 

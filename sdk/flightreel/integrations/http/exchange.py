@@ -226,18 +226,6 @@ def _may_matter(header: object) -> bool:
     return isinstance(header, str) and not _INCIDENTAL_HEADER.fullmatch(header.lower())
 
 
-def describe(sent: OutgoingRequest) -> Exchange | None:
-    """None for a request that is not the application's own, such as another tracer's export."""
-    agent = str(sent.headers.get("user-agent", ""))
-    if agent.startswith("OTel-OTLP-Exporter") or (agent.startswith("langsmith-py") and "/runs" in sent.url):
-        return None
-    if sent.method == "POST" and sent.body and "x-stainless-lang" in sent.headers:
-        from flightreel.integrations.http.models import recognise
-
-        return recognise(sent) or HttpCall(sent)
-    return HttpCall(sent)
-
-
 def reason(status: int) -> str:
     return next((known.phrase for known in HTTPStatus if known == status), "")
 

@@ -8,7 +8,7 @@ from typing import Any
 from flightreel import calls
 from flightreel.core.spanformat import Kind
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.http import exchange
+from flightreel.integrations.http import recognition
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 from flightreel.recording import current_step
@@ -121,7 +121,9 @@ class Adapter:
 
     def _describe(self, request: Any) -> Exchange | None:
         body = b"".join(request.stream) if isinstance(request.stream, self._library.ByteStream) else None
-        return exchange.describe(OutgoingRequest(request.method, str(request.url), _headers(request), body))
+        return recognition.describe(
+            OutgoingRequest(request.method, str(request.url), _headers(request), body)
+        )
 
     def _as_edited(self, call: Exchange, request: Any) -> Any:
         if (sent := call.edited()) is None:

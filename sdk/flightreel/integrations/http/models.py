@@ -13,12 +13,11 @@ from flightreel import values
 from flightreel.calls import chat
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.http import bodies
-from flightreel.integrations.http.exchange import Exchange, HttpCall, HttpError, OutgoingRequest
+from flightreel.integrations.http.exchange import Exchange, HttpError, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 
 Data = dict[str, Any]
 
-_READS = ("/moderations", "/messages/count_tokens", "/responses/input_tokens")
 _TRANSPORT = ("stream", "stream_options")
 _EVENTS = "text/event-stream"
 
@@ -154,25 +153,14 @@ class ModelExchange(Exchange):
         )
 
 
-def recognise(sent: OutgoingRequest) -> Exchange | None:
-    from flightreel.integrations.http.formats.anthropic import Messages
-    from flightreel.integrations.http.formats.openai import ChatCompletions, Responses
+def sdk_path(sent: OutgoingRequest) -> str:
+    """The path of a request from the `openai` or `anthropic` client, which mark theirs alike. Else empty."""
+    return sent.url.partition("?")[0] if "x-stainless-lang" in sent.headers else ""
 
-    path = sent.url.partition("?")[0]
-    if path.endswith(_READS):
-        return HttpCall(sent, read_only=True)
-    if not path.endswith(("/chat/completions", "/responses", "/messages", "/invoke", ":rawPredict")):
-        return None
+
+def json_object(sent: OutgoingRequest) -> Data:
     body = bodies.to_fields(sent.body or b"", "").get("json")
-    if not isinstance(body, dict):
-        return None
-    if path.endswith("/responses"):
-        return Responses(sent, body) if body.keys() & {"model", "prompt"} else None
-    if not isinstance(body.get("messages"), list):
-        return None
-    if path.endswith("/chat/completions"):
-        return ChatCompletions(sent, body)
-    return Messages(sent, body) if "max_tokens" in body else None
+    return body if isinstance(body, dict) else {}
 
 
 def _events(body: bytes) -> Iterator[Data]:

@@ -10,7 +10,7 @@ import urllib3
 from flightreel import calls
 from flightreel.core.spanformat import Kind
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.http import exchange
+from flightreel.integrations.http import exchange, recognition
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 
@@ -45,7 +45,7 @@ def _send(send: Any, adapter: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _describe(request: Any) -> Exchange | None:
-    return exchange.describe(
+    return recognition.describe(
         OutgoingRequest(request.method, request.url, request.headers, exchange.as_bytes(request.body))
     )
 

@@ -9,7 +9,7 @@ from urllib.request import AbstractHTTPHandler, Request
 from flightreel import calls
 from flightreel.core.spanformat import Kind
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.http import exchange
+from flightreel.integrations.http import exchange, recognition
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 
@@ -81,7 +81,7 @@ def _open(do_open: Any, handler: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _describe(request: Request) -> Exchange | None:
     headers = {name.lower(): value for name, value in request.header_items()}
-    return exchange.describe(
+    return recognition.describe(
         OutgoingRequest(request.get_method(), request.full_url, headers, exchange.as_bytes(request.data))
     )
 

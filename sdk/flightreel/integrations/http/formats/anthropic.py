@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from flightreel.integrations.http.models import Data, ModelExchange
+from flightreel.integrations.http.exchange import Exchange, HttpCall, OutgoingRequest
+from flightreel.integrations.http.models import Data, ModelExchange, json_object, sdk_path
 
 _TEXT_FIELDS = ("text", "thinking", "signature")
 
@@ -94,3 +95,11 @@ def _extend(block: Data, delta: Data) -> None:
             block["citations"] = [*(block.get("citations") or ()), value]
         elif name != "type" and isinstance(value, str):
             block[name] = (block.get(name) or "") + value
+
+
+def recognise(sent: OutgoingRequest) -> Exchange | None:
+    path = sdk_path(sent)
+    if path.endswith("/messages/count_tokens"):
+        return HttpCall(sent, read_only=True)
+    body = json_object(sent) if path.endswith(("/messages", "/invoke", ":rawPredict")) else {}
+    return Messages(sent, body) if isinstance(body.get("messages"), list) and "max_tokens" in body else None

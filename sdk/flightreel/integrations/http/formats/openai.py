@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from flightreel.calls.chat import Pieces
-from flightreel.integrations.http.models import Data, ModelExchange
+from flightreel.integrations.http.exchange import Exchange, HttpCall, OutgoingRequest
+from flightreel.integrations.http.models import Data, ModelExchange, json_object, sdk_path
 
 _REPEATED = ("role", "id", "type", "index", "finish_reason")
 """What some servers send again in every chunk."""
@@ -183,3 +184,14 @@ def _text_item(text: str) -> Data:
 
 def _new_id(prefix: str) -> str:
     return prefix + uuid.uuid4().hex
+
+
+def recognise(sent: OutgoingRequest) -> Exchange | None:
+    path = sdk_path(sent)
+    if path.endswith(("/moderations", "/responses/input_tokens")):
+        return HttpCall(sent, read_only=True)
+    if path.endswith("/responses") and (body := json_object(sent)).keys() & {"model", "prompt"}:
+        return Responses(sent, body)
+    if path.endswith("/chat/completions") and isinstance((body := json_object(sent)).get("messages"), list):
+        return ChatCompletions(sent, body)
+    return None
