@@ -23,6 +23,12 @@ class Conflict(Problem):
     status = 409
 
 
+class Damaged(Problem):
+    """What was stored can no longer be read."""
+
+    status = 410
+
+
 class TooLarge(Problem):
     status = 413
 

@@ -117,7 +117,7 @@ def test_the_postgres_index_levels_off_though_every_run_brings_new_words(collect
     sizes = []
     for turn in range(16):
         run_id = store_run(collector, " ".join(f"id{turn}x{number}" for number in range(3000)))
-        expire(collector, retention_bytes=100_000)
+        expire(collector, retention_bytes=200_000)
         with collector.db.without_transaction() as connection:
             connection.exec_driver_sql("VACUUM run_words")
             sizes.append(connection.exec_driver_sql("SELECT pg_relation_size('run_words_by_word')").scalar())

@@ -29,7 +29,8 @@ def create_database(admin_url, template="template1"):
 
 
 class Postgres:
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, standby_of=None):
+        """A standby is a copy of that server as it is now, and is not started."""
         self.bin = postgres_bin()
         self.folder = Path(tempfile.mkdtemp(prefix="flightreel-pg-"))
         self.port = free_port()
@@ -39,11 +40,18 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
             shutil.chown(self.folder, self._user)
+        if standby_of:
+            self._run("pg_basebackup", "-d", standby_of.url, "--write-recovery-conf", "-N", "-c", "fast")
+            return
         self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")
         self.start()
 
     def start(self):
         self._run("pg_ctl", "start", "-w", "-l", self.folder / "log", "-o", self._options)
+
+    def promote(self):
+        self.start()
+        self._run("pg_ctl", "promote", "-w")
 
     def stop(self, mode="fast"):
         self._run("pg_ctl", "stop", "-w", "-m", mode)

@@ -13,7 +13,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Problem
 from flightreel_collector.otlp.decode import PROTOBUF
 from flightreel_collector.otlp.limits import MAX_BODY
-from flightreel_collector.otlp.status import status_of
+from flightreel_collector.otlp.status import bugs_as_problems, status_of
 from flightreel_collector.roles import LOCAL_USER, Permission, Principal
 
 _SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
@@ -36,8 +36,9 @@ def serving(collector: Collector, host: str, port: int, *, shared: bool = False)
 
     def export(body: bytes, context: Any) -> bytes:
         try:
-            who = authorise(collector, dict(context.invocation_metadata()).get("authorization"))
-            return intake.export(collector, who, body, PROTOBUF).SerializeToString()
+            with bugs_as_problems():
+                who = authorise(collector, dict(context.invocation_metadata()).get("authorization"))
+                return intake.export(collector, who, body, PROTOBUF).SerializeToString()
         except Problem as problem:
             status = status_of(problem)
             context.abort(_CODES[status.code], status.message)

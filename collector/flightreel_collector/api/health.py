@@ -3,12 +3,11 @@
 import logging
 
 from fastapi import APIRouter
-from sqlalchemy import select
 
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.api.guard import Anyone
 from flightreel_collector.errors import Unavailable
-from flightreel_collector.storage.tables import runs
+from flightreel_collector.storage.readiness import require_ready
 
 router = APIRouter(tags=["health"])
 _log = logging.getLogger(__name__)
@@ -22,10 +21,9 @@ async def alive(who: Anyone) -> dict[str, str]:
 
 @router.get("/readyz")
 def ready(collector: CollectorDep, who: Anyone) -> dict[str, str]:
-    """Answers 503 while the database cannot be read."""
+    """Answers 503 while the database cannot be read, or cannot store spans."""
     try:
-        with collector.db.read() as connection:
-            connection.execute(select(runs.c.id).limit(1))
+        require_ready(collector.db)
     except Unavailable as error:
         # Anyone may ask, so the database's address stays in the log.
         _log.warning("%s", error)

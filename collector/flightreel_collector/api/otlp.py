@@ -16,7 +16,7 @@ from flightreel_collector.api.guard import Producer
 from flightreel_collector.errors import Problem, Unauthenticated, Unavailable
 from flightreel_collector.otlp.decode import JSON, PROTOBUF, media_type
 from flightreel_collector.otlp.limits import MAX_BODY, Malformed, too_many_bytes
-from flightreel_collector.otlp.status import is_retryable, status_of
+from flightreel_collector.otlp.status import bugs_as_problems, is_retryable, status_of
 
 BODY_SECONDS = 120
 """A sender that stalls gives its share of memory back after this long."""
@@ -33,7 +33,8 @@ class OtlpRoute(APIRoute):
 
         async def handle_or_refuse(request: Request) -> Response:
             try:
-                return await handle(request)
+                with bugs_as_problems():
+                    return await handle(request)
             except Problem as problem:
                 response = _encoded(request, status_of(problem), problem.status)
                 if is_retryable(problem):
@@ -58,7 +59,8 @@ _ANSWERS = {
     403: "The key may not send spans.",
     413: "Too large. Nothing was stored.",
     415: "An unknown Content-Type or Content-Encoding.",
-    503: "Busy, or the database is down. Send again after `Retry-After`.",
+    500: "A bug in the collector. Nothing was stored.",
+    503: "Busy, or the database does not take spans. Send again after `Retry-After`.",
 }
 
 

@@ -28,6 +28,20 @@ def backup(file: Path, db: str | None) -> None:
     click.echo(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
 
 
+@db.command(epilog="Example: flightreel db compact")
+@database_option
+def compact(db: str | None) -> None:
+    """Rewrite an SQLite database without its free room.
+
+    Writes wait meanwhile, and the disk needs room for two copies.
+    """
+    with opened(db) as collector:
+        from flightreel_collector.storage import shrinking
+
+        size = shrinking.compact(collector.db)
+    click.echo(f"The database takes {size / 1e6:,.1f} MB.")
+
+
 @db.command(epilog="Example: flightreel db distribute --db postgresql://reel@coordinator/reel")
 @database_option
 def distribute(db: str | None) -> None:

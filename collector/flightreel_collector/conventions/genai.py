@@ -24,10 +24,12 @@ TEXTS = (
     "gen_ai.system_instructions",
     "gen_ai.tool.call.arguments",
     "gen_ai.tool.call.result",
+    "gen_ai.retrieval.query.text",
+    "gen_ai.retrieval.documents",
     "pydantic_ai.all_messages",
     "final_result",
 )
-ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments")
+ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "gen_ai.retrieval.query.text")
 
 _KINDS = {
     **dict.fromkeys(("invoke_agent", "invoke_workflow", "invoke_graph", "invoke_swarm"), Kind.GRAPH),
@@ -85,7 +87,7 @@ def input_of(span: Span, attributes: Attributes, kind: Kind) -> Any:
 
 def output_of(span: Span, attributes: Attributes, kind: Kind) -> Any:
     if kind is Kind.TOOL:
-        result = take(attributes, "gen_ai.tool.call.result", "tool_response")
+        result = take(attributes, "gen_ai.tool.call.result", "tool_response", "gen_ai.retrieval.documents")
         return genai_events.result(span) if result is None else result
     if "final_result" in attributes:
         return take(attributes, "final_result")

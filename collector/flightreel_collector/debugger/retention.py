@@ -16,6 +16,7 @@ from flightreel_collector.roles import LOCAL_USER, Principal
 from flightreel_collector.runs.lookup import find_run
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.scrubbing import Scrubber, rebuild_if_doubled
+from flightreel_collector.storage.shrinking import shrink
 from flightreel_collector.storage.tables import PARTS_OF_A_RUN, runs
 
 _BATCH_RUNS = 100
@@ -48,14 +49,20 @@ class Expiry:
         self._excess_bytes = 0
         self._measured = 0.0
         self._deleting = False
+        self._unmerged_bytes = 0
 
     def __call__(self) -> bool:
         """Whether there may be more to do."""
         db, was_deleting = self._collector.db, self._deleting
+        scrubber = self._collector.shared(Scrubber)
         self._deleting = self._expire()
         if was_deleting and not self._deleting:
             rebuild_if_doubled(db)
-        return self._collector.shared(Scrubber).advance(db) or self._deleting
+            # Until a merge, a deleted word takes twice its room in SQLite's index.
+            if db.is_sqlite and self._unmerged_bytes > stored_bytes(self._collector) // 4:
+                self._unmerged_bytes = 0
+                scrubber.begin(db)
+        return scrubber.advance(db) or self._deleting or shrink(db)
 
     def _expire(self) -> bool:
         settings = self._collector.settings
@@ -82,6 +89,7 @@ class Expiry:
             originals = set(connection.scalars(select(runs.c.replay_of).where(runs.c.replay_of.in_(locked))))
             _erase(self._collector, connection, [each for each in locked if each not in originals])
         self._excess_bytes -= sum(batch.values())
+        self._unmerged_bytes += sum(batch.values())
         return True
 
 

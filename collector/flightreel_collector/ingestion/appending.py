@@ -8,10 +8,10 @@ from typing import Any
 from flightreel.core.spanformat import Record, Status
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.header import Header
-from flightreel_collector.ingestion.memory import RunMemory
+from flightreel_collector.ingestion.memory import ENDING_BYTES, RunMemory
 from flightreel_collector.ingestion.tally import StepFacts
 from flightreel_collector.storage.frames import FRAME_BYTES, Frame
-from flightreel_collector.storage.index import Entry
+from flightreel_collector.storage.index import Entry, Index
 from flightreel_collector.storage.spans import searchable
 from flightreel_collector.storage.words import SEPARATOR, words_of
 
@@ -37,13 +37,13 @@ class Rows:
 
 
 class Appender:
-    def __init__(self, row: Mapping[Any, Any], memory: RunMemory, rows: Rows, bytes_per_word: int) -> None:
+    def __init__(self, row: Mapping[Any, Any], memory: RunMemory, rows: Rows, index: Index) -> None:
         self.entries: list[Entry] = []
         self._run_id: str = row["id"]
         self._header = Header(row)
         self._memory = memory
         self._rows = rows
-        self._bytes_per_word = bytes_per_word
+        self._index = index
         self._frame = Frame(memory.next_frame)
         self._added: dict[str, StepFacts] = {}
 
@@ -65,7 +65,7 @@ class Appender:
         self._close_frame()
         self._mark_duplicates()
         self._rows.steps += self._added.values()
-        self._header.columns["seen_ns"] = now_ns
+        self._header.columns["seen_ns"] = self._memory.seen_ns = now_ns
         return self._header.finished(self._memory.tally)
 
     def _add_step(self, arrival: Arrival) -> None:
@@ -136,9 +136,9 @@ class Appender:
         self._rows.frames.append((self._run_id, frame.number, base, data))
         if words := words_of(text):
             self.entries.append(Entry(self._run_id, columns["serial"], frame.number, words))
-        columns["stored_bytes"] += len(data) + 3 * _BYTES_PER_ROW + self._bytes_per_word * len(words)
+        columns["stored_bytes"] += len(data) + 3 * _BYTES_PER_ROW + self._index.bytes_for(words)
         memory.note_indexed(len(frame.strings), len(text))
-        memory.next_frame = frame.number + 1
+        memory.next_frame, memory.last_ending = frame.number + 1, data[-ENDING_BYTES:]
         self._frame = Frame(memory.next_frame)
 
     def _mark_duplicates(self) -> None:

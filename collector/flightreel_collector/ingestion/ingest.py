@@ -26,6 +26,7 @@ _CHEAP_TO_RELOAD = 200
 """Steps. A smaller run that has ended is forgotten at once, which leaves the memory to open ones."""
 _RUNS_PER_LOCK = 1000
 _MAX_KNOWN_GRAPHS = 10_000
+_KNOWN_SECONDS = 60
 
 _LOCKED = ("id", "version", "created_ns", *COLUMNS)
 # Written out, since building a statement this wide costs more than running it.
@@ -46,7 +47,14 @@ class IngestResult:
 
 
 class _KnownGraphs(set[int]):
-    """Hashes of the graphs that this process has passed on."""
+    """Hashes of the graphs that this process has passed on. A failover may lose one, so they expire."""
+
+    until = 0.0
+
+    def expire(self) -> None:
+        if len(self) > _MAX_KNOWN_GRAPHS or time.monotonic() > self.until:
+            self.clear()
+            self.until = time.monotonic() + _KNOWN_SECONDS
 
 
 def ingest(
@@ -56,12 +64,11 @@ def ingest(
     refusals: Counter[str] = Counter()
     if by_run := arrivals_by_run(request, refusals):
         known, memory = collector.shared(_KnownGraphs), collector.shared(Memory)
-        with collector.db.write() as connection:
+        known.expire()
+        with collector.db.write_spans() as connection:
             rows, remembered = _append(collector.db, connection, memory, by_run, who)
             _write(collector.db, connection, rows)
             new_graphs = _remember_graphs(collector, connection, by_run.values(), known)
-        if len(known) > _MAX_KNOWN_GRAPHS:
-            known.clear()
         known.update(new_graphs)
         for run_id, run in remembered.items():
             memory.put(run_id, run)
@@ -78,9 +85,7 @@ def _append(
     now_ns, index = time.time_ns(), index_of(db)
     locked = _lock(connection, sorted(by_run), now_ns)
     index.number(connection, [row for row in locked if row["version"] == 1])
-    taken = {row["id"]: memory.take(row["id"], row["created_ns"]) for row in locked}
-    for row in locked:
-        taken[row["id"]].catch_up(connection, row["id"], row["version"])
+    taken = {row["id"]: memory.take(connection, row) for row in locked}
     rows, sender = Rows(), Sender(connection, who, locked)
 
     def entries() -> Iterator[Entry]:
@@ -88,7 +93,7 @@ def _append(
         for row in locked:
             run_id, run = row["id"], taken[row["id"]]
             by_run[run_id] = sender.admit(row, run, by_run[run_id], now_ns, rows.refusals)
-            appender = Appender(row, run, rows, index.bytes_per_word)
+            appender = Appender(row, run, rows, index)
             columns = appender.append(by_run[run_id], now_ns)
             rows.runs.append((*columns.values(), run_id))
             if columns["status"] not in (None, Status.RUNNING) and len(run.tally.steps) <= _CHEAP_TO_RELOAD:

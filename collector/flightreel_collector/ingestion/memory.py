@@ -1,7 +1,9 @@
 """What this process remembers of runs that are still arriving. All of it can be forgotten at any time."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection, func, select
 
@@ -14,6 +16,9 @@ _BUDGET_BYTES = 48 << 20
 _MAX_SEEN_BYTES = 8 << 20
 _BYTES_PER_STEP = 700
 _BYTES_PER_STRING = 250
+ENDING_BYTES = 8
+"""A frame ends with the checksum of its content, which tells it from another of the same number."""
+_ENDING = func.substr(frames.c.data, func.length(frames.c.data) - (ENDING_BYTES - 1))
 
 
 @dataclass(slots=True)
@@ -21,18 +26,22 @@ class RunMemory:
     created_ns: int
     """Tells a run from one with the same id that was deleted."""
     version: int = 0
+    seen_ns: int = 0
+    """Tells a version from one with the same number that a failover or a restore has undone."""
     next_frame: int = 0
+    last_ending: bytes = b""
     tally: Tally = field(default_factory=Tally)
     chain: Chain = field(default_factory=Chain)
     value_hashes: set[str] = field(default_factory=set)
     strings: NewStrings = field(default_factory=NewStrings)
     seen_bytes: int = 0
 
-    def catch_up(self, connection: Connection, run_id: str, version: int) -> None:
-        """Reads what other collectors stored before `version`, or this one before it forgot."""
-        known, self.version = self.version, version
-        if known == version - 1:
-            return
+    def is_undone(self, connection: Connection, run_id: str) -> bool:
+        """Whether the database has lost a frame that this process knows of."""
+        return self.next_frame > 0 and self._stored_ending(connection, run_id) != self.last_ending
+
+    def catch_up(self, connection: Connection, run_id: str) -> None:
+        """Reads what other collectors have stored, or this one before it forgot."""
         rows = select(steps).where(steps.c.run_id == run_id, steps.c.frame >= self.next_frame)
         for row in connection.execute(rows):
             self.tally.add(StepFacts(*row))
@@ -41,6 +50,11 @@ class RunMemory:
         self.value_hashes.update(connection.scalars(hashes))
         last = connection.scalar(select(func.max(frames.c.number)).where(frames.c.run_id == run_id))
         self.next_frame = 0 if last is None else last + 1
+        self.last_ending = self._stored_ending(connection, run_id)
+
+    def _stored_ending(self, connection: Connection, run_id: str) -> bytes:
+        last = select(_ENDING).where(frames.c.run_id == run_id, frames.c.number == self.next_frame - 1)
+        return connection.scalar(last) or b""
 
     def note_indexed(self, strings: int, characters: int) -> None:
         self.seen_bytes += _BYTES_PER_STRING * strings + 3 * characters
@@ -60,10 +74,19 @@ class Memory:
         self._runs: dict[str, RunMemory] = {}
         self._size = 0
 
-    def take(self, run_id: str, created_ns: int) -> RunMemory:
+    def take(self, connection: Connection, row: Mapping[str, Any]) -> RunMemory:
+        """Up to date with the run's row, which the caller has just locked and given its next version."""
+        run_id = row["id"]
         with self._lock:
-            found = self._remove(run_id)
-        return found if found and found.created_ns == created_ns else RunMemory(created_ns)
+            run = self._remove(run_id)
+        if run is None or run.created_ns != row["created_ns"]:
+            run = RunMemory(row["created_ns"])
+        if (run.version + 1, run.seen_ns) != (row["version"], row["seen_ns"]):
+            if run.is_undone(connection, run_id):
+                run = RunMemory(row["created_ns"])
+            run.catch_up(connection, run_id)
+        run.version = row["version"]
+        return run
 
     def put(self, run_id: str, run: RunMemory) -> None:
         with self._lock:

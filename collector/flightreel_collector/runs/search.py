@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 from flightreel.core.spanformat import Kind
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
-from flightreel_collector.errors import Invalid
+from flightreel_collector.errors import Damaged, Invalid
 from flightreel_collector.runs.filters import RunFilters, row_conditions
 from flightreel_collector.storage.frames import FrameReader, StoredFrame, small_runs
 from flightreel_collector.storage.index import index_of
@@ -98,7 +98,10 @@ class Search:
         if self._filters.tool:
             calls = calls.where(steps.c.name == label(self._filters.tool))
         found = SpanReader(self._connection, run_id).summaries(self._connection.execute(calls).all())
-        return any(_is_argument(self._filters.argument or "", call.arguments or "") for _, call in found)
+        try:
+            return any(_is_argument(self._filters.argument or "", call.arguments or "") for _, call in found)
+        except Damaged:  # one such run must not stop the search of the others
+            return False
 
 
 def conditions(

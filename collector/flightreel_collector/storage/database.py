@@ -1,7 +1,7 @@
 """Transactions on either database, and what their failures mean to a caller."""
 
-import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -11,19 +11,10 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from flightreel_collector.errors import Invalid, Unavailable
 from flightreel_collector.storage.engines import WAIT_SECONDS, open_engine
+from flightreel_collector.storage.failures import Failure, failure_of, reason_of
 
-_SQLITE_OUTAGES = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_LOCKED,
-    sqlite3.SQLITE_NOMEM,
-    sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_READONLY,
-}
-# Connection lost, read-only after a failover, deadlock, out of resources, locked, stopping, I/O.
-_POSTGRES_OUTAGES = ("08", "25006", "28", "3D", "40", "53", "55", "57", "58")
+_REFUSAL_SECONDS = 15
+"""Longer than a sender's pause between tries. It must end: no spans come to a collector that is not ready."""
 
 
 class Database:
@@ -31,6 +22,7 @@ class Database:
         self.engine = open_engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._writer = threading.Lock()
+        self._refusal = (0.0, "")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -50,6 +42,25 @@ class Database:
                 # A transaction that starts by reading cannot wait for the lock later: it fails.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def write_spans(self) -> Iterator[Connection]:
+        """As `write`, but whatever is not a value's fault asks the sender to keep its spans and retry."""
+        try:
+            with self.write() as connection:
+                yield connection
+        except Exception as error:
+            cause = (error.__cause__ or error) if isinstance(error, Unavailable) else error
+            if self._failure(cause) not in (Failure.DISK, Failure.UNKNOWN):
+                raise
+            self._refusal = (time.monotonic() + _REFUSAL_SECONDS, reason_of(cause))
+            raise Unavailable(f"The database does not take spans: {reason_of(cause)}.") from cause
+        self._refusal = (0.0, "")
+
+    def refusing_spans(self) -> str | None:
+        """Why the latest spans were not stored, if that is recent and only a write would show it."""
+        until, reason = self._refusal
+        return reason if time.monotonic() < until else None
 
     @contextmanager
     def without_transaction(self) -> Iterator[Connection]:
@@ -74,6 +85,11 @@ class Database:
         with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+
+    def maintain(self, script: str) -> None:
+        """Runs SQLite statements to their end, each in a transaction of its own."""
+        with self._problems(), self._turn_to_write(), self.engine.connect() as connection:
+            cast(Any, connection.connection.driver_connection).executescript(script)
 
     def empty_log(self) -> None:
         """Moves SQLite's write-ahead log into the database, unless a long read still needs it."""
@@ -107,17 +123,12 @@ class Database:
         except exc.TimeoutError as error:
             raise Unavailable("Every database connection is in use. Try again shortly.") from error
         except Exception as error:
-            cause = error.orig if isinstance(error, exc.DBAPIError) and error.orig else error
-            reason = str(cause).strip().partition("\n")[0].rstrip(".")
-            if self._is_outage(cause):
+            failure, reason = self._failure(error), reason_of(error)
+            if failure in (Failure.OUTAGE, Failure.DISK):
                 raise Unavailable(f"The database is unavailable: {reason}.") from error
-            if isinstance(error, exc.DataError):
+            if failure is Failure.VALUE:
                 raise Invalid(f"The database cannot take one of these values: {reason}.") from error
             raise
 
-    def _is_outage(self, error: BaseException) -> bool:
-        if self.is_sqlite:
-            return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
-        if state := getattr(error, "sqlstate", None):
-            return bool(state.startswith(_POSTGRES_OUTAGES))
-        return isinstance(error, self.engine.dialect.loaded_dbapi.OperationalError)
+    def _failure(self, error: BaseException) -> Failure | None:
+        return failure_of(error, self.engine.dialect.loaded_dbapi)

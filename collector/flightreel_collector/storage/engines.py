@@ -1,9 +1,11 @@
 """From a database URL to an engine that is set up for durability."""
 
+import re
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import unquote, urlencode
 
 from sqlalchemy import URL, Engine, QueuePool, create_engine, exc, make_url
 
@@ -13,6 +15,12 @@ WAIT_SECONDS = 20
 """For a connection or the write lock, before the caller is told to try again."""
 
 _FORMS = "use sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME"
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
+_POSTGRES_URL = re.compile(
+    r"(postgres[\w+]*://(?:[^:/?]*(?::[^@]*)?@)?+)([^/?@]*[,%][^/?@]*)(/[^?]*|)(?:\?(.*))?"
+)
+"""One whose hosts only libpq's syntax allows: several of them, or the folder of a socket."""
+_HOST = re.compile(r"\[?(.*?)\]?(?::(\d+))?")
 _POOL = {"pool_size": 8, "max_overflow": 8, "pool_timeout": WAIT_SECONDS, "pool_use_lifo": True}
 _POSTGRES_DEFAULTS = {
     "application_name": "flightreel",
@@ -33,13 +41,22 @@ def open_engine(address: str) -> Engine:
 
 def parse_url(address: str) -> URL:
     try:
-        url = make_url(address.strip())
+        url = make_url(_with_hosts_in_query(address.strip()))
     except (exc.ArgumentError, ValueError):
         # The text is not repeated: it may hold a password.
         raise Invalid(f"The database address is not a URL: {_FORMS}.") from None
     if url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
         raise Invalid(f"flightreel cannot store runs in {url.get_backend_name()}: {_FORMS}.")
     return url
+
+
+def _with_hosts_in_query(address: str) -> str:
+    if not (parts := _POSTGRES_URL.fullmatch(address)):
+        return address
+    start, listed, database, query = parts.groups("")
+    found = [host.groups("5432") for each in listed.split(",") if (host := _HOST.fullmatch(each))]
+    hosts, ports = (",".join(column) for column in zip(*found, strict=True))
+    return f"{start}{database or '/'}?{urlencode({'host': unquote(hosts), 'port': ports})}&{query}"
 
 
 def sqlite_path(url: URL) -> Path:
@@ -49,8 +66,11 @@ def sqlite_path(url: URL) -> Path:
 
 
 def _postgres(url: URL) -> Engine:
+    hosts = ",".join(url.normalized_query.get("host", ()))
+    # Of several hosts, the first that answers may be a standby.
+    primary = {"target_session_attrs": "read-write"} if "," in hosts else {}
     return create_engine(
-        url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query}),
+        url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **primary, **url.query}),
         # A prepared statement belongs to a session, which PgBouncer swaps between transactions.
         connect_args={"prepare_threshold": None},
         pool_pre_ping=True,
@@ -61,6 +81,7 @@ def _postgres(url: URL) -> Engine:
 
 def _sqlite(url: URL) -> Engine:
     path = sqlite_path(url)
+    _require_capable_sqlite()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
@@ -76,6 +97,17 @@ def _sqlite(url: URL) -> Engine:
         hide_parameters=True,
         **_POOL,
     )
+
+
+def _require_capable_sqlite() -> None:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        (has_search,) = connection.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE or not has_search:
+        raise Invalid(
+            f"This Python has SQLite {sqlite3.sqlite_version}{'' if has_search else ' without FTS5'}, and "
+            "flightreel needs 3.35 or later with FTS5: use a Python that brings its own, as those of uv and "
+            "conda do, or Postgres with --db."
+        )
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -98,6 +130,8 @@ def _use_write_ahead_log(path: Path) -> None:
     while True:
         try:
             with closing(sqlite3.connect(path, WAIT_SECONDS)) as connection:
+                if not connection.execute("PRAGMA page_count").fetchone()[0]:
+                    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # only a new file takes it
                 connection.execute("PRAGMA journal_mode = WAL")
                 return
         except sqlite3.OperationalError as error:

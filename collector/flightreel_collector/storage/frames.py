@@ -11,13 +11,15 @@ import struct
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from google.protobuf.message import DecodeError
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from sqlalchemy import Connection, bindparam, select
 
-from flightreel_collector.errors import NotFound
+from flightreel_collector.errors import Damaged, NotFound
 from flightreel_collector.storage.tables import frames, runs
 
 if sys.version_info >= (3, 14):
@@ -31,6 +33,8 @@ _MAX_CHAIN = 16
 """No read has to decompress more bases than this."""
 _MAX_WINDOW_LOG = 27
 _READER_BYTES = 32 << 20
+_MAX_PLAIN_BYTES = 512 << 20
+"""Several times the largest request. Only damaged data unpacks to more."""
 _HEADER = struct.Struct("<III")  # where the source starts, its length, the span's length
 _FOOTER = struct.Struct("<I")
 
@@ -91,7 +95,10 @@ class Chain:
         replaces_base = 2 * len(plain) >= len(self.base)
         if replaces_base and self.length > _MAX_CHAIN:
             self.base, self.number, self.length = b"", None, 0
-        options: dict[int, int] = {zstd.CompressionParameter.compression_level: 3}
+        options: dict[int, int] = {
+            zstd.CompressionParameter.compression_level: 3,
+            zstd.CompressionParameter.checksum_flag: 1,
+        }
         if max(len(self.base), len(plain)) > 2 * FRAME_BYTES:
             window = min((len(self.base) + len(plain)).bit_length(), _MAX_WINDOW_LOG)
             options[zstd.CompressionParameter.window_log] = window
@@ -103,7 +110,10 @@ class Chain:
 
 
 class FrameReader:
-    """Reads one run's frames. Ask for them in ascending order, and each is decompressed once."""
+    """Reads one run's frames. Ask for them in ascending order, and each is decompressed once.
+
+    Whatever the rows hold, a read ends: with the span, or with `Damaged`.
+    """
 
     def __init__(self, connection: Connection, run_id: str) -> None:
         self._connection = connection
@@ -115,35 +125,69 @@ class FrameReader:
     def record(self, number: int, offset: int) -> tuple[Span, bytes]:
         """A span and its source."""
         plain = self._plain.get(number) or self._load(number)
-        source_start, source_size, size = _HEADER.unpack_from(plain, offset)
-        start = offset + _HEADER.size
-        return Span.FromString(plain[start : start + size]), plain[source_start : source_start + source_size]
+        with self.decoding():
+            source_start, source_size, size = _HEADER.unpack_from(plain, offset)
+            start = offset + _HEADER.size
+            if not 0 <= source_start + source_size <= offset or start + size > len(plain):
+                raise ValueError("no record starts here")
+            source = plain[source_start : source_start + source_size]
+            return Span.FromString(plain[start : start + size]), source
 
     def texts(self, fetched: Sequence[StoredFrame] = ()) -> Iterator[str]:
-        """What each frame added to the search index."""
+        """What each frame added to the search index. A damaged one must not stop a search or a deletion."""
+        readable: set[int | None] = {None}
         for number, base, data in fetched or self._connection.execute(_ALL, {"run": self._run_id}).all():
-            prefix = b"" if base is None else self._plain.get(base) or self._load(base)
-            plain = self._decompress(number, data, prefix)
-            (start,) = _FOOTER.unpack(plain[-_FOOTER.size :])
-            yield plain[start : -_FOOTER.size].decode()
+            if base not in readable:
+                continue
+            with suppress(Damaged), self.decoding():
+                prefix = b"" if base is None else self._plain.get(base) or self._load(base)
+                plain = self._decompress(number, data, prefix)
+                (start,) = _FOOTER.unpack(plain[-_FOOTER.size :])
+                readable.add(number)
+                yield plain[start : -_FOOTER.size].decode()
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (zstd.ZstdError, struct.error, DecodeError, ValueError, TypeError, IndexError) as error:
+            raise self._damaged() from error
 
     def _load(self, number: int) -> bytes:
         if number not in self._bases:
             links = self._connection.execute(_LINKS, {"run": self._run_id})
             self._bases = {link.number: link.base for link in links}
         missing = [number]
-        while (base := self._bases.get(missing[-1])) is not None and base not in self._plain:
+        while (base := self._bases.get(missing[-1])) is not None:
+            # A base is always an earlier frame. Anything else could be a loop.
+            if base not in self._bases or base >= missing[-1] or len(missing) > 2 * _MAX_CHAIN:
+                raise self._damaged()
+            if base in self._plain:
+                break
             missing.append(base)
         rows = self._connection.execute(_SOME, {"run": self._run_id, "numbers": missing}).all()
         if len(rows) < len(missing):
+            if self._connection.scalar(select(runs.c.id).where(runs.c.id == self._run_id)):
+                raise self._damaged()
             raise NotFound(f"Run {self._run_id} has just been deleted.")
         plain = b"" if base is None else self._plain[base]
         for row in rows:
             plain = self._decompress(row.number, row.data, plain)
         return plain
 
+    def _damaged(self) -> Damaged:
+        return Damaged(
+            f"A part of run {self._run_id} is damaged in the database. Restore a backup, or delete the run."
+        )
+
     def _decompress(self, number: int, data: bytes, base: bytes) -> bytes:
-        plain = self._plain[number] = zstd.decompress(data, zstd_dict=_as_prefix(base))
+        with self.decoding():
+            decompressor = zstd.ZstdDecompressor(_as_prefix(base))
+            plain = decompressor.decompress(data, _MAX_PLAIN_BYTES)
+        if not decompressor.eof:
+            raise self._damaged()
+        self._held -= len(self._plain.get(number, b""))
+        self._plain[number] = plain
         self._held += len(plain)
         while self._held > _READER_BYTES and len(self._plain) > 2:
             self._held -= len(self._plain.pop(next(iter(self._plain))))

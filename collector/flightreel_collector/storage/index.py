@@ -43,7 +43,8 @@ class Entry(NamedTuple):
 
 
 class Index(Protocol):
-    bytes_per_word: int
+    def bytes_for(self, words: Collection[str]) -> int:
+        """About how much room they take in the index."""
 
     def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
         """Gives each a `serial`, if this index needs one."""
@@ -63,8 +64,10 @@ def index_of(db: Database) -> Index:
 class _Sqlite:
     """Every frame of a run adds its words to one FTS5 row, which keeps no copy of them."""
 
-    bytes_per_word = 3
     _table = table("run_words", column("rowid"), column("run_words"))
+
+    def bytes_for(self, words: Collection[str]) -> int:
+        return 3 * len(words) + _unshared_bytes(words)
 
     def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
         if new_runs:
@@ -99,12 +102,14 @@ class _Sqlite:
 class _Postgres:
     """A row for each frame, so the words of one query may lie in different rows."""
 
-    bytes_per_word = 18
     _WORDS_PER_ROW = 3500  # A tsvector holds 1 MB, and a word takes up to 256 bytes.
     _table = table("run_words", column("run_id"), column("frame"), column("part"), column("words"))
 
     def __init__(self, db: Database) -> None:
         self._db = db
+
+    def bytes_for(self, words: Collection[str]) -> int:
+        return 18 * len(words) + 3 * _unshared_bytes(words)  # in the row, and in half-filled pages of the GIN
 
     def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
         pass
@@ -172,6 +177,11 @@ class _Postgres:
 
     def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
         connection.execute(delete(self._table).where(self._table.c.run_id.in_(run_ids)))
+
+
+def _unshared_bytes(words: Iterable[str]) -> int:
+    """Runs share the entries of a language's words. An id or a hash needs one of its own."""
+    return sum([size + 3 for word in words if (size := len(word)) > 12 or (size > 4 and not word.isalpha())])
 
 
 def _any_of(run_ids: Iterable[str]) -> ColumnElement[Any]:

@@ -14,8 +14,8 @@ _REBUILD_LOCK = 0x776F_7264
 class Scrubber:
     """FTS5 only masks what is deleted, until it next merges those parts of its index.
 
-    After a deletion that someone asked for, all parts are merged: a few pages at a time, so that
-    ingest goes on.
+    After a deletion that someone asked for, and whenever retention has deleted a good share of the
+    runs, all parts are merged: a few pages at a time, so that ingest goes on.
     """
 
     def __init__(self) -> None:

@@ -29,7 +29,8 @@ class SpanReader:
         for row in sorted(rows, key=lambda row: (row.frame, row.byte_offset)):
             span, stored = self._frames.record(row.frame, row.byte_offset)
             if stored not in self._sources:
-                self._sources[stored] = Source(stored)
+                with self._frames.decoding():
+                    self._sources[stored] = Source(stored)
             yield row, span, self._sources[stored]
 
     def summaries(self, rows: Iterable[Row[*tuple[Any, ...]]]) -> Iterator[tuple[Any, Summary]]:

@@ -37,7 +37,8 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _KEEP_LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 _JSON_STARTS = ("{", "[", '"')
 _SHORT, _LONG = 40, 1024
-_BASE64 = re.compile(r"(?:data:[\w/+.;=-]{0,80},)?[A-Za-z0-9+/_=-]{1024}")
+# On one line, or on lines of 76 as in a mail.
+_BASE64 = re.compile(r"(?<![\w+/=-])(?:[\w+/=-]{1024,}|(?:[\w+/]{76}\r?\n){14,}+)", re.ASCII)
 
 
 class NewStrings:
@@ -66,9 +67,10 @@ class NewStrings:
             elif value is not None and (text := value if kind is str else str(value)) not in seen:
                 if text[:1] in _JSON_STARTS and (parsed := decoded(text)) is not None:
                     pending.append(parsed)
-                elif (size := len(text)) > _LONG and _BASE64.match(text):
+                elif len(text) > _LONG and len(rest := _without_base64(text)) < len(text):
+                    pending.append(rest)
                     continue
-                elif size > room:
+                elif (size := len(text)) > room:
                     found.append(text[:room])
                     room = 0
                     continue
@@ -95,6 +97,15 @@ class NewStrings:
                 return items[len(known) :]
         self._histories.appendleft(items)
         return items
+
+
+def _without_base64(text: str) -> str:
+    """Nobody searches for it, and it would take more room in the index than in the run."""
+    half = _LONG // 2
+    # Prose has spaces throughout, which is far quicker to see.
+    if all(text.find(" ", start, start + half) >= 0 for start in range(0, len(text) - half + 1, half)):
+        return text
+    return _BASE64.sub(" ", text)
 
 
 def decoded(text: str) -> Any:
