@@ -6,7 +6,7 @@ import sys
 import click
 
 from flightreel.cli.connection import connect, endpoint_option
-from flightreel.recording import deliver_orphans
+from flightreel.recording import leftovers
 from flightreel.text import terminal
 
 
@@ -15,14 +15,19 @@ from flightreel.text import terminal
 @endpoint_option
 @terminal.json_option
 def flush(timeout: float, endpoint: str | None, as_json: bool) -> None:
-    """Deliver what dead processes left in the spool for this collector."""
+    """Deliver what waits in the spool for this collector, and fail if any of it stays."""
     client = connect(endpoint)
-    result = deliver_orphans(client.endpoint, client.api_key, timeout)
+    result = leftovers.empty_spool(client.endpoint, client.api_key, timeout)
     if as_json:
         terminal.print_json(dataclasses.asdict(result))
     else:
         click.echo(f"Delivered {result.delivered} spans to {client.endpoint}.")
-    if result.remaining:
-        cause = terminal.line(result.problem or "time ran out", 400)
-        click.echo(f"{result.remaining} runs stay in the spool: {cause}", err=True)
+    if elsewhere := leftovers.waiting_elsewhere(client.endpoint):
+        click.echo(
+            f"{elsewhere} runs were recorded for other collectors: name theirs with --endpoint.", err=True
+        )
+    if result.problem:
+        counts = {"runs stay in the spool": result.remaining, "spans stay set aside": result.refused}
+        left = "".join(f"{count} {what}. " for what, count in counts.items() if count)
+        click.echo(left + terminal.line(result.problem, 400), err=True)
         sys.exit(1)

@@ -13,6 +13,13 @@ def pool_for(endpoint: str, **options: Any) -> urllib3.PoolManager:
     """Raises ValueError if the endpoint or its proxy is no usable address."""
     target = urllib3.util.parse_url(endpoint)
     address = _proxy_of(target)
+    if target.scheme == "https" and not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        import ssl
+
+        import truststore
+
+        # OpenSSL's own store is empty in some builds of Python, such as python.org's for macOS.
+        options["ssl_context"] = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if address is None:
         return urllib3.PoolManager(retries=False, **options)
     try:

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from flightreel.core import code_origin
 from flightreel.core.errors import AppError, Refused, ReplayStopped, stop_in
@@ -59,6 +60,19 @@ def _from_manifest(path: Path) -> dict[str, object]:
         raise AppError(f'{path} is not a langgraph.json with a "graphs" object ({error}).') from error
     folder = path.resolve().parent
     _search(folder)
+    try:
+        _apply_surroundings(manifest, folder)
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise AppError(f'Cannot use the "dependencies" or the "env" of {path} ({error}).') from error
+    for name, entry in entries.items():
+        if not isinstance(entry, str) or "\0" in entry:
+            raise AppError(
+                f"In {path}, the graph {name!r} needs a path such as ./app.py:graph, not {entry!r}."
+            )
+    return {name: _import_target(entry, folder) for name, entry in entries.items()}
+
+
+def _apply_surroundings(manifest: dict[str, Any], folder: Path) -> None:
     for dependency in manifest.get("dependencies", []):
         for candidate in (folder / dependency, folder / dependency / "src"):
             if dependency.startswith(".") and candidate.is_dir():
@@ -70,7 +84,6 @@ def _from_manifest(path: Path) -> dict[str, object]:
     elif isinstance(env, dict):
         for name, value in env.items():
             os.environ.setdefault(name, str(value))
-    return {name: _import_target(entry, folder) for name, entry in entries.items()}
 
 
 def _import_target(spec: str, folder: Path) -> object:

@@ -60,7 +60,9 @@ class Courier:
             next(spans)
         except StopIteration:
             return False
-        except (ValueError, LookupError, TypeError, FileNotFoundError) as error:
+        except Exception as error:
+            if isinstance(error, OSError | MemoryError) and not isinstance(error, FileNotFoundError):
+                raise  # no fault of the file
             # As after a power cut. What came before the damage is delivered, and other runs are too.
             faults.warn_once("flightreel skipped a damaged part of its spool: %r", error, key="damaged")
             self.dropped += 1

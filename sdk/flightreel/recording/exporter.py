@@ -8,11 +8,10 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from flightreel.core import faults, settings
+from flightreel.core import faults
 from flightreel.recording import clock, folders
 from flightreel.recording.context import run_under
 from flightreel.recording.spool import Journal, Spool
@@ -28,6 +27,7 @@ _HURRIED_SECONDS = 0.02
 _ANNOUNCE_AFTER_NS = 700_000_000
 _ORPHAN_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 10
+_REST_SECONDS = 10
 
 importing = threading.Lock()
 """Held while OpenTelemetry, protobuf and urllib3 load, which is only once there is something to send."""
@@ -38,38 +38,6 @@ def preload() -> None:
     with importing:
         for name in ("flightreel.recording.delivery", "flightreel.recording.transport", "encodings.idna"):
             importlib.import_module(name)
-
-
-@dataclass
-class Delivery:
-    delivered: int = 0
-    """Spans."""
-    remaining: int = 0
-    """Runs of dead processes that still wait."""
-    problem: str | None = None
-
-
-def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 30.0) -> Delivery:
-    """Deliver what dead processes recorded for this endpoint. Cheap when there is nothing."""
-    area, result = folders.area_of(endpoint), Delivery()
-    if not any(folder.names(1) for folder in folders.orphans(area)):
-        return result
-    preload()
-    from flightreel.recording.delivery import Courier, deliver_round
-    from flightreel.recording.transport import Transport, Undelivered
-
-    transport = Transport(settings.clean_endpoint(endpoint), api_key, timeout)
-    courier = Courier(transport.send)
-    for folder in folders.orphans(area):
-        try:
-            while not result.problem and not deliver_round(folder, courier):
-                pass
-        except (Undelivered, OSError) as problem:
-            result.problem = str(problem)
-        result.remaining += len(folder.names())
-    transport.close()
-    result.delivered = courier.delivered
-    return result
 
 
 class _Bell:
@@ -125,10 +93,25 @@ class Exporter:
             )
             return self._answered >= ticket
 
+    def close_abruptly(self, deadline: float, *, parent_delivers: bool) -> None:
+        """A worker may fork for every job, so it waits only where that is needed and can help."""
+        spool, failed = self.spool, self.spool.area / "unanswered.at"
+        if not any(journal.tail for journal in list(spool.live.values())):
+            if parent_delivers:
+                return
+            with suppress(OSError):
+                if 0 <= time.time() - failed.stat().st_mtime < _REST_SECONDS:
+                    return
+        self.close(deadline)
+        if spool.folder and spool.folder.names(1) and self._transport:
+            with suppress(OSError):
+                failed.touch(0o600)
+
     def close(self, deadline: float) -> None:
         """At exit. What is not delivered by the deadline stays in the spool for the next process."""
         self._closing = True
         delivered = self.flush(deadline, patient=False)
+        self._closing = False  # the process may yet survive its signal
         folder = self.spool.folder
         if folder is None:
             return

@@ -24,6 +24,7 @@ class Folder:
         self.undeletable: set[str] = set()
         """Delivered runs on a disk that has since become read-only."""
         self._lock_path = f"{path}.lock"
+        self._adopted_path = Path(f"{path}.dead")
         self._lock: int | None = None
         self._pid = os.getpid()
 
@@ -43,6 +44,14 @@ class Folder:
             if self._pid == os.getpid():  # a forked child shares the lock, which stays its parent's
                 _unlock(lock)
             os.close(lock)
+
+    def adopt(self) -> None:
+        """Tells others that whoever holds the lock from now on is not the folder's own process."""
+        with suppress(OSError):
+            self._adopted_path.touch(0o600)
+
+    def is_adopted(self) -> bool:
+        return self._adopted_path.exists()
 
     def note(self, used: int, dropped: int) -> None:
         if self._lock is not None:
@@ -66,6 +75,7 @@ class Folder:
         with suppress(OSError):
             with suppress(FileNotFoundError):
                 self.path.rmdir()
+            self._adopted_path.unlink(missing_ok=True)
             self.release()
             os.unlink(self._lock_path)
         return self._lock is None
@@ -80,13 +90,13 @@ def area_of(endpoint: str) -> Path:
 
 def make_private(area: Path) -> None:
     area.mkdir(0o700, parents=True, exist_ok=True)
-    if not _ours(area):
+    if not is_ours(area):
         raise OSError(0, "it belongs to another user")
 
 
 def folders_in(area: Path) -> list[Folder]:
     with suppress(OSError):
-        if _ours(area):
+        if is_ours(area):
             return [Folder(path) for path in area.iterdir() if not path.suffix]
     return []
 
@@ -101,6 +111,7 @@ def orphans(area: Path) -> Iterator[Folder]:
             continue
         try:
             if folder.names(1) or folder.noted()[1]:
+                folder.adopt()
                 yield folder
             else:
                 folder.remove_if_empty()
@@ -118,7 +129,7 @@ if sys.platform == "win32":
     def _unlock(file: int) -> None:
         """Closing it does."""
 
-    def _ours(area: Path) -> bool:
+    def is_ours(area: Path) -> bool:
         return True
 
 else:
@@ -130,5 +141,5 @@ else:
     def _unlock(file: int) -> None:
         fcntl.flock(file, fcntl.LOCK_UN)
 
-    def _ours(area: Path) -> bool:
+    def is_ours(area: Path) -> bool:
         return area.stat().st_uid == os.geteuid()

@@ -9,13 +9,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Final
 from weakref import WeakSet
 
 from flightreel.core import faults, project, settings, spanformat
 from flightreel.core.settings import Settings
 from flightreel.core.spanformat import CALL_KINDS, Kind
-from flightreel.recording import blockbuster, clock, exporter
+from flightreel.recording import blockbuster, clock, exporter, termination
 from flightreel.recording.context import current_step
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes
@@ -41,12 +42,15 @@ _exporters: dict[str, Exporter] = {}
 _runs: WeakSet[LiveRun] = WeakSet()
 _lock = threading.RLock()
 _pid = os.getpid()
+_parents: dict[Path, int] = {}
+"""By spool area, the process that was delivering it when this one was forked."""
 
 
 def start(chosen: Settings) -> None:
     global _settings, _resource
     _resource = _resource_of(chosen.service, chosen.code_version, chosen.environment)
     _exporter_for(chosen)  # at once, to deliver what earlier processes left
+    termination.watch(finish)
     _settings = chosen
 
 
@@ -80,6 +84,8 @@ def start_step(
     parent: LiveStep | None = _CURRENT,
 ) -> LiveStep:
     """Record that a step begins; with no parent, a run too. Never raises."""
+    if termination.under_way:
+        termination.stand_still()
     if parent is _CURRENT:
         parent = current_step()
     elif parent and parent.run.closed and kind not in CALL_KINDS:
@@ -149,6 +155,7 @@ def _start_run() -> LiveRun:
         try:
             blockbuster.declare()
             sender = _exporter_for(chosen)
+            termination.watch(finish)  # anew in a forked child
             journal = sender.spool.open(run_id, withheld=not clock.chance(chosen.sample_rate))
             run = LiveRun(run_id, journal, sender)
             run.begin(_resource, _host_span())
@@ -207,6 +214,7 @@ def _notice_fork() -> None:
     global _pid, _lock, _replay
     if _pid == os.getpid():
         return
+    _parents.update({sender.spool.area: _pid for sender in _exporters.values()})
     _pid, _lock, _replay = os.getpid(), threading.RLock(), None
     clock.reseed()
     for run in list(_runs):
@@ -216,12 +224,28 @@ def _notice_fork() -> None:
     _exporters.clear()
 
 
-@atexit.register
-def _at_exit() -> None:
+def finish() -> None:
+    """The process is about to end."""
     _notice_fork()
     deadline = time.monotonic() + _EXIT_SECONDS
     for sender in list(_exporters.values()):
         sender.close(deadline)
+
+
+def finish_abruptly() -> None:
+    """The process is about to end without its exit handlers."""
+    _notice_fork()
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for sender in list(_exporters.values()):
+        sender.close_abruptly(deadline, parent_delivers=_parents.get(sender.spool.area) == os.getppid())
+    termination.stand_still()
+
+
+@atexit.register
+def _at_exit() -> None:
+    finish()
+    termination.stop_watching()  # its thread cannot run once the interpreter is being torn down
+    termination.stand_still()
 
 
 if hasattr(os, "register_at_fork"):

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import urllib3
 from google.protobuf.message import DecodeError
@@ -12,9 +11,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from flightreel.core import faults
+from flightreel.core import faults, spanformat
 from flightreel.core.http_pool import pool_for
-from flightreel.recording import clock, folders
+from flightreel.recording import folders, refused
+from flightreel.recording.batch import set_attributes
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -24,7 +24,6 @@ else:
 _REFUSALS = (400, 413, 422)
 _PATIENCE_WITH_500 = 5
 _MAX_RETRY_AFTER = 60
-_MAX_SET_ASIDE = 64 * 2**20
 _ZSTD: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
     zstd.CompressionParameter.window_log: 22,
@@ -48,40 +47,47 @@ class Transport:
         self._timeout = urllib3.Timeout(connect=min(timeout, 5), read=timeout)
         self._pool: urllib3.PoolManager | None = None
         self._compressor = zstd.ZstdCompressor(options=_ZSTD)
-        self._errors = 0
 
     def send(self, request: ExportTraceServiceRequest) -> int:
         """Returns once every span is stored or refused for good, with the number refused."""
         self._refused = 0
-        response = self._post(request)
-        self._errors = self._errors + 1 if response.status == 500 else 0
-        if response.status in _REFUSALS or self._errors >= _PATIENCE_WITH_500:
-            self._errors = 0
-            # If it refuses an empty request too, the spans are not at fault.
-            self._accept(self._post(ExportTraceServiceRequest()))
-            self._narrow(request, response)
-        else:
-            self._accept(response)
+        self._deliver(request)
         return self._refused
+
+    def send_again(self, request: bytes) -> bool:
+        """Whether a span that was set aside is stored now."""
+        self._refused = 0
+        response = self._post(request)
+        if response.status in (*_REFUSALS, 500):
+            return False
+        self._accept(response)
+        return not self._refused
 
     def close(self) -> None:
         if self._pool:
             self._pool.clear()
 
-    def _narrow(self, request: ExportTraceServiceRequest, refusal: urllib3.BaseHTTPResponse) -> None:
-        """Halve a refused request, until what is refused is a single span."""
-        halves = _halves(request)
-        if not halves:
-            self._set_aside(request)
-            self._count_refused(1, f"{refusal.status} {_excerpt(refusal)}")
-        for half in halves:
-            response = self._post(half)
-            if response.status in (*_REFUSALS, refusal.status):
-                self._narrow(half, response)
-            else:
+    def _deliver(self, request: ExportTraceServiceRequest) -> None:
+        """Halves a refused request, until what is refused is a single span."""
+        body = request.SerializeToString()
+        for _ in range(_PATIENCE_WITH_500):
+            response = self._post(body)
+            if response.status not in (*_REFUSALS, 500):
                 self._accept(response)
+                return
+            # If it does not store a harmless span either, these are not at fault.
+            self._accept(self._post(_harmless_request()))
+            if halves := _halves(request):
+                for half in halves:
+                    self._deliver(half)
+                return
+            if response.status != 500:
+                break
+        if not refused.set_aside(folders.area_of(self._endpoint), body) and response.status == 500:
+            self._accept(response)  # raises: a span that may be sound is never given up
+        self._count_refused(1, f"{response.status} {_excerpt(response)}. `flightreel flush` tries it again.")
 
-    def _post(self, request: ExportTraceServiceRequest) -> urllib3.BaseHTTPResponse:
+    def _post(self, request: bytes) -> urllib3.BaseHTTPResponse:
         headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "zstd"}
         if self.api_key:
             if not (self.api_key.isascii() and self.api_key.isprintable()):
@@ -91,7 +97,7 @@ class Transport:
             raise Undelivered(
                 f"FLIGHTREEL_ENDPOINT must start with http:// or https://, unlike {self._endpoint!r}."
             )
-        body = self._compressor.compress(request.SerializeToString(), zstd.ZstdCompressor.FLUSH_FRAME)
+        body = self._compressor.compress(request, zstd.ZstdCompressor.FLUSH_FRAME)
         try:
             self._pool = self._pool or pool_for(self._endpoint)
             with _untraced():
@@ -125,17 +131,16 @@ class Transport:
 
     def _count_refused(self, spans: int, reason: str) -> None:
         self._refused += spans
-        faults.warn_once("The flightreel collector refused a span for good: %s", reason, key="refused")
+        faults.warn_once("The flightreel collector refused a span: %s", reason, key="refused")
 
-    def _set_aside(self, request: ExportTraceServiceRequest) -> None:
-        folder: Path = folders.area_of(self._endpoint) / "refused.d"
-        with suppress(OSError):
-            folders.make_private(folder.parent)
-            folder.mkdir(0o700, exist_ok=True)
-            if sum(path.stat().st_size for path in folder.iterdir()) + request.ByteSize() <= _MAX_SET_ASIDE:
-                path = folder / f"{clock.step_id()}.otlp"
-                path.touch(0o600)
-                path.write_bytes(request.SerializeToString())
+
+def _harmless_request() -> bytes:
+    """A heartbeat of a run that has no steps. The collector stores it, and shows it nowhere."""
+    request = ExportTraceServiceRequest()
+    spans = request.resource_spans.add().scope_spans.add(scope={"name": spanformat.SCOPE}).spans
+    span = spans.add(trace_id=b"flightreel.probe", span_id=b"harmless", name="flightreel.heartbeat")
+    set_attributes(span, {spanformat.RECORD: spanformat.Record.HEARTBEAT.value})
+    return request.SerializeToString()
 
 
 @contextmanager
