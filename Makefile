@@ -9,7 +9,7 @@ PARALLEL = -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 # The tests and the demo start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast test-slow test-oldest lint bench dist
+.PHONY: demo test test-fast test-slow test-oldest test-newest lint bench dist
 
 demo: .venv/demo-installed
 	$(BIN)/flightreel demo $(ARGS)
@@ -27,6 +27,12 @@ test-slow: .venv/dev-installed
 
 test-oldest: .venv/oldest/installed
 	.venv/oldest/bin/pytest $(PARALLEL) $(OLDEST_TESTS) $(ARGS)
+
+# A new environment each time, without constraints.txt, so that it follows the libraries' releases.
+test-newest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/newest
+	$(BIN)/uv pip install --quiet --python .venv/newest --upgrade -e '.[dev]'
+	.venv/newest/bin/pytest -n 2 --dist loadgroup -m 'not slow' tests/conformance $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
