@@ -21,7 +21,7 @@ from flightreel.engine.app import App, load_app
 from flightreel.runner.job import PATIENCE_SECONDS, run_claimed
 from flightreel.runner.sources import distrust_old_bytecode
 from flightreel.schema.replays import Breakpoint, Job, Replay, ReplayRequest
-from flightreel.text import terminal, verdict
+from flightreel.text import files, terminal, verdict
 
 app_option = click.option(
     "--app", metavar="APP", help="Execute here, on this code. By default a runner does."
@@ -183,6 +183,8 @@ def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
             click.echo(f"Output:\n{terminal.block(replay.output, longest=200)}\n")
         if replay.caveats:
             click.echo(verdict.caveats_text(replay.caveats) + "\n")
+        if fenced := files.fence_text(replay):
+            click.echo(fenced + "\n")
         click.echo(
             f"Run {replay.run_id} {terminal.word(replay.status)}: {client.page_url('/replays/' + replay.id)}"
         )

@@ -16,7 +16,7 @@ from flightreel.engine.local import replay_here
 from flightreel.runner.watchdog import Watchdog
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Outcome, Replay, ReplayRequest
-from flightreel.text import terminal, verdict
+from flightreel.text import files, terminal, verdict
 
 
 def replay_file(recording: RecordedRun, request: ReplayRequest, options: executing.Options) -> NoReturn:
@@ -54,6 +54,8 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
             click.echo(verdict.comparison_text(compare(recording, replayed, request, outcome.caveats)) + "\n")
         if outcome.caveats:
             click.echo(verdict.caveats_text(outcome.caveats) + "\n")
+        if fenced := files.fence_text(outcome):
+            click.echo(fenced + "\n")
         click.echo(f"The replay ended {terminal.word(outcome.status)}. It is not stored anywhere.")
     executing.end(outcome.status, outcome.error)
 

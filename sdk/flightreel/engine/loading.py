@@ -15,6 +15,7 @@ from flightreel.core import code_origin
 from flightreel.core.errors import AppError, Refused, ReplayStopped, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine import startup
+from flightreel.fence import closing
 from flightreel.integrations import registry
 from flightreel.values.names import locate
 
@@ -30,7 +31,7 @@ def import_targets(spec: str, allow: Collection[str] = ()) -> dict[str, object]:
     _search(Path.cwd())
     this_process.standby = allow
     try:
-        with startup.skipping_work():
+        with closing.importing(), startup.skipping_work():
             if spec.endswith(".json"):
                 return _from_manifest(Path(spec))
             return {spec: _import_target(spec, Path.cwd())}

@@ -74,9 +74,39 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     found = inspect.getattr_static(owner, name)
     binding = type(found) if isinstance(found, classmethod | staticmethod) else None
     original = found.__func__ if binding else found
-    made: Any = functools.wraps(original)(_of_same_kind(original, wrapper))
+    built_in = inspect.isbuiltin(original) and inspect.ismodule(owner)
+    made: Any = functools.wraps(original)(
+        _BuiltIn(original, wrapper) if built_in else _of_same_kind(original, wrapper)
+    )
     setattr(made, _WRAPS, original)
     setattr(owner, name, binding(made) if binding else made)
+
+
+class _BuiltIn:
+    """Like a built-in function, it does not become a method in a class, and is in `os.supports_fd`."""
+
+    __name__: str
+
+    def __init__(self, original: Any, wrapper: Callable[..., Any]) -> None:
+        self._original, self._wrapper = original, wrapper
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._wrapper(self._original, *args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._original == getattr(other, _WRAPS, other))
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
+    def __reduce__(self) -> Any:
+        module = {"posix": "os", "nt": "os", "_io": "io"}.get(self.__module__, self.__module__)
+        from pkgutil import resolve_name
+
+        return resolve_name, (f"{module}:{self.__name__}",)
 
 
 def _required(owner: Any, name: str) -> Any:

@@ -9,7 +9,7 @@ from flightreel.mcp_server.sizing import ANSWER, cut, fitted, page
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Replay
 from flightreel.schema.runs import Run, Step, StepDetail
-from flightreel.text import terminal, verdict
+from flightreel.text import files, terminal, verdict
 from flightreel.text.steps import SHORT_ID, label, marks, tree
 from flightreel.values import paths
 
@@ -86,6 +86,8 @@ def replay_text(replay: Replay, comparison: Comparison | None, start: int = 0) -
         head.append("It has not ended: call read_diff later.")
     if replay.caveats:
         head.append(cut(verdict.caveats_text(replay.caveats), 700))
+    if fenced := files.fence_text(replay):
+        head.append(cut(fenced, 1000))
     if comparison is None:
         output = f"output: {fitted(values.untagged(replay.output), 4000)}"
         return "\n".join([*head, *[output] * (replay.status == "ok")])

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -47,11 +46,11 @@ def run_under(step: LiveStep | None, function: Callable[..., Result], /, *args: 
 outside_run = ContextVar("flightreel.unrecorded", default=False)
 
 
-@contextmanager
-def unrecorded() -> Iterator[None]:
-    """Calls made within are not the run's: they are not recorded, served or held."""
-    token = outside_run.set(True)
-    try:
-        yield
-    finally:
-        outside_run.reset(token)
+class unrecorded:
+    """Calls made within are not the run's: they are not recorded, served or held, and pass the fence."""
+
+    def __enter__(self) -> None:
+        self._token = outside_run.set(True)
+
+    def __exit__(self, *_: object) -> None:
+        outside_run.reset(self._token)

@@ -23,6 +23,7 @@ from flightreel.core import settings
 from flightreel.core.code_origin import is_framework
 from flightreel.core.errors import AppError
 from flightreel.engine.app import App, load_app
+from flightreel.fence import closing
 from flightreel.runner import sources
 from flightreel.runner.job import run_and_ask_for_more
 from flightreel.runner.scripts import Script
@@ -89,7 +90,12 @@ def _serve(runner: Connection, config: ChildConfig, known: Loaded | None, needed
     job: Job | None = runner.recv()
     while job:
         outcome, job = run_and_ask_for_more(
-            client, job, app, decider=None, pdb=False, more=lambda: not sources.changed(loaded.files)
+            client,
+            job,
+            app,
+            decider=None,
+            pdb=False,
+            more=lambda: not (closing.has_refused() or sources.changed(loaded.files)),
         )
         runner.send((outcome.status, job))
     runner.send(sources.module_files(loaded.own_packages)[0])

@@ -8,6 +8,7 @@ or state of the application's is shared.
 import json
 import multiprocessing
 import os
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -155,7 +156,8 @@ class Children:
                     self._spare = self._prepare()
 
     def _start_fork_server(self, loaded: Loaded) -> None:
-        if "forkserver" not in multiprocessing.get_all_start_methods():
+        # On macOS, system libraries may crash in a process that was forked after they were loaded.
+        if sys.platform == "darwin" or "forkserver" not in multiprocessing.get_all_start_methods():
             return
         plan = Path(self._folder.name, "preload.json")
         facts = {name: getattr(loaded, name) for name in ("libraries", "own_packages", "environment")}

@@ -13,6 +13,7 @@ from typing import Any
 
 from flightreel import calls
 from flightreel.core.code_origin import LIBRARY_FOLDERS, is_library
+from flightreel.fence.disk import is_unhooked
 from flightreel.runner.scripts import Script, without_work
 
 Stamps = dict[str, tuple[int, int] | None]
@@ -55,7 +56,7 @@ def files_read() -> Iterator[Stamps]:
     listening = True
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if not listening or event not in ("open", "flightreel.source"):
+        if not listening or event not in ("open", "flightreel.source") or is_unhooked():
             return
         if event == "open" and (isinstance(arguments[0], int) or arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             return

@@ -11,6 +11,7 @@ from typing import Self
 from flightreel.client import ApiError, Client, patiently
 from flightreel.core.errors import ReplayStopped
 from flightreel.core.spanformat import Status
+from flightreel.fence import closing
 from flightreel.replay.decider import Decider
 from flightreel.replay.session import Session
 from flightreel.schema.replays import POLL_SECONDS, Decision, Question
@@ -118,7 +119,9 @@ class Watchdog:
                 return
             before, last = last, time.monotonic()
             used += 0 if self._questions else last - before
-            if used > self._time_limit:
+            if refusal := self._session and closing.notice_refusal(self._session):
+                self.stop(refusal)  # the code may be trying again and again
+            elif used > self._time_limit:
                 self.stop(OutOfTime(f"The replay reached its time limit of {self._time_limit:g} s."))
         if self._can_interrupt and not self._over.wait(_INTERRUPT_AFTER_SECONDS):
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)

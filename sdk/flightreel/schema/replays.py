@@ -125,6 +125,21 @@ class Caveat(BaseModel):
     step_id: str | None = None
 
 
+class FileChange(BaseModel):
+    """What a replay did to a file. It happened in scratch, and the real file is as it was."""
+
+    path: str
+    """From the folder in which the application runs, if it is inside that. A folder's ends in a slash."""
+    change: Literal["created", "written", "appended", "renamed", "removed"]
+    origin: str | None = None
+    """Where it was before it was renamed."""
+    size: int | None = None
+    """In bytes. Of an appended file, this and `content` are of the added part."""
+    content: str | None = None
+    """Masked. None if it is not text."""
+    cut: bool = False
+
+
 class Job(BaseModel):
     """A replay that a runner has claimed."""
 
@@ -145,6 +160,9 @@ class Outcome(BaseModel):
     unfit: InvalidInput | None = None
     paused_for: PauseReason | None = None
     caveats: list[Caveat] = []
+    files: list[FileChange] = []
+    more_files: int = 0
+    unfenced: str | None = None
 
 
 class Replay(BaseModel):
@@ -161,6 +179,11 @@ class Replay(BaseModel):
     paused_for: PauseReason | None = None
     """Where it ended `paused`, what nobody could answer."""
     caveats: list[Caveat] = []
+    files: list[FileChange] = []
+    more_files: int = 0
+    """How many changed files are past the end of that list."""
+    unfenced: str | None = None
+    """Where the kernel could not stop native code, a sentence that says so and why."""
     created_at: datetime
     created_by: str | None = None
     runner_id: str | None = None

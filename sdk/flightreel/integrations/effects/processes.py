@@ -1,27 +1,33 @@
-"""Subprocesses: `subprocess`, asyncio's, and `os.system`."""
+"""Child processes, however Python starts them. One that is let run is live, with all that it does."""
 
 import asyncio
 import json
+import multiprocessing.process
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from flightreel import calls
+from flightreel import calls, fence
 from flightreel.calls.callers import called_from
+from flightreel.core.spanformat import Kind
+from flightreel.debugging.state import this_process
+from flightreel.fence.gate import gate, is_own_work
 from flightreel.integrations.effects.effect import Answered, Effect, guarding
 from flightreel.integrations.hooks import Hook
+from flightreel.recording.context import outside_run
 
 
-def _effect(command: Any) -> Effect:
+def _effect(command: Any, *, fixed: bool = False) -> Effect:
     if isinstance(command, str | bytes | os.PathLike):
         command = os.fsdecode(command)
         words = command.split()
     else:
         words = command = [os.fsdecode(word) for word in command]
     program = os.path.basename(words[0]) if words else ""
-    return Effect(f"subprocess {program}", {"command": command}, also=["subprocess"])
+    return Effect(f"subprocess {program}", {"command": command}, also=["subprocess"], fixed=fixed)
 
 
 def _printing(answer: Any) -> list[str]:
@@ -30,10 +36,24 @@ def _printing(answer: Any) -> list[str]:
     return [sys.executable, "-ISc", "import os, sys; sys.stdout.buffer.write(os.fsencode(sys.argv[1]))", text]
 
 
+def _live(start: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with fence.passing():
+        return start(*args, **kwargs)
+
+
+def _unheld() -> Any:
+    """A transport's server and our own commands are live. The kernel watches any other such child."""
+    is_live = this_process.guarded() and (not calls.is_intercepted(Kind.OTHER) or is_own_work())
+    return fence.passing() if is_live else nullcontext()
+
+
 def _popen(init: Any, process: Any, /, *positional: Any, **kwargs: Any) -> Any:
-    start = partial(init, process)
+    start = partial(_live, init, process)
+    if not guarding():
+        with _unheld():
+            return init(process, *positional, **kwargs)
     # asyncio's start was decided on before it came here, without blocking its loop.
-    if not guarding() or called_from("asyncio.base_subprocess."):
+    if called_from("asyncio.base_subprocess."):
         return start(*positional, **kwargs)
 
     def popen(args: Any, *rest: Any, **options: Any) -> None:
@@ -47,7 +67,7 @@ def _popen(init: Any, process: Any, /, *positional: Any, **kwargs: Any) -> Any:
 def _system(system: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not guarding():
         return system(*args, **kwargs)
-    result = calls.run(_effect(*args, **kwargs), lambda request: system(request["command"]))
+    result = calls.run(_effect(*args, **kwargs), lambda request: _live(system, request["command"]))
     return 0 if isinstance(result, Answered) else result
 
 
@@ -72,7 +92,45 @@ def _guarded_spawn(spawn: Any, loop: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _spawn(spawn, loop, args, kwargs) if guarding() else spawn(loop, *args, **kwargs)
 
 
+def _hold(command: Any) -> bool:
+    """False where it has been decided on above, or is not the application's."""
+    held = guarding() and not called_from("subprocess.", "multiprocessing.")
+    if held:
+        calls.run(_effect(command, fixed=True), lambda _: None)
+    return held
+
+
+def _start_process(start: Any, process: Any) -> Any:
+    if not (gate.closed and guarding()):  # a pool that starts at import is under the fence's rules
+        return start(process)
+    calls.run(_effect(["multiprocessing"], fixed=True), lambda _: None)
+    with calls.unrecorded():  # a forked child does all its work in here
+        return start(process)
+
+
+def _fork(fork: Any) -> Any:
+    if not _hold(["fork"]):
+        return fork()
+    result = _live(fork)
+    if (result[0] if isinstance(result, tuple) else result) == 0:
+        outside_run.set(True)
+    return result
+
+
+def _execute(execute: Any, /, path: Any, argv: Any, *args: Any, **kwargs: Any) -> Any:
+    command = [str(path) if isinstance(path, int) else path, *list(argv)[1:]]
+    start = partial(_live, execute) if _hold(command) else execute
+    return start(path, argv, *args, **kwargs)
+
+
 HOOKS = [
+    Hook(multiprocessing.process.BaseProcess, "start", _start_process),
+    *(Hook(os, name, _fork) for name in ("fork", "forkpty") if hasattr(os, name)),
+    *(
+        Hook(os, name, _execute)
+        for name in ("posix_spawn", "posix_spawnp", "execv", "execve")
+        if hasattr(os, name)
+    ),
     Hook(subprocess.Popen, "__init__", _popen),
     Hook(os, "system", _system),
     Hook(asyncio.BaseEventLoop, "subprocess_exec", _guarded_spawn),
