@@ -47,7 +47,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._head({"/moved": 302, "/broken": 503}.get(path, 200), headers | {"Content-Length": len(body)})
         self.wfile.write(body)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
     def _head(self, status, headers):
         self.send_response(status)

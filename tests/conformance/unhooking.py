@@ -71,8 +71,10 @@ def observe(build, recordings):
     shop, (as_root, inside) = build(), (Recorded(steps).recording() for steps in recordings)
     shops.world.__init__()
     said = record(lambda: nested(shop)("refund A1")).result
-    # The root's own replayer may be what no longer imports.
-    outcomes = [replay(nested(shop), each, each.root.id).outcome for each in (as_root, inside)]
+    outcomes = [
+        replay(graph, run, run.root.id).outcome
+        for graph, run in ((shop.graph, as_root), (nested(shop), inside))
+    ]
     return {
         "said": said,
         "refunds": shops.world.refunds,
@@ -85,7 +87,7 @@ def observe(build, recordings):
 def hidden(owner, name):
     """As if the library called it something else: we cannot find it, and the library works."""
     with ExitStack() as undo:
-        for holder in getattr(owner, "__mro__", [owner]):
+        for holder in filter(can_hide, getattr(owner, "__mro__", [owner])):
             members = vars(holder)
             if name in members:
                 undo.callback(setattr, holder, name, members[name])
@@ -98,10 +100,7 @@ def hidden(owner, name):
                 undo.callback(setattr, constructor, "__code__", code)
                 names = tuple("other" if each == name else each for each in code.co_names)
                 constructor.__code__ = code.replace(co_names=names)
-        if name == "__init__":  # `object` has one
-            yield False
-        else:
-            yield not hasattr(owner, name)
+        yield not hasattr(owner, name)  # it may inherit one, as of `__init__`
 
 
 def without(integration, owner, name, build, recordings):
@@ -128,7 +127,7 @@ def declared(integration):
 
 
 def can_hide(owner):
-    """A class that is written in C cannot be changed, by its library's authors' rules or by ours."""
+    """A class that is written in C cannot be changed."""
     return not (isinstance(owner, type) and owner.__flags__ & (1 << 8))
 
 

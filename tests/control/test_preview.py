@@ -38,6 +38,15 @@ def test_a_preview_follows_the_scope_and_the_options(delivery):
     assert names(preview(delivery, "confirm", stubs={"book": "done"})["stubbed"]) == {"book"}
 
 
+def test_a_preview_reads_patterns_as_the_engine_does(delivery):
+    allowed = preview(delivery, "confirm", allow=["bo*"])
+    assert "book?" in names(allowed["live"]) and not allowed["held"]
+    assert names(preview(delivery, "book", allow=["*k"])["live"]) == {"book"}
+    assert names(preview(delivery, "confirm", stubs={"b*": "done"})["stubbed"]) == {"book"}
+    assert names(preview(delivery, "confirm")["rehearsed"]) == {"book?"}
+    assert not preview(delivery, "book", rehearse=["bo*"])["held"]
+
+
 def test_a_preview_names_the_nodes_whose_code_was_saved_since(delivery):
     until(lambda: not preview(delivery, "total")["code_changes"])
     delivery.save("% 2", "% 5")
