@@ -72,6 +72,7 @@ CLIENTS = (
 
 HOST = (
     Integration("threads", "threading", ".threads:HOOKS"),
+    Integration("asyncio", "asyncio", ".job_queues:asyncio_hooks", guards_effects=False),
     Integration("exits", "os", ".exits:HOOKS", guards_effects=False),
     Integration("opentelemetry", "opentelemetry.sdk.trace", ".opentelemetry:HOOKS", guards_effects=False),
     Integration("uuid", "uuid", ".uuids:HOOKS", when="replay"),

@@ -9,6 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from flightreel.core import faults
+from flightreel.debugging.state import this_process
+from flightreel.integrations import job_queues, workers
 from flightreel.integrations.hooks import Hook
 from flightreel.recording.context import current_step, run_under
 
@@ -16,13 +19,18 @@ from flightreel.recording.context import current_step, run_under
 def _start(start: Callable[..., None], thread: threading.Thread) -> None:
     if step := current_step():
         own, run = vars(thread).get("run"), thread.run
+        shared = False
+        with faults.guard("looking at a new thread"):
+            # A replay has its process to itself, so every job is its own.
+            shared = this_process.replay is None and workers.is_worker(thread)
 
         def run_once() -> None:
             if own is None:
                 del thread.run
             else:
                 vars(thread)["run"] = own
-            run_under(step, run)
+            job_queues.started_by.set(step)
+            run_under(None if shared else step, run)
 
         vars(thread)["run"] = run_once
     start(thread)
@@ -39,4 +47,8 @@ def _submit(
     return run_under(None, submit, pool, partial(run_under, step, function), *args, **kwargs)
 
 
-HOOKS = [Hook(threading.Thread, "start", _start), Hook(ThreadPoolExecutor, "submit", _submit)]
+HOOKS = [
+    Hook(threading.Thread, "start", _start),
+    Hook(ThreadPoolExecutor, "submit", _submit),
+    *job_queues.HOOKS,
+]
