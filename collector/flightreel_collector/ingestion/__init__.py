@@ -1,1 +1,1 @@
-"""The parts of `services.ingest`: checking spans, adding them up and writing them."""
+"""Checks spans, adds them up and writes them."""

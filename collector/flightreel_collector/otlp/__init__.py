@@ -1,1 +1,1 @@
-"""OTLP for traces: its encodings, its limits and its two transports."""
+"""OTLP for traces: its encodings and its limits."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from flightreel.integrations.graph_tool import Caller, GraphPaused, GraphTool
@@ -15,15 +16,26 @@ def converted(tools: Iterable[Any], convert: Callable[[GraphTool], Any]) -> list
     return [convert(found) if (found := GraphTool.of(tool)) else tool for tool in tools]
 
 
-async def invoke(tool: GraphTool, arguments: Any, caller: Caller) -> str:
+def invoke(tool: GraphTool, arguments: Any, caller: Caller) -> str:
     """Raises `BadArguments` or `GraphPaused`."""
-    # Even within a LangGraph node, the interrupt is the agent's to report: it lies in between.
-    config = sys.modules.get("langchain_core.runnables.config")
-    token = config.var_child_runnable_config.set(None) if config else None
-    try:
+    with _outside_langgraph():
+        return tool.invoke(arguments, caller)
+
+
+async def ainvoke(tool: GraphTool, arguments: Any, caller: Caller) -> str:
+    with _outside_langgraph():
         if tool.target.is_async:
             return await tool.ainvoke(arguments, caller)
         return await asyncio.to_thread(tool.invoke, arguments, caller)  # its checkpointer may be sync
+
+
+@contextmanager
+def _outside_langgraph() -> Iterator[None]:
+    """Even within a LangGraph node, the interrupt is the agent's to report: it lies in between."""
+    config = sys.modules.get("langchain_core.runnables.config")
+    token = config.var_child_runnable_config.set(None) if config else None
+    try:
+        yield
     finally:
         if config:
             config.var_child_runnable_config.reset(token)

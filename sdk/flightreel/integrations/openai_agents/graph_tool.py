@@ -50,7 +50,7 @@ class _Relay(agents.Model):
             resume = answers.pop(decided[-1]["call_id"], graph_tools.YES)
         try:
             caller = Caller(context.tool_call_id, context.context, resume)
-            return _reply(await graph_tools.invoke(tool, input[0]["content"], caller))
+            return _reply(await graph_tools.ainvoke(tool, input[0]["content"], caller))
         except BadArguments as problem:
             return _reply(str(problem))
         except GraphPaused as paused:

@@ -20,7 +20,7 @@ class Relay:
         if context.tool_call_approved:
             resume = (context.tool_call_metadata or {}).get(ANSWER, graph_tools.YES)
         try:
-            return await graph_tools.invoke(
+            return await graph_tools.ainvoke(
                 self._tool, arguments, Caller(context.tool_call_id, context.deps, resume)
             )
         except BadArguments as problem:
