@@ -20,6 +20,7 @@ from flightreel_collector.ingestion.ingest import ingest
 from flightreel_collector.insights import activity, failures, nodes, threads
 from flightreel_collector.runs import runs, state
 from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.runs.follow import follow
 from flightreel_collector.settings import Settings
 from tests.otlp.spans import request, span
 
@@ -73,7 +74,7 @@ def measure(collector):
         "threads, common word": lambda: threads.list_threads(collector, "order"),
         "one thread": lambda: threads.get_thread(collector, latest.thread_id),
         "state change": lambda: state.state_change(collector, latest.id, node.id),
-        "follow a value": lambda: state.follow(collector, latest.id, "messages"),
+        "follow a value": lambda: follow(collector, latest.id, "messages"),
         "compare": lambda: compare.compare_runs(collector, latest.id, other.id),
     }
     print(f"{'median of 5, ms':24}{'wall':>8}{'own CPU':>10}")

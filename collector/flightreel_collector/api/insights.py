@@ -11,7 +11,7 @@ from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, Cursor, Li
 from flightreel_collector.api.guard import Viewer
 from flightreel_collector.debugger import compare
 from flightreel_collector.insights import activity, failures, nodes, threads
-from flightreel_collector.runs import chat, runs, state
+from flightreel_collector.runs import chat, follow, runs, state
 from flightreel_collector.runs.filters import RunFilters
 
 router = APIRouter(prefix=PREFIX, tags=["insights"])
@@ -85,9 +85,9 @@ def get_chat(run: str, step: str, collector: CollectorDep, who: Viewer) -> Page[
 
 
 @router.get("/runs/{run}/follow")
-def follow_value(run: str, path: Text, collector: CollectorDep, who: Viewer) -> state.ValueHistory:
+def follow_value(run: str, path: Text, collector: CollectorDep, who: Viewer) -> follow.ValueHistory:
     """Every step that changed the value at a path of the state, such as `order.address`."""
-    return state.follow(collector, run, path)
+    return follow.follow(collector, run, path)
 
 
 @router.get("/runs/{run}/compare/{other}")

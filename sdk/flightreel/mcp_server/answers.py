@@ -63,9 +63,19 @@ def step_text(step: StepDetail, path: str, start: int) -> str:
     return "\n".join(lines)
 
 
+_AUTHORS = {
+    "edit": " by a person before it ran",
+    "pause": " during the pause",
+    "caller": " outside its nodes",
+}
+
+
 def history_text(history: Json, start: int) -> str:
     lines = [
-        f"{label(item['step']['name'], item['visit'], 0)} (step {item['step']['id']}) {item['kind']}: "
+        f"{label(item['step']['name'], item['visit'], 0)} (step {item['step']['id']}) {item['kind']}"
+        + _AUTHORS.get(item.get("by", ""), "")
+        + "".join(f", or {other['name']} beside it" for other in item.get("beside", ())[:5])
+        + ": "
         + _transition(item["kind"], item["before"], item["after"])
         for item in history["items"]
     ]

@@ -21,7 +21,9 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.debugger import pauses, replays
 from flightreel_collector.errors import NotFound
 from flightreel_collector.roles import Principal
-from flightreel_collector.runs import annotations, runs, search, state
+from flightreel_collector.runs import annotations, runs, search
+from flightreel_collector.runs.follow import ValueChange
+from flightreel_collector.runs.follow import follow as follow_value
 from flightreel_web.links import url_for
 from flightreel_web.pages.live import version_of
 from flightreel_web.pages.values import Part, value_response
@@ -78,7 +80,7 @@ def follow_page(
     request: Request, collector: CollectorDep, who: Viewer, run_id: str, path: str, offset: Offset = 0
 ) -> Response:
     page = _RunPage(request, collector, who, run_id)
-    history = state.follow(collector, page.run.id, path)
+    history = follow_value(collector, page.run.id, path)
     more = _more(history.items, offset)
     entries = [(item, _changes(item)) for item in history.items[offset:more]]
     return page.showing("run/follow.html", history=history, entries=entries, more=more)
@@ -168,7 +170,7 @@ def _more(items: list[Any], offset: int) -> int | None:
     return offset + ITEMS_PER_PANE if len(items) > offset + ITEMS_PER_PANE else None
 
 
-def _changes(item: state.ValueChange) -> list[Change]:
+def _changes(item: ValueChange) -> list[Change]:
     if item.kind == "changed":
         return diff(item.before, item.after)
     return [Change("", item.before, item.after, "removed" if item.kind == "removed" else "added")]
