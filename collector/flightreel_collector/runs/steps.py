@@ -17,6 +17,8 @@ from flightreel.schema.payloads import Payloads
 from flightreel.schema.runs import Page, Step, StepDetail
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions import Payload, payload, values
+from flightreel_collector.conventions.attributes import label
+from flightreel_collector.conventions.summary import MAX_LABEL
 from flightreel_collector.errors import NotFound
 from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.runs.lookup import find_run
@@ -66,7 +68,7 @@ def all_steps(collector: Collector, run_id: str) -> list[Step]:
     """In start order. They may be shared with other callers, so none may be changed."""
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
-        read = partial(_steps, connection, run, _IN_ORDER)
+        read = partial(_steps_with_whole_names, connection, run)
         # Which step waits for a person can change with no new span.
         if run.step_count < _WORTH_KEEPING or run.status == Status.PAUSED:
             return read()
@@ -99,7 +101,10 @@ def get_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> lis
         reader = SpanReader(connection, run.id)
         fields, find_value = _field_reader(connection, run), lru_cache(8)(reader.large_value)
         details = {
-            row.id: _detail(fields(row), payload(span, source.attributes, source.scope_name, find_value))
+            row.id: _detail(
+                fields(row) | {"name": _whole_name(row.name, span)},
+                payload(span, source.attributes, source.scope_name, find_value),
+            )
             for row, span, source in reader.spans(rows)
         }
     if missing := [step_id for step_id in wanted if step_id not in details]:
@@ -158,6 +163,20 @@ def _rows(
 def _steps(connection: Connection, run: _Row, query: Select[*tuple[Any, ...]]) -> list[Step]:
     fields = _field_reader(connection, run)
     return _STEPS.validate_python([fields(row) for row in connection.execute(query, {"run": run.id}).all()])
+
+
+def _steps_with_whole_names(connection: Connection, run: _Row) -> list[Step]:
+    """A replay finds a node by its name, which its column may hold cut or without a NUL."""
+    found = _steps(connection, run, _IN_ORDER)
+    altered = {step.id: step for step in found if len(step.name) == MAX_LABEL or "\ufffd" in step.name}
+    places = _rows(connection, _PLACES_OF_SOME, run.id, list(altered))
+    for row, span, _ in SpanReader(connection, run.id).spans(places):
+        altered[row.id].name = _whole_name(altered[row.id].name, span)
+    return found
+
+
+def _whole_name(stored: str, span: Span) -> str:
+    return span.name if label(span.name) == stored else stored
 
 
 def _field_reader(connection: Connection, run: _Row) -> Callable[[_Row], dict[str, Any]]:
