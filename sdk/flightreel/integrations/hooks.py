@@ -2,11 +2,13 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from typing import Any, NamedTuple
 
 _WRAPS = "_flightreel_wraps"
+_BY = "_flightreel_wrapper"
 
 
 class Hook(NamedTuple):
@@ -75,11 +77,44 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     binding = type(found) if isinstance(found, classmethod | staticmethod) else None
     original = found.__func__ if binding else found
     built_in = inspect.isbuiltin(original) and inspect.ismodule(owner)
+    if inspect.ismodule(owner) and getattr(original, _BY, None) is wrapper:
+        return  # under another of its names
     made: Any = functools.wraps(original)(
         _BuiltIn(original, wrapper) if built_in else _of_same_kind(original, wrapper)
     )
     setattr(made, _WRAPS, original)
-    setattr(owner, name, binding(made) if binding else made)
+    setattr(made, _BY, wrapper)
+    for each in (owner, *_public_aliases(owner, name, original)):
+        setattr(each, name, binding(made) if binding else made)
+    # pickle finds a function by these two names, which may still lead to the original.
+    if _found_by_name(made) is original:
+        made.__module__ = owner.__name__ if inspect.ismodule(owner) else owner.__module__
+        made.__qualname__ = name if inspect.ismodule(owner) else f"{owner.__qualname__}.{name}"
+
+
+def is_public(module: str) -> bool:
+    return "._" not in module and "internal" not in module
+
+
+def _public_aliases(owner: Any, name: str, original: Any) -> list[Any]:
+    """The package's other modules that offer the function, as `sqlite3.dbapi2` does beside `sqlite3`."""
+    if not (inspect.ismodule(owner) and is_public(f"{owner.__name__}.{name}")):
+        return []
+    package = owner.__name__.partition(".")[0]
+    return [
+        module
+        for other, module in sys.modules.copy().items()
+        if other.partition(".")[0] == package
+        and is_public(other)
+        and getattr(module, "__dict__", {}).get(name) is original
+    ]
+
+
+def _found_by_name(function: Any) -> Any:
+    found = sys.modules.get(function.__module__)
+    for part in function.__qualname__.split("."):
+        found = inspect.getattr_static(found, part, None)
+    return getattr(found, "__func__", found) if isinstance(found, classmethod | staticmethod) else found
 
 
 class _BuiltIn:

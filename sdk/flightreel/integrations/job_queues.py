@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from flightreel.core import faults
+from flightreel.core import code_origin, faults
 from flightreel.integrations import workers
 from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep
@@ -71,7 +71,7 @@ def _create_task(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if (step := current_step()) is None:
         return create(*args, **kwargs)
     frame = _caller()
-    is_frameworks = frame is None or "site-packages" in frame.f_code.co_filename
+    is_frameworks = frame is None or code_origin.is_library(frame.f_code.co_filename)
     token = started_by.set(None if is_frameworks else step)
     try:
         return create(*args, **kwargs)

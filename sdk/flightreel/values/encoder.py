@@ -29,6 +29,7 @@ _CACHE_SIZE = 10_000
 _NAMES = (str, bytes)
 _ROWS = (list, tuple)
 _LOGPROBS = frozenset({"logprob", "logprobs", "log_probability", "logProbability"})
+_ROLES = frozenset({"human", "ai", "system", "tool"})
 _CUT = {TYPE: CUT}
 _is_id = re.compile(r"(?:lc_(?:run--)?)?[0-9a-f-]+").fullmatch  # every message has one
 
@@ -426,7 +427,7 @@ def _message_plan(name: str, cls: type, general: Plan) -> Plan:
         for field, empty in kinds:
             kind = type(item := stored[field])
             if kind is str:
-                json[field] = encoder.text(item)
+                json[field] = item if field == "type" and item in _ROLES else encoder.text(item)
             elif kind is not empty or item:
                 json[field] = encoder.value(item, depth)
         return json

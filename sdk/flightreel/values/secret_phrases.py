@@ -88,7 +88,10 @@ _ISSUER = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|3[068]\
 _OTHER_NUMBER = re.compile(
     r"(?i:order|tracking|invoice|imei|serial|ticket|ref(?:erence)?|[_\b]id|\bid)\W{0,4}(?:n\w+\W{0,4})?$"
 )
+
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
+_FOREIGN = re.compile(FOREIGN_PASSWORD, re.IGNORECASE).search
+_OPTION = re.compile(r"""-(?<=[ "']-)""").search
 
 
 def without(text: str, spans: Iterable[Span]) -> str:
@@ -105,32 +108,33 @@ def without(text: str, spans: Iterable[Span]) -> str:
 
 def mask_phrases(text: str, utf8: bytes) -> str:
     """Each search waits for a cheap sign, since nearly all text has none."""
-    lower = text.lower()
-    if "passw" in lower:
+    if "assw" in text or ("W" in text and "ASSW" in text):
         text = without(text, _near_password(text))
-    elif not text.isascii() and _FOREIGN(lower):
-        text = without(text, _found(_SENTENCE, text, _could_be_password))
-    if ("phrase" in lower) or ("mnemonic" in lower):
+    if "phras" in text or (":" in text and ("nemonic" in text or "Phrase" in text)):
         text = without(text, _found(_RECOVERY, text, lambda words: not _GRAMMAR.search(words)))
-    if "-" in text and (" -" in text or "'-" in text or '"-' in text):
+    if not text.isascii() and _FOREIGN(text):
+        text = without(text, _found(_SENTENCE, text, _could_be_password))
+    if "-" in text and _OPTION(text, text.find("-"), text.rfind("-") + 1):
         text = without(text, in_commands(text))
-    if "(" in text and ("INSERT" in text or "insert " in text):
+    if "'" in text and "(" in text and ("INSERT" in text or "insert " in text):
         text = without(text, _inserted(text))
-    if ("'" in text or "Y" in text) and "identified " in lower and _ACCOUNT.search(text):
+    if (
+        ("'" in text and "identified " in text) or ("Y" in text and "IDENTIFIED" in text)
+    ) and _ACCOUNT.search(text):
         text = without(text, _found(_IDENTIFIED, text))
     if "=" in text or "_" in text:
         if "input_value=" in text:
             text = without(text, _rejected(text))
         if "code" in text and _OAUTH.search(text):
-            text = without(text, _found(_OAUTH_CODE, text))
-    if ("4" in text or "5" in text or "3" in text or "6" in text or "2" in text) and (
-        utf8.translate(_DIGITS, b" -").find(b"0" * 14) >= 0
-    ):
+            text = without(text, _found(_OAUTH_CODE, text, lambda code: not re.fullmatch("[a-z_.]+", code)))
+    if ("4" in text or "5" in text or "3" in text or "6" in text or "2" in text) and _has_long_number(utf8):
         text = without(text, _cards(text))
     return text
 
 
-_FOREIGN = re.compile(FOREIGN_PASSWORD).search
+def _has_long_number(utf8: bytes) -> bool:
+    zeros = utf8.translate(_DIGITS)
+    return zeros.find(b"0000") >= 0 and b"0" * 14 in zeros.translate(None, b" -")
 
 
 def in_commands(text: str) -> Iterator[Span]:
