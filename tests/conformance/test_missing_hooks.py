@@ -27,10 +27,9 @@ def test_without_any_one_declared_name():
     seen = trial()
 
     assert {"Pregel._defaults", "PregelLoop.tasks", "Agent._instructions", "SMTP.sendmail"} <= seen.keys()
-    for name, result in seen.items():
-        error = result.pop("error", "")
-        assert result == SAFE, name
-        assert name.rpartition(".")[2] in error and "is refused" in error, name
+    errors = {name: result.pop("error", None) or "" for name, result in seen.items()}
+    assert {name: result for name, result in seen.items() if result != SAFE} == {}
+    assert {name: error for name, error in errors.items() if name.rpartition(".")[2] not in error} == {}
 
 
 @pytest.mark.slow

@@ -122,12 +122,19 @@ def _attempt(integration: Integration, action: Callable[[], None], _module: Modu
         action()
     except Exception as error:
         name = re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
-        # An ImportError ends with the module's file, which says nothing here.
-        cause = re.sub(r" \([^()]*\.py\)$", "", str(error)).rstrip(".")
         tested = f", and is tested up to {NEWEST_TESTED[name]}" if name in NEWEST_TESTED else ""
         works = f" It works with {integration.versions}{tested}." if integration.versions else ""
-        sentence = f"flightreel cannot hook {_with_version(name)}: {cause}.{works}"
+        sentence = f"flightreel cannot hook {_with_version(name)}.{works} The cause: {_cause(error)}."
         _failed(name, sentence, guards_effects=integration.guards_effects)
+
+
+def _cause(error: Exception) -> str:
+    """Python's own words would blame a circular import, since the library is still being imported."""
+    if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+        return f"{error.obj.__name__}.{error.name} is missing"
+    if missing := re.match(r"cannot import name '(\w+)' from .*?'([\w.]+)'", str(error)):
+        return f"{missing[2]}.{missing[1]} is missing"
+    return str(error).rstrip(".")
 
 
 def _with_version(distribution: str) -> str:
