@@ -179,11 +179,11 @@ def close_silent(collector: Collector) -> None:
 def _mark_refused(connection: Connection, again: Question) -> Row | None:
     """The pause whose value did not fit. The new one takes its place in the inbox, and its waiting time."""
     decided = select(pauses).where(pauses.c.run_id == again.run_id[:32], pauses.c.decision.is_not(None))
-    spot = {"step_id", "name", "when", "value"}
+    place = {"step_id", "name", "when", "value"}
     for row in connection.execute(decided.order_by(pauses.c.decided_at.desc()).limit(_MOST_PARALLEL)).all():
         decision = Decision.model_validate_json(row.decision)
         asked = Question.model_validate_json(row.question)
-        if not decision.unfit and asked.model_dump(include=spot) == again.model_dump(include=spot):
+        if not decision.unfit and asked.model_dump(include=place) == again.model_dump(include=place):
             marked = decision.model_copy(update={"unfit": again.unfit}).model_dump_json()
             connection.execute(update(pauses).where(pauses.c.id == row.id).values(decision=marked))
             return row
