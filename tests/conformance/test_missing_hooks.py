@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from flightreel import integrations
+from flightreel.core.errors import Refused
 from flightreel.integrations import registry
 from flightreel.integrations.builtin import NEWEST_TESTED
 from tests.conformance.unhooking import declared
@@ -68,6 +69,18 @@ def test_the_releases_that_a_refusal_names_are_those_that_the_suite_pins():
     pins = set((ROOT / "constraints.txt").read_text().split())
 
     assert {f"{name}=={release}" for name, release in NEWEST_TESTED.items()} <= pins
+
+
+def test_a_framework_that_is_too_old_is_left_alone_though_it_has_every_name(monkeypatch):
+    (integration,) = [each for each in registry.known() if each.name == "pydantic_ai"]
+    monkeypatch.setattr(registry, "_failures", {})
+    monkeypatch.setattr(registry, "_release", lambda _: "2.9.1")
+    registry.resolve(integration.hooks)
+
+    registry._on_import(integration, integration.hooks)
+
+    with pytest.raises(Refused, match=r"pydantic-ai-slim 2\.9\.1\. It works with .*too old"):
+        registry.require_hooks()
 
 
 def test_libraries_that_are_imported_later_are_hooked_and_absent_ones_cause_no_warning():

@@ -108,7 +108,9 @@ def without(integration, owner, name, build, recordings):
 
     def blindly(which, action, module):
         with hidden(owner, name) if which is integration else ExitStack() as is_gone:
-            gone.append(is_gone is True)
+            # A public method that only some releases have is hooked where it exists.
+            optional = is_gone is True and name[0] != "_" and not is_needed(integration, owner, name)
+            gone.append(is_gone is True and not optional)
             attempt(which, action, module)
 
     registry._attempt = blindly
@@ -124,6 +126,13 @@ def declared(integration):
             yield from ((each.owner, name) for name in each.names.split())
         elif not (getattr(each, "subclasses", False) and not each.takes):
             yield each.owner, each.name
+
+
+def is_needed(integration, owner, name):
+    try:
+        return (owner, name) in list(declared(integration))
+    except AttributeError:
+        return True
 
 
 def can_hide(owner):

@@ -109,6 +109,8 @@ def _on_import(integration: Integration, name: str | None) -> None:
             importlib.import_module(home)
 
     def hook() -> None:
+        if integration.replayer:
+            _require_release(integration)
         declared = resolve(name)
         hooks.install(declared() if callable(declared) else declared)
 
@@ -121,10 +123,11 @@ def _attempt(integration: Integration, action: Callable[[], None], _module: Modu
     try:
         action()
     except Exception as error:
-        name = re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
+        name = _distribution(integration)
         tested = f", and is tested up to {NEWEST_TESTED[name]}" if name in NEWEST_TESTED else ""
         works = f" It works with {integration.versions}{tested}." if integration.versions else ""
-        sentence = f"flightreel cannot hook {_with_version(name)}.{works} The cause: {_cause(error)}."
+        installed = f"{name} {_release(name)}".strip()
+        sentence = f"flightreel cannot hook {installed}.{works} The cause: {_cause(error)}."
         _failed(name, sentence, guards_effects=integration.guards_effects)
 
 
@@ -137,13 +140,29 @@ def _cause(error: Exception) -> str:
     return str(error).rstrip(".")
 
 
-def _with_version(distribution: str) -> str:
+def _require_release(integration: Integration) -> None:
+    """An older framework may have every name that we need, and mean something else by them."""
+    oldest = re.search(r">=\s*([\d.]+)", integration.versions)
+    release = re.match(r"[\d.]+", _release(_distribution(integration)))
+    if oldest and release and _numbers(release[0]) < _numbers(oldest[1]):
+        raise hooks.MissingHook("this release is too old")
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(part) for part in [*filter(None, release.split(".")), "0", "0"][:3]]
+
+
+def _distribution(integration: Integration) -> str:
+    return re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
+
+
+def _release(distribution: str) -> str:
     from importlib.metadata import PackageNotFoundError, version
 
     try:
-        return f"{distribution} {version(distribution)}"
+        return version(distribution)
     except PackageNotFoundError:
-        return distribution
+        return ""
 
 
 def _failed(library: str, sentence: str, *, guards_effects: bool) -> None:
