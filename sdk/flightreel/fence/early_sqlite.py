@@ -28,8 +28,9 @@ def refused() -> Iterator[None]:
 def connections() -> list[Any]:
     sqlite3 = sys.modules.get("sqlite3")
     found = []
-    for candidate in gc.get_referrers(sqlite3.Connection) if sqlite3 else ():
-        if sqlite3 and type(candidate) is sqlite3.Connection:
+    native = sys.modules["_sqlite3"].Connection if sqlite3 else None
+    for candidate in gc.get_referrers(native) if sqlite3 else ():
+        if sqlite3 and type(candidate) is native:
             with suppress(sqlite3.Error):
                 if candidate.execute("PRAGMA database_list").fetchone()[2]:
                     found.append(candidate)

@@ -32,12 +32,12 @@ class Hook(NamedTuple):
                 raise MissingHook(f"{self.owner.__name__}.{self.name} has no parameter {parameter}")
 
 
-class Subclass(NamedTuple):
-    """Puts a subclass in the place of the class `name` of a module, where the class cannot be changed."""
+class Replace(NamedTuple):
+    """Puts `value` in the place of what cannot be wrapped: a property, or a class written in C."""
 
     owner: Any
     name: str
-    subclass: type
+    value: Any
 
     def check(self) -> None:
         _required(self.owner, self.name)
@@ -59,7 +59,7 @@ class MissingHook(Exception):
     """This version of a library lacks something that its integration needs."""
 
 
-def install(hooks: Iterable[Hook | Subclass | Needs]) -> None:
+def install(hooks: Iterable[Hook | Replace | Needs]) -> None:
     """Raises `MissingHook`, having changed nothing, if this version lacks a name or a parameter."""
     hooks = list(hooks)
     for hook in hooks:
@@ -67,8 +67,8 @@ def install(hooks: Iterable[Hook | Subclass | Needs]) -> None:
     for hook in hooks:
         if isinstance(hook, Hook):
             _wrap_overrides(hook) if hook.subclasses else wrap(hook.owner, hook.name, hook.wrapper)
-        elif isinstance(hook, Subclass):
-            setattr(hook.owner, hook.name, hook.subclass)
+        elif isinstance(hook, Replace):
+            setattr(hook.owner, hook.name, hook.value)
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:

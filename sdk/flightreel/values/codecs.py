@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from flightreel.values import database_codecs
 from flightreel.values.markers import MASK
 from flightreel.values.masking import mask_text
 
@@ -118,6 +119,9 @@ STANDARD = {
     "frozenset": Codec(frozenset, list, _items(frozenset)),
     "bytes": Codec(bytes, _encode_bytes, _decode_bytes),
     "bytearray": Codec(bytearray, _encode_bytes, lambda data: bytearray(_decode_bytes(data))),
+    "memoryview": Codec(
+        memoryview, lambda view: _encode_bytes(bytes(view)), lambda data: memoryview(_decode_bytes(data))
+    ),
     "complex": Codec(complex, repr, complex),
     "range": Codec(range, lambda r: [r.start, r.stop, r.step], lambda bounds: range(*bounds)),
     "decimal": Codec(decimal.Decimal, str, lambda number: decimal.Decimal(str(number))),
@@ -152,6 +156,9 @@ def codec_for(cls: type) -> Codec | None:
     library, name = str(cls.__module__).partition(".")[0], cls.__name__
     if library == "numpy":
         return _numpy_codec(cls)
+    if library in database_codecs.LIBRARIES:
+        found = database_codecs.conversions(cls)
+        return Codec(cls, *found) if found else None
     if library in ("httpx", "httpx2"):
         return _httpx_codec(cls, sys.modules[library])
     if (library, name) == ("requests", "Response"):

@@ -37,17 +37,19 @@ class DataCall(calls.Call):
 class Rows:
     """Rows, documents or values as the application is given them, encoded at once, up to the limits."""
 
-    __slots__ = ("_bytes", "_texts", "count", "missing")
+    __slots__ = ("_bytes", "_texts", "always", "count", "missing")
 
     def __init__(self) -> None:
         self.count = self._bytes = 0
         self._texts: list[bytes] = []
+        self.always = False
+        """They describe the server, not its data, so `record_rows` does not apply."""
         self.missing = ""
         """Why not all of them are kept. No more are taken once it is set."""
 
     def add(self, rows: list[Any]) -> None:
         """A row that is a dict is masked by its keys."""
-        if rows and not self.missing and not keeps_rows():
+        if rows and not (self.missing or self.always or keeps_rows()):
             self.missing = "Rows are not recorded: record_rows is off."
         start, size = 0, 128
         while start < len(rows) and not self.missing:
@@ -66,7 +68,8 @@ class Rows:
 
     def fields(self) -> dict[str, Any]:
         """For an output that is handed to the step as `Encoded`."""
-        rows = {"rows": orjson.Fragment(b"[%b]" % b",".join(self._texts))}
+        text = b"[%b]" % b",".join(self._texts)
+        rows = {"rows": orjson.loads(text) if this_process.replay else orjson.Fragment(text)}
         return {**rows, spanformat.ROWS_MISSING: self.missing} if self.missing else rows
 
 
