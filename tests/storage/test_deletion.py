@@ -8,7 +8,7 @@ from sqlalchemy import func, select, update
 from benchmarks import otlp_load
 from flightreel.core import spanformat
 from flightreel_collector.collector import Collector
-from flightreel_collector.debugger import retention
+from flightreel_collector.debugger import retention, transfer
 from flightreel_collector.roles import LOCAL_USER
 from flightreel_collector.runs import annotations
 from flightreel_collector.settings import Settings
@@ -55,6 +55,35 @@ def test_a_thread_or_a_user_is_deleted_and_nothing_else(collector):
     assert retention.delete_thread(collector, "t1") == 2
     assert retention.delete_user(collector, "kim") == 1
     assert found(collector, q="hello") == [kept]
+
+
+@pytest.mark.parametrize("by", ["run", "thread", "user"])
+def test_a_deletion_holds_against_spans_that_arrive_late(collector, by):
+    def turn(trace):
+        root = trace.step("support", input="zebra", thread="t1", user="kim")
+        return root, trace.step("node", root, input="zebra")
+
+    running, spooled, replay, later, other = (Trace() for _ in range(5))
+    root, node = turn(running)
+    send(collector, running.step("first", root, thread="t1", user="kim"))
+    getattr(retention, f"delete_{by}")(collector, {"run": running.id, "thread": "t1", "user": "kim"}[by])
+    later.start_ns = time.time_ns()
+    send(collector, node, running.heartbeat(5), other.step("support", input="zebra"))
+    assert "has been deleted" in send(collector, root, replay.step("support", replay_of=running.id)).reason
+    for span in (*reversed(turn(spooled)), *turn(later)):
+        send(collector, span)
+    kept = {later.id, other.id} | ({spooled.id} if by == "run" else set())
+    assert set(found(collector, q="zebra")) == kept
+    with collector.db.read() as connection:
+        assert set(connection.scalars(select(tables.runs.c.id))) == kept
+        assert set(connection.scalars(select(tables.frames.c.run_id))) == kept
+
+    transfer.expect(collector, [running.id])
+    send(collector, root, node)
+    assert running.id in found(collector)
+    retention.delete_run(collector, running.id)
+    send(collector, root)
+    assert running.id not in found(collector)
 
 
 def test_a_deleted_runs_words_leave_the_sqlite_files(tmp_path):

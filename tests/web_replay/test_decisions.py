@@ -163,3 +163,10 @@ def test_a_mistyped_breakpoint_is_refused_in_the_panel(desk, page):
     field(page, "Where to pause").fill("darft")
     press(page, "Replay")
     expect(page.get_by_role("alert")).to_contain_text("Did you mean 'draft'?")
+
+
+def test_compare_takes_the_address_of_a_replays_page(desk):
+    replay = desk.replay()
+    until(lambda: desk.server.get(f"/replays/{replay}", wait=5)["ended_at"])
+    sides = {"a": desk.run("large"), "b": f"{desk.url}/replays/{replay}?fold=false#steps"}
+    assert 'id="verdict"' in desk.server.client.get("/compare", params=sides).text

@@ -15,4 +15,14 @@ def compare_runs(collector: Collector, run_id: str, other_id: str) -> Comparison
         with suppress(NotFound):  # an imported run comes without its replay
             replay = replays.get_replay(collector, other.run.replay_id)
             return compare(one, other, replay.request, replay.caveats)
-    return compare(one, other)
+    comparison = compare(one, other)
+    if other.run.replay_of != one.run.id and comparison.verdict in (
+        "fixed",
+        "newly_failing",
+        "still_failing",
+    ):
+        # The second run is no new try at the first, so nothing was fixed or broken between them.
+        outcomes = f"{comparison.original_status} and {comparison.replay_status}"
+        comparison.summary = f"Two separate runs: {outcomes}. {comparison.summary.partition('. ')[2]}".strip()
+        comparison.verdict = "diverged" if comparison.verdict == "fixed" else comparison.verdict
+    return comparison

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import accumulate
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from flightreel_collector.access import audit
 from flightreel_collector.access.audit import Action
@@ -14,10 +14,10 @@ from flightreel_collector.conventions.attributes import label
 from flightreel_collector.debugger.forgetting import forget_runs
 from flightreel_collector.roles import LOCAL_USER, Principal
 from flightreel_collector.runs.lookup import find_run
-from flightreel_collector.storage.index import index_of
+from flightreel_collector.storage import deletions
 from flightreel_collector.storage.scrubbing import Scrubber, rebuild_if_doubled
 from flightreel_collector.storage.shrinking import shrink
-from flightreel_collector.storage.tables import PARTS_OF_A_RUN, runs
+from flightreel_collector.storage.tables import runs
 
 _BATCH_RUNS = 100
 _BATCH_BYTES = 2 << 20
@@ -28,17 +28,15 @@ def delete_run(collector: Collector, run_id: str, who: Principal = LOCAL_USER) -
     """Even if it is pinned, and with its replays, which hold its data. Returns how many runs went."""
     with collector.db.read() as connection:
         run_id = find_run(connection, run_id).id
-    return _delete_with_replays(collector, runs.c.id == run_id, who, f"run {run_id}")
+    return _delete_with_replays(collector, who, ("run", run_id))
 
 
 def delete_thread(collector: Collector, thread_id: str, who: Principal = LOCAL_USER) -> int:
-    return _delete_with_replays(
-        collector, runs.c.thread_id == (label(thread_id) or ""), who, f"thread {thread_id}"
-    )
+    return _delete_with_replays(collector, who, ("thread", label(thread_id) or ""))
 
 
 def delete_user(collector: Collector, user_id: str, who: Principal = LOCAL_USER) -> int:
-    return _delete_with_replays(collector, runs.c.user_id == (label(user_id) or ""), who, f"user {user_id}")
+    return _delete_with_replays(collector, who, ("user", label(user_id) or ""))
 
 
 class Expiry:
@@ -118,7 +116,12 @@ def _first_batch(
     }
 
 
-def _delete_with_replays(collector: Collector, chosen: _Condition, who: Principal, target: str) -> int:
+def _delete_with_replays(collector: Collector, who: Principal, subject: deletions.Subject) -> int:
+    what, name = subject
+    chosen = runs.c["id" if what == "run" else f"{what}_id"] == name
+    with collector.db.write() as connection:  # first, so that ingest adds no run that the search misses
+        deletions.forget_old(connection)
+        deletions.remember(collector.db, connection, [subject])
     with collector.db.read() as connection:
         doomed = dict.fromkeys(connection.scalars(select(runs.c.id).where(chosen)))
         pending = list(doomed)
@@ -132,9 +135,11 @@ def _delete_with_replays(collector: Collector, chosen: _Condition, who: Principa
     ids, deleted = list(reversed(doomed)), 0
     for start in range(0, len(ids), _BATCH_RUNS):
         with collector.db.write() as connection:
-            deleted += _erase(collector, connection, _lock(connection, ids[start : start + _BATCH_RUNS]))
+            locked = _lock(connection, ids[start : start + _BATCH_RUNS])
+            deleted += _erase(collector, connection, locked)
+            deletions.remember(collector.db, connection, [("run", each) for each in locked])
             if not start:
-                audit.record(connection, who, Action.RUNS_DELETED, target, runs=len(ids))
+                audit.record(connection, who, Action.RUNS_DELETED, f"{what} {name}", runs=len(ids))
     collector.changes.poke()
     if deleted:
         collector.shared(Scrubber).begin(collector.db)
@@ -148,9 +153,6 @@ def _lock(connection: Connection, run_ids: Sequence[str], *conditions: _Conditio
 
 
 def _erase(collector: Collector, connection: Connection, run_ids: Sequence[str]) -> int:
-    index_of(collector.db).remove(connection, run_ids)
-    for table in PARTS_OF_A_RUN:
-        connection.execute(delete(table).where(table.c.run_id.in_(run_ids)))
-    connection.execute(delete(runs).where(runs.c.id.in_(run_ids)))
+    deletions.erase(collector.db, connection, run_ids)
     forget_runs(connection, run_ids)
     return len(run_ids)

@@ -13,6 +13,7 @@ from flightreel_collector.errors import NotFound
 from flightreel_collector.roles import Permission, Principal
 from flightreel_collector.runs import annotations, runs
 from flightreel_collector.runs.lookup import find_run
+from flightreel_collector.storage import deletions
 from flightreel_collector.storage.debugger_tables import replays as replay_rows
 from flightreel_collector.storage.tables import notes
 from flightreel_collector.storage.tables import runs as run_rows
@@ -28,6 +29,13 @@ def entry_of(collector: Collector, run_id: str) -> Entry:
         with suppress(NotFound):  # its spans came without it
             entry.replay = replays.get_replay(collector, run.id)
     return entry
+
+
+def expect(collector: Collector, run_ids: Sequence[str]) -> None:
+    """Lets the spans of these runs in, even if they were deleted here."""
+    with collector.db.write() as connection:
+        if deletions.any_remembered(connection):
+            deletions.remember(collector.db, connection, [("import", run_id) for run_id in run_ids])
 
 
 def restore(collector: Collector, who: Principal, entries: Sequence[Entry]) -> None:

@@ -15,9 +15,11 @@ from flightreel_collector.graphs import graphs
 from flightreel_collector.ingestion.appending import Appender, Rows
 from flightreel_collector.ingestion.arrivals import Arrival, arrivals_by_run
 from flightreel_collector.ingestion.header import COLUMNS
+from flightreel_collector.ingestion.late_spans import deleted_runs
 from flightreel_collector.ingestion.memory import Memory, RunMemory
 from flightreel_collector.ingestion.senders import Sender
 from flightreel_collector.roles import LOCAL_USER, Principal
+from flightreel_collector.storage import deletions
 from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.index import Entry, index_of
 from flightreel_collector.storage.tables import drops, frames, large_values, steps
@@ -84,9 +86,15 @@ def _append(
     """Leaves in `by_run` only what this caller may add."""
     now_ns, index = time.time_ns(), index_of(db)
     locked = _lock(connection, sorted(by_run), now_ns)
+    rows = Rows()
+    if deleted := deleted_runs(connection, by_run):
+        deletions.erase(db, connection, deleted)
+        deletions.remember(db, connection, [("run", run_id) for run_id in deleted])
+        rows.refusals["its run has been deleted"] += sum(len(by_run.pop(run_id)) for run_id in deleted)
+        locked = [row for row in locked if row["id"] in by_run]
     index.number(connection, [row for row in locked if row["version"] == 1])
     taken = {row["id"]: memory.take(connection, row) for row in locked}
-    rows, sender = Rows(), Sender(connection, who, locked)
+    sender = Sender(connection, who, locked)
 
     def entries() -> Iterator[Entry]:
         """One run at a time, so that Postgres indexes it while the next is prepared."""
@@ -126,7 +134,8 @@ def _write(db: Database, connection: Connection, rows: Rows) -> None:
     db.append(connection, frames, rows.frames)
     db.append(connection, steps, rows.steps)
     db.append(connection, large_values, rows.large_values)
-    connection.exec_driver_sql(_for_driver(connection, _UPDATE_RUN), rows.runs)
+    if rows.runs:
+        connection.exec_driver_sql(_for_driver(connection, _UPDATE_RUN), rows.runs)
 
 
 def _for_driver(connection: Connection, statement: str) -> str:

@@ -6,6 +6,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from sqlalchemy import ColumnElement, Connection, select
+
+from flightreel.core.spanformat import Kind
+from flightreel_collector.storage.tables import runs, steps
+
 _DAY_NS = 86_400 * 10**9
 # Long prompts cost more per token. Providers draw those lines at round numbers from here on.
 _SHORT_PROMPT, _PROMPT_BAND = 32_000, 4_000
@@ -35,6 +40,22 @@ def cost(
     return (
         (prompt_tokens - cached) * rates.prompt + cached * rates.cached + completion_tokens * rates.completion
     )
+
+
+def run_costs(connection: Connection, *which: ColumnElement[bool]) -> tuple[dict[str, float], list[str]]:
+    """By id, for those of these runs that have a priced call; and the models that have no price."""
+    calls = select(
+        *steps.c["run_id", "model", "prompt_tokens", "completion_tokens", "cached_tokens", "start_ns"]
+    )
+    calls = calls.where(steps.c.kind == Kind.MODEL.value, ~steps.c.duplicate)
+    costs: dict[str, float] = {}
+    unpriced = set()
+    for run_id, *call in connection.execute(calls.where(steps.c.run_id.in_(select(runs.c.id).where(*which)))):
+        if (price := cost(*call)) is not None:
+            costs[run_id] = costs.get(run_id, 0) + price
+        elif call[1] or call[2]:
+            unpriced.add(call[0] or "unknown")
+    return costs, sorted(unpriced)
 
 
 @lru_cache(maxsize=4096)

@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Row, func, select, text
+from pydantic import BaseModel, computed_field
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
-from flightreel.core.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.insights.periods import Period, gathered, integers
 from flightreel_collector.runs import search
-from flightreel_collector.runs.filters import DIED, RunFilters
+from flightreel_collector.runs.filters import RECOVERED, TROUBLES, RunFilters, Trouble
 from flightreel_collector.storage.tables import runs
 from flightreel_collector.storage.times import from_nanoseconds
 
@@ -22,15 +21,11 @@ EXAMPLES = 3
 # The filters that also narrow where a failure was first seen.
 _LASTING = {"name", "graph_id", "service", "environment", "replays", "replay_of"}
 
-# Spelled as the index is, so that both databases use it.
-_IN_TROUBLE = text("(failed_steps > 0 OR marked_wrong)")
-
-Trouble = Literal["error", "died", "marked_wrong"]
 # For each trouble: which runs have it, and the columns that tell its groups apart.
 _TROUBLES: dict[Trouble, tuple[Sequence[Any], Sequence[str]]] = {
-    "error": ((_IN_TROUBLE, runs.c.failed_steps > 0), ("cause_node", "error_type")),
-    "died": ((DIED, runs.c.failed_steps == 0), ("cause_node",)),
-    "marked_wrong": ((_IN_TROUBLE, runs.c.marked_wrong), ()),
+    "error": (TROUBLES["error"], ("cause_node", "error_type")),
+    "died": (TROUBLES["died"], ("cause_node",)),
+    "marked_wrong": (TROUBLES["marked_wrong"], ()),
 }
 
 
@@ -64,6 +59,19 @@ class FailureGroup(BaseModel):
     examples: list[Example]
     """The latest."""
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def filters(self) -> dict[str, str]:
+        """With those that were given, these select exactly its runs."""
+        labels = {"name": self.graph, "service": self.service}
+        if self.trouble != "marked_wrong":
+            labels["failed_node"] = self.node
+        if self.trouble == "error":
+            labels["error_type"] = self.error_type
+        without = ",".join(name for name, value in labels.items() if not value)
+        wanted = labels | {"trouble": self.trouble, "without": without}
+        return {name: value for name, value in wanted.items() if value}
+
 
 class Failures(BaseModel):
     items: list[FailureGroup]
@@ -95,7 +103,7 @@ def list_failures(collector: Collector, filters: RunFilters, limit: int = 100, b
     ever = RunFilters(**{name: given[name] for name in _LASTING if name in given})
     with collector.db.read() as connection:
         matching = search.conditions(collector, connection, filters)
-        recovered = func.count().filter(runs.c.status == Status.OK, runs.c.failed_steps > 0)
+        recovered = func.count().filter(RECOVERED)
         found = [
             _Found(key, integers(starts), survived)
             for key, (starts, survived) in _grouped(

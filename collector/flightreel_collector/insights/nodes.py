@@ -42,6 +42,8 @@ class NodeStats(BaseModel):
     """The nodes that hold it, then its own name. A node's figures include those within it."""
     calls: int
     errors: int
+    erring_runs: int
+    """The runs in which a node of this name failed. A run may hold several of `errors`."""
     error_rate: float
     p50_ms: float | None
     p95_ms: float | None
@@ -77,6 +79,7 @@ class _Tally:
 
 def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
     tallies: dict[Path, _Tally] = defaultdict(_Tally)
+    erring: dict[str, float] = defaultdict(float)
     total = read = 0
     with collector.db.read() as connection:
         matching = search.conditions(collector, connection, filters)
@@ -98,7 +101,10 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
             found = _read_runs(connection, [*matching, stratum], population, share)
             total, read = total + len(population), read + len(found)
             for rows in found:
-                _add_run(rows, len(population) / len(found), tallies)
+                weight = len(population) / len(found)
+                _add_run(rows, weight, tallies)
+                for name in {row[4] for row in rows if row[3] == _NODE and row[5] == _FAILED}:
+                    erring[name] += weight
         latest = select(runs.c.graph_id).where(*matching).order_by(runs.c.start_ns.desc(), runs.c.id).limit(1)
         graph_id = connection.scalar(latest)
     ordered = sorted(tallies.items(), key=lambda item: (item[1].first_ns, item[0]))
@@ -107,7 +113,7 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
         runs_read=read,
         graph_id=graph_id,
         shape=_shape(collector, graph_id),
-        nodes=[_stats(path, tally) for path, tally in ordered],
+        nodes=[_stats(path, tally, erring[path[-1]]) for path, tally in ordered],
     )
 
 
@@ -185,7 +191,7 @@ def _prefixes(path: Path) -> Iterator[Path]:
     return (path[:length] for length in range(1, len(path) + 1))
 
 
-def _stats(path: Path, tally: _Tally) -> NodeStats:
+def _stats(path: Path, tally: _Tally, erring_runs: float) -> NodeStats:
     tally.durations.sort()
     durations, weights = [pair[0] for pair in tally.durations], [pair[1] for pair in tally.durations]
     return NodeStats(
@@ -193,6 +199,7 @@ def _stats(path: Path, tally: _Tally) -> NodeStats:
         path=list(path),
         calls=round(tally.calls),
         errors=round(tally.errors),
+        erring_runs=round(erring_runs),
         error_rate=tally.errors / tally.calls if tally.calls else 0,
         p50_ms=percentile_ms(durations, 0.5, weights),
         p95_ms=percentile_ms(durations, 0.95, weights),

@@ -1,5 +1,6 @@
 """Conversations: the runs that share a thread id. Replays are no part of them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import islice
@@ -8,12 +9,15 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, Row, func, select, true, tuple_
 
+from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.schema.runs import Page, Run, Step
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
+from flightreel_collector.conventions.messages import items_in, last_said
 from flightreel_collector.conventions.previews import preview
 from flightreel_collector.errors import NotFound
+from flightreel_collector.insights.costs import run_costs
 from flightreel_collector.runs import runs as run_service
 from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RunFilters
@@ -52,12 +56,16 @@ class Turn(BaseModel):
     asked: str
     """What the user last said, or else the run's input as JSON."""
     reply: str
-    """What the assistant last said in this run, or else its output. Empty unless the run is ok."""
+    """What the assistant last said in this run. Of an ok run that holds no chat, its output."""
+    cost: float | None = None
     question: Json = None
     """Of a paused run: what it asks."""
     paused_step_id: str | None = None
     resumes_run: str | None = None
     resumed_by: str | None = None
+    retries_run: str | None = None
+    """The failed run that this one tried to continue again."""
+    retried_by: str | None = None
 
 
 class Conversation(Thread):
@@ -65,6 +73,9 @@ class Conversation(Thread):
     """The latest, oldest first."""
     next: str | None = None
     """The cursor for earlier turns."""
+    cost: float | None = None
+    """US dollars for all its runs, from the calls whose model has a known price."""
+    unpriced_models: list[str] = []
 
 
 def list_threads(
@@ -90,8 +101,18 @@ def get_thread(
         if not latest or not totals:
             raise NotFound(f"There is no thread {thread_id!r}. Its runs may have expired.")
         page, following = _newest(connection, mine, limit, cursor)
-    turns = [_turn(collector, run) for run in reversed(page)]
-    return Conversation(**next(iter(totals.values())), latest=latest[0], turns=turns, next=following)
+        costs, unpriced = run_costs(connection, mine, *_IN_PRODUCTION)
+    turns: list[Turn] = []
+    for run in reversed(page):
+        turns.append(_turn(collector, run, costs.get(run.id), turns))
+    return Conversation(
+        **next(iter(totals.values())),
+        latest=latest[0],
+        turns=turns,
+        next=following,
+        cost=sum(costs.values()) if costs else None,
+        unpriced_models=unpriced,
+    )
 
 
 def _matching(collector: Collector, connection: Connection, q: str) -> tuple[_Condition, _Filter]:
@@ -169,29 +190,70 @@ def _totals(connection: Connection, thread_ids: list[str]) -> dict[str | None, d
     return {row.id: {**row._mapping, "started_at": from_nanoseconds(row.start_ns)} for row in rows}
 
 
-def _turn(collector: Collector, run: Run) -> Turn:
+def _turn(collector: Collector, run: Run, cost: float | None, before: list[Turn]) -> Turn:
     steps = run_service.all_steps(collector, run.id)
     paused = (
         [step for step in steps if step.status is Status.PAUSED][-1:] if run.status is Status.PAUSED else []
     )
     candidates = steps[:1] if run.graph_id else _speakers(steps)
     wanted = list(dict.fromkeys(step.id for step in [*candidates, *paused]))
-    states = {step.id: step.state for step in run_service.get_steps(collector, run.id, wanted)}
+    details = {step.id: step for step in run_service.get_steps(collector, run.id, wanted)}
+    states = {step_id: step.state for step_id, step in details.items()}
     said = [states[step.id] for step in candidates if step.id in states]
     given = next((state.input for state in said if state.input is not None), None)
     # Where only model calls have payloads, the last one has the reply.
     graphs = [state for step, state in zip(candidates, said, strict=False) if step.kind is not Kind.MODEL]
     returned = next((state.output for state in [*graphs, *reversed(said)] if state.output is not None), None)
     earlier, later = run_service.resumes(collector, run), run_service.resumed_by(collector, run)
+    root = details[steps[0].id]
+    if run.status is not Status.OK:
+        # A paused subgraph holds what it has said until it ends.
+        asking = [states[step.id].input for step in paused if step.kind is Kind.NODE]
+        returned = next(filter(items_in, [*asking, root.exit.get(spanformat.EXIT_STATE)]), None)
+    reply = _reply(root.entry.get(spanformat.ENTRY_STATE), given, returned)
+    if run.status is not Status.OK and not last_said(returned, "assistant"):
+        reply = ""
+    last = next((turn for turn in reversed(before) if turn.run.name == run.name), None)
+    if last and earlier and earlier.id == last.run.id and reply == last.reply:
+        reply = ""
+    goes_on = run.resumes or "resumed" in (root.entry.get("traits") or ())
+    retried = last if last and goes_on and last.run.status not in (Status.OK, Status.PAUSED) else None
+    if retried:
+        retried.retried_by = run.id
     return Turn(
         run=run,
         asked=preview(given, "user", MAX_SAID, one_line=False),
-        reply=preview(returned, "assistant", MAX_SAID, one_line=False) if run.status is Status.OK else "",
+        reply=reply,
+        cost=cost,
+        retries_run=retried.run.id if retried else None,
         question=next((states[step.id].output for step in paused if step.id in states), None),
         paused_step_id=paused[0].id if paused else None,
-        resumes_run=earlier.id if earlier else None,
+        resumes_run=earlier.id if earlier else retried.resumes_run if retried else None,
         resumed_by=later.id if later else None,
     )
+
+
+def _reply(thread_before: Json, given: Json, returned: Json) -> str:
+    """A chat's output holds the earlier turns too: those that the thread had, or that came with the input."""
+    said = items_in(returned)
+    if not said:
+        return preview(returned, "assistant", MAX_SAID, one_line=False)
+    earlier = Counter(map(repr, items_in(thread_before)))
+    asked, reply = last_said(given, "user"), ""
+    for item in said:
+        if earlier[repr(item)]:
+            earlier[repr(item)] -= 1
+        elif asked and last_said([item], "user") == asked:
+            reply = ""
+        else:
+            reply = last_said([item], "assistant") or reply
+    if not reply and not last_said(returned, "assistant") and _has_more_than_chat(returned):
+        return preview(returned, "assistant", MAX_SAID, one_line=False)
+    return preview(reply, limit=MAX_SAID, one_line=False)
+
+
+def _has_more_than_chat(state: Json) -> bool:
+    return isinstance(state, dict) and any(not items_in({key: value}) for key, value in state.items())
 
 
 def _speakers(steps: list[Step]) -> list[Step]:

@@ -6,18 +6,22 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
-from sqlalchemy import BigInteger, ColumnElement, Double, bindparam, case, literal, select
+from sqlalchemy import BigInteger, ColumnElement, Double, bindparam, case, exists, func, literal, select, text
 from sqlalchemy.types import TypeEngine
 
-from flightreel.core.spanformat import SILENT_SECONDS, Status
+from flightreel.core.spanformat import SILENT_SECONDS, Kind, Status
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.storage.debugger_tables import pauses
-from flightreel_collector.storage.tables import runs
+from flightreel_collector.storage.tables import runs, steps
 from flightreel_collector.storage.times import to_nanoseconds
 
 _Text = Annotated[str, StringConstraints(max_length=1000)] | None
 _Amount = Annotated[float, Field(ge=0, le=1e12)] | None
 _Count = Annotated[int, Field(ge=0, le=10**15)] | None
+_TROUBLE = "(error|died|marked_wrong|failed_or_recovered)"
+_OPTIONAL = "(name|service|failed_node|error_type)"
+
+Trouble = Literal["error", "died", "marked_wrong"]
 
 
 class RunFilters(BaseModel):
@@ -28,7 +32,7 @@ class RunFilters(BaseModel):
         default=None, description="`recovered` is `ok` with a failed step."
     )
     name: _Text = None
-    node: _Text = Field(default=None, description="It visited this node.")
+    node: _Text = Field(default=None, description="It visited this node, or all of `one|other`.")
     tool: _Text = Field(default=None, description="It called this tool.")
     argument: _Text = Field(
         default=None, description="It called a tool, or `tool`, with `value` or `key=value`."
@@ -44,6 +48,13 @@ class RunFilters(BaseModel):
     error_type: _Text = Field(default=None, description="The class of the exception that caused its failure.")
     failed_node: _Text = Field(
         default=None, description="The node in which its failure began, or its process died."
+    )
+    erring_node: _Text = Field(default=None, description="A visit of this node failed, wherever that began.")
+    trouble: Annotated[str, StringConstraints(pattern=rf"^{_TROUBLE}(,{_TROUBLE})*$")] | None = Field(
+        default=None, description="Its kind of failure group, or those that the chart of errors counts."
+    )
+    without: Annotated[str, StringConstraints(pattern=rf"^{_OPTIONAL}(,{_OPTIONAL})*$")] | None = Field(
+        default=None, description="Those of `name`, `service`, `failed_node` and `error_type` that it lacks."
     )
     since: datetime | None = Field(
         default=None, description="It started then or later. UTC unless a zone is given."
@@ -98,6 +109,18 @@ DIED = runs.c.status.in_([Status.RUNNING.value, Status.UNFINISHED.value]) & (
     Status.UNFINISHED.value == RUN_STATUS
 )
 
+# Spelled as the index is, so that both databases use it.
+_IN_TROUBLE = text("(failed_steps > 0 OR marked_wrong)")
+FAILED = (runs.c.status == Status.FAILED) | DIED
+RECOVERED = (runs.c.status == Status.OK) & (runs.c.failed_steps > 0)
+TROUBLES: dict[str, tuple[Any, ...]] = {
+    "error": (_IN_TROUBLE, runs.c.failed_steps > 0),
+    "died": (DIED, runs.c.failed_steps == 0),
+    "marked_wrong": (_IN_TROUBLE, runs.c.marked_wrong),
+    "failed_or_recovered": (FAILED | RECOVERED,),
+}
+"""A page counts by these, and its links list by them."""
+
 
 def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
     found: list[ColumnElement[bool]] = [runs.c.start_ns.is_not(None)]
@@ -116,12 +139,20 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
     found += [column == label(value) for column, value in labels.items() if value]
     if filters.failed_node:
         found.append((runs.c.failed_steps > 0) | DIED)
+    for name in set(filters.erring_node.split("|")) if filters.erring_node else ():
+        visit = (steps.c.kind == Kind.NODE.value) & (steps.c.name == label(name))
+        failed = exists().where(steps.c.run_id == runs.c.id, visit, steps.c.status == Status.FAILED.value)
+        found += runs.c.failed_steps > 0, failed.correlate(runs)
+    for name in set(filters.trouble.split(",")) if filters.trouble else ():
+        found += TROUBLES[name]
+    for name in set(filters.without.split(",")) if filters.without else ():
+        found.append(func.coalesce(runs.c["cause_node" if name == "failed_node" else name], "") == "")
     flags = {runs.c.pinned: filters.pinned, runs.c.marked_wrong: filters.wrong}
     if filters.replays != "include" and not filters.replay_of:
         flags[runs.c.is_replay] = filters.replays == "only"
     found += [column if wanted else ~column for column, wanted in flags.items() if wanted is not None]
     if filters.status == "recovered":
-        found += runs.c.status == Status.OK.value, runs.c.failed_steps > 0
+        found.append(RECOVERED)
     elif filters.status:
         stored = sorted({str(filters.status), Status.RUNNING.value})  # what an index can test
         found += runs.c.status.in_(stored), RUN_STATUS.in_([str(filters.status)])

@@ -71,12 +71,12 @@ class Search:
     def _facts(self) -> list[str]:
         filters = self._filters
         exact = {
-            Kind.NODE: filters.node,
             Kind.TOOL: filters.tool,
             Kind.MODEL: filters.model,
             "tag": filters.tag,
         }
         words = [facet(name, label(value) or "") for name, value in exact.items() if value]
+        words += [facet(Kind.NODE, label(node) or "") for node in (filters.node or "").split("|") if node]
         if filters.argument:
             keyed = _KEYED.fullmatch(filters.argument)
             value = phrase((keyed[2] if keyed else filters.argument).rstrip("*"))

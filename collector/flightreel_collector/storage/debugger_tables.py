@@ -147,6 +147,15 @@ class SavedInputRow(SQLModel, table=True):
     saved: str = Field(sa_type=Text)
 
 
+class DeletionRow(SQLModel, table=True):
+    """See `storage.deletions`."""
+
+    __tablename__ = "deletions"
+
+    id: str = Field(primary_key=True, sa_type=Label)
+    deleted_ns: int = Field(index=True, sa_type=BigInteger)
+
+
 graphs = SQLModel.metadata.tables["graphs"]
 graph_versions = SQLModel.metadata.tables["graph_versions"]
 runners = SQLModel.metadata.tables["runners"]
@@ -156,3 +165,4 @@ pauses = SQLModel.metadata.tables["pauses"]
 breakpoints = SQLModel.metadata.tables["breakpoints"]
 batches = SQLModel.metadata.tables["batches"]
 saved_inputs = SQLModel.metadata.tables["saved_inputs"]
+deletions = SQLModel.metadata.tables["deletions"]

@@ -1,5 +1,6 @@
 """Moves runs between a collector and a file."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -88,14 +89,25 @@ def check(path: Path) -> Tally:
 def send(client: Client, path: Path, tally: Tally, progress: Callable[[int], Any]) -> None:
     """Safe to repeat. `progress` hears how many spans are stored."""
     spans, entries = bytearray(), list[bytes]()
+    run_ids: set[str] = set()
     sent = 0
 
     def post(route: str, body: bytes, content_type: str) -> bytes:
         attempt = partial(client.send, "POST", route, body, content_type=content_type)
         return patiently(attempt, _PATIENCE_SECONDS)
 
+    def expect(ids: list[str]) -> None:
+        try:
+            for start in range(0, len(ids), _MOST_ENTRIES):
+                body = json.dumps(ids[start : start + _MOST_ENTRIES]).encode()
+                post("/api/v1/entries/expected", body, "application/json")
+        except ApiError as error:
+            if error.status != 403:  # a key that only sends spans can import, but undoes no deletion
+                raise
+
     def deliver() -> None:
         if spans:
+            expect(sorted(run_ids))
             answer = post("/v1/traces", bytes(spans), "application/x-protobuf")
             tally.rejected = (
                 tally.rejected or ExportTraceServiceResponse.FromString(answer).partial_success.error_message
@@ -103,6 +115,7 @@ def send(client: Client, path: Path, tally: Tally, progress: Callable[[int], Any
         if entries:
             post("/api/v1/entries", b"[" + b",".join(entries) + b"]", "application/json")
         spans.clear()
+        run_ids.clear()
         entries.clear()
         progress(sent)
 
@@ -119,5 +132,6 @@ def send(client: Client, path: Path, tally: Tally, progress: Callable[[int], Any
             if len(spans) + portion.ByteSize() > PORTION_BYTES:
                 deliver()
             spans += portion.SerializeToString()  # joined requests are one request
+            run_ids.update(span.trace_id.hex() for span in spans_in(portion) if len(span.trace_id) == 16)
             sent += sum(1 for _ in spans_in(portion))
     deliver()

@@ -1,15 +1,16 @@
 """Batches: a fix tried on recorded runs, or one replay repeated."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 
 from flightreel.core.spanformat import Kind
-from flightreel.schema.batches import BatchRequest, Verdict
+from flightreel.schema.batches import MAX_BATCH, BatchRequest, Verdict
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.debugger import batches
 from flightreel_collector.graphs import graphs
+from flightreel_collector.insights import activity
 from flightreel_collector.runs import runs
 from flightreel_web.pages.filtering import Filters
 from flightreel_web.pages.forms import REFUSALS, Fields, given, refused
@@ -42,7 +43,9 @@ def new_batch(request: Request, collector: CollectorDep, who: Developer, query: 
         if node.kind is Kind.NODE
     }
     idle = [graph for graph in found if not graph.runners]
-    return render(request, who, "batches/new.html", query=query, latest=latest, nodes=nodes, idle=idle)
+    matching = activity.activity(collector, query.filters, 1).total.runs
+    context: dict[str, Any] = {"query": query, "latest": latest, "nodes": nodes, "idle": idle}
+    return render(request, who, "batches/new.html", matching=matching, most=MAX_BATCH, **context)
 
 
 @router.post("/batches")
@@ -52,7 +55,7 @@ def start_batch(
     typed = given(
         fields, "node", "last", "scope", "check", "field", "parallel", "token_budget", "live_models"
     )
-    filters = query.filters.model_dump(mode="json", exclude_defaults=True, exclude={"node"})
+    filters = query.filters.model_dump(mode="json", exclude_defaults=True)
     try:
         asked = BatchRequest.model_validate(
             {**typed, "filters": filters, "stubs": read_rules(fields)["stubs"]}

@@ -14,16 +14,4 @@ router = APIRouter()
 @router.get("/failures")
 def failures_page(request: Request, collector: CollectorDep, who: Viewer, query: Filters) -> Response:
     found = failures.list_failures(collector, query.filters)
-    return render_filtered(
-        request, collector, who, "failures", query, failures=found, filters_of=_filters_of, heights=heights
-    )
-
-
-def _filters_of(group: failures.FailureGroup) -> dict[str, object]:
-    """The run filters that select a group."""
-    graph: dict[str, object] = {"name": group.graph, "service": group.service}
-    if group.trouble == "marked_wrong":
-        return graph | {"wrong": True}
-    if group.trouble == "died":
-        return graph | {"failed_node": group.node, "status": "unfinished"}
-    return graph | {"failed_node": group.node, "error_type": group.error_type}
+    return render_filtered(request, collector, who, "failures", query, failures=found, heights=heights)

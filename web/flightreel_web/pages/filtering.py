@@ -32,6 +32,14 @@ _IN_THE_BAR = {
     "since": "From",
     "until": "To",
 }
+_TROUBLES = {
+    "": "Any",
+    "error": "A failed step",
+    "died": "Process died",
+    "marked_wrong": "Marked wrong",
+    "failed_or_recovered": "Failed or recovered",
+}
+_SEPARATORS = {"node": "|", "erring_node": "|", "trouble": ",", "without": ","}
 _YES_OR_NO = {"": "Any", "true": "Yes", "false": "No"}
 
 
@@ -76,6 +84,9 @@ class RunQuery:
         "min_tokens": Field("Tokens, at least"),
         "max_tokens": Field("Tokens, at most"),
         "pinned": Field("Pinned", options=_YES_OR_NO),
+        "erring_node": Field("With a failed visit of", rare=True),
+        "trouble": Field("Trouble", options=_TROUBLES, rare=True),
+        "without": Field("Without", rare=True),
         "graph_id": Field("Graph id", rare=True),
         "replay_of": Field("Replay of", rare=True),
     }
@@ -91,6 +102,20 @@ class RunQuery:
         }
         for name, value in self.given.items():
             yield name, self.label(name), captions.get(name, {}).get(value, value)
+
+    def narrowed(self, **more: object) -> dict[str, object]:
+        """The parameters of a link that lists some of these runs, and no others."""
+        for name, separator in _SEPARATORS.items():
+            if name in more and name in self.given:
+                both = [*self.given[name].split(separator), *str(more[name]).split(separator)]
+                more[name] = separator.join(dict.fromkeys(both))
+        return {**self.given, **more}
+
+    def between(self, start: datetime, end: datetime, **more: object) -> dict[str, object]:
+        """A chart's first and last bars may reach beyond the time that was asked for."""
+        since, until = self.filters.since, self.filters.until
+        start, end = max(start, moment(since or start)), min(end, moment(until or end))
+        return self.narrowed(range=None, since=start, until=end, **more)
 
     def instant(self, name: str) -> str:
         return moment(getattr(self.filters, name)).isoformat() if name in self.given else ""

@@ -31,7 +31,7 @@ def nodes_page(request: Request, collector: CollectorDep, who: Viewer, query: Fi
         if path not in by_path:
             return Mark(tone="idle", notes=["no calls"])
         node = by_path[path]
-        href = url_for(request, "/runs", **query.given | {"name": graph, "node": node.name})
+        href = url_for(request, "/runs", **query.narrowed(name=graph, node=node.name))
         return Mark(tone="failed" if node.errors else "plain", notes=_notes(node), href=href)
 
     drawing = picture(stats.shape, mark) if stats.shape else None

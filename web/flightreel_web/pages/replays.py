@@ -1,5 +1,6 @@
 """A replay beside its original, and any two runs in the same view."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -98,7 +99,7 @@ def compare_page(
     for side, text in {"a": a.strip(), "b": b.strip()}.items():
         try:
             if text:
-                chosen[side] = runs.get_run(collector, _run_id(text))
+                chosen[side] = runs.get_run(collector, _run_id(collector, text))
         except Problem as problem:
             errors[side] = str(problem)
     if len(chosen) < 2:
@@ -147,9 +148,13 @@ def _start_name(replay: Replay, original: RecordedRun | None) -> str:
     return " / ".join(replay.request.node_path)
 
 
-def _run_id(text: str) -> str:
-    """From an id, or the URL of a run's page."""
-    return text.rpartition("/runs/")[2].partition("/")[0].partition("?")[0]
+def _run_id(collector: Collector, text: str) -> str:
+    """From the id or the page's URL of a run or a replay."""
+    found = re.search(r"/(?:runs|replays)/([^/?#]+)", text)
+    given = found[1] if found else text
+    with suppress(NotFound):
+        return replays.get_replay(collector, given).run_id
+    return given
 
 
 def _start_node(replay: Replay, original: RecordedRun | None) -> str | None:

@@ -41,6 +41,7 @@ def runs_page(
         "runs",
         query,
         page=page,
+        shown=".".join(run.id[-8:] for run in page.items),
         cursor=cursor,
         endpoint=endpoint.rstrip("/"),
         sign_in=settings.sign_in,
@@ -50,16 +51,26 @@ def runs_page(
 @router.get("/charts/runs")
 def charts(request: Request, collector: CollectorDep, who: Viewer, query: Filters) -> Response:
     found = activity.activity(collector, query.filters)
-    return render(request, who, "runs/charts.html", charts=charts_of(found), total=found.total)
+    return render(request, who, "runs/charts.html", charts=charts_of(found), total=found.total, query=query)
 
 
 @router.get("/live/runs")
 def news(
-    request: Request, collector: CollectorDep, who: Viewer, query: Filters, after: AwareDatetime
+    request: Request,
+    collector: CollectorDep,
+    who: Viewer,
+    query: Filters,
+    shown: str = "",
+    oldest: AwareDatetime | None = None,
 ) -> Response:
-    """The banner that counts the runs which began after the head of the list."""
-    newer = query.filters.model_copy(update={"since": after})
-    fresh = sum(run.started_at > after for run in runs.list_runs(collector, newer, RUNS_PER_PAGE + 2).items)
+    """The banner that counts the runs which the page lacks, wherever in it they belong.
+
+    `shown` has the ends of its runs' ids, and `oldest` is when its last began, if older ones follow.
+    """
+    known = tuple(filter(None, shown.split(".")))
+    since = {"since": oldest} if oldest else {}
+    listed = runs.list_runs(collector, query.filters.model_copy(update=since), 2 * RUNS_PER_PAGE + 1).items
+    fresh = sum(not run.id.endswith(known) and run.started_at != oldest for run in listed)
     return render(request, who, "runs/news.html", fresh=fresh, most=RUNS_PER_PAGE)
 
 

@@ -29,6 +29,8 @@ class Chart:
     aside: str
     columns: list[Column]
     focusable: bool
+    narrowing: dict[str, str]
+    """The filters that select what it counts."""
 
 
 def height(amount: float, highest: float) -> int:
@@ -40,7 +42,7 @@ def heights(amounts: Sequence[float]) -> list[int]:
 
 
 def charts_of(activity: Activity) -> list[Chart]:
-    def chart(title: str, words: Words, layers: Layers, focusable: bool = False) -> Chart:
+    def chart(title: str, words: Words, layers: Layers, focusable: bool = False, **narrowing: str) -> Chart:
         highest = max(max(layers(bucket).values()) for bucket in activity.buckets)
         columns = [
             Column(
@@ -48,7 +50,7 @@ def charts_of(activity: Activity) -> list[Chart]:
             )
             for bucket in activity.buckets
         ]
-        return Chart(title, *words(activity.total), columns, focusable)
+        return Chart(title, *words(activity.total), columns, focusable, narrowing)
 
     # The three charts lead to the same ranges, so the keyboard stops in only one.
     return [
@@ -57,6 +59,7 @@ def charts_of(activity: Activity) -> list[Chart]:
             "Errors",
             _errors,
             lambda bucket: {"warn": bucket.failed + bucket.recovered, "failed": bucket.failed},
+            trouble="failed_or_recovered",
         ),
         chart(
             "Latency", _latency, lambda bucket: {"faint": bucket.p95_ms or 0, "strong": bucket.p50_ms or 0}

@@ -1,0 +1,57 @@
+"""Erases runs, and remembers what a person has deleted. Only hashes are kept, and not for ever."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
+
+from sqlalchemy import Connection, bindparam, delete, select
+
+from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.debugger_tables import deletions
+from flightreel_collector.storage.index import index_of
+from flightreel_collector.storage.rows import id_of
+from flightreel_collector.storage.tables import PARTS_OF_A_RUN, runs
+
+Subject = tuple[Literal["run", "thread", "user", "import"], str]
+"""An `import` is a run that someone has brought back on purpose."""
+
+KEPT_DAYS = 30
+_PER_QUERY = 5000
+_ANY = select(deletions.c.id).limit(1)
+_SOME = select(deletions).where(deletions.c.id.in_(bindparam("ids", expanding=True)))
+
+
+def erase(db: Database, connection: Connection, run_ids: Sequence[str]) -> None:
+    index_of(db).remove(connection, run_ids)
+    for table in PARTS_OF_A_RUN:
+        connection.execute(delete(table).where(table.c.run_id.in_(run_ids)))
+    connection.execute(delete(runs).where(runs.c.id.in_(run_ids)))
+
+
+def remember(db: Database, connection: Connection, subjects: Collection[Subject]) -> None:
+    now_ns = time.time_ns()
+    if rows := [{"id": key, "deleted_ns": now_ns} for key in sorted({id_of(*each) for each in subjects})]:
+        latest = db.insert(deletions).on_conflict_do_update(
+            index_elements=["id"], set_={"deleted_ns": now_ns}
+        )
+        connection.execute(latest, rows)
+
+
+def forget_old(connection: Connection) -> None:
+    cutoff_ns = time.time_ns() - KEPT_DAYS * 86_400 * 10**9
+    connection.execute(delete(deletions).where(deletions.c.deleted_ns < cutoff_ns))
+
+
+def any_remembered(connection: Connection) -> bool:
+    return connection.scalar(_ANY) is not None
+
+
+def times_of(connection: Connection, subjects: Iterable[Subject]) -> dict[Subject, int]:
+    """When each was last deleted, for those that were."""
+    by_key = {id_of(*subject): subject for subject in subjects}
+    keys = list(by_key)
+    return {
+        by_key[row.id]: row.deleted_ns
+        for start in range(0, len(keys), _PER_QUERY)
+        for row in connection.execute(_SOME, {"ids": keys[start : start + _PER_QUERY]})
+    }
