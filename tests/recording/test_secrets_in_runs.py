@@ -52,6 +52,8 @@ def insert(secret):
     [
         lambda secret: Signup(name="a name that is long enough to be shortened", other=secret),
         insert,
+        lambda secret: f"GET /login?password={secret}" if len(secret) > 5 else None,
+        lambda secret: {}[f"password={secret}"],
         lambda secret: int(secret[:150] if len(secret) < 150 else "0"),
         lambda secret: call("login", {"body": json.dumps([secret])}, f"Refused {secret!r}"),
         lambda secret: values.Encoded(values.encode([secret])),

@@ -1,6 +1,6 @@
 """One run while it is being recorded: turns its steps into frames, on the calling thread."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from threading import RLock
 from time import monotonic_ns
@@ -133,6 +133,14 @@ class LiveRun:
         with self._lock:
             if step_id not in self._withheld:
                 self._write(frame(frames.INPUT, (step_id,), *self._payloads(input, None)))
+
+    def with_secrets(self, describe: Callable[..., Event], *args: Any) -> Event:
+        """An error is described after its step was left, when this is no longer the current run."""
+        token = secret_memory.writing.set(self.secrets)
+        try:
+            return describe(*args)
+        finally:
+            secret_memory.writing.reset(token)
 
     def _payloads(self, main: Any, extra: Any) -> tuple[bytes, bytes]:
         cache, secrets = self._cache, self.secrets

@@ -158,7 +158,7 @@ class LiveStep:
                 end()
             if self._kept:
                 now = self._returned_ns or run.now()
-                events = None if error is None else [_exception_event(error, now)]
+                events = None if error is None else [run.with_secrets(_exception_event, error, now)]
                 run.write_end((self.id, status, now, masked(attributes), events), output, exit)
         except Exception:
             faults.report("recording a step's result")

@@ -30,6 +30,7 @@ _NAMES = (str, bytes)
 _ROWS = (list, tuple)
 _LOGPROBS = frozenset({"logprob", "logprobs", "log_probability", "logProbability"})
 _ROLES = frozenset({"human", "ai", "system", "tool"})
+_LONGEST_ID = 44
 _CUT = {TYPE: CUT}
 _is_id = re.compile(r"(?:lc_(?:run--)?)?[0-9a-f-]+").fullmatch  # every message has one
 
@@ -227,15 +228,14 @@ class _Encoder(Budget):
         if not (masker.reads_all_text or memory) and (
             text.isascii()
             if length < _SHORTEST_SECRET
-            else 32 <= length <= 44 and _is_id(text) and text not in masker.openings
+            else 32 <= length <= _LONGEST_ID and _is_id(text) and text not in masker.openings
         ):
             return text
         try:
-            masked = masker.text(text, text.encode())
+            utf8 = text.encode()
+            masked = memory.mask(text, masker.by_rules) if memory else masker.text(text, utf8)
         except UnicodeEncodeError:
             return {TYPE: "str", VALUE: codecs.STANDARD["str"].encode(masking.mask_text(text))}
-        if memory:
-            masked = memory.mask(masked)
         return {TYPE: MASKED} if masked == MASK else masked
 
     def cut(self, text: str) -> Json:
@@ -423,13 +423,21 @@ def _message_plan(name: str, cls: type, general: Plan) -> Plan:
         if message.__pydantic_extra__ or message.__pydantic_private__:
             return general(encoder, message, depth)
         stored, json = message.__dict__, {TYPE: name}
-        encoder.size += 4 * ITEM_SIZE
+        encoder.size += 8 * ITEM_SIZE  # with its type and its id
         for field, empty in kinds:
             kind = type(item := stored[field])
-            if kind is str:
+            if kind is not str:
+                if kind is not empty or item:
+                    json[field] = encoder.value(item, depth)
+            elif (
+                field == "id"
+                and len(item) <= _LONGEST_ID
+                and _is_id(item)
+                and not encoder.masker.reads_all_text
+            ):
+                json[field] = item
+            else:
                 json[field] = item if field == "type" and item in _ROLES else encoder.text(item)
-            elif kind is not empty or item:
-                json[field] = encoder.value(item, depth)
         return json
 
     plan.parts = general.parts  # type: ignore[attr-defined]

@@ -21,7 +21,7 @@ from flightreel.values.secret_names import (
     normalise,
     secrecy,
 )
-from flightreel.values.secret_phrases import mask_phrases, without
+from flightreel.values.secret_phrases import in_commands, mask_phrases, without
 from flightreel.values.secret_shapes import (
     LONG_WORD,
     ONE_WORD,
@@ -55,6 +55,7 @@ _COOKIES = re.compile(r"""[ \t]*(?P<all>[\w.-]+=[^\s"'\\;]*(?:; ?[\w.-]+=[^\s"'\
 _OPTION = re.compile(
     r"""--([A-Za-z][\w-]{1,60}+)(?: +|["'], ?(?=["']))(?P<quote>["']?)(?![-$<{\[])([^\s"'\\]+)"""
 )
+_SHORT_OPTION = re.compile(r"""-(?<=[ "']-)""").search
 _SECRET_CLOSING_TAG = re.compile(r"</[\w:.-]++(?i:(?<=word)|(?<=key)|(?<=token)|(?<=secret))>")
 _ELEMENT = re.compile(r"<(?:\w{1,20}:)?([\w.-]{1,60})(?: [^<>]{0,300}+)?>([^<>]{1,2000}+)</")
 _CODE = re.compile(
@@ -140,10 +141,12 @@ class Masker:
             utf8 = utf8 if text is given else text.encode(errors="replace")
         if (word := (words := utf8.translate(WORD_BYTES)).find(LONG_WORD)) >= 0:
             text = mask_shapes(text, words, word, self.openings)
-        if (
-            "-" in text and "--" in text[text.find("-") : text.rfind("-") + 1]
-        ):  # one character is found faster
-            text = _OPTION.sub(self._without_value, mask_private_keys(text))
+        if "-" in text:  # one character is found faster
+            dashed = text[max(0, text.find("-") - 1) : text.rfind("-") + 1]
+            if "--" in dashed:
+                text = _OPTION.sub(self._without_value, mask_private_keys(text))
+            if _SHORT_OPTION(dashed):
+                text = without(text, in_commands(text))
         if "<" in text and (self.names or _SECRET_CLOSING_TAG.search(text)):
             text = _ELEMENT.sub(self._without_value, text)
         if ":" in text or "=" in text:
@@ -163,6 +166,9 @@ class Masker:
                 self.harmless.clear()
             self.harmless.add(text)
         return text
+
+    def by_rules(self, text: str) -> str:
+        return self.text(text, text.encode(errors="replace"))
 
     def _without_value(self, found: re.Match[str]) -> str:
         """For `--password x` and `<password>x</password>`: the first group names the last."""
@@ -294,12 +300,14 @@ active = Masker()
 def mask_text(text: str) -> str:
     """The text with a visible marker in place of each secret, those that this run has masked included."""
     active.notice_environment()
-    text = active.text(text, text.encode(errors="replace"))
-    if memory := secret_memory.current():
-        if memory.unsettled:
-            memory.settle()
-        return memory.mask(text)
-    return text
+    memory = secret_memory.current()
+    if memory is None:
+        return active.by_rules(text)
+    masked = memory.mask(text, active.by_rules)
+    if not memory.unsettled:
+        return masked
+    memory.settle()  # the text may repeat a secret that it has just given away
+    return memory.mask(text, active.by_rules)
 
 
 def mask_rows(columns: Sequence[str], rows: Json) -> Json:

@@ -127,17 +127,19 @@ class SecretMemory:
         """Whether `value`, such as a random draw, is part of a masked value, or holds one."""
         return any(value in secret or secret in value for secret in list(self._secrets))
 
-    def mask(self, text: str) -> str:
+    def mask(self, text: str, rules: Callable[[str], str] = str) -> str:
+        """Known values go first: the rules may take only the start of one that has punctuation in it."""
         masked = self._known.mask(text) if self._known else text
+        by_rules = rules(text)
         if masked == text:
-            return text
+            return by_rules
         # A message that was stored before anything gave its secret away stays as it is. Masking its
         # later copies would hide nothing, and a replay from before could no longer match them.
         if (stored := self._stored.get(text)) is None:
             if len(self._stored) > _MOST_SECRETS:
                 self._stored.clear()
-            stored = self._stored[text] = self._was_stored(text)
-        return text if stored else masked
+            stored = self._stored[text] = self._was_stored(by_rules)
+        return by_rules if stored else rules(masked)
 
 
 writing: ContextVar[SecretMemory | None] = ContextVar("flightreel.secrets", default=None)

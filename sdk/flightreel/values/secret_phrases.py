@@ -91,7 +91,6 @@ _OTHER_NUMBER = re.compile(
 
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _FOREIGN = re.compile(FOREIGN_PASSWORD, re.IGNORECASE).search
-_OPTION = re.compile(r"""-(?<=[ "']-)""").search
 
 
 def without(text: str, spans: Iterable[Span]) -> str:
@@ -108,19 +107,20 @@ def without(text: str, spans: Iterable[Span]) -> str:
 
 def mask_phrases(text: str, utf8: bytes) -> str:
     """Each search waits for a cheap sign, since nearly all text has none."""
-    if "assw" in text or ("W" in text and "ASSW" in text):
+    if "assw" in text:
         text = without(text, _near_password(text))
-    if "phras" in text or (":" in text and ("nemonic" in text or "Phrase" in text)):
+    if "phras" in text or (":" in text and _names_recovery_words(text)):
         text = without(text, _found(_RECOVERY, text, lambda words: not _GRAMMAR.search(words)))
     if not text.isascii() and _FOREIGN(text):
         text = without(text, _found(_SENTENCE, text, _could_be_password))
-    if "-" in text and _OPTION(text, text.find("-"), text.rfind("-") + 1):
-        text = without(text, in_commands(text))
-    if "'" in text and "(" in text and ("INSERT" in text or "insert " in text):
-        text = without(text, _inserted(text))
-    if (
-        ("'" in text and "identified " in text) or ("Y" in text and "IDENTIFIED" in text)
-    ) and _ACCOUNT.search(text):
+    if "'" in text or "\n" in text:
+        if "W" in text and "ASSW" in text:
+            text = without(text, _near_password(text))
+        if "(" in text and ("INSERT" in text or "insert " in text):
+            text = without(text, _inserted(text))
+        if "identified " in text and _ACCOUNT.search(text):
+            text = without(text, _found(_IDENTIFIED, text))
+    if "Y" in text and "B" in text and "F" in text and "IDENTIFIED" in text and _ACCOUNT.search(text):
         text = without(text, _found(_IDENTIFIED, text))
     if "=" in text or "_" in text:
         if "input_value=" in text:
@@ -130,6 +130,11 @@ def mask_phrases(text: str, utf8: bytes) -> str:
     if ("4" in text or "5" in text or "3" in text or "6" in text or "2" in text) and _has_long_number(utf8):
         text = without(text, _cards(text))
     return text
+
+
+def _names_recovery_words(text: str) -> bool:
+    near_colons = text[max(0, text.find(":") - 10) : text.rfind(":")]
+    return "nemonic" in near_colons or "Phrase" in near_colons
 
 
 def _has_long_number(utf8: bytes) -> bool:
