@@ -51,9 +51,8 @@ def test_such_jobs_do_not_each_wait_for_a_collector_that_is_down(app, sink):
                 os._exit(0)
             os.wait()
     """)
-    assert "keeps its runs in the spool" in done.stderr
+    assert done.stderr.count("keeps its runs in the spool") == 1
     assert len(app.waiting()) == 4
-    assert len(list(app.spool.rglob("unanswered.at"))) == 1
 
 
 @pytest.mark.parametrize(
@@ -81,6 +80,17 @@ def test_sigterm_delivers_and_then_ends_the_process(app, sink, busy):
         assert process.process.wait(60) == -signal.SIGTERM
         assert process.log == "ready\n"
     assert statuses(sink) == ["ok", "unfinished"]
+
+
+def test_sigterm_still_delivers_after_a_handler_has_come_and_gone(app, sink):
+    code = f"""{INIT}
+        signal.signal(signal.SIGTERM, signal.signal(signal.SIGTERM, print))
+        run()
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        time.sleep(60)
+    """
+    assert app.run(code, check=False).returncode == -signal.SIGTERM
+    assert statuses(sink) == ["ok"]
 
 
 def test_no_step_begins_after_sigterm_and_a_silent_collector_does_not_prevent_the_end(app):

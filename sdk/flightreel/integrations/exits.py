@@ -32,6 +32,13 @@ def _kill(original: Any, *args: Any) -> None:
     original(*args)
 
 
+def _signal(original: Any, signalnum: Any, handler: Any) -> Any:
+    earlier = original(signalnum, handler)
+    if signalnum == signal.SIGTERM:
+        termination.take_signal()
+    return earlier
+
+
 def _before_own_signal(number: object) -> None:
     if termination.is_fatal(number) and not (termination.under_way or this_process.for_replay):
         termination.stop_watching()
@@ -39,4 +46,9 @@ def _before_own_signal(number: object) -> None:
             recorder.finish()
 
 
-HOOKS = [Hook(os, "_exit", _exit), Hook(os, "kill", _kill), Hook(signal, "raise_signal", _raise_signal)]
+HOOKS = [
+    Hook(os, "_exit", _exit),
+    Hook(os, "kill", _kill),
+    Hook(signal, "raise_signal", _raise_signal),
+    Hook(signal, "signal", _signal),
+]

@@ -22,6 +22,7 @@ under_way = False
 """The signal has come."""
 
 _pipe: tuple[int, int] | None = None
+_watching = False
 _possible = hasattr(faulthandler, "register")
 _forking = threading.local()
 
@@ -35,7 +36,7 @@ def is_fatal(number: object) -> bool:
 
 def watch(last_chore: Callable[[], None]) -> None:
     """A handler that the application sets later replaces ours."""
-    global _pipe
+    global _pipe, _watching
     # Under gevent the thread would be a greenlet, which a busy one could keep from ever running.
     real_threads = isinstance(_thread.start_new_thread, BuiltinFunctionType)
     if _pipe or not (_possible and real_threads and is_fatal(signal.SIGTERM)):
@@ -44,8 +45,15 @@ def watch(last_chore: Callable[[], None]) -> None:
         pipe = os.pipe()
         os.set_blocking(pipe[1], False)
         _thread.start_new_thread(_await_signal, (pipe[0], last_chore))
-        _pipe = pipe
-        faulthandler.register(signal.SIGTERM, pipe[1], all_threads=False)
+        _pipe, _watching = pipe, True
+        take_signal()
+
+
+def take_signal() -> None:
+    """Also after the application has set the default again, which removes our handler."""
+    if _pipe and _watching and is_fatal(signal.SIGTERM):
+        faulthandler.unregister(signal.SIGTERM)  # or it would believe that it still has the signal
+        faulthandler.register(signal.SIGTERM, _pipe[1], all_threads=False)
 
 
 def stand_still() -> None:
@@ -56,6 +64,8 @@ def stand_still() -> None:
 
 def stop_watching() -> None:
     """From now on the signal acts at once."""
+    global _watching
+    _watching = False
     if _pipe and is_fatal(signal.SIGTERM):  # or else this would undo the application's handler
         faulthandler.unregister(signal.SIGTERM)
 
