@@ -139,7 +139,10 @@ def test_a_chosen_call_runs_inside_its_node_with_the_nodes_other_calls_served():
     assert view(ended.state)["messages"] == [*view(run.result)["messages"][:4], "enough"]
 
 
-def test_a_hand_off_carries_the_edited_history_not_the_recorded_one():
+def test_a_hand_off_carries_the_edited_history_not_the_recorded_one(
+    monkeypatch,
+):
+    monkeypatch.setattr("flightreel.fence.kernel_in_force", lambda: True)  # so the hand-off is rehearsed
     graph, _ = handing_off()
     run = record(lambda: graph.invoke({"messages": ["go"]}))
     edit = {"messages": [run.named("agent")[0].state.input["messages"][0] | {"content": "stop"}]}
