@@ -100,7 +100,14 @@ def prepare_replay_process(endpoint: str | None = None, api_key: str | None = No
     this_process.for_replay = this_process.dedicated = True
     recorder.stop()
     settings.update(endpoint=endpoint, api_key=(api_key or "") if endpoint else api_key, debug=False)
+    _put_up_fence()
+
+
+def _put_up_fence() -> None:
+    from flightreel.fence import closing  # an application that only records never needs it
+
     registry.install_for_replay()
+    closing.engage_kernel()
 
 
 @contextmanager
@@ -108,7 +115,7 @@ def briefly_replaying() -> Iterator[None]:
     """For a process that has other work too. Between replays, the hooks only pass calls on."""
     was, this_process.for_replay = this_process.for_replay, True
     try:
-        registry.install_for_replay()
+        _put_up_fence()
         with recorder.stopped():
             yield
     finally:

@@ -12,6 +12,7 @@ from flightreel.core import settings, spanformat
 from flightreel.core.errors import Refused, RefusedValue, ReplayStopped, Unanswered, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine.app import App
+from flightreel.fence import closing
 from flightreel.integrations import registry, replayers
 from flightreel.integrations.langgraph.manifest import Surroundings
 from flightreel.recording import replaying
@@ -46,8 +47,13 @@ def execute(
         return Outcome(status="refused", error=str(refusal))
     if on_start:
         on_start(session)
+    fenced = closing.Report()
     try:
-        with _activated(session, sink):
+        with (
+            _activated(session, sink),
+            closing.around(fenced, opens_clients=_opens_clients(app)),
+            session.resources,
+        ):
             final_state = values.encode(_run(session, app))
     except KeyboardInterrupt:
         session.stopped = ReplayStopped("Interrupted.")
@@ -59,7 +65,7 @@ def execute(
     else:
         if not session.stopped:
             session.output = final_state
-    return _outcome(session)
+    return _outcome(session).model_copy(update=vars(fenced))
 
 
 def _run(session: Session, app: App) -> Any:
@@ -79,8 +85,13 @@ def _run(session: Session, app: App) -> Any:
         lambda: [each.describe() for each in replayers.graphs()]
     )
     session.slots[TODAYS_GRAPHS] = describe
-    with clock.recorded_time(session):
+    with closing.closed(session, opens_clients=_opens_clients(app)), clock.recorded_time(session):
         return graph.replay(session)
+
+
+def _opens_clients(app: App) -> bool:
+    """Whether the application's code runs before and after the graph's, to open and close what that uses."""
+    return bool(app.factories or settings.current().replay_context)
 
 
 def _check_init(session: Session, app: App, recorded: Collection[str]) -> None:
@@ -121,8 +132,7 @@ def _activated(session: Session, sink: list[Any] | None) -> Iterator[None]:
         this_process.replay = session
         this_process.debugger = session
         try:
-            with session.resources:
-                yield
+            yield
         finally:
             this_process.replay = this_process.debugger = None
 

@@ -48,7 +48,7 @@ def engage_kernel() -> None:
     from flightreel.fence.kernel import install
 
     try:
-        gate.board = install.attach(_terms((), []))
+        gate.board, gate.owner = install.attach(_terms((), [])), os.getpid()
     except install.Unavailable as reason:
         _why_unfenced = str(reason)
     gate.marked = this_process.dedicated

@@ -31,7 +31,7 @@ def is_unhooked() -> bool:
 
 
 def is_redirected() -> bool:
-    return this_process.guarded() and not _thread.unhooked and not gate.left_to_kernel
+    return this_process.guarded() and not _thread.unhooked and not gate.parents_board
 
 
 @contextmanager

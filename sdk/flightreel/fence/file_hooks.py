@@ -12,7 +12,8 @@ from flightreel.fence import file_reads, file_writes
 from flightreel.fence.disk import disk, is_redirected, unhooked
 
 _READS: dict[Callable[..., Any], str] = {
-    file_reads.look: "stat lstat access readlink statvfs listxattr getxattr chdir",
+    file_reads.look: "stat lstat readlink statvfs listxattr getxattr chdir",
+    file_reads.access: "access",
     file_reads.getcwd: "getcwd getcwdb",
     file_reads.listdir: "listdir",
     file_reads.scandir: "scandir",

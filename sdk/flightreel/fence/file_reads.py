@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from flightreel.fence.disk import disk, unhooked
 from flightreel.fence.gate import is_own_work
+from flightreel.fence.kernel.places import is_device
 
 
 def found(path: Any, folder: int | None = None, *, follow: bool = True) -> Any:
@@ -20,13 +21,19 @@ def found(path: Any, folder: int | None = None, *, follow: bool = True) -> Any:
     if scratch.covers(resolved):
         return path if is_own_work() else _like(path, scratch.stand_in(resolved))
     # The way to a real file may lead through scratch.
-    direct = not os.path.lexists(resolved) or _leads_to(path, folder, resolved, follow)
-    return path if direct else _like(path, resolved)
+    return path if is_device(resolved) or _leads_to(path, folder, resolved, follow) else _like(path, resolved)
 
 
 def look(original: Any, path: Any, *args: Any, **options: Any) -> Any:
     follow = options.get("follow_symlinks", original.__name__ not in ("lstat", "readlink"))
     return original(found(path, options.get("dir_fd"), follow=follow), *args, **options)
+
+
+def access(original: Any, /, *args: Any, **options: Any) -> Any:
+    try:
+        return look(original, *args, **options)
+    except OSError:
+        return False
 
 
 def getcwd(original: Any) -> Any:
@@ -37,7 +44,7 @@ def getcwd(original: Any) -> Any:
 def listdir(original: Any, path: Any = None) -> Any:
     folder = _changed_folder(path)
     if folder is None:
-        return original(path if path is None else found(path))
+        return original(path)
     return [_like(path, name) for name in disk().scratch.names_in(folder)]
 
 
@@ -56,6 +63,8 @@ def scandir(original: Any, path: Any = None) -> Any:
 def _changed_folder(path: Any) -> str | None:
     scratch, folder = disk().scratch, disk().resolve(os.curdir if path is None else path)
     changed = scratch.covers(folder) or any(os.path.dirname(each) == folder for each in list(scratch.covered))
+    if not changed and isinstance(path, str | bytes | os.PathLike):
+        changed = not _leads_to(path, None, folder, True)
     return folder if changed and not is_own_work() else None
 
 
@@ -106,7 +115,7 @@ class _Entry:
     def _mode(self, follow: bool) -> int:
         try:
             return self.stat(follow_symlinks=follow).st_mode
-        except OSError:
+        except FileNotFoundError:
             return 0
 
 

@@ -127,6 +127,8 @@ def alter(original: Any, path: Any, *args: Any, **options: Any) -> Any:
             return original(target, *args, **options)
     os.lstat(here.scratch.locate(target))
     if os.path.isdir(target) and not here.scratch.covers(target):
+        if original.__name__ == "truncate":
+            raise failure(errno.EISDIR)
         return None  # not worth a copy of all that is in it
     with here.lock:
         return original(here.scratch.take(target), *args, **options)

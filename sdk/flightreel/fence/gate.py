@@ -41,10 +41,12 @@ class Gate:
     """False while the application starts, when it may open its connections and stores."""
     board: Board | None = None
     """Set where the kernel's part is in force."""
+    owner: int | None = None
+    """The process whose rules the kernel applies to this one."""
     marked: bool = False
     """Whether the supervisor is to look at this process at all."""
-    left_to_kernel: bool = False
-    """True in a forked child, whose scratch and questions nobody would see."""
+    parents_board: Board | None = None
+    """Set in a forked child. Nobody would see its scratch or its questions, so it is left to the kernel."""
     openings: list[Passage] = field(default_factory=list)
     """One for each piece of live work under way. Threads that run no step may be working for any of them."""
     lock: threading.RLock = field(default_factory=threading.RLock)
@@ -151,15 +153,17 @@ def thread_may(allowed: Passage) -> Iterator[None]:
 
 
 def publish() -> None:
-    if board := gate.board:
-        import resource
+    if gate.owner is None:
+        return
+    import resource
 
-        with gate.lock:
-            opening = max(gate.openings, default=Passage.NOTHING)
+    with gate.lock:
+        opening = max(gate.openings, default=Passage.NOTHING)
+        if board := gate.board:
             board.bytes[CLOSED], board.bytes[OPENING] = gate.closed, opening
-            limit = mark(os.getpid(), live=opening is Passage.EVERYTHING)
-            unlimited = resource.RLIM_INFINITY
-            resource.setrlimit(MARK_LIMIT, (limit if gate.marked else unlimited, unlimited))
+        limit = mark(gate.owner, live=opening is Passage.EVERYTHING)
+        unlimited = resource.RLIM_INFINITY
+        resource.setrlimit(MARK_LIMIT, (limit if gate.marked else unlimited, unlimited))
 
 
 def wait_for_native_threads() -> None:
@@ -187,8 +191,11 @@ def _in_native_loop() -> bool:
 
 
 def _after_fork() -> None:
-    gate.left_to_kernel = gate.left_to_kernel or (gate.board is not None and gate.marked)
-    gate.board, gate.marked, gate.lock = None, False, threading.RLock()
+    if gate.marked and gate.board:
+        gate.parents_board = gate.board
+    if not gate.marked or Passage.EVERYTHING in gate.openings:
+        gate.owner = None  # it is live for good
+    gate.board, gate.lock = None, threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):

@@ -55,6 +55,8 @@ class Scratch:
         while waiting:
             name = waiting.pop()
             if name == os.pardir:
+                if not stat.S_ISDIR(os.stat(self.locate(done)).st_mode):
+                    raise failure(errno.ENOTDIR)
                 done = os.path.dirname(done)
                 continue
             candidate = os.path.join(done, name)

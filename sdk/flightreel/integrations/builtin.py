@@ -79,6 +79,9 @@ HOST = (
 )
 
 GUARDS = (
+    Integration("fence", "asyncio", ".effects.fence:step_hooks", when="replay"),
+    Integration("files", "os", ".effects.fence:file_hooks_everywhere", when="replay"),
+    Integration("socket", "socket", ".effects.sockets:hooks", when="replay"),
     Integration("sqlite3", "sqlite3", ".effects.sqlite:HOOKS", when="replay"),
     Integration("psycopg", "psycopg", ".effects.psycopg:hooks", "psycopg>=3.1", "replay"),
     Integration("asyncpg", "asyncpg", ".effects.asyncpg:hooks", "asyncpg>=0.29", "replay"),

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from flightreel.client import ApiError, Client
 from flightreel.core.errors import AppError
+from flightreel.fence import closing
 from flightreel.recording import deliver_orphans
 from flightreel.runner.child import ChildConfig, Loaded
 from flightreel.runner.children import Child, Children
@@ -79,6 +80,9 @@ class _Runner:
         self._jobs: dict[str, Child | None] = {}
         """By replay id. None until a child is ready for it."""
         self._room = threading.Condition()
+        closing.engage_kernel()  # first, so that all its children share one supervisor
+        if unfenced := closing.unfenced():
+            say(unfenced)
         self._children = Children(config, self._code_loaded)
 
     def serve(self) -> None:

@@ -11,10 +11,10 @@ from flightreel.core.errors import Unanswered
 from flightreel.core.spanformat import Json
 from flightreel.engine.app import App, load_app
 from flightreel.engine.local import replay_here
+from flightreel.fence import early_sqlite
 from flightreel.replay.session import Session
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Decision, Outcome, Question
-from flightreel.testing import network_guard
 from flightreel.testing.case import Case
 from flightreel.testing.result import Replayed, differences, observe
 
@@ -59,8 +59,8 @@ def run_case(
     """APP is looked for from the current folder, then in `near` and above it."""
     recording, decider = case.recording(), _Script(case)
     request = case.request.model_copy(update={"stubs": case.request.stubs | values.encode(dict(stubs or {}))})
-    network_guard.early_databases()
-    with _loaded(app, near) as loaded, nullcontext() if refresh_into else network_guard.fenced():
+    early_sqlite.connections()
+    with _loaded(app, near) as loaded, nullcontext() if refresh_into else early_sqlite.refused():
         outcome, steps = replay_here(
             request, loaded, recording, decider, offline=not refresh_into, on_start=decider.started
         )

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import flightreel
+from flightreel import fence
 
 flightreel.init(debug="SHOP_DEBUG" in os.environ)
 
@@ -24,7 +25,8 @@ def refund(amount):
 @flightreel.node
 def quote(paid, trouble):
     if trouble:
-        Path("pid.txt").write_text(str(os.getpid()))
+        with fence.passing():
+            Path("pid.txt").write_text(str(os.getpid()))
     if trouble == "crash":
         os._exit(7)
     while trouble in ("slow", "stubborn"):

@@ -15,6 +15,8 @@ from .upkeep import is_upkeep
 PROCEED = None
 DISCARD = "discard"
 """An answer to `open`: what is written to it goes nowhere."""
+HANG_UP = "hang up"
+"""An answer to a write: the connection ends. A client would otherwise wait for a reply, or try again."""
 Answer = int | str | None
 """A number is the call's result, or an error if it is negative."""
 
@@ -27,7 +29,6 @@ class Judge:
         self._allowed: list[str] = []
         self._peers: dict[int, str] = {}
         """The names of connected sockets, by inode."""
-        self._refused_sockets: set[int] = set()
         self._own_files: set[str] = set()
         self.places = Places(**board.terms()["places"])
 
@@ -64,7 +65,6 @@ class Judge:
                 terms = self._board.terms()
                 self._allowed, self.places.project = terms["allowed"], terms["places"]["project"]
                 self._peers = dict(terms["peers"]) | self._peers
-                self._refused_sockets.clear()
                 self._version = version
 
     def _on_descriptor(self, request: Request, passage: int, inside: bool) -> Answer:
@@ -83,21 +83,21 @@ class Judge:
         return self._refuse(self.places.names(path)[0], errno.EACCES)
 
     def _on_socket(self, request: Request, inode: int, passage: int, inside: bool) -> Answer:
-        name = request.destination()
+        name = addressed = request.destination()
         if request.name == "connect":
             self._peers[inode] = name or ""
         elif name is None:
             name = self._peers.get(inode)  # none for one of a pair, or one that a server here accepted
         if not name or self._admits(request, [name, "socket"], inside):
             return PROCEED
-        if passage >= Passage.NETWORK and inode not in self._refused_sockets:
+        if passage >= Passage.NETWORK:
             return PROCEED
         if request.name == "connect":
             return self._refuse(name, errno.ECONNREFUSED)
         if is_upkeep(request.small_payload(), request.program()):
             return PROCEED
-        self._refused_sockets.add(inode)
-        return self._refuse(name, errno.ECONNRESET)
+        refused = self._refuse(name, errno.ECONNRESET)
+        return refused if addressed else HANG_UP
 
     def _on_paths(self, request: Request, passage: int, inside: bool) -> Answer:
         paths, opening = list(request.paths()), request.opening()
@@ -110,6 +110,8 @@ class Judge:
         if passage == Passage.OWN:
             self._own_files.update(paths)
             return PROCEED
+        if len(paths) > 1 and any(is_named(self.places.names(path), self._allowed) for path in paths):
+            return PROCEED  # one name allows a rename
         for path in paths:
             if passage >= Passage.EVERYTHING or self._is_writable(request, path, inside):
                 self._make_room(path)

@@ -15,7 +15,7 @@ import struct
 from contextlib import suppress
 
 from .board import MARK_LIMIT, Board, read_mark
-from .judge import DISCARD, PROCEED, Answer, Judge
+from .judge import DISCARD, HANG_UP, PROCEED, Answer, Judge
 from .request import Request, signed
 from .syscalls import ATTACH, calls_of
 
@@ -58,14 +58,25 @@ class _Supervisor:
         fcntl.ioctl(self._listener, _RECEIVE, notification)
         ticket, thread, number, *arguments = _NOTIFICATION.unpack(notification)
         try:
-            answer = self._answer(Request(thread, *self._calls[number], arguments))
+            request = Request(thread, *self._calls[number], arguments)
+            answer = self._answer(request)
             if answer == DISCARD:
-                added = struct.pack("QIIII", ticket, 0, self._nowhere, 0, 0)
-                answer = fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(added))
+                answer = self._give(ticket, self._nowhere)
+            elif answer == HANG_UP:
+                ended, other_end = _socket.socketpair()
+                other_end.close()
+                self._give(ticket, ended.fileno(), instead_of=request.argument("d"))
+                ended.close()
+                answer = -errno.ECONNRESET
         except Exception:  # every call must be answered, and one that cannot be judged does not happen
             answer = -errno.EACCES
         reply = (max(answer, 0), min(answer, 0), 0) if isinstance(answer, int) else (0, 0, _CONTINUE)
         fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", ticket, *reply))
+
+    def _give(self, ticket: int, descriptor: int, instead_of: int = 0) -> int:
+        """Copies a descriptor into the waiting process, and says which number it has there."""
+        order = struct.pack("QIIII", ticket, bool(instead_of), descriptor, instead_of, os.O_CLOEXEC)
+        return fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(order))
 
     def _answer(self, request: Request) -> Answer:
         if request.name == "ftruncate" and request.argument("d") == ATTACH:

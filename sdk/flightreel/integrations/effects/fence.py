@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from flightreel.calls import Call, names, rules
+from flightreel.core.errors import ReplayStopped
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
@@ -76,6 +78,20 @@ def _raise_if_stopped(check: Any, session: Session) -> None:
     check(session)
 
 
+def _check_outside_steps(check: Any, call: Call) -> None:
+    """In a worker that was forked at import, a held call must end the replay, not the worker."""
+    board = gate.gate.parents_board
+    if board and names.naming(call, board.terms()["allowed"]):
+        return
+    try:
+        check(call)
+    except ReplayStopped as stop:
+        if board is None:
+            raise
+        board.refuse(call.name)
+        raise PermissionError(str(stop)) from None
+
+
 def _run_callback(run: Any, handle: Any) -> Any:
     """The tasks of a loop share a thread, and the kernel must not take one for another."""
     if not (gate.gate.board and this_process.replay):
@@ -89,6 +105,7 @@ def step_hooks() -> Iterator[Hook]:
     yield Hook(unrecorded, "__enter__", _enter_unrecorded)
     yield Hook(unrecorded, "__exit__", _leave_unrecorded)
     yield Hook(Session, "raise_if_stopped", _raise_if_stopped)
+    yield Hook(rules, "check_outside_steps", _check_outside_steps)
     yield Hook(asyncio.Handle, "_run", _run_callback)
 
 

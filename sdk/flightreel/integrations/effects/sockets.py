@@ -26,7 +26,7 @@ from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep, current_step
 
 # Their requests and messages are judged above the socket.
-_KNOWN = ("http.client.", "urllib3.", "smtplib.")
+_KNOWN = ("http.client.", "urllib3.", "smtplib.", "asyncpg.")
 _LOGGING = ("logging.handlers.", "debugpy.", "pydevd.", "_pydevd_bundle.")
 _POOLS = ("httpcore.", "httpcore2.")
 _OURS = ("flightreel.integrations.effects.sockets.", "flightreel.integrations.hooks.")
@@ -45,7 +45,7 @@ _pooled: set[Any] = set()
 
 def _effect(connection: Any, address: Any) -> Effect | None:
     """What the socket is about to do, unless it may."""
-    if not (gate.closed and this_process.guarded()) or gate.left_to_kernel:
+    if not (gate.closed and this_process.guarded()) or gate.parents_board:
         return None
     try:
         if connection.getsockname() in _served and address is None:
