@@ -157,7 +157,7 @@ def _importing_a_library() -> bool:
 
 def _has_own_masking() -> bool:
     masker = masking.active
-    return bool(masker.names or masker.patterns or masker.text_hooks or masker.field_hooks)
+    return bool(masker.names or masker.patterns or masker.text_hooks or masker.field_hooks or masker.withheld)
 
 
 def _serve(plan: str) -> None:

@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus
 
 from flightreel.core.spanformat import Json
 from flightreel.values.markers import CLASS, EXTRA, MASK, PRIVATE, SIZED, TYPE, UNSET, VALUE
+from flightreel.values.redact_rules import EMAILS, PHONE_NUMBERS
 
 MAX_REPLACEMENTS = 200
 MAX_TEXT = 2000
@@ -36,8 +37,6 @@ _NESTING = 3
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-f]{4}))"
 _WORD_END = r"(?![A-Za-z0-9])"
 
-_EMAIL = re.compile(r"(?<![\w.+\\%-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[A-Za-z]{2,24}", re.A)
-_PHONE = re.compile(r"(?<![\w+:.-])(?:\+\d[\d ()-]{7,18}\d|\(?\d{3}\)?[ -]\d{3}-\d{4})(?![\w:])")
 _PERSONAL_KEY = re.compile(
     r"(?:^|_)(?:(?P<name>(?:first|last|full|given|family|user|customer|contact)_?name|surname|customer)"
     r"|(?P<address>address|street|postcode|zip)|(?P<phone>phone|mobile)|(?P<id>(?:user|customer)_?id|iban))$",
@@ -142,8 +141,8 @@ def _details(value: Json, key: str) -> Iterator[tuple[str, str]]:
     elif isinstance(value, str) and MASK not in value:
         if (telling := _PERSONAL_KEY.search(key)) and 2 < len(value.strip()) <= 200 and value.isprintable():
             yield value.strip(), str(telling.lastgroup)
-        yield from ((text, "email") for text in ("@" in value and _EMAIL.findall(value)) or ())
-        yield from ((text, "phone") for text in _PHONE.findall(value))
+        yield from ((text, "email") for text in ("@" in value and EMAILS.findall(value)) or ())
+        yield from ((text, "phone") for text in PHONE_NUMBERS.findall(value))
 
 
 def _spellings(old: str, new: str) -> dict[str, str]:

@@ -227,7 +227,11 @@ class Masker:
                 json = {**json, VALUE: [json[VALUE][0], {TYPE: MASKED}]}
             elif word == "pwd" and not (isinstance(json, str) and json.startswith(("/", "~"))):
                 level = Secrecy.CERTAIN  # unless it is the working directory
-            opens = level is Secrecy.CERTAIN or "credential" in word or word == "cookies"
+            opens = (
+                level is Secrecy.CERTAIN
+                or "credential" in word
+                or word.endswith(("cookies", "tokens", "keys"))
+            )
             json = secret_fields.mask_field(json, level, opens=opens)
         for hook in self.field_hooks:
             if isinstance(json, str | int | float):

@@ -7,12 +7,12 @@ from typing import Any
 from flightreel.core.spanformat import Json
 from flightreel.values.markers import LOSSY, MASKED, TYPE, VALUE, tag_of
 from flightreel.values.secret_memory import remember
-from flightreel.values.secret_names import TYPED_SECRET, Secrecy, fits, secrecy
-from flightreel.values.secret_phrases import in_commands
+from flightreel.values.secret_names import TYPED_SECRET, Secrecy, fits, is_recovery_phrase, secrecy
+from flightreel.values.secret_phrases import in_commands, is_card_number
 
 _VALUES = ("value", "Value", "text", "input", "keys")
 _ROWS = ("rows", "data", "values")
-TELLING = frozenset({*_VALUES, *_ROWS, "code"})
+TELLING = frozenset({*_VALUES, *_ROWS, "code", "number"})
 """Only a dict with one of these keys has a member that another gives away."""
 
 _NAMERS = ("name", "key", "Name", "Key")
@@ -33,7 +33,9 @@ _TARGETS = frozenset(
 )
 _COLUMNS = ("columns", "headers", "header", "fields")
 _OAUTH = frozenset({"grant_type", "redirect_uri", "code_verifier", "client_id"})
-_NEIGHBOURS = frozenset({*_NAMERS, *_TARGETS, *_COLUMNS, *_OAUTH, "state"})
+_CARD = frozenset({"cvc", "cvv", "exp_month", "expiry"})
+_SELECTOR = re.compile(r"#|input\b|//")
+_NEIGHBOURS = frozenset({*_NAMERS, *_TARGETS, *_COLUMNS, *_OAUTH, *_CARD, "state"})
 _TYPED_SECRET = re.compile(TYPED_SECRET, re.IGNORECASE)
 _ASSIGNED_ID = re.compile(
     r"(?i:(?:^|_)(?:id|order|tracking|invoice|imei|serial|sku|ref(?:erence)?)(?:_?n\w+|s)?$)|Id$"
@@ -50,6 +52,8 @@ def given_away(fields: Mapping[Any, Any], chosen: tuple[str, ...]) -> list[tuple
         return []
     found: list[tuple[str, Secrecy | list[Any]]] = []
     targets = [text for key in _TARGETS.intersection(fields) if type(text := fields[key]) is str]
+    if "action" in fields and type(name := fields.get("name")) is str:
+        targets.append(name)
     if is_password or any(len(text) < 200 and _TYPED_SECRET.search(text) for text in targets):
         # A form's field has a short label. A document that is labelled `password` has prose.
         typed = [key for key in _VALUES if type(fields.get(key)) is str]
@@ -60,6 +64,9 @@ def given_away(fields: Mapping[Any, Any], chosen: tuple[str, ...]) -> list[tuple
                 found.append(("value" if "value" in fields else "Value", level))
     if "code" in fields and ("state" in fields or not _OAUTH.isdisjoint(fields)):
         found.append(("code", Secrecy.GENERATED if _OAUTH.isdisjoint(fields) else Secrecy.LIKELY))
+    number = None if _CARD.isdisjoint(fields) else fields.get("number")
+    if type(number) is int and 0 < number < 10**16 and is_card_number(str(number)):
+        found.append(("number", Secrecy.CERTAIN))
     for key in _COLUMNS:
         if names := secret_columns(fields.get(key), chosen):
             found += [(rows, names) for rows in _ROWS if rows in fields]
@@ -111,7 +118,10 @@ def named_items(items: Sequence[Any], chosen: tuple[str, ...]) -> Iterator[tuple
             name = item if type(item) is str else item.decode("latin-1")
             has_options = has_options or name.startswith("-")
             is_option = name.startswith("--") and type(items[at]) is str and items[at][:1] != "-"
-            if (is_option or len(items) == 2) and (level := secrecy(name, chosen)):
+            if at == len(items) - 1 <= 2 and _SELECTOR.match(name) and _TYPED_SECRET.search(name):
+                if type(items[at]) is str and not _SELECTOR.match(items[at]):
+                    yield at, "", Secrecy.CERTAIN
+            elif (is_option or len(items) == 2) and (level := secrecy(name, chosen)):
                 # `("password", "email")` is two names.
                 yield at, name, Secrecy.LIKELY if level is Secrecy.CERTAIN and not is_option else level
     if has_options or (type(items[-1]) is str and items[-1].startswith("-p")):
@@ -134,6 +144,9 @@ def mask_field(json: Json, level: Secrecy, *, opens: bool) -> Json:
     if level is Secrecy.CHOSEN:
         return _masked(json)
     if isinstance(json, list):
+        is_words = level is Secrecy.LIKELY and set(map(type, json)) == {str}
+        if is_words and is_recovery_phrase(" ".join(json)):
+            return _masked(" ".join(json))
         return [mask_field(item, level, opens=opens) for item in json]
     if isinstance(json, dict):
         if tag in ("bytes", "bytearray", "str", "int", "uuid") and level is Secrecy.CERTAIN:

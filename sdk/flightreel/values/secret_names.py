@@ -52,7 +52,7 @@ _CERTAIN = re.compile(
     r"|clave_(?:secreta|api|de_acceso)|psk|key_base)"
     r"|(?:seed|recovery|secret|backup|mnemonic|wallet)_?(?:phrase|words)s?|(?:security|secret)_answers?"
     r"|(?:totp|otp|mfa|wallet)_(?:seed|key)|(?:^|_)(?:priv|wallet)_?key"
-    r"|(?:^|_)(?:db|pg|mysql|redis|smtp|mail|email|ftp|ssh|proxy|user|admin|root)_pass"
+    r"|(?:^|_)(?:db|pg|mysql|redis|smtp|mail|email|ftp|ssh|proxy|user|admin|root)_?pass"
     r"|(?:^|_)(?:api|secret|access|private|signing|encryption|subscription|account|master|auth)_?keys?"
     r"|(?:^|_)(?:access|refresh|auth|oauth|api|id|bearer|session|security|secret|private|bot)_?token)$"
 )
@@ -66,6 +66,7 @@ _GENERATED = re.compile(
 )
 _LIKELY = re.compile(
     r"(?:^|_)(?:(?:csrf|xsrf|csrfmiddleware)?token|pwd|pw|pass|mnemonic|auth|authorization|cookies?|credentials?|jwt|(?:github|gitlab)_pat"
+    r"|bearer|clave|parola|geheimnis|schluessel|schlüssel|password_for(?:_[a-z]+){1,2}"
     r"|client_assertion|code_verifier|(?:access|refresh|auth|oauth|api|id|bearer|session|bot|github|gitlab|slack)_?tokens"
     r"|(?:app|application|client|consumer|license|admin|service|role|shared|ssh|jwt|hmac|virtual|functions"
     r"|openai|anthropic|azure|aws|google|gemini|mistral|cohere|groq|openrouter|deepseek|llm|stripe|twilio"
@@ -80,7 +81,8 @@ _HARMLESS = re.compile(
     r"|(?:^|_)(?:boarding|day|season|first|second)_pass$|(?:^|_)(?:prior|pre)_auth(?:orization)?$"
     r"|(?:gpio|led|map|input|output|sensor)_pins?$|^pins$|(?:忘记|修改|重置|找回)密码$"
 )
-_RECOVERY_WORDS = re.compile(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}")
+RECOVERY_WORDS = re.compile(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}")
+_GRAMMAR = re.compile(r"\b(?:the|and|for|are|with|was|your|from)\b")  # no list of recovery words has these
 # What names a conversation or a record: a UUID, a ULID, or an id with a prefix that tells its kind.
 _IDENTIFIER = re.compile(
     r"(?i:[\da-f]{8}-?[\da-f]{4}-?[1-8][\da-f]{3}-?[89ab][\da-f]{3}-?[\da-f]{12}|[\da-f]{8}(?:-[\da-f]{4}){3}-.*)"
@@ -125,10 +127,14 @@ def secrecy(name: str, chosen: tuple[str, ...]) -> Secrecy | None:
     return Secrecy.GENERATED if _GENERATED.search(words) else None
 
 
+def is_recovery_phrase(text: str) -> bool:
+    return bool(RECOVERY_WORDS.fullmatch(text)) and not _GRAMMAR.search(text)
+
+
 def fits(level: Secrecy, text: str) -> bool:
     """Whether `text` is a secret, under a name of this secrecy."""
     if level is Secrecy.LIKELY:
-        return looks_like_credential(text) or bool(_RECOVERY_WORDS.fullmatch(text))
+        return looks_like_credential(text) or is_recovery_phrase(text)
     if level is Secrecy.CODE:
         digits = sum(map(str.isdigit, text[:200]))
         return (digits >= 3 and digits * 2 > len(text)) or (digits > 0 and looks_like_credential(text))

@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 
 from flightreel.values.markers import MASK
 from flightreel.values.secret_memory import remember
-from flightreel.values.secret_names import FOREIGN_PASSWORD, PLACEHOLDER, TYPED_SECRET, fits, secrecy
+from flightreel.values.secret_names import (
+    FOREIGN_PASSWORD,
+    PLACEHOLDER,
+    RECOVERY_WORDS,
+    TYPED_SECRET,
+    fits,
+    is_recovery_phrase,
+    secrecy,
+)
 
 Span = tuple[int, int]
 
@@ -33,8 +41,8 @@ _COMMANDS = {
     ("sqlcmd",): rf"""sqlcmd[^|;\n]{{0,300}}?[ "']-P{_GAP}{_ARGUMENT}""",
 }
 _NEAR_PASSWORD = (
-    r"(?i:(?:user|role|login|subscription)\b[^;\n]{0,200}?\bpassword(?: ?\(| for \S+ ?=)?"
-    r"|= ?password ?\() ?[EN]?"
+    r"(?i:(?:user|role|login|subscription|set)\b[^;\n]{0,200}?\bpassword(?: ?\(| for \S+ ?=| ?=)?"
+    r"|= ?password ?\(|password\w{0,5} ?= ?(?:crypt|md5|sha[12]?)\() ?[EN]?"
     r"'((?:[^'\n]|''){1,500})'",
     rf"""(?:fill|type|send_keys|sendKeys)\(\s*["']{_FIELD}[^\n,]{{0,60}}, ?{_QUOTED}""",
     rf"(?i:passw)[^\n()]{{0,60}}\)\s*\.(?:fill|type|send_keys|sendKeys|press_sequentially)\({_QUOTED}",
@@ -52,7 +60,7 @@ _SENTENCE = re.compile(
     rf"(?:(?i:passw(?:or[dt]|d)|passphrase)(?: (?:for|of) \S+(?: \S+)?)?"
     r"(?: (?:is|was|to|ist|lautet)(?: now)?:?)? "
     rf"|(?i:{FOREIGN_PASSWORD})\\?[\"']?"
-    r"(?: ?[:=\uff1a]|[\u662f\u4e3a\u70ba\u306f\ub294][:\uff1a]?| (?:es|est|\u00e9)) ?)"
+    r"(?: ?[:=\uff1a]|[\u662f\u4e3a\u70ba\u306f\ub294 ][:\uff1a]?| (?:es|est|\u00e9)) ?)"
     r"""\\?["'`]?([!#-&(-+\--\[\]-_a-~]{4,200})"""
 )
 _NO_PASSWORD = re.compile(
@@ -61,12 +69,11 @@ _NO_PASSWORD = re.compile(
 )
 _RECOVERY = re.compile(
     r"(?i:(?:seed|recovery|secret|backup|wallet)[ _]?phrase|mnemonic)(?: is| was)?[^\w\n]{0,5}\s*"
-    r"((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b"
+    rf"({RECOVERY_WORDS.pattern})\b"
 )
-_GRAMMAR = re.compile(r"\b(?:the|and|for|are|with|was|your|from)\b")  # no list of recovery words has these
 _OAUTH_CODE = re.compile(r"""(?<![\w-])code(?:=|\\?["']: ?\\?["'])([\w%.~/#-]{6,2000})""")
 _OAUTH = re.compile(
-    r"authorization_code|redirect_uri|(?:callback|oauth2?)/?\?|[?&]code=[\w%.~/-]{12,}&state="
+    r"authorization_code|redirect_uri|(?:callback|cb|oauth2?|auth/\w+)/?\?|[?&]code=[\w%.~/-]{12,}&state="
 )
 _REJECTED = re.compile(
     r"(?m)^([\w.]{1,100})\n  [^\n]{0,500}?input_value=(?:'(.*?)'|\"(.*?)\"|(\d+)), input_type="
@@ -81,7 +88,7 @@ _HEADER = re.compile(r"(?m)^[\w \"|,;\t-]{0,500}?(?i:passw)[\w \"|,;\t-]{0,500}(
 
 _CARD = re.compile(
     r"[2-6](?<![\w.+/%-].)\d{3}(?:\d{11,12}|([ -])\d{4}\1\d{4}\1\d{4}|([ -])\d{6}\2\d{4,5})"
-    r"(?![\w/]|[.-]\d| \d{4}\b)",
+    r"(?![\w/]|[.-]\d| \d{4}[ -]\d{4})",
     re.ASCII,
 )
 _ISSUER = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|3[068]\d{12}")
@@ -110,7 +117,7 @@ def mask_phrases(text: str, utf8: bytes) -> str:
     if "assw" in text:
         text = without(text, _near_password(text))
     if "phras" in text or (":" in text and _names_recovery_words(text)):
-        text = without(text, _found(_RECOVERY, text, lambda words: not _GRAMMAR.search(words)))
+        text = without(text, _found(_RECOVERY, text, is_recovery_phrase))
     if not text.isascii() and _FOREIGN(text):
         text = without(text, _found(_SENTENCE, text, _could_be_password))
     if "'" in text or "\n" in text:
