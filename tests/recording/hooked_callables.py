@@ -58,7 +58,7 @@ def behaviour(owner, name):
     }
     if isinstance(owner, type):
         if getattr(found, "__qualname__", None) == f"{owner.__qualname__}.{name}":
-            facts["home"] = found.__module__, found.__qualname__
+            facts["home"] = getattr(found, "__module__", owner.__module__), found.__qualname__
         Holder.methods = {name: static}
         bound = attempt(lambda: getattr(Holder(), name))
         if isinstance(static, types.FunctionType | classmethod | staticmethod):

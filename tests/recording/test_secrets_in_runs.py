@@ -9,7 +9,7 @@ import sqlalchemy
 
 from flightreel import PERSONAL_DETAILS, payload_of, values
 from flightreel.recording import replaying, start_step
-from flightreel.values import MASK, encoder
+from flightreel.values import MASK, budget
 
 
 @pytest.fixture(autouse=True)
@@ -140,10 +140,17 @@ def test_a_chosen_steps_payload_is_kept_out_with_all_inside_it():
         lambda parts: [{"page": part.encode()} for part in parts],
     ],
 )
-def test_the_size_limit_holds_for_a_whole_value_however_it_is_divided(monkeypatch, make):
-    monkeypatch.setattr(encoder, "MAX_SIZE", 100_000)
+def test_a_value_far_past_the_limit_keeps_only_its_start_however_it_is_divided(monkeypatch, make):
+    monkeypatch.setattr(budget, "MAX_SIZE", 100_000)
     parts = [f"w{n:03} " * 600 for n in range(200)]
     value = {"parts": make(parts), "small": "kept"}
     stored = record(value, lambda: [value, parts[-1]][1:])
-    assert 50_000 < len(stored) < 120_000 and '"small":"kept"' in stored
+    assert 3_000 < len(stored) < 40_000 and '"small":"kept"' in stored
     assert orjson.dumps([parts[-1]]).decode() in stored  # cut from one value, and whole in the next
+
+
+@pytest.mark.parametrize(("count", "kept"), [(30, 30), (50, 33)])
+def test_a_value_near_the_limit_keeps_all_the_parts_that_fit(monkeypatch, count, kept):
+    monkeypatch.setattr(budget, "MAX_SIZE", 100_000)
+    stored = record({"parts": [f"<{n:03}>" + "word " * 599 for n in range(count)]}, lambda: None)
+    assert [n for n in range(count) if f"<{n:03}>" in stored] == list(range(kept))

@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from flightreel import values
-from flightreel.values import encoder
+from flightreel.values import budget
 from tests.support.processes import python
 from tests.values.samples import Tree, restored
 
@@ -92,7 +92,7 @@ def test_a_large_image_is_kept_whole():
 
 
 def test_an_oversized_value_is_cut_and_its_neighbours_are_kept(monkeypatch):
-    monkeypatch.setattr(encoder, "MAX_SIZE", 10_000)
+    monkeypatch.setattr(budget, "MAX_SIZE", 10_000)
     json = values.encode(
         {"text": "x " * 6000, "list": [0] * 1000, "sum": ["a " * 4000, "b " * 2000], "small": 1}
     )
@@ -101,7 +101,7 @@ def test_an_oversized_value_is_cut_and_its_neighbours_are_kept(monkeypatch):
 
 
 def test_a_value_that_doubles_at_every_level_is_cut(monkeypatch):
-    monkeypatch.setattr(encoder, "MAX_SIZE", 10_000)
+    monkeypatch.setattr(budget, "MAX_SIZE", 10_000)
     value = [1]
     for _ in range(80):
         value = [value, value]

@@ -84,10 +84,12 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     )
     setattr(made, _WRAPS, original)
     setattr(made, _BY, wrapper)
+    if built_in:
+        made.place = f"{owner.__name__}:{name}"
     for each in (owner, *_public_aliases(owner, name, original)):
         setattr(each, name, binding(made) if binding else made)
     # pickle finds a function by these two names, which may still lead to the original.
-    if _found_by_name(made) is original:
+    if not built_in and (not hasattr(original, "__module__") or _found_by_name(made) is original):
         made.__module__ = owner.__name__ if inspect.ismodule(owner) else owner.__module__
         made.__qualname__ = name if inspect.ismodule(owner) else f"{owner.__qualname__}.{name}"
 
@@ -120,7 +122,8 @@ def _found_by_name(function: Any) -> Any:
 class _BuiltIn:
     """Like a built-in function, it does not become a method in a class, and is in `os.supports_fd`."""
 
-    __name__: str
+    place: str
+    """Where it was put, which is how pickle and copy find it again."""
 
     def __init__(self, original: Any, wrapper: Callable[..., Any]) -> None:
         self._original, self._wrapper = original, wrapper
@@ -138,10 +141,9 @@ class _BuiltIn:
         return repr(self._original)
 
     def __reduce__(self) -> Any:
-        module = {"posix": "os", "nt": "os", "_io": "io"}.get(self.__module__, self.__module__)
         from pkgutil import resolve_name
 
-        return resolve_name, (f"{module}:{self.__name__}",)
+        return resolve_name, (self.place,)
 
 
 def _required(owner: Any, name: str) -> Any:

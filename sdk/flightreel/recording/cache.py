@@ -11,7 +11,7 @@ from flightreel.core.spanformat import Json
 from flightreel.recording import frames
 from flightreel.recording.mutations import Watch, same, watch
 from flightreel.values import Encoded, encode, is_ordinary_key, names_a_secret
-from flightreel.values.encoder import Budget
+from flightreel.values.budget import Budget
 from flightreel.values.markers import CYCLE, TYPE
 
 _SCALARS = frozenset({int, float, bool, type(None), str})
@@ -52,11 +52,13 @@ class ValueCache:
         self._singles: dict[int, _Chunk] = {}
         self._by_content: dict[bytes, bytes] = {}
         self._next = self._count = self._bytes = 0
-        self._budget = Budget()
+        self._budget = Budget(None)
 
     def payload(self, value: Any) -> bytes:
-        self._budget.size = 0
-        return orjson.dumps(self._outline(value, ()))
+        self._budget = budget = Budget(value)
+        outline = self._outline(value, ())
+        budget.whole = None  # not to keep it alive
+        return orjson.dumps(outline)
 
     def trim(self) -> None:
         """Between steps: bounds what a long run keeps alive, here and in the exporter."""

@@ -10,6 +10,7 @@ import orjson
 
 from flightreel.core.spanformat import Json
 from flightreel.values import codecs, masking, records, secret_fields, secret_memory
+from flightreel.values.budget import ITEM_SIZE, Budget
 from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, SIZED, TYPE, VALUE, Opaque
 from flightreel.values.names import type_name
 from flightreel.values.reading import lossy_paths
@@ -17,9 +18,6 @@ from flightreel.values.secret_fields import TELLING
 from flightreel.values.secret_names import Secrecy, secrecy
 from flightreel.values.secret_phrases import is_card_number
 
-MAX_SIZE = 32 * 2**20
-"""Of one value: its characters, plus ITEM_SIZE for each item."""
-ITEM_SIZE = 16
 MAX_DEPTH = 120
 """Levels of JSON. Parsers and serialisers further on give up at 200."""
 
@@ -48,25 +46,11 @@ class Encoded:
         self.json = json
 
 
-class Budget:
-    """What the parts of one value, which are encoded one by one, have used of MAX_SIZE."""
-
-    __slots__ = ("cuts", "size")
-
-    def __init__(self) -> None:
-        self.size = self.cuts = 0
-
-    def take(self, size: int) -> bool:
-        """Small parts may go a little over, so that a large one does not cost its neighbours their place."""
-        if self.size + size > MAX_SIZE and (size > MAX_SIZE // 256 or self.size + size > MAX_SIZE * 33 // 32):
-            return False
-        self.size += size
-        return True
-
-
 def encode(value: object, budget: Budget | None = None) -> Json:
     """The value as masked, tagged JSON. Never raises, and changes or advances nothing."""
-    encoder, spent = _Encoder(), budget.size if budget else 0
+    encoder, spent = _Encoder(value), 0
+    if budget:
+        spent, encoder.limit, encoder.whole = budget.size, budget.limit, budget.whole
     memory = secret_memory.current()
     encoder.size, encoder.memory = spent, memory if memory and memory.version else None
     json = encoder.value(value, 0)
@@ -78,6 +62,7 @@ def encode(value: object, budget: Budget | None = None) -> Json:
             json = encoder.value(value, 0)
     if budget:
         budget.size, budget.cuts = encoder.size, budget.cuts + encoder.cuts
+        budget.limit, budget.whole = encoder.limit, encoder.whole
     return json
 
 
@@ -99,7 +84,7 @@ def stand_ins(value: object) -> list[tuple[str, str]]:
 
     Real secrets and real live objects are not listed.
     """
-    encoder = _Encoder()
+    encoder = _Encoder(value)
     encoder.masker = _UNMASKED
     return lossy_paths(encoder.value(value, 0), counts=lambda marker: _STAND_IN in marker)
 
@@ -181,10 +166,11 @@ def _is_plain_key(key: str) -> bool:
 class _Encoder(Budget):
     __slots__ = ("closed", "cycles", "masker", "memory")
 
-    def __init__(self) -> None:
+    def __init__(self, whole: object) -> None:
+        Budget.__init__(self, whole)
         self.masker = masking.active
         self.memory: secret_memory.SecretMemory | None = None
-        self.size = self.cuts = self.cycles = 0
+        self.cycles = 0
         # Values not to enter: those we are inside, and those that would repeat a cycle.
         self.closed: dict[int, tuple[object, str]] = {}
 
@@ -221,7 +207,7 @@ class _Encoder(Budget):
     def text(self, text: str) -> Json:
         length, masker, memory = len(text), self.masker, self.memory
         self.size += length
-        if self.size > MAX_SIZE:
+        if self.size > self.limit:
             self.size -= length
             if length > ITEM_SIZE and not self.take(length):
                 return self.cut(text)
@@ -240,7 +226,7 @@ class _Encoder(Budget):
 
     def cut(self, text: str) -> Json:
         self.cuts += 1
-        if len(text) <= MAX_SIZE // 32:  # there may be millions
+        if len(text) <= self.limit // 8:  # there may be millions
             return _CUT
         return {TYPE: CUT, "size": len(text), "start": masking.mask_text(_printable(text[:4000]))[:200]}
 
@@ -393,7 +379,7 @@ def _codec_plan(tag: str, simplify: Callable[[Any], Any]) -> Plan:
     unordered = tag in ("set", "frozenset")
 
     def plan(encoder: _Encoder, value: Any, depth: int) -> Json:
-        if (size := _raw_size(value)) and encoder.size + size > MAX_SIZE + MAX_SIZE // 32:
+        if (size := _raw_size(value)) and not encoder.has_room(size):
             raise OverflowError  # before it is copied
         json = encoder.value(simplify(value), depth)
         if unordered and isinstance(json, list):
