@@ -36,9 +36,15 @@ def web():
         yield server
 
 
+@pytest.fixture(autouse=True)
+def _unfenced(monkeypatch):
+    """The kernel's part stays in a process that has run an exported test, and the order must not matter."""
+    monkeypatch.setattr(fence, "kernel_in_force", lambda: False)
+
+
 @pytest.fixture
 def fenced(monkeypatch):
-    """As in a replay's own process on Linux. The kernel's part cannot be lifted again, so pytest has none."""
+    """As in a replay's own process on Linux."""
     monkeypatch.setattr(fence, "kernel_in_force", lambda: True)
 
 

@@ -70,7 +70,11 @@ def test_a_script_without_a_main_guard_is_imported_up_to_its_work(script, argume
 def test_an_init_in_the_main_guard_counts(script):
     app = script("""
         if __name__ == "__main__":
-            flightreel.init(read_only=["lookup"], redact=["pin"], endpoint=os.environ["FLIGHTREEL_ENDPOINT"])
+            flightreel.init(
+                read_only=["lookup", "subprocess sh"],
+                redact=["pin"],
+                endpoint=os.environ["FLIGHTREEL_ENDPOINT"],
+            )
             shop(7)
         """)
 
