@@ -9,7 +9,7 @@ from tests.support.waiting import until
 
 UNGUARDED = """
 import time
-import flightreel
+import flightreel.fence
 
 flightreel.init(debug=True)
 
@@ -22,7 +22,7 @@ def greeter(name):
     return greet(name)
 
 WORD = "hello".upper()
-with open("started.txt", "a") as log:
+with flightreel.fence.passing(), open("started.txt", "a") as log:
     log.write("once")
 time.sleep(600)
 """

@@ -60,7 +60,7 @@ def test_a_bad_save_refuses_replays_with_the_cause_until_it_is_mended(shop):
     shop.save("FEE = 0", "FEE = nothing")
     refused = shop.replay(shop.run_id)
     assert refused["status"] == "refused"
-    assert "shop.py:12 (NameError" in refused["error"]
+    assert "shop.py:13 (NameError" in refused["error"]
     assert refused["error"] in shop.running.log
     shop.save("FEE = nothing", "FEE = 5")
     assert shop.replay(shop.run_id)["output"]["amount"] == 75

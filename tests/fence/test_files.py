@@ -19,7 +19,7 @@ import pytest
 
 import flightreel
 from flightreel.fence.disk import disk
-from tests.support import replays
+from tests.fence.only_today import replay
 
 
 def tree(folder):
@@ -41,19 +41,6 @@ def fill(folder):
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(fill(tmp_path / "project"))
     return tmp_path / "project"
-
-
-def replay(work, **options):
-    """Only the replay does the work."""
-    today = []
-
-    @flightreel.graph
-    def job():
-        return today[0]() if today else None
-
-    original = replays.record(job).recording()
-    today.append(work)
-    return replays.replay(job, original, "job", **options)
 
 
 def listed(replayed):

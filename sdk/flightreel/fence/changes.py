@@ -39,7 +39,7 @@ def _paths(disk: Disk, before: Scratch) -> Iterator[str]:
     moved = {origin for path, origin in scratch.origins.items() if scratch.exists(path)}
     for path in scratch.paths():
         folder = os.path.dirname(path)
-        if is_log(path) or path in scratch.logs or disk.places.is_cache(path):
+        if is_log(path) or path in scratch.logs or disk.places.is_cache(path) or disk.is_allowed(path):
             continue
         if scratch.exists(path):
             # A renamed folder's own line speaks for the files that came with it.

@@ -1,5 +1,6 @@
 """Puts the fence up: in a process, around the import of APP, and around each replay."""
 
+import logging
 import os
 import re
 import socket
@@ -146,7 +147,14 @@ def _end(*, closed: bool) -> None:
 
 def _terms(patterns: Collection[str], peers: list[tuple[int, str]]) -> dict[str, Any]:
     places = {name: value for name, value in vars(disk().places).items() if name != "made"}
-    return {"allowed": list(patterns), "peers": peers, "places": places}
+    return {"allowed": list(patterns), "peers": peers, "places": places, "logs": list(_log_files())}
+
+
+def _log_files() -> Iterator[str]:
+    """In a test's process, they may have been opened before anything went to scratch."""
+    for reference in list(logging._handlerList):  # type: ignore[attr-defined]
+        if isinstance(handler := reference(), logging.FileHandler):
+            yield os.path.realpath(handler.baseFilename)
 
 
 def _read_only_sockets() -> list[str]:

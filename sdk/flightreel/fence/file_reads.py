@@ -62,7 +62,7 @@ def scandir(original: Any, path: Any = None) -> Any:
 
 def _changed_folder(path: Any) -> str | None:
     scratch, folder = disk().scratch, disk().resolve(os.curdir if path is None else path)
-    changed = scratch.covers(folder) or any(os.path.dirname(each) == folder for each in list(scratch.covered))
+    changed = scratch.covers(folder) or os.path.isdir(scratch.stand_in(folder))
     if not changed and isinstance(path, str | bytes | os.PathLike):
         changed = not _leads_to(path, None, folder, True)
     return folder if changed and not is_own_work() else None

@@ -1,7 +1,8 @@
 """A folder that stands in for the files which a replay changes.
 
 A *covered* path is whatever its stand-in is, with everything below it: one with no stand-in has been
-removed. Every path here is absolute and has no links in it. The caller keeps the file hooks out.
+removed. The folder above it always has one. Every path here is absolute and has no links in it.
+The caller keeps the file hooks out.
 """
 
 import errno
@@ -114,7 +115,9 @@ class Scratch:
             raise failure(errno.EISDIR if is_folder else errno.ENOTDIR)
         if is_folder and self.names_in(path):
             raise failure(errno.ENOTEMPTY)
-        erase(self.stand_in(path))
+        if not os.access(self.locate(os.path.dirname(path)), os.W_OK):
+            raise failure(errno.EACCES)
+        erase(self.make_room(path))
         self.covered.add(path)
         self.origins.pop(path, None)
 
@@ -136,6 +139,7 @@ class Scratch:
                     shutil.copy2(stand_in, each, follow_symlinks=False)
                 os.remove(stand_in)
             if os.path.isdir(each):
+                os.makedirs(stand_in, exist_ok=True)
                 self.covered.update(os.path.join(each, name) for name in os.listdir(each))
         for below in [each for each in self.covered if keep and each.startswith(path + os.sep)]:
             self.expose(below, keep=True)

@@ -74,6 +74,12 @@ def flightreel_replay(request: pytest.FixtureRequest) -> Callable[..., Replayed]
 class _Aftermath:
     """An application that an exported test imported has not begun to record. Other tests may expect it to."""
 
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        from flightreel.fence import closing
+
+        if unfenced := closing.unfenced():
+            terminalreporter.write_line(f"flightreel: {unfenced}", yellow=True)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         from flightreel import bootstrap

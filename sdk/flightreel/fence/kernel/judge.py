@@ -27,6 +27,7 @@ class Judge:
         self._board = board
         self._version = -1
         self._allowed: list[str] = []
+        self._logs: list[str] = []
         self._peers: dict[int, str] = {}
         """The names of connected sockets, by inode."""
         self._own_files: set[str] = set()
@@ -65,7 +66,7 @@ class Judge:
                 terms = self._board.terms()
                 self._allowed, self.places.project = terms["allowed"], terms["places"]["project"]
                 self._peers = dict(terms["peers"]) | self._peers
-                self._version = version
+                self._logs, self._version = terms["logs"], version
 
     def _on_descriptor(self, request: Request, passage: int, inside: bool) -> Answer:
         if passage >= Passage.EVERYTHING and request.name != "connect":
@@ -78,7 +79,7 @@ class Judge:
         path = os.readlink(request.descriptor())
         if self._is_writable(request, path, inside):
             return PROCEED
-        if is_log(path) and request.name == "write":
+        if (is_log(path) or path in self._logs) and request.name == "write":
             return request.arguments[2]
         return self._refuse(self.places.names(path)[0], errno.EACCES)
 

@@ -76,7 +76,7 @@ class _Supervisor:
     def _give(self, ticket: int, descriptor: int, instead_of: int = 0) -> int:
         """Copies a descriptor into the waiting process, and says which number it has there."""
         order = struct.pack("QIIII", ticket, bool(instead_of), descriptor, instead_of, os.O_CLOEXEC)
-        return fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(order))
+        return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(order)))
 
     def _answer(self, request: Request) -> Answer:
         if request.name == "ftruncate" and request.argument("d") == ATTACH:
