@@ -1,3 +1,4 @@
+import _sqlite3
 import asyncio
 import http.client
 import os
@@ -18,7 +19,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from flightreel.core.errors import Unanswered
 from flightreel.debugging.state import this_process
-from flightreel.integrations.effects.statements import Access, classify
+from flightreel.integrations.data.sql.statements import Access, classify
 from tests.calls.harness import Person, record
 
 
@@ -57,7 +58,7 @@ def by_sqlalchemy_on_sqlite(place, statement):
 
 
 def by_sqlalchemy_on_an_unguarded_sqlite_driver(place, statement):
-    engine = sqlalchemy.create_engine("sqlite://", creator=lambda: sqlite3.Connection(place))
+    engine = sqlalchemy.create_engine("sqlite://", creator=lambda: _sqlite3.Connection(place))
     engine.dialect.driver = "another"
     return through(engine, statement)
 
@@ -110,7 +111,9 @@ def test_sql_reads_are_live_and_labelled(idle, query):
     result = idle.replay(code=lambda _: query(COUNT))
 
     assert result.got == 0
-    assert [(caveat.kind, caveat.detail) for caveat in result.outcome.caveats] == [("live_read", COUNT)]
+    assert [(caveat.kind, caveat.detail.partition(":")[0]) for caveat in result.outcome.caveats] == [
+        ("live_read", COUNT)
+    ]
     assert idle.replay(code=lambda _: query(COUNT), offline=True).outcome.status == "failed"
 
 
@@ -267,8 +270,8 @@ def test_http_through_an_unrecorded_library_is_still_guarded(idle, web):
         ("EXPLAIN ANALYZE UPDATE t SET a = 1", Access.WRITE),
         ("CALL pay(1)", Access.WRITE),
         ("PRAGMA user_version = 3", Access.WRITE),
-        ("PRAGMA journal_mode=WAL; create table if not exists t (a)", Access.PREPARE),
-        ("BEGIN; SET search_path = x; COMMIT", Access.NONE),
+        ("PRAGMA journal_mode=WAL; create table if not exists t (a)", Access.SCHEMA),
+        ("SET search_path = x; SET timezone = y", Access.SETTING),
     ],
 )
 def test_statements_are_told_apart(sql, access):

@@ -127,6 +127,10 @@ class Call:
         """True if the library will turn the call down before any of its code runs."""
         return False
 
+    def brief(self) -> str:
+        """What it asks, in a line, where its name says too little for the label of a live call."""
+        return ""
+
     def steers(self, output: Json) -> bool:
         """True if this recorded output directs the graph, so that other state is no reason to hold it."""
         return False

@@ -285,7 +285,9 @@ class ReplayedCall(PausableCall):
     def _note_live(self, why: str) -> None:
         match, call = self._match, self.call
         if call.kind is not Kind.MODEL:
-            self._note("live_read" if names.is_read_only(call) else "live_call", why)
+            self._note(
+                "live_read" if names.is_read_only(call) else "live_call", f"{call.brief()} {why}".strip()
+            )
         elif match.equal:
             self._note("live_call", "The model was asked again.")
         elif self._session.recording:

@@ -70,6 +70,16 @@ CLIENTS = (
     Integration("mcp", "mcp.client.session", ".mcp:hooks", "mcp>=1.9"),
 )
 
+DATA = (
+    Integration("sqlite3", "sqlite3", ".data.sql.sqlite:HOOKS"),
+    Integration("aiosqlite", "aiosqlite", ".data.sql.aiosqlite:HOOKS", "aiosqlite>=0.19"),
+    Integration("psycopg", "psycopg", ".data.sql.psycopg:hooks", "psycopg>=3.1"),
+    Integration("psycopg2", "psycopg2", ".data.sql.psycopg2:HOOKS", "psycopg2>=2.9"),
+    Integration("asyncpg", "asyncpg", ".data.sql.asyncpg:hooks", "asyncpg>=0.29"),
+    Integration("pymysql", "pymysql", ".data.sql.pymysql:HOOKS", "pymysql>=1.1"),
+    Integration("duckdb", "duckdb", ".data.sql.duckdb:hooks", "duckdb>=1.1"),
+)
+
 HOST = (
     Integration("threads", "threading", ".threads:HOOKS"),
     Integration("asyncio", "asyncio", ".job_queues:asyncio_hooks", guards_effects=False),
@@ -82,13 +92,10 @@ GUARDS = (
     Integration("fence", "asyncio", ".effects.fence:step_hooks", when="replay"),
     Integration("files", "os", ".effects.fence:file_hooks_everywhere", when="replay"),
     Integration("socket", "socket", ".effects.sockets:hooks", when="replay"),
-    Integration("sqlite3", "sqlite3", ".effects.sqlite:HOOKS", when="replay"),
-    Integration("psycopg", "psycopg", ".effects.psycopg:hooks", "psycopg>=3.1", "replay"),
-    Integration("asyncpg", "asyncpg", ".effects.asyncpg:hooks", "asyncpg>=0.29", "replay"),
-    Integration("sqlalchemy", "sqlalchemy", ".effects.sqlalchemy:hooks", "sqlalchemy>=2.0", "replay"),
+    Integration("sqlalchemy", "sqlalchemy", ".data.sql.sqlalchemy:hooks", "sqlalchemy>=2.0", "replay"),
     Integration("subprocess", "subprocess", ".effects.processes:HOOKS", when="replay"),
     Integration("smtplib", "smtplib", ".effects.mail:HOOKS", when="replay"),
     Integration("http.client", "http.client", ".effects.raw_http:HOOKS", when="replay"),
 )
 
-BUILTIN = (*HOST, *FRAMEWORKS, *CLIENTS, *GUARDS)
+BUILTIN = (*HOST, *FRAMEWORKS, *CLIENTS, *DATA, *GUARDS)

@@ -1,6 +1,8 @@
 """What all calls to a data store share: their kind, the setting that keeps rows out, and the size cut."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -9,7 +11,9 @@ from flightreel.core import settings, spanformat
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
-from flightreel.replay.session import Session
+
+if TYPE_CHECKING:
+    from flightreel.replay.session import Session
 
 MAX_ROWS = 10_000
 MAX_BYTES = 4 * 2**20

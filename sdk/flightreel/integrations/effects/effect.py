@@ -25,7 +25,7 @@ _PLUMBING = (
         "http.",
         "urllib3.",
     ),
-    *("sqlalchemy.", "psycopg.", "sqlite3."),
+    *("sqlalchemy.", "flightreel.integrations.data."),
 )
 # Our own work, and the standard library's look at the machine.
 _EXEMPT = ("flightreel.", "flightreel_collector.", "platform.", "ctypes.", "uuid.")

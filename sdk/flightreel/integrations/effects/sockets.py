@@ -26,7 +26,7 @@ from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep, current_step
 
 # Their requests and messages are judged above the socket.
-_KNOWN = ("http.client.", "urllib3.", "smtplib.", "asyncpg.")
+_KNOWN = ("http.client.", "urllib3.", "smtplib.")
 _LOGGING = ("logging.handlers.", "debugpy.", "pydevd.", "_pydevd_bundle.")
 _POOLS = ("httpcore.", "httpcore2.")
 _OURS = ("flightreel.integrations.effects.sockets.", "flightreel.integrations.hooks.")

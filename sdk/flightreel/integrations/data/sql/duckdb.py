@@ -1,0 +1,182 @@
+"""DuckDB, for databases in files. A connection is its own cursor."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import FrameType
+from typing import Any
+from weakref import WeakSet
+
+import duckdb
+
+from flightreel.integrations.data.sql import cursors, execution, links, results, transactions
+from flightreel.integrations.data.sql.callers import connects_lazily
+from flightreel.integrations.data.sql.driver import Driver, Facts, own_work, run, sending
+from flightreel.integrations.data.sql.results import Served
+from flightreel.integrations.data.sql.statements import Access, classify
+from flightreel.integrations.hooks import Hook, Replace
+
+_Connection: Any = duckdb.DuckDBPyConnection
+_CALL = compile("_flightreel_call()", "<flightreel>", "eval")
+_TABLES = (
+    "df fetchdf fetch_df fetch_df_chunk fetchnumpy pl arrow fetch_arrow_table to_arrow_table "
+    "to_arrow_reader fetch_record_batch torch tf"
+)
+
+_on_disk: WeakSet[Any] = WeakSet()
+
+
+class DuckDB(Driver):
+    system = "duckdb"
+    embedded = True
+
+    def connection(self, cursor: Any) -> Any:
+        return cursor if cursor in _on_disk else None
+
+    def text(self, cursor: Any, query: Any) -> str:
+        return str(getattr(query, "query", query))
+
+    def cursor(self, connection: Any) -> Any:
+        return connection
+
+    def facts(self, cursor: Any) -> Facts:
+        description = [[name, str(kind), *rest] for name, kind, *rest in cursor.description or ()]
+        return {"description": description or None, "rowcount": cursor.rowcount}
+
+    def streams(self, cursor: Any) -> bool:
+        return cursor.description is not None
+
+
+DRIVER = DuckDB()
+
+
+def _in_scope(frame: FrameType, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """DuckDB looks for tables among the variables of the frame that calls it."""
+    call = partial(method, *args, **kwargs)
+    return eval(_CALL, frame.f_globals, {**frame.f_locals, "_flightreel_call": call})
+
+
+def _from_caller(wrapper: cursors.Wrapper) -> cursors.Wrapper:
+    def scoped(method: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return wrapper(partial(_in_scope, sys._getframe(2), method), connection, *args, **kwargs)
+
+    return scoped
+
+
+def _relation(method: Any, connection: Any, /, query: Any, *args: Any, **kwargs: Any) -> Any:
+    """`sql` runs a write at once. For a read it gives a relation, which is not recorded."""
+    if connection not in _on_disk or not execution.is_watching() or sending.get() is not None:
+        return method(connection, query, *args, **kwargs)
+    sql = DRIVER.text(connection, query)
+    if classify(sql).access in (Access.READ, Access.SERVER) or "RETURNING" in sql.upper():
+        return _admit(lambda *_: method(connection, query, *args, **kwargs), connection, sql)
+    _execute(lambda *_: method(connection, query, *args, **kwargs), connection, sql, kwargs.get("params"))
+    results.detach(id(connection))
+    return None
+
+
+def _table(method: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = results.by_cursor.get(id(connection))
+    if isinstance(result, Served) and result.rest:
+        run(result.rest(connection, result.position))
+    cursors.lose(connection, "A result that is read as a data frame or an array is not recorded.")
+    return method(connection, *args, **kwargs)
+
+
+def _connect(connect: Any, /, *args: Any, **kwargs: Any) -> Any:
+    database = args[0] if args else kwargs.get("database", "")
+    name = os.fsdecode(database) if isinstance(database, str | os.PathLike) else ""
+    if not name or name.startswith((":memory:", ":default:")):
+        return connect(*args, **kwargs)
+    opening: Callable[[], Any] = partial(connect, *args, **kwargs)
+    if connects_lazily():
+        opening = partial(_for_replay, connect, name, opening)
+    connection = run(transactions.attempt(DRIVER, "CONNECT", "", opening))
+    _on_disk.add(connection)
+    return connection
+
+
+def _for_replay(connect: Any, name: str, opening: Callable[[], Any]) -> Any:
+    """A connection cannot be pointed elsewhere later, so a file that can be opened is opened at once."""
+    try:
+        if ":" not in name[2:] and not os.path.exists(name):
+            raise duckdb.IOException(f'Cannot open database "{name}" in a replay: it does not exist')
+        with own_work():
+            connection, opener = opening(), None
+    except duckdb.Error as error:
+        connection, opener = connect(":memory:"), partial(_fail, error)
+    links.Link.lazy(DRIVER, connection, opener)
+    return connection
+
+
+def _fail(error: Exception, connection: Any, writing: bool) -> None:
+    raise error
+
+
+def _duplicate(method: Any, connection: Any, /) -> Any:
+    made = method(connection)
+    if connection in _on_disk:
+        _on_disk.add(made)
+    if link := links.by_connection.get(id(connection)):
+        links.Link.lazy(DRIVER, made, link.opener).early = link.early
+    return made
+
+
+def _saying(sql: str) -> cursors.Wrapper:
+    def say(method: Any, connection: Any, /) -> Any:
+        if connection not in _on_disk or not execution.is_watching():
+            return method(connection)
+        _execute(lambda *_: method(connection), connection, sql)
+        return connection
+
+    return say
+
+
+def _columns(description: Any) -> Any:
+    return description and [(name, _type(kind), *rest) for name, kind, *rest in description]
+
+
+def _type(name: Any) -> Any:
+    try:
+        return duckdb.sqltype(name) if isinstance(name, str) else name
+    except duckdb.Error:
+        return name
+
+
+def _writing(relation: Any, *_: Any, **__: Any) -> tuple[Any, str]:
+    return DRIVER.connection(getattr(relation, "_con", relation)), "INSERT from a relation or a data frame"
+
+
+_execute = cursors.wrapper(DRIVER, "execute")
+_admit = cursors.admitting(DRIVER, lambda own, sql: (own, sql))
+
+
+def hooks() -> Iterator[Hook | Replace]:
+    yield Hook(duckdb, "connect", _connect)
+    yield from cursors.hooks(DRIVER, _Connection, "fetchone fetchmany fetchall close")
+    yield from (
+        Hook(_Connection, name, _from_caller(cursors.wrapper(DRIVER, name)))
+        for name in ("execute", "executemany")
+    )
+    yield from (Hook(_Connection, name, _from_caller(_relation)) for name in ("sql", "query", "from_query"))
+    yield from (Hook(_Connection, name, _table) for name in _TABLES.split() if hasattr(_Connection, name))
+    yield from (Hook(_Connection, name, _duplicate) for name in ("cursor", "duplicate"))
+    yield from (Hook(_Connection, name, _saying(name.upper())) for name in ("begin", "commit", "rollback"))
+    for name in ("table", "view"):
+        yield Hook(
+            _Connection,
+            name,
+            cursors.admitting(DRIVER, lambda own, *_, **__: (DRIVER.connection(own), "FROM a table")),
+        )
+    for owner, names in (
+        (_Connection, "append appender query_appender"),
+        (duckdb.DuckDBPyRelation, "create insert insert_into update"),
+    ):
+        yield from (
+            Hook(owner, name, cursors.admitting(DRIVER, _writing))
+            for name in names.split()
+            if hasattr(owner, name)
+        )
+    yield Replace(_Connection, "rowcount", cursors.served_attribute(_Connection, "rowcount"))
+    yield Replace(_Connection, "description", cursors.served_attribute(_Connection, "description", _columns))

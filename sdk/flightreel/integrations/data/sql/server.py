@@ -1,0 +1,99 @@
+"""What libraries learn about a server when they first connect.
+
+That happens once in a process, mostly in another run or in none. A replay does it again, so every step
+that makes statements carries the answers.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from flightreel import values
+from flightreel.core import faults
+from flightreel.core.slots import Slot
+from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.state import this_process
+from flightreel.integrations.data.sql.driver import Driver
+from flightreel.integrations.data.sql.results import Followed, Served
+from flightreel.recording import LiveStep
+
+if TYPE_CHECKING:
+    from flightreel.schema.recorded_run import RecordedRun
+
+_MOST_ANSWERS = 64
+_ENTRY = "server"
+_FACTS = "on connecting"
+
+_answers: dict[str, dict[str, Followed | Served]] = {}
+_encoded: dict[str, values.Encoded] = {}
+_reading = threading.Lock()
+_CARRIED: Slot[dict[str, Any]] = Slot()
+_FOUND: Slot[tuple[dict[str, Json], Iterator[Json]]] = Slot()
+
+
+def question(sql: str, parameters: Any) -> str:
+    return values.mask_text(" ".join(sql.split()) + (f" {parameters!r}" if parameters else ""))
+
+
+def remember(driver: Driver, asked: str, result: Followed | Served) -> None:
+    known = _answers.setdefault(driver.system, {})
+    if len(known) < _MOST_ANSWERS or asked in known:
+        known[asked] = result
+        _encoded.pop(driver.system, None)
+
+
+def entry(driver: Driver, connection: Any, parent: LiveStep) -> dict[str, Any] | None:
+    """For the first statement of a step, and for the first after a new answer."""
+    carried = parent.slots.setdefault(_CARRIED, {})
+    if driver.system in carried and carried[driver.system] is _encoded.get(driver.system):
+        return None
+    with faults.guard("recording what is known of a database server"):
+        if driver.system not in _encoded:
+            known: dict[str, Json] = {_FACTS: values.encode(driver.server(connection))}
+            for asked, result in list(_answers.get(driver.system, {}).items()):
+                known[asked] = (
+                    [result.output(writes=False), {"cursor": result.exit()["cursor"].json}]
+                    if isinstance(result, Followed)
+                    else [result.output, result.exit]
+                )
+            _encoded[driver.system] = values.Encoded(orjson.Fragment(orjson.dumps({driver.system: known})))
+        carried[driver.system] = _encoded[driver.system]
+        return {_ENTRY: carried[driver.system]}
+    return None
+
+
+def answer(driver: Driver, asked: str) -> Served | None:
+    found = _recorded(driver.system, asked)
+    return Served.recorded(*found) if found else None
+
+
+def facts(driver: Driver) -> dict[str, Any]:
+    return _recorded(driver.system, _FACTS) or {}
+
+
+def _recorded(system: str, asked: str) -> Json:
+    session = this_process.replay
+    if not (session and session.recording):
+        return None
+    known, unread = session.slots.setdefault(_FOUND, ({}, _entries(session.recording)))
+    with _reading:
+        while asked not in known.get(system, ()):
+            if (found := next(unread, None)) is None:
+                return None
+            for name, answers in found.items():
+                known[name] = answers | known.get(name, {})
+        return known[system][asked]
+
+
+def _entries(recording: RecordedRun) -> Iterator[Json]:
+    steps = [step for step in recording.with_continuations() if step.kind is Kind.DATA]
+    start, size = 0, 4
+    while start < len(steps):
+        yield from filter(
+            None, (each.entry.get(_ENTRY) for each in recording.details(steps[start : start + size]))
+        )
+        start, size = start + size, size * 8
