@@ -88,4 +88,4 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 def _deliver(endpoint: str, key: str) -> None:
     from flightreel.recording import deliver_orphans
 
-    deliver_orphans(endpoint, key)
+    deliver_orphans(endpoint, key, by_server=True)

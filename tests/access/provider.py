@@ -56,6 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(200, {"issuer": provider.url, **endpoints, **more})
         elif url.path == "/keys":
             self._answer(200, {"keys": [provider.key.as_dict(private=False)]})
+        elif url.path == "/userinfo" and isinstance(provider.userinfo, int):
+            self._answer(provider.userinfo, {})
         elif url.path == "/userinfo":
             self._answer(200, {"sub": provider.claims["sub"]} | provider.userinfo)
         else:

@@ -77,6 +77,19 @@ def test_the_server_delivers_what_dead_processes_left_in_its_own_spool_folder(te
     assert until(shop.runs)[0]["status"] == "ok"
 
 
+def test_a_revoked_key_is_named_as_such_and_its_spool_is_not_let_in(team, shop):
+    own_spool = {"FLIGHTREEL_SPOOL": team.spool}
+    done = python("shop.py", 3, 1, check=True, **shop.options("frk_revoked", **own_spool))
+    assert "wrong, revoked or expired" in done.stderr
+    python("shop.py", 0, 2, check=True, **shop.options("", **own_spool))
+    assert [run["input_preview"] for run in until(shop.runs)] == ['{"amount": 2}']
+    cli("flush", check=True, **shop.options(team.key("ingest"), **own_spool))
+    assert len(shop.runs()) == 2
+
+    refused = cli("runner", "shop", **shop.options("frk_revoked"))
+    assert refused.returncode == 2 and "Traceback" not in refused.stderr, refused.stderr
+
+
 def test_a_runner_key_replays_without_reading_anything_else_and_all_is_logged(team, shop):
     start, key, (email, browser) = shop.recorded(), team.key("runner"), new_login(team.collector, "developer")
     with Runner(team, "shop", **shop.options(key)):

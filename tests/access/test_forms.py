@@ -97,3 +97,11 @@ def test_an_ended_login_says_so_and_leads_back_to_the_page(team, page, admin):
     page.get_by_label("Status").select_option("failed")
     expect(page).to_have_url(team.url + back)
     page.errors.clear()
+
+
+def test_the_word_on_a_change_is_in_view_however_long_the_list(team, page, admin):
+    emails = [new_login(team.collector, "viewer")[0] for _ in range(40)]
+    page.goto(f"{team.url}/people")
+    page.get_by_role("combobox", name=f"Role of {max(emails)}").select_option("developer")
+    press(page, f"Save the role of {max(emails)}")
+    expect(page.get_by_text("is now developer")).to_be_in_viewport()

@@ -6,7 +6,7 @@ import pytest
 
 from flightreel_collector.access.oidc import is_verified
 from tests.access.provider import signing_key
-from tests.access.team import new_email
+from tests.access.team import Team, new_email
 
 
 @pytest.fixture
@@ -97,8 +97,38 @@ def test_a_callback_counts_only_in_the_browser_that_began_it(team, provider, vis
     provider.vouch_for(new_email("allowed.example"))
     callback = callback_for(visitor)
     assert team.ask({}, "GET", callback).status_code == 401
-    callback_for(visitor)
-    assert visitor.get(callback).status_code == 401
+    with httpx.Client(base_url=team.url, trust_env=False, timeout=60) as other:
+        callback_for(other)
+        assert other.get(callback).status_code == 401
+
+
+def test_each_of_two_tabs_finishes_its_own_sign_in(provider, visitor):
+    provider.vouch_for(new_email("allowed.example"))
+    tabs = {page: callback_for(visitor, next=page) for page in ("/nodes", "/threads")}
+    assert {page: visitor.get(back).headers["location"] for page, back in tabs.items()} == {
+        page: page for page in tabs
+    }
+    for _ in range(20):
+        callback_for(visitor)
+    assert len(visitor.cookies) == 6
+
+
+def test_under_trust_the_id_token_is_enough_and_only_entra_vouches_for_a_user_name(provider, tmp_path):
+    env = provider.env | {"FLIGHTREEL_OIDC_TRUST_EMAIL": "1", "FLIGHTREEL_OIDC_DOMAINS": "allowed.example"}
+    with Team(f"sqlite:///{tmp_path}/db", env=env) as team:
+        for claims, outcome in (
+            ({"tid": "a tenant"}, (303, "viewer")),
+            ({"tid": "a tenant", "userinfo": 401}, (303, "viewer")),
+            ({"email": new_email("allowed.example"), "userinfo": 500}, (303, "viewer")),
+            ({}, (403, None)),
+        ):
+            named = {
+                "email": None,
+                "email_verified": None,
+                "preferred_username": new_email("allowed.example"),
+            }
+            provider.vouch_for(**named | claims)
+            assert sign_in(team.stranger) == outcome, claims
 
 
 @pytest.mark.parametrize(

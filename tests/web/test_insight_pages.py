@@ -39,7 +39,7 @@ def test_a_failure_group_names_its_first_version_and_leads_to_its_runs(page, ser
         "href", f"/runs/{latest.id}/steps/{latest.ids['lookup'][1]}"
     )
     expect(group.get_by_role("link", name="Try a fix")).to_have_attribute(
-        "href", re.compile(rf"/batches/new\?name={name}&node=tools.*error_type=KeyError")
+        "href", re.compile(rf"/batches/new\?name={name}.*&failed_node=tools.*error_type=KeyError")
     )
     assert_accessible(page)
     assert_fits_a_phone(page)

@@ -1,12 +1,13 @@
 import re
 from datetime import UTC, datetime
 from html import unescape
+from traceback import format_exception
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
-from flightreel.schema.replays import Decision, InvalidInput, Pause
+from flightreel.schema.replays import Decision, Pause
 from flightreel.schema.runs import END, START, Edge, Node, Run, Shape, Step
 from flightreel.values.diff import Change, diff
 from flightreel.values.markers import MASK
@@ -168,5 +169,22 @@ def test_an_edit_that_the_run_refused_is_not_listed_as_done():
             id=str(second), created_at=datetime.fromtimestamp(second, UTC), decision=edit, **spot, **more
         )
 
-    rows = history([pause(2, unfit=InvalidInput(reason="expected text")), pause(1)])
+    rows = history([pause(2, outcome="continued"), pause(1, outcome="unfit")])
     assert [words for _, words, _ in rows] == ["did not fit", "edited, continued"]
+
+
+def test_the_traceback_of_an_exception_group_keeps_each_line_of_code():
+    def charge():
+        raise KeyError("card")
+
+    try:
+        try:
+            charge()
+        except KeyError as error:
+            raise ExceptionGroup("tasks", [ExceptionGroup("inner", [error])]) from None
+    except ExceptionGroup as group:
+        blocks = tracebacks.fold("".join(format_exception(group)), "tasks (1 sub-exception)")
+    code = {frame.function: frame.code for block in blocks for frame in block.frames}
+    assert code["charge"] == ['raise KeyError("card")']
+    assert all(len(frame.code) == 1 for block in blocks for frame in block.frames)
+    assert blocks[-1].text == "KeyError: 'card'"

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.support.waiting import until
 from tests.web_replay.desk import assert_usable, field, press
 
 
@@ -48,3 +49,15 @@ def test_a_batch_can_be_cancelled(desk, page):
     page.goto(f"{desk.url}/batches/{batch['id']}")
     press(page, "Cancel")
     expect(page.locator("#progress")).to_contain_text("cancelled")
+
+
+def test_a_batchs_rows_show_a_calls_result_and_give_advice_that_its_form_can_follow(desk):
+    def report(**options):
+        repeated = {"run_id": desk.run("plain"), "step_id": "refund", "scope": "node", **options}
+        batch = desk.server.post("/batches", {"repeat": repeated, "times": 2})["id"]
+        until(lambda: desk.server.get(f"/batches/{batch}")["status"] == "done")
+        return desk.server.client.get(f"/batches/{batch}").text.partition('id="items"')[2]
+
+    assert report(stubs={"refund": "pretended"}).count("pretended") == 2
+    held = report()
+    assert "Stub it to go further" in held and "--allow" not in held

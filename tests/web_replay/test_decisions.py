@@ -65,7 +65,7 @@ def test_closing_the_panel_cancels_a_replay_whose_runner_is_still_importing(desk
     expect(field(page, "Call to allow")).to_have_value("refund")
     if times:
         page.get_by_label("Repeat, with").fill(times)
-        page.get_by_label("for real in every repeat").check()
+        page.get_by_label("for real every time").check()
     slow.touch()
     try:
         desk.source.write_text(
@@ -90,7 +90,7 @@ def test_an_allowed_call_is_repeated_only_when_that_is_confirmed(desk, page):
     press(page, "Replay")
     expect(page.get_by_role("alert")).to_contain_text("refund would run for real in each of the 2 repeats")
     assert desk.ledger.read_text() == ""
-    page.get_by_label("for real in every repeat").check()
+    page.get_by_label("for real every time").check()
     press(page, "Replay")
     expect(page.locator("#progress")).to_contain_text("2 of 2")
     assert desk.ledger.read_text() == f"{ORDER} 100\n" * 2

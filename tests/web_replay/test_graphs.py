@@ -29,6 +29,7 @@ def test_a_node_inside_a_subgraph_starts_from_a_blank_form(desk, page):
     assert desk.shown_replay(page)["request"]["input"] == {"customer": "Noor", "paid": 0, "extra": True}
     states = page.locator("details[open] .value").filter(has_text="State after this step")
     expect(states.last).to_contain_text("Dear Noor, from us")
+    assert page.request.get(desk.url + page.locator("#export").get_attribute("href")).ok
     assert_usable(page)
 
 

@@ -1,5 +1,6 @@
 """Shows problems as pages. Requests to the API keep their problem documents."""
 
+import logging
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -13,6 +14,8 @@ from flightreel_collector.api.guard import VISIT
 from flightreel_collector.errors import Problem
 from flightreel_web.links import local_path, url_for
 from flightreel_web.rendering import is_fragment, redirect, render
+
+_log = logging.getLogger(__name__)
 
 API_PREFIXES = ("/api/", "/v1/", "/eino/", "/healthz", "/readyz", "/metrics", "/openapi.json")
 
@@ -53,6 +56,9 @@ def error_page(request: Request, error: Exception) -> Response:
     ):
         return redirect(request, "/sign-in", next=_address(local_path(request), request.url.query))
     who = request.scope[VISIT].who if status == 403 else None
+    if status == 503 and (visit := request.scope.get(VISIT)) and not visit.who:
+        _log.warning("%s", cause)  # it may name the database's host, which is not for strangers
+        cause = ""
     title, advice = ADVICE.get(status, (HTTPStatus(status).phrase, ""))
     # What htmx asked for stays as it is, and the cause appears above the page.
     template = "toast.html" if is_fragment(request) else "error.html"

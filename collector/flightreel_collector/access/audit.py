@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from flightreel_collector.collector import Collector
 
 _MAX_TEXT = 1000
+_MAX_DETAIL = 40_000
+"""Room for the ids of a whole batch."""
+_MAX_WORDS = 16
 
 
 class Action(StrEnum):
@@ -30,6 +33,7 @@ class Action(StrEnum):
     BREAKPOINT_ADDED = "breakpoint.added"
     BREAKPOINT_REMOVED = "breakpoint.removed"
     RUNS_DELETED = "runs.deleted"
+    NOTE_DELETED = "note.deleted"
     KEY_CREATED = "key.created"
     KEY_REVOKED = "key.revoked"
     PERSON_ADDED = "person.added"
@@ -62,7 +66,7 @@ def record(
             actor=who if isinstance(who, str) else who.name,
             action=action,
             target=target[:_MAX_TEXT],
-            detail=detail[:_MAX_TEXT],
+            detail=detail[:_MAX_DETAIL],
         )
     )
 
@@ -74,11 +78,11 @@ def list_entries(
     limit: int = 100,
     cursor: str | None = None,
 ) -> Page[AuditEntry]:
-    """Newest first. `q` is a part of the actor, the target or the detail."""
+    """Newest first. Each word of `q` is a part of the actor, the action, the target or the detail."""
     query = select(audit_log).where(audit_log.c.action == action) if action else select(audit_log)
-    if q := q.strip():
-        texts = (audit_log.c.actor, audit_log.c.target, audit_log.c.detail)
-        query = query.where(or_(*(text.icontains(q, autoescape=True) for text in texts)))
+    texts = audit_log.c["actor", "action", "target", "detail"]
+    for word in q.split()[:_MAX_WORDS]:
+        query = query.where(or_(*(text.icontains(word, autoescape=True) for text in texts)))
     with collector.db.read() as connection:
         return page_of_rows(
             connection, audit_log, query, lambda row: AuditEntry(**row._mapping), limit, cursor
@@ -89,4 +93,5 @@ def _shown(name: str, value: object) -> str:
     name = name.replace("_", " ")
     if value is True:
         return name
-    return f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
+    items = value if isinstance(value, list) else [value]
+    return f"{name}: {', '.join(str(item)[:_MAX_TEXT] for item in items)}"

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 TRUSTED_SECONDS = 0.5
 
 _log = logging.getLogger(__name__)
-_STAMP = select(stamps.c.stamp)
+_STAMP = select(stamps.c.stamp).where(stamps.c.id == "")
 _ACTIVITIES = {
     Permission.INGEST: "send spans",
     Permission.READ: "read recordings",

@@ -14,14 +14,18 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Conflict, Forbidden, Invalid, NotFound
 from flightreel_collector.roles import Permission, Principal, Role
 from flightreel_collector.storage.access_tables import credentials
+from flightreel_collector.storage.access_tables import people as people_table
 from flightreel_collector.storage.rows import Row
 
 MAX_KEYS = 1000
 """Of the team, and of each person."""
 MAX_DAYS = 3650
 
-_NAME = re.compile(r"\w[\w .:/-]{0,63}")
+_NAME = re.compile(r"\w[\w .,:/'\u2019&+#-]{0,63}")
 _IS_KEY = credentials.c.kind == Kind.KEY
+_WITH_OWNER = select(credentials, people_table.c.role.label("owner_role")).outerjoin(
+    people_table, people_table.c.email == credentials.c.person
+)
 
 
 class KeyRequest(BaseModel):
@@ -36,7 +40,7 @@ class KeyRequest(BaseModel):
 class Key(BaseModel):
     id: str
     name: str
-    role: Role
+    role: Role = Field(description="What it can do now, which is no more than its owner can.")
     owner: str | None
     created_at: datetime
     created_by: str
@@ -53,7 +57,8 @@ def create_key(collector: Collector, who: Principal, request: KeyRequest) -> New
     name = request.name.strip() or f"{role}-{key_id}"
     if not _NAME.fullmatch(name):
         raise Invalid(
-            "A key's name has up to 64 letters, digits, spaces and . : / _ -, and starts with no sign."
+            "A key's name has up to 64 letters, digits, spaces and . , : / ' & + # _ -, "
+            "and starts with no sign."
         )
     owner = people.clean_email(request.owner) if request.owner else None
     # Otherwise a leaked key could make itself a successor.
@@ -81,14 +86,14 @@ def create_key(collector: Collector, who: Principal, request: KeyRequest) -> New
 
 def list_keys(collector: Collector, who: Principal) -> list[Key]:
     """Newest first: all for an admin, and for anyone else their own."""
-    query = select(credentials).where(_within_reach(who)).order_by(credentials.c.created_at.desc())
+    query = _WITH_OWNER.where(_within_reach(who)).order_by(credentials.c.created_at.desc())
     with collector.db.read() as connection:
         return [_key(row) for row in connection.execute(query)]
 
 
 def get_key(collector: Collector, who: Principal, key_id: str) -> Key:
     with collector.db.read() as connection:
-        query = select(credentials).where(_within_reach(who), credentials.c.id == key_id)
+        query = _WITH_OWNER.where(_within_reach(who), credentials.c.id == key_id)
         return _key(_found(connection.execute(query).first(), key_id))
 
 
@@ -120,4 +125,7 @@ def _found(row: Row | None, key_id: str) -> Row:
 
 
 def _key(row: Row) -> Key:
-    return Key(**row._mapping, owner=row.person)
+    key = Key(**row._mapping, owner=row.person)
+    if (limit := row._mapping.get("owner_role")) and key.role not in roles_within(Role(limit)):
+        key.role = Role(limit)
+    return key

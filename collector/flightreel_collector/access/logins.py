@@ -149,6 +149,7 @@ def _set_password(
 ) -> None:
     connection.execute(_of(email).values(password_hash=password_hash))
     _end(connection, email, Kind.LOGIN, Kind.LINK)
+    passwords.lift_lockout(connection, email)
     audit.record(connection, who or email, Action.PASSWORD_SET, email)
 
 

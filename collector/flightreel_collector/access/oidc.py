@@ -53,13 +53,27 @@ async def finish(
             raise Unauthenticated("The identity provider sent no ID token.")
         profile = claims
         if "email_verified" not in claims and client.server_metadata.get("userinfo_endpoint"):
-            fuller = await client.userinfo(token={**token, "userinfo": claims})
-            profile = fuller if "email" in fuller else claims
-    if not isinstance(email := profile.get("email"), str):
+            try:
+                fuller = await client.userinfo(token={**token, "userinfo": claims})
+                profile = fuller if "email" in fuller else claims
+            except httpx2.HTTPError as error:
+                if not (settings.oidc_trust_email and _address(claims)):
+                    raise
+                _log.warning("The identity provider's userinfo failed, so its ID token has to do: %r", error)
+    if not (email := _address(profile)):
         raise Forbidden("The identity provider gave no email address. Allow flightreel the `email` scope.")
-    if not is_verified({**profile, "iss": claims["iss"]}, settings.oidc_trust_email):
+    if not is_verified({**profile, "iss": claims["iss"], "email": email}, settings.oidc_trust_email):
         raise Forbidden(f"The identity provider does not say that it has verified {email[:254]}.")
     return Vouched(f"{claims['iss']} {claims['sub']}", email)
+
+
+def _address(profile: Mapping[str, Any]) -> str | None:
+    """Entra ID, known by its `tid`, gives a user without a mailbox only their sign-in name.
+
+    Elsewhere people choose that name themselves.
+    """
+    found = profile.get("email") or ("tid" in profile and profile.get("preferred_username"))
+    return found if isinstance(found, str) else None
 
 
 def is_verified(profile: Mapping[str, Any], if_unsaid: bool) -> bool:
@@ -80,7 +94,7 @@ async def _client(settings: Settings) -> Any:
         client_id=settings.oidc_client_id,
         client_secret=settings.oidc_client_secret,
         server_metadata_url=f"{issuer}/.well-known/openid-configuration",
-        client_kwargs={"scope": "openid email", "code_challenge_method": "S256", "timeout": 10},
+        client_kwargs={"scope": "openid email profile", "code_challenge_method": "S256", "timeout": 10},
     )
     named = (await client.load_server_metadata()).get("issuer")
     if not isinstance(named, str) or named.rstrip("/") != issuer:

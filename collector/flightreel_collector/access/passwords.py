@@ -12,7 +12,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import Connection, delete, update
+from sqlalchemy import Connection, delete, select, update
 
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Invalid, Throttled
@@ -71,15 +71,21 @@ def forgive_attempt(connection: Connection, email: str, address: str) -> None:
         connection.execute(counted.values(attempts=attempts.c.attempts - 1))
 
 
+def lift_lockout(connection: Connection, email: str) -> None:
+    """The guesses were at a password that is gone."""
+    own = select(attempts.c.id).where(attempts.c.id.startswith(id_of(email))).order_by(attempts.c.id)
+    connection.execute(delete(attempts).where(attempts.c.id.in_(own.with_for_update())))
+
+
 def _buckets(email: str, address: str) -> list[tuple[str, int]]:
     """In one order for all writers, so that none deadlocks."""
     source = _network(address)
     limits = {
-        (email, source): PER_ACCOUNT_AND_ADDRESS,
-        (email, None): PER_ACCOUNT,
-        (None, source): PER_ADDRESS,
+        id_of(email) + id_of(source): PER_ACCOUNT_AND_ADDRESS,
+        id_of(email): PER_ACCOUNT,
+        id_of(None, source): PER_ADDRESS,
     }
-    return sorted((id_of(*parts), limit) for parts, limit in limits.items())
+    return sorted(limits.items())
 
 
 def _network(address: str) -> str:

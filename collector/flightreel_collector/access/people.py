@@ -13,7 +13,7 @@ from flightreel_collector.access.tokens import Kind
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Conflict, Invalid, NotFound
 from flightreel_collector.roles import LOCAL_USER, ROLES_OF_PEOPLE, Principal, Role
-from flightreel_collector.storage.access_tables import credentials, people
+from flightreel_collector.storage.access_tables import credentials, people, stamps
 from flightreel_collector.storage.rows import Row
 
 INVITATION_LIFETIME = timedelta(days=7)
@@ -22,6 +22,7 @@ FIRST_ADMIN_LINKS = (credentials.c.kind == Kind.LINK) & credentials.c.person.is_
 
 # ASCII only: lower-casing other letters can turn two addresses into one.
 _EMAIL = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-zA-Z0-9.-]{1,189}", re.ASCII)
+_IS_LINK = credentials.c.kind == Kind.LINK
 _PRESENT = people.c.role.is_not(None)
 
 
@@ -31,6 +32,12 @@ class Person(BaseModel):
     created_at: datetime
     signed_in_at: datetime | None = Field(description="Null until they first sign in.")
     has_password: bool
+    awaited: bool = Field(description="They have no way in yet: they were invited, or reset.")
+    has_link: bool = Field(False, description="In a list: a link of theirs still works.")
+
+
+class RoleChange(Person):
+    ended_links: list[str] = Field(description="Whose unused links, made by this person, have ended.")
 
 
 class Invitation(Person):
@@ -45,7 +52,9 @@ def clean_email(typed: str) -> str:
 
 def list_people(collector: Collector) -> list[Person]:
     with collector.db.read() as connection:
-        return [_person(row) for row in connection.execute(select(people).where(_PRESENT).order_by("email"))]
+        linked = set(connection.scalars(select(credentials.c.person).where(_IS_LINK, tokens.unexpired())))
+        rows = connection.execute(select(people).where(_PRESENT).order_by("email"))
+        return [_person(row).model_copy(update={"has_link": row.email in linked}) for row in rows]
 
 
 def get_person(collector: Collector, email: str) -> Person:
@@ -77,23 +86,26 @@ def add(
     return row
 
 
-def change_role(collector: Collector, who: Principal, email: str, role: Role) -> Person:
+def change_role(collector: Collector, who: Principal, email: str, role: Role) -> RoleChange:
     with identity.withdrawing(collector) as connection:
         before = _step_down(connection, who, email) if role != Role.ADMIN else locked(connection, email)
+        ended = void_links_by(connection, before.email) if role != Role.ADMIN else []
         row = _update(connection, before.email, role=_checked(role))
         _close_setup(connection, role)
         if role != before.role:
-            audit.record(connection, who, Action.ROLE_CHANGED, row.email, role=role, was=before.role)
-    return _person(row)
+            facts = {"role": role, "was": before.role, "ended_links": ended}
+            audit.record(connection, who, Action.ROLE_CHANGED, row.email, **facts)
+    return RoleChange(**dict(_person(row)), ended_links=ended)
 
 
 def remove(collector: Collector, who: Principal, email: str) -> None:
     """Their logins and personal keys end too. The team's keys that they made go on."""
     with identity.withdrawing(collector) as connection:
         row = _step_down(connection, who, email)
+        ended = void_links_by(connection, row.email)
         _update(connection, row.email, role=None, password_hash=None, subject=None, signed_in_at=None)
         connection.execute(delete(credentials).where(credentials.c.person == row.email))
-        audit.record(connection, who, Action.PERSON_REMOVED, row.email, was=row.role)
+        audit.record(connection, who, Action.PERSON_REMOVED, row.email, was=row.role, ended_links=ended)
 
 
 def reset(collector: Collector, who: Principal, email: str, base_url: str) -> Invitation:
@@ -116,17 +128,31 @@ def first_admin_link(collector: Collector, base_url: str) -> str | None:
         )
 
 
+def note_address(collector: Collector, base_url: str) -> None:
+    """For the commands that make links without asking a server."""
+    row = collector.db.insert(stamps).values(id="address", stamp=base_url)
+    with collector.db.write() as connection:
+        connection.execute(row.on_conflict_do_update(index_elements=["id"], set_={"stamp": base_url}))
+
+
+def last_address(collector: Collector) -> str:
+    with collector.db.read() as connection:
+        noted: str | None = connection.scalar(select(stamps.c.stamp).where(stamps.c.id == "address"))
+    return noted or collector.settings.local_url
+
+
 def locked(connection: Connection, email: str) -> Row:
     """The person, who cannot be removed before this transaction ends."""
     query = select(people).where(people.c.email == clean_email(email)).with_for_update()
     return _found(connection.execute(query).first(), email)
 
 
-def void_links_by(connection: Connection, maker: str) -> None:
-    """Whoever made a link has seen it, and could use it to come back as someone else."""
+def void_links_by(connection: Connection, maker: str) -> list[str]:
+    """Whoever made a link has seen it, and could come back as someone else. Gives whose links they were."""
     made_by = credentials.c.created_by
     theirs = (made_by == maker) | made_by.startswith(f"{maker} (key ", autoescape=True)
-    connection.execute(delete(credentials).where(credentials.c.kind == Kind.LINK, theirs))
+    voided = connection.scalars(delete(credentials).where(_IS_LINK, theirs).returning(credentials.c.person))
+    return sorted(set(filter(None, voided)))
 
 
 def _step_down(connection: Connection, who: Principal, email: str) -> Row:
@@ -137,7 +163,6 @@ def _step_down(connection: Connection, who: Principal, email: str) -> Row:
     row = locked(connection, email)
     if admins == [row.email] and who != LOCAL_USER:
         raise Conflict(f"{row.email} is the only admin. Make someone else an admin first.")
-    void_links_by(connection, row.email)
     return row
 
 
@@ -166,7 +191,9 @@ def _checked(role: Role) -> Role:
 
 def _invitation(connection: Connection, who: Principal, row: Row, base_url: str) -> Invitation:
     secret = tokens.issue(connection, Kind.LINK, row.email, who.name, INVITATION_LIFETIME)
-    return Invitation(**dict(_person(row)), link=_link(base_url, secret))
+    return Invitation(
+        **_person(row).model_dump(exclude={"has_link"}), has_link=True, link=_link(base_url, secret)
+    )
 
 
 def _link(base_url: str, secret: str) -> str:
@@ -174,4 +201,5 @@ def _link(base_url: str, secret: str) -> str:
 
 
 def _person(row: Row) -> Person:
-    return Person(**row._mapping, has_password=row.password_hash is not None)
+    has_password = row.password_hash is not None
+    return Person(**row._mapping, has_password=has_password, awaited=not (has_password or row.subject))

@@ -24,7 +24,9 @@ async def keeping_up(collector: Collector) -> AsyncIterator[None]:
     if not settings.sign_in:
         yield
         return
-    if link := people.first_admin_link(collector, settings.public_url or settings.local_url):
+    address = settings.public_url or settings.local_url
+    people.note_address(collector, address)
+    if link := people.first_admin_link(collector, address):
         _log.warning(
             "Sign-in is on, and there is no admin yet. To become the first, open within a day: %s", link
         )

@@ -87,7 +87,7 @@ def invite(collector: CollectorDep, who: Admin, base_url: BaseUrl, new: NewPerso
 @router.patch("/people/{email:path}", dependencies=WITH_SIGN_IN)
 def change_role(
     collector: CollectorDep, who: Admin, email: str, role: Annotated[Role, Body(embed=True)]
-) -> people.Person:
+) -> people.RoleChange:
     return people.change_role(collector, who, email, role)
 
 

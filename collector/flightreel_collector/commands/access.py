@@ -20,10 +20,8 @@ _url_option = click.option(
     "--public-url",
     metavar="URL",
     envvar="FLIGHTREEL_PUBLIC_URL",
-    default="http://127.0.0.1:4380",
-    show_default=True,
     show_envvar=True,
-    help="The server's address, for the link.",
+    help="The server's address, for the link. By default, the one at which it last started.",
 )
 
 
@@ -96,7 +94,7 @@ def people() -> None:
 )
 @_url_option
 @database_option
-def add_person(email: str, role: str, password_stdin: bool, public_url: str, db: str | None) -> None:
+def add_person(email: str, role: str, password_stdin: bool, public_url: str | None, db: str | None) -> None:
     """Invite someone. The last line is their one-time link."""
     with opened(db) as collector:
         from flightreel_collector.access import logins, people
@@ -106,7 +104,9 @@ def add_person(email: str, role: str, password_stdin: bool, public_url: str, db:
             logins.add_with_password(collector, LOCAL_USER, email, Role(role), password)
             click.echo(f"Added {people.clean_email(email)} as {role}.")
         else:
-            invited = people.invite(collector, LOCAL_USER, email, Role(role), public_url)
+            invited = people.invite(
+                collector, LOCAL_USER, email, Role(role), public_url or people.last_address(collector)
+            )
             _print_link(f"Invited {invited.email} as {role}.", invited.link)
 
 
@@ -140,12 +140,12 @@ def change_role(email: str, role: str, db: str | None) -> None:
 @click.argument("email")
 @_url_option
 @database_option
-def reset_person(email: str, public_url: str, db: str | None) -> None:
+def reset_person(email: str, public_url: str | None, db: str | None) -> None:
     """End someone's password, logins and personal keys, and print a new link."""
     with opened(db) as collector:
         from flightreel_collector.access import people
 
-        invited = people.reset(collector, LOCAL_USER, email, public_url)
+        invited = people.reset(collector, LOCAL_USER, email, public_url or people.last_address(collector))
     _print_link(f"Ended the password, logins and personal keys of {invited.email}.", invited.link)
 
 

@@ -5,13 +5,14 @@ from functools import cached_property
 
 from flightreel.comparison import compare
 from flightreel.core import spanformat
-from flightreel.core.spanformat import Json, Kind, Origin, Status
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.schema import expressions
 from flightreel.schema.batches import BatchRequest, Finding, Verdict
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Outcome, ReplayRequest, Scope
 from flightreel.schema.runs import Step
 from flightreel_collector.collector import Collector
+from flightreel_collector.conventions.previews import preview
 from flightreel_collector.errors import NotFound, Unavailable
 from flightreel_collector.runs import runs
 from flightreel_collector.storage.rows import Row
@@ -104,6 +105,8 @@ def _finding(
         tools=[tool.name for tool in now.tools],
         value=expressions.evaluate(batch.field, now.document) if batch.field else None,
     )
+    if not batch.field and start.kind in CALL_KINDS and request.scope == "node" and outcome.status == "ok":
+        finding.value = preview(outcome.output, "assistant")  # one call has no path to tell it by
     if outcome.status == "paused":
         finding.verdict = "held"
     elif original and request.step_id:

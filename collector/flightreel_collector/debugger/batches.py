@@ -60,8 +60,15 @@ def create_batch(
             insert(replays),
             [row | {"batch_id": batch_id, "position": place} for place, row in enumerate(rows)],
         )
-        each = replay_service.audit_facts(ReplayRequest.model_validate_json(rows[0]["request"]))
-        facts = each if request.repeat else each | {"run": None, "step": None}
+        first = next(row for row in rows if row["status"] != "refused")
+        asked = ReplayRequest.model_validate_json(first["request"])
+        facts = replay_service.audit_facts(connection, asked, first["graph_id"])
+        if not request.repeat:
+            facts |= {
+                "run": None,
+                "step": None,
+                "runs": [row["original_id"] for row in rows if row["original_id"]],
+            }
         audit.record(connection, who, Action.BATCH_STARTED, batch_id, replays=len(rows), **facts)
     collector.changes.poke(queue.WORK)
     return get_batch(collector, batch_id)

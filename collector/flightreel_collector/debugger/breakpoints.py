@@ -57,7 +57,7 @@ def add_breakpoint(collector: Collector, who: Principal, request: LiveBreakpoint
             )
         )
         added = next(point for point in _all(connection) if point.id == point_id)
-        audit.record(connection, who, Action.BREAKPOINT_ADDED, point_id, at=request.node, gate=request.gate)
+        audit.record(connection, who, Action.BREAKPOINT_ADDED, point_id, **_audit_facts(connection, request))
     collector.changes.poke(_PROBE)
     return added.model_copy(update={"warning": tried.mistake or tried.warning})
 
@@ -67,7 +67,7 @@ def remove_breakpoint(collector: Collector, who: Principal, breakpoint_id: str) 
     with collector.db.write() as connection:
         row = fetch(connection, breakpoints, breakpoint_id, "breakpoint")
         was = LiveBreakpointRequest.model_validate_json(row.request)
-        audit.record(connection, who, Action.BREAKPOINT_REMOVED, row.id, at=was.node, gate=was.gate)
+        audit.record(connection, who, Action.BREAKPOINT_REMOVED, row.id, **_audit_facts(connection, was))
         connection.execute(delete(breakpoints).where(breakpoints.c.id == breakpoint_id))
     collector.changes.poke(_PROBE)
 
@@ -94,6 +94,11 @@ def count_hit(connection: Connection, breakpoint_id: str) -> bool:
     """False if it is gone or used up. One statement decides, so a limit is exact across processes."""
     hit = update(breakpoints).where(breakpoints.c.id == breakpoint_id, _ARMED)
     return connection.execute(hit.values(hits=breakpoints.c.hits + 1)).rowcount == 1
+
+
+def _audit_facts(connection: Connection, point: LiveBreakpointRequest) -> dict[str, object]:
+    graph = connection.scalar(select(graphs.c.name).where(graphs.c.id == point.graph_id))
+    return {"graph": graph, "at": point.node, "gate": point.gate}
 
 
 def _resolved(collector: Collector, request: LiveBreakpointRequest) -> LiveBreakpointRequest:

@@ -24,6 +24,7 @@ from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.storage.debugger_tables import graphs, pauses, replays
 from flightreel_collector.storage.notifier import Topic
 from flightreel_collector.storage.rows import Row, moment, new_id, page_of_rows
+from flightreel_collector.storage.tables import steps
 
 
 def _select() -> Select[*tuple[Any, ...]]:
@@ -167,12 +168,14 @@ def new_row(who: Principal, request: ReplayRequest, graph_id: str) -> dict[str, 
     }
 
 
-def audit_facts(request: ReplayRequest) -> dict[str, object]:
+def audit_facts(connection: Connection, request: ReplayRequest, graph_id: str) -> dict[str, object]:
     """For the audit log: where a replay starts, and how it may depart from the recording."""
+    step = select(steps.c.name).where(steps.c.run_id == request.run_id, steps.c.id == request.step_id)
     return {
+        "graph": connection.scalar(select(graphs.c.name).where(graphs.c.id == graph_id)),
+        "at": connection.scalar(step) if request.step_id else request.node_path,
         "run": request.run_id,
         "step": request.step_id,
-        "graph": request.graph_id,
         "edited": request.input is not None or request.output is not None,
         "allowed": request.allow,
         "stubbed": list(request.stubs),
@@ -182,7 +185,9 @@ def audit_facts(request: ReplayRequest) -> dict[str, object]:
 
 def _start(connection: Connection, who: Principal, row: dict[str, Any], request: ReplayRequest) -> None:
     connection.execute(insert(replays).values(row))
-    audit.record(connection, who, Action.REPLAY_STARTED, row["id"], **audit_facts(request))
+    audit.record(
+        connection, who, Action.REPLAY_STARTED, row["id"], **audit_facts(connection, request, row["graph_id"])
+    )
 
 
 def _find(connection: Connection, replay_id: str) -> Row:

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from flightreel.schema.runs import Run
+from flightreel_collector.access import audit
+from flightreel_collector.access.audit import Action
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Conflict, Forbidden, Invalid, NotFound
 from flightreel_collector.roles import Permission, Principal
@@ -66,13 +68,15 @@ def add_note(collector: Collector, who: Principal, run_id: str, step_id: str, te
 
 def delete_note(collector: Collector, who: Principal, run_id: str, note_id: str) -> None:
     with collector.db.write() as connection:
-        this = (notes.c.run_id == _change(connection, run_id).id, notes.c.id == note_id)
+        run = _change(connection, run_id)
+        this = (notes.c.run_id == run.id, notes.c.id == note_id)
         author = connection.scalar(select(notes.c.author).where(*this))
         if author is None:
             raise NotFound(f"The run has no note {note_id[:80]!r}.")
         if author != who.name and not who.may(Permission.ADMINISTER):
             raise Forbidden(f"Only {author} or an admin may delete this note.")
         connection.execute(delete(notes).where(*this))
+        audit.record(connection, who, Action.NOTE_DELETED, note_id, author=author, graph=run.name, run=run.id)
 
 
 def _change(connection: Connection, run_id: str, **columns: bool) -> Run:

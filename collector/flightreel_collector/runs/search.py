@@ -26,7 +26,7 @@ _CHECKED_FOR_FIGURES = 10_000
 _CHECKED_TOGETHER = 25
 _Row = Row[*tuple[Any, ...]]
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
-_KEYED = re.compile(r"([\w.$-]+)=(.+)", re.DOTALL)
+_KEYED = re.compile(r"([\w.$-]+)\s*=\s*(.+)", re.DOTALL)
 
 
 class Search:
@@ -78,7 +78,7 @@ class Search:
         words = [facet(name, label(value) or "") for name, value in exact.items() if value]
         words += [facet(Kind.NODE, label(node) or "") for node in (filters.node or "").split("|") if node]
         if filters.argument:
-            keyed = _KEYED.fullmatch(filters.argument)
+            keyed = _KEYED.fullmatch(filters.argument.strip())
             value = phrase((keyed[2] if keyed else filters.argument).rstrip("*"))
             words += _telling_words(value) if value else []
         return words
@@ -157,8 +157,9 @@ def _is_argument(wanted: str, arguments: str) -> bool:
         # Some producers send arguments as a Python repr, or as one bare value.
         loose = phrase(wanted.rstrip("*"))
         return bool(loose and loose.pattern.search(folded(parsed or arguments)))
-    wanted = folded(wanted)
-    return any(wanted in (folded(value), folded(f"{key}={value}")) for key, value in _leaves(parsed))
+    keyed = _KEYED.fullmatch(wanted.strip())
+    forms = {folded(wanted), folded(f"{keyed[1]}={keyed[2]}" if keyed else wanted.strip())}
+    return any(forms & {folded(value), folded(f"{key}={value}")} for key, value in _leaves(parsed))
 
 
 def _leaves(arguments: Any) -> Iterator[tuple[str, str]]:

@@ -41,7 +41,7 @@ class CredentialRow(SQLModel, table=True):
 
 
 class StampRow(SQLModel, table=True):
-    """One row, which changes whenever access is taken away."""
+    """The row without an id changes whenever access is taken away. `address` is where links lead."""
 
     __tablename__ = "access_stamp"
 

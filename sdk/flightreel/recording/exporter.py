@@ -245,4 +245,6 @@ class Exporter:
         return self._transport
 
     def _warn(self, problem: str, cause: str = "unavailable") -> None:
+        if cause == "key" and self.api_key and self.spool.folder:
+            self.spool.folder.note_key_refused()
         faults.warn_once("flightreel keeps its runs in the spool for now. %s", problem, key=cause)

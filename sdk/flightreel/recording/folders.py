@@ -25,6 +25,7 @@ class Folder:
         """Delivered runs on a disk that has since become read-only."""
         self._lock_path = f"{path}.lock"
         self._adopted_path = Path(f"{path}.dead")
+        self._key_refused_path = Path(f"{path}.key-refused")
         self._lock: int | None = None
         self._pid = os.getpid()
 
@@ -53,6 +54,13 @@ class Folder:
     def is_adopted(self) -> bool:
         return self._adopted_path.exists()
 
+    def note_key_refused(self) -> None:
+        with suppress(OSError):
+            self._key_refused_path.touch(0o600)
+
+    def was_key_refused(self) -> bool:
+        return self._key_refused_path.exists()
+
     def note(self, used: int, dropped: int) -> None:
         if self._lock is not None:
             with suppress(OSError):
@@ -76,6 +84,7 @@ class Folder:
             with suppress(FileNotFoundError):
                 self.path.rmdir()
             self._adopted_path.unlink(missing_ok=True)
+            self._key_refused_path.unlink(missing_ok=True)
             self.release()
             os.unlink(self._lock_path)
         return self._lock is None

@@ -25,8 +25,13 @@ class Delivery:
     problem: str | None = None
 
 
-def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 30.0) -> Delivery:
-    """Deliver what dead processes recorded for this endpoint. Cheap when there is nothing."""
+def deliver_orphans(
+    endpoint: str, api_key: str | None = None, timeout: float = 30.0, *, by_server: bool = False
+) -> Delivery:
+    """Deliver what dead processes recorded for this endpoint. Cheap when there is nothing.
+
+    The server needs no key, so it leaves alone what it has refused a key for.
+    """
     area, result = folders.area_of(endpoint), Delivery()
     if not any(folder.names(1) for folder in folders.orphans(area)):
         return result
@@ -37,6 +42,8 @@ def deliver_orphans(endpoint: str, api_key: str | None = None, timeout: float = 
     with closing(Transport(settings.clean_endpoint(endpoint), api_key, timeout)) as transport:
         courier = Courier(transport.send)
         for folder in folders.orphans(area):
+            if by_server and folder.was_key_refused():
+                continue
             try:
                 while not result.problem and not deliver_round(folder, courier):
                     pass

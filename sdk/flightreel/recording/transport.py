@@ -29,6 +29,8 @@ _ZSTD: dict[int, int] = {
     zstd.CompressionParameter.window_log: 22,
 }
 
+_KEY_REFUSALS = {401: "The key is wrong, revoked or expired", 403: "The key's role may not send spans"}
+
 
 class Undelivered(Exception):
     """The collector has not taken the spans, but may later. The text is a sentence for the user."""
@@ -115,8 +117,10 @@ class Transport:
         status = response.status
         answered = f"The collector at {self._endpoint} answered {status}"
         if status in (401, 403):
+            why = "No key is set" if not self.api_key else _KEY_REFUSALS[status]
             raise Undelivered(
-                f"{answered}: set FLIGHTREEL_API_KEY, or init(api_key=), to a key with the `ingest` role.",
+                f"{answered}. {why}: set FLIGHTREEL_API_KEY, or init(api_key=), "
+                "to a key with the `ingest` role.",
                 cause="key",
             )
         if status == 429 or status >= 500:

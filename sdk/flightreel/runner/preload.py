@@ -18,7 +18,10 @@ PLAN_VARIABLE = "FLIGHTREEL_PRELOAD"
 
 
 def _preload(plan_file: str) -> None:
-    plan = json.loads(Path(plan_file).read_bytes())
+    try:
+        plan = json.loads(Path(plan_file).read_bytes())
+    except FileNotFoundError:  # the runner has ended already
+        os._exit(0)
     before = _unshareable(plan["own_packages"])
     # Libraries read settings as they are imported, and the application may have set those first.
     environment = dict(os.environ)

@@ -146,7 +146,7 @@ def _rulings(pauses: Sequence[Pause]) -> list[Ruling]:
             value=pause.decision.value,
         )
         for pause in pauses
-        if pause.decision and pause.reason != "held"
+        if pause.decision and not pause.decision.unfit and pause.reason != "held"
     ]
     changed = {(r.name, r.when) for r in rulings if r.action != "continue" or r.value is not None}
     return [each for each in rulings if each.reason == "interrupt" or (each.name, each.when) in changed]

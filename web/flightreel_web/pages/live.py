@@ -13,16 +13,19 @@ from flightreel_collector.api.guard import Viewer
 from flightreel_collector.collector import Collector
 from flightreel_collector.debugger import pauses, replays
 from flightreel_collector.errors import NotFound, Unavailable
+from flightreel_collector.runs.annotations import Note, list_notes
 from flightreel_collector.runs.runs import get_run
 from flightreel_collector.storage import notifier
+from flightreel_collector.storage.rows import id_of
 
 router = APIRouter()
 Id = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$")]
 
 
-def version_of(run: Run) -> str:
+def version_of(run: Run, notes: list[Note]) -> str:
     """Differs when a page that shows a finished run is out of date."""
-    return f"{run.status}.{run.step_count}.{run.duration_ms}.{run.pinned}.{run.marked_wrong}"
+    noted = id_of(*(note.id for note in notes))
+    return f"{run.status}.{run.step_count}.{run.duration_ms}.{run.pinned}.{run.marked_wrong}.{noted}"
 
 
 def _look(collector: Collector, run: str | None) -> dict[str, object]:
@@ -30,7 +33,7 @@ def _look(collector: Collector, run: str | None) -> dict[str, object]:
     if run:
         data["run"] = "absent"  # deleted, or a replay's run that has not begun
         with suppress(NotFound):
-            data["run"] = version_of(get_run(collector, run))
+            data["run"] = version_of(get_run(collector, run), list_notes(collector, run))
     return data
 
 

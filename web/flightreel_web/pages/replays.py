@@ -57,6 +57,7 @@ def replay_page(
         original=original and original.run,
         new=new,
         banner=result.banner(replay, comparison, waiting[0].name if waiting else None),
+        visits={row.replay.id: row.visit for row in rows if row.replay},
         cards=cards(collector, waiting),
         decided=history(asked),
         **_table(comparison, rows, fold, offset),

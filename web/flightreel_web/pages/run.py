@@ -141,11 +141,10 @@ class _RunPage:
     def overview(self) -> dict[str, Any]:
         collector, run = self._collector, self.run
         later = self.recording.continuations
+        notes = annotations.list_notes(collector, run.id)
         return {
-            "outline": self.outline.for_browser(
-                {note.step_id for note in annotations.list_notes(collector, run.id)}
-            ),
-            "version": version_of(run),
+            "outline": self.outline.for_browser({note.step_id for note in notes}),
+            "version": version_of(run, notes),
             "picture": self.journey.picture(self._node_url) or Picture(),
             "cost": steps.usage_of(self.recording.steps).cost,
             "replays": replays.list_replays(collector, run.id).items,

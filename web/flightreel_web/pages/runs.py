@@ -30,8 +30,11 @@ def runs_page(
     request: Request, collector: CollectorDep, who: Viewer, query: Filters, cursor: Cursor = None
 ) -> Response:
     page = runs.list_runs(collector, query.filters, RUNS_PER_PAGE, cursor)
-    if not page.items and request.headers.get("hx-source") == "div#waiting":
-        return Response(status_code=204)  # the empty state stays as it is, focus and all
+    if request.headers.get("hx-source") == "div#waiting":
+        if not page.items:
+            return Response(status_code=204)  # the empty state stays as it is, focus and all
+        if not query.given:  # the first run of all, which the filter bar must offer too
+            return Response(status_code=204, headers={"HX-Refresh": "true"})
     settings = collector.settings
     endpoint = settings.public_url or f"{request.url.scheme}://{request.url.netloc}{url_for(request, '')}"
     return render_filtered(
@@ -85,4 +88,7 @@ def rows(
     for run_id in run:
         with suppress(NotFound):
             watched.append(runs.get_run(collector, run_id))
-    return render(request, who, "runs/rows.html", watched=watched)
+    response = render(request, who, "runs/rows.html", watched=watched)
+    if any(each.status != "running" for each in watched):
+        response.headers["HX-Trigger"] = '{"run-ended": {"target": "body"}}'
+    return response

@@ -13,7 +13,16 @@ from flightreel_collector.api.access import WITH_SIGN_IN, BaseUrl
 from flightreel_collector.api.gate import LOGIN_COOKIE
 from flightreel_collector.api.guard import Anyone, Viewer
 from flightreel_collector.collector import Collector
-from flightreel_collector.errors import NotFound, Problem
+from flightreel_collector.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Problem,
+    Throttled,
+    Unauthenticated,
+)
+from flightreel_collector.storage.rows import id_of
 from flightreel_web.links import url_for
 from flightreel_web.rendering import redirect, render
 
@@ -22,6 +31,9 @@ Typed = Annotated[str, Form()]
 
 _ATTEMPT_COOKIE = "flightreel_attempt"
 _ATTEMPT_SECONDS = 600
+_MOST_ATTEMPTS = 5
+_REFUSALS = (Conflict, Forbidden, Invalid, NotFound, Throttled, Unauthenticated)
+"""What anyone may read. An outage goes to the error page, which keeps its cause from strangers."""
 _CALLBACK = "/sign-in/callback"
 # A path of this site. Browsers read `//host` and `/\host` as another.
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,1500}")
@@ -44,7 +56,7 @@ def sign_in(
 ) -> Response:
     try:
         login = logins.with_password(collector, email, password, _address(request))
-    except Problem as problem:
+    except _REFUSALS as problem:
         return _form(request, collector, next, problem, email)
     return _signed_in(request, login, next)
 
@@ -65,7 +77,7 @@ def join(
 ) -> Response:
     try:
         login = logins.with_link(collector, token, email, password, _address(request))
-    except Problem as problem:
+    except _REFUSALS as problem:
         return _join_form(request, collector, token, problem, email)
     return _signed_in(request, login)
 
@@ -82,7 +94,10 @@ async def go_to_provider(
         return _form(request, collector, next, problem)
     response = Response(status_code=303, headers={"Location": location})
     kept = ":".join((*attempt, quote(_destination(next), safe="")))
-    _set_cookie(request, response, _ATTEMPT_COOKIE, kept, _ATTEMPT_SECONDS)
+    _set_cookie(request, response, _attempt_cookie(attempt.state), kept, _ATTEMPT_SECONDS)
+    open_attempts = [name for name in request.cookies if re.fullmatch(rf"{_ATTEMPT_COOKIE}_\w+", name)]
+    for oldest in open_attempts[: 1 - _MOST_ATTEMPTS]:
+        _set_cookie(request, response, oldest, "", 0)
     return response
 
 
@@ -92,15 +107,20 @@ async def return_from_provider(
 ) -> Response:
     from flightreel_collector.access import oidc
 
-    *kept, destination = request.cookies.get(_ATTEMPT_COOKIE, "").split(":")
+    cookie = _attempt_cookie(request.query_params.get("state", ""))
+    *kept, destination = request.cookies.get(cookie, "").split(":")
     attempt = oidc.Attempt(*kept) if len(kept) == len(oidc.Attempt._fields) and all(kept) else None
     try:
         vouched = await oidc.finish(collector.settings, base_url + _CALLBACK, attempt, request.query_params)
-        login = await run_in_threadpool(logins.with_provider, collector, vouched, _address(request))
-        response = _signed_in(request, login, unquote(destination))
     except Problem as problem:
         response = _form(request, collector, unquote(destination), problem)
-    _set_cookie(request, response, _ATTEMPT_COOKIE, "", 0)
+    else:
+        try:
+            login = await run_in_threadpool(logins.with_provider, collector, vouched, _address(request))
+            response = _signed_in(request, login, unquote(destination))
+        except _REFUSALS as problem:
+            response = _form(request, collector, unquote(destination), problem)
+    _set_cookie(request, response, cookie, "", 0)
     return response
 
 
@@ -163,6 +183,11 @@ def _render(
     provider = urlsplit(collector.settings.oidc_issuer or "").hostname
     status = error.status if error else 200
     return render(request, None, template, status=status, error=error, provider=provider, **context)
+
+
+def _attempt_cookie(state: str) -> str:
+    """One for each sign-in, since several tabs may each have begun one."""
+    return f"{_ATTEMPT_COOKIE}_{id_of(state)}"
 
 
 def _destination(wanted: str) -> str:

@@ -26,6 +26,11 @@ async function copy(text) {
 on("click", "[data-copy]", (button) => copy(button.dataset.copy));
 on("click", "[data-copy-link]", (button) => copy(new URL(button.dataset.copyLink, location).href));
 on("click", "[data-open]", (button) => document.querySelector(button.dataset.open).showModal());
+// As an entry in the history, it would be a step back that leads nowhere.
+on("click", ".skip-link", (link, event) => {
+  event.preventDefault();
+  document.getElementById("main").focus();
+});
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 
 on("click", "tr:has(.row-link)", (row, event) => {

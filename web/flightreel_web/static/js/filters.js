@@ -27,11 +27,19 @@ function address() {
   return location.pathname + (query.size ? `?${query}`.replaceAll("%3A", ":") : "");
 }
 
+// Runs, Failures and Nodes are three views of the same runs.
+function carryFilters() {
+  const query = new URLSearchParams(location.search);
+  query.delete("cursor");
+  if (form.elements.status) for (const link of document.querySelectorAll("[data-takes-filters]")) link.search = query;
+}
+
 async function apply(remember) {
   const target = address();
   const html = await fetchResults(target);
   if (html === null) return;
   if (target !== location.pathname + location.search) history[remember](null, "", target);
+  carryFilters();
   const results = document.getElementById("results");
   results.innerHTML = html;
   htmx.process(results);
@@ -58,7 +66,8 @@ form.addEventListener("submit", (event) => {
 // The first letter is a step that Back undoes; the following ones refine it.
 if (search) onTyped(search, () => apply(new URLSearchParams(location.search).has("q") ? "replaceState" : "pushState"));
 
-addEventListener("popstate", () => location.hash || location.reload());
+addEventListener("popstate", () => location.reload());
 document.addEventListener("preferences", showMoments);
 form.reset();
+carryFilters();
 showMoments();

@@ -25,6 +25,15 @@ function press(key) {
   return true;
 }
 
+// A browser empties a search box on Escape, but tells nobody once the box has lost the focus.
+function leave(field) {
+  if (field.type === "search" && field.value) {
+    field.value = "";
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  field.blur();
+}
+
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.defaultPrevented) return;
   const modal = document.querySelector("dialog:modal");
@@ -37,7 +46,7 @@ document.addEventListener("keydown", (event) => {
     return;
   }
   const typing = event.target.matches("input:not([type=checkbox], [type=radio]), textarea, select") || event.target.isContentEditable;
-  if (event.key === "Escape" && typing && !modal) event.target.blur();
+  if (event.key === "Escape" && typing && !modal) leave(event.target);
   if (typing || modal || event.ctrlKey || event.metaKey || event.altKey || preference("keys") === "off") return;
   if (handlers.has(event.key)) handlers.get(event.key)();
   else if (!press(event.key)) return;

@@ -146,6 +146,7 @@ search.addEventListener("keydown", (event) => {
 
 let refreshing = false;
 let stale = false;
+const notesVersion = () => document.getElementById("run-header").dataset.version.split(".").at(-1);
 
 async function refresh() {
   stale = true;
@@ -153,6 +154,7 @@ async function refresh() {
   refreshing = true;
   while (stale) {
     stale = false;
+    const notes = notesVersion();
     await htmx.ajax("GET", `${runUrl}/overview`, { target: "#run-header", swap: "outerMorph" });
     // Redrawing a row between press and release would swallow the click.
     while (list.querySelector(".step:active")) await htmx.timeout(50);
@@ -160,6 +162,8 @@ async function refresh() {
     const { step, status } = shownInPane();
     if (step && step === waterfall.selected?.id && status !== waterfall.selected.status) {
       await show(stepUrl(step) + location.search, { push: false, keepScroll: true });
+    } else if (step && notes !== notesVersion()) {
+      await htmx.ajax("GET", stepUrl(step), { target: "#notes", select: "#notes", swap: "outerMorph" });
     }
     await htmx.timeout(400);
   }
