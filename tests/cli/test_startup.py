@@ -55,9 +55,11 @@ def script(server, tmp_path):
 def test_a_script_without_a_main_guard_is_imported_up_to_its_work(script, argument):
     app = script(f"""
         flightreel.init()
+        from flightreel.fence import passing
         with open("result", "a") as out:
             out.write(str(shop({argument})))
-        open("result", "a").write(" done")
+        with passing():
+            open("result", "a").write(" done")
         FEE = 1
         """)
 

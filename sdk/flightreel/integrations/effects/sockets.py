@@ -77,7 +77,7 @@ def _names(peer: Any) -> list[str]:
         return [unix_socket_name(os.fsdecode(peer))] if peer else []  # one of a pair has no name
     if not (isinstance(peer, tuple) and len(peer) > 1 and isinstance(peer[0], str)):
         return []
-    host, port = peer[:2]
+    host, port = str(peer[0]), peer[1]
     return [] if port == 53 else [socket_name(each, port) for each in (_hosts.get(host, host), host)]
 
 
@@ -148,8 +148,7 @@ def _accept(accept: Any, listener: Any) -> Any:
 def _look_up(getaddrinfo: Any, /, host: Any, *args: Any, **kwargs: Any) -> Any:
     found = _judged(getaddrinfo, host, *args, **kwargs)
     if host and this_process.guarded():
-        name = os.fsdecode(host)
-        _hosts.update((each[4][0], name) for each in found if each[4][0] != name)
+        _hosts.update((each[4][0], os.fsdecode(host)) for each in found)
     return found
 
 
