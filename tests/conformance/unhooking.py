@@ -155,7 +155,8 @@ def each_in_turn():
     seen = {}
     for integration, owner, name in trials:
         build = BUILDERS.get(integration.name, shops.plain)
-        if can_hide(owner):
+        # A module's own copy of `open` is found by a search, and is no name that we rely on.
+        if can_hide(owner) and not (name != "open" and getattr(owner, name, None) is open):
             seen[f"{owner.__name__}.{name}"] = forked(
                 without, integration, owner, name, build, recordings[build]
             )
