@@ -22,8 +22,8 @@ def centre(control):
 def test_a_card_that_slides_under_the_pointer_is_not_approved(desk, page, first_decided_by):
     held(desk, 70), held(desk, 30)
     page.goto(desk.url + "/approvals")
-    page.clock.install()
-    page.clock.pause_at("2100-01-01")  # so that the second click is prompt on any machine
+    page.clock.install(time="2030-01-01T00:00:00")
+    page.clock.pause_at("2030-01-01T00:00:30")  # so that the second click is prompt on any machine
     spot = centre(page.get_by_role("button", name="Run", exact=True).first)
     page.mouse.move(*spot)
     if first_decided_by == "someone else":
