@@ -7,7 +7,7 @@ from tests.web_replay.desk import HOSTILE, ODD, ORDER, assert_usable, field, pre
 
 def test_an_unedited_replay_reproduces_the_run_and_pays_nobody(desk, page):
     desk.open_panel(page)
-    expect(page.locator(".forecast > div").filter(has_text="held")).to_contain_text("refund")
+    expect(page.locator(".forecast > div").filter(has=page.locator(".badge.held"))).to_contain_text("refund")
     assert_usable(page)
     press(page, "Replay")
     assert desk.shown_replay(page)["request"]["input"] is None
