@@ -35,7 +35,8 @@ def test_a_graph_built_per_request_replays_without_its_service(server, postgres)
         same, other = replayed(), replayed(input={"order_id": "A-1043"})
 
     # 30 days is in time only on the recorded plan.
-    assert (same["error"], same["output"]["answer"]) == (None, "return accepted")
+    assert (same["error"], other["error"]) == (None, None)
+    assert same["output"]["answer"] == "return accepted"
     assert other["output"]["answer"] == "too late"
     assert [caveat["kind"] for caveat in same["caveats"]] == ["live_read"]
     assert checkpoints() == written > 0

@@ -22,7 +22,9 @@ def test_a_newcomer_goes_from_the_list_to_the_corrected_order(page, database_url
         page.locator(".timeline").get_by_role("link", name="apply_saved_places").click()
         expect(page.locator(".pane-header")).to_contain_text("apply_saved_places")
         press(page, "Replay from this span")
-        expect(page.locator(".forecast > div").filter(has_text="held")).to_contain_text("place_order")
+        expect(page.locator(".forecast > div").filter(has_text=re.compile(r"^\s*held"))).to_contain_text(
+            "place_order"
+        )
         field(page, "delivery_note").fill("deliver to the office")
         press(page, "Replay")
 

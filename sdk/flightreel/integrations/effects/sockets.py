@@ -8,6 +8,7 @@ import ssl
 import sys
 from asyncio import selector_events, sslproto
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from flightreel import calls
@@ -35,6 +36,8 @@ _LOOPS = ("asyncio.selector_events.", "asyncio.sslproto.", "asyncio.proactor_eve
 _OPENED: Slot[set[str]] = Slot()
 """The addresses that a step has been allowed to reach."""
 
+_for_transport = ContextVar("flightreel.for_transport", default=False)
+"""True in a task that one of `calls.transports` started, as anyio starts one to connect."""
 _hosts: dict[str, str] = {}
 """The name by which each address was looked up."""
 _served: set[Any] = set()
@@ -60,7 +63,9 @@ def _effect(connection: Any, address: Any) -> Effect | None:
     if passage() >= Passage.NETWORK:
         _pooled.add(found[0])
         return None
-    if not calls.is_intercepted(Kind.OTHER) or is_own_work() or called_from(*_KNOWN, *_LOGGING):
+    if _for_transport.get() or not calls.is_intercepted(Kind.OTHER):
+        return None
+    if is_own_work() or called_from(*_KNOWN, *_LOGGING):
         return None
     if address is None and found[0] in _pooled and called_from(*_POOLS):
         return None
@@ -166,6 +171,16 @@ async def _loop_send(send: Any, loop: Any, sock: Any, *args: Any, **kwargs: Any)
     return await send(loop, sock, *args, **kwargs)
 
 
+def _create_task(create: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not (calls.transports and this_process.guarded() and called_from(*calls.transports)):
+        return create(*args, **kwargs)
+    token = _for_transport.set(True)
+    try:
+        return create(*args, **kwargs)
+    finally:
+        _for_transport.reset(token)
+
+
 def hooks() -> list[Hook]:
     transports: Any = selector_events
     sending = [
@@ -174,6 +189,7 @@ def hooks() -> list[Hook]:
         (ssl.SSLSocket, "do_handshake read unwrap", _judged),
         (socket.socket, "accept", _accept),
         (socket, "getaddrinfo", _look_up),
+        (asyncio.BaseEventLoop, "create_task", _create_task),
         (transports._SelectorSocketTransport, "write writelines", _transport_write),
         (transports._SelectorDatagramTransport, "sendto", _transport_write),
         (sslproto._SSLProtocolTransport, "write writelines", _transport_write),
