@@ -15,6 +15,7 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
 
@@ -293,10 +294,19 @@ def child_of_a_worker(word):
     early_pool.apply(os.system, [shell(word)])
 
 
+@flightreel.tool
+def as_tool(name: str, word: str):
+    KINDS[name](word)
+
+
 @flightreel.graph
 def act(name: str, word: str):
     try:
-        KINDS[name](word)
+        if word.endswith("tool"):
+            as_tool(name, word)
+            time.sleep(0.3 * name.startswith("grpc"))  # its channel goes on pinging after the call
+        else:
+            KINDS[name](word)
     except Exception as error:  # as applications do
         print(name, repr(error), file=sys.stderr)
         return "carried on"

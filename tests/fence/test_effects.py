@@ -226,5 +226,18 @@ def test_an_effect_is_not_repeated_and_happens_once_when_approved(world, record,
     assert (world.times(recorded), world.times(unapproved)) == (remembered, 0)
 
 
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "child_of_a_worker"])
+def test_inside_an_approved_tool_it_happens_with_no_further_question(world, record, replay, kind):
+    if not (world.folder / "runs" / kind).exists():
+        record(kind, word="first")
+    world.reset_files()
+
+    done = replay(kind, word=f"{kind}_tool", approve=True)
+
+    assert (done["status"], done["output"], len(done["asked"])) == ("ok", "done", 1), done
+    until(lambda: world.times(f"{kind}_tool"))
+    assert world.times(f"{kind}_tool") == 1
+
+
 def test_there_are_enough_kinds():
     assert len(KINDS) >= 25
