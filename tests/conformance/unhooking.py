@@ -109,7 +109,8 @@ def without(integration, owner, name, build, recordings):
     def blindly(which, action, module):
         with hidden(owner, name) if which is integration else ExitStack() as is_gone:
             # A public method that only some releases have is hooked where it exists.
-            optional = is_gone is True and name[0] != "_" and not is_needed(integration, owner, name)
+            is_public = name[0] != "_" or name.endswith("__")
+            optional = is_gone is True and is_public and not is_needed(integration, owner, name)
             gone.append(is_gone is True and not optional)
             attempt(which, action, module)
 
