@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import pickle
+import posix
 import random
 import shutil
 import tarfile
@@ -18,6 +19,7 @@ from pathlib import Path
 import pytest
 
 import flightreel
+from flightreel import fence
 from flightreel.fence.disk import disk
 from tests.fence.only_today import replay
 
@@ -151,6 +153,8 @@ def test_temporary_files_caches_and_logs_are_not_listed(project):
             Path(folder, "part").write_text("part")
             file.write(b"x")
             shutil.move(Path(folder, "part"), "kept.txt")
+        with tempfile.NamedTemporaryFile(dir="."), tempfile.TemporaryFile(dir="."):
+            pass
         os.makedirs(".cache/answers")
         Path(".cache/answers/1").write_text("cached")
         handler = logging.FileHandler("trail.txt")
@@ -240,6 +244,19 @@ def test_allow_names_the_files_that_are_real(project):
 
     assert listed(replay(work, allow=["file a.txt", "file docs"])) == [("b.txt", "written", "new")]
     assert [Path(name).read_text() for name in ("a.txt", "b.txt", "docs/c.txt")] == ["new", "b.txt\n", "new"]
+
+
+def test_a_folder_made_in_scratch_shows_what_a_store_then_puts_in_the_real_one(project):
+    def work():
+        os.mkdir("store")
+        Path("store/notes.txt").write_text("notes")
+        with fence.passing():
+            posix.mkdir("store")  # as native code does
+            posix.close(posix.open("store/data.db", os.O_CREAT))
+        return sorted(os.listdir("store"))
+
+    assert replay(work).state == ["data.db", "notes.txt"]
+    assert os.listdir("store") == ["data.db"]
 
 
 def test_an_error_names_the_applications_path(project):

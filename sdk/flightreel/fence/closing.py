@@ -71,6 +71,11 @@ def importing() -> Iterator[None]:
         yield
     finally:
         _end(closed=False)
+        with unhooked(), suppress(OSError):
+            # Other tests use the same import, and expect the folders that it made.
+            for folder in () if this_process.dedicated else list(disk().scratch.new_folders):
+                if disk().scratch.exists(folder):
+                    os.makedirs(folder, exist_ok=True)
 
 
 @contextmanager

@@ -50,7 +50,9 @@ def mkdir(original: Any, path: Any, mode: int = 0o777, *, dir_fd: int | None = N
     here = disk()
     target = here.resolve(path, dir_fd, follow=False)
     here.places.note_temporary(target, mode)
-    return _create(target, lambda where: original(where, mode))
+    _create(target, lambda where: original(where, mode))
+    if not os.path.lexists(target):
+        here.scratch.new_folders.add(target)
 
 
 def mkfifo(original: Any, path: Any, *args: Any, dir_fd: int | None = None, **options: Any) -> Any:

@@ -28,6 +28,8 @@ class Scratch:
         self.covered: set[str] = set()
         self.origins: dict[str, str] = {}
         """Where renamed files were."""
+        self.new_folders: set[str] = set()
+        """Those made here that did not exist. Native code that may write in one makes it real."""
         self.logs: set[str] = set()
         """The files that `logging` has opened."""
         self._root = os.path.join(folder, "files")
@@ -43,6 +45,11 @@ class Scratch:
         return f"{rest[1]}:{rest[2:]}" if os.name == "nt" else rest
 
     def covers(self, path: str) -> bool:
+        for folder in sorted(filter(os.path.isdir, self.new_folders.intersection(lineage(path)))):
+            self.new_folders.discard(folder)
+            with suppress(OSError):
+                self.covered.update(os.path.join(folder, name) for name in os.listdir(self.stand_in(folder)))
+                self.covered.discard(folder)
         return not self.covered.isdisjoint(lineage(path))
 
     def locate(self, path: str) -> str:
@@ -154,7 +161,7 @@ class Scratch:
     def copy(self) -> "Scratch":
         """As it is now, to compare with and to come back to."""
         kept = Scratch(os.path.join(self.folder, "kept"))
-        kept.covered = set(self.covered)
+        kept.covered, kept.new_folders = set(self.covered), set(self.new_folders)
         erase(kept.folder)
         if os.path.isdir(self._root):
             shutil.copytree(self._root, kept._root, symlinks=True)
@@ -162,7 +169,7 @@ class Scratch:
 
     def revert(self, kept: "Scratch") -> None:
         """Files that both have are rewritten in place, because the application may hold them open."""
-        self.covered, self.origins = kept.covered, {}
+        self.covered, self.new_folders, self.origins = kept.covered, kept.new_folders, {}
         if not os.path.isdir(kept._root):
             erase(self.folder)
             return

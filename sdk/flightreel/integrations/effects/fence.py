@@ -1,8 +1,11 @@
 """The hooks by which the fence follows a replay from step to step, and sends its file writes to scratch."""
 
 import asyncio
+import glob
+import inspect
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -116,10 +119,24 @@ def file_hooks_everywhere() -> list[Hook]:
     # Python's import system uses these, and must see the real files.
     skipped = (os.name, "_io", "importlib._bootstrap_external", "_frozen_importlib_external")
     modules = {id(module): module for name, module in list(sys.modules.items()) if name not in skipped}
-    return [
+    hooks = [
         Hook(module, name, wrappers[id(value)])
         for module in modules.values()
         if type(module) is type(sys)
         for name, value in list(vars(module).items())
         if id(value) in wrappers
     ]
+    # The standard library also keeps some in the classes behind `Path.glob`, and as a default argument.
+    for _, globber in inspect.getmembers(glob, inspect.isclass):
+        for name, value in vars(globber).items():
+            if isinstance(value, staticmethod) and id(value.__func__) in wrappers:
+                hooks.append(Hook(globber, name, wrappers[id(value.__func__)]))
+    closer = tempfile._TemporaryFileCloser  # type: ignore[attr-defined]
+    for name, method in inspect.getmembers(closer, inspect.isfunction):
+        if "unlink" in inspect.signature(method).parameters:
+            hooks.append(Hook(closer, name, _with_todays_unlink))
+    return hooks
+
+
+def _with_todays_unlink(close: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return close(*args, **{"unlink": os.unlink, **kwargs})
