@@ -7,6 +7,7 @@ BENCHMARKS = [
     "sdk_overhead",
     "agent_overhead",
     "call_overhead",
+    "sql_overhead",
     "replay",
     "exported_test",
     "collector",

@@ -29,9 +29,9 @@ def create_database(admin_url, template="template1"):
 
 
 class Postgres:
-    def __init__(self, durable=False, standby_of=None):
+    def __init__(self, durable=False, standby_of=None, programs=None):
         """A standby is a copy of that server as it is now, and is not started."""
-        self.bin = postgres_bin()
+        self.bin = programs or postgres_bin()
         self.folder = Path(tempfile.mkdtemp(prefix="flightreel-pg-"))
         self.port = free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"

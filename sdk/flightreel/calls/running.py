@@ -217,7 +217,7 @@ def _prepare(call: Call) -> tuple[ActiveCall | None, PausableCall | None]:
         from flightreel.calls.replayed import ReplayedCall
 
         return active, ReplayedCall(active, session)
-    if this_process.debugger and call.kind is not Kind.HTTP:
+    if this_process.debugger and call.kind not in (Kind.HTTP, Kind.DATA):
         from flightreel.calls.pausable import PausableCall
 
         return active, PausableCall(active)

@@ -20,6 +20,7 @@ from flightreel.core.spanformat import Json
 from flightreel.engine.app import App, load_app
 from flightreel.runner.job import PATIENCE_SECONDS, run_claimed
 from flightreel.runner.sources import distrust_old_bytecode
+from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Breakpoint, Job, Replay, ReplayRequest
 from flightreel.text import files, terminal, verdict
 
@@ -122,7 +123,8 @@ def execute(client: Client, request: ReplayRequest, options: Options) -> Replay:
         if options.app:
             if options.as_json:
                 stack.enter_context(output_to_stderr())
-            app = import_app(options.app, options.allow, client)
+            upcoming = functools.partial(client.recording, request.run_id) if request.run_id else None
+            app = import_app(options.app, options.allow, client, upcoming)
             started = client.post(Job, "/replays/claimed", request)
         else:
             started = client.post(Replay, "/replays", request)
@@ -133,10 +135,15 @@ def execute(client: Client, request: ReplayRequest, options: Options) -> Replay:
         return _ended(client, started.id)
 
 
-def import_app(spec: str, allow: tuple[str, ...], client: Client | None) -> App:
+def import_app(
+    spec: str,
+    allow: tuple[str, ...],
+    client: Client | None,
+    upcoming: Callable[[], RecordedRun] | None = None,
+) -> App:
     prepare_replay_process(*((client.endpoint, client.api_key) if client else ()))
     distrust_old_bytecode()
-    return load_app(spec, allow)
+    return load_app(spec, allow, upcoming)
 
 
 @contextmanager

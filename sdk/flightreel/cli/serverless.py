@@ -27,7 +27,7 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
         raise Refusal(terminal.line(f"{chosen.name} is a {chosen.kind}: --result replaces only a call's."))
     began = datetime.now(UTC)
     with executing.output_to_stderr() if options.as_json else nullcontext():
-        app = executing.import_app(options.app, options.allow, None)
+        app = executing.import_app(options.app, options.allow, None, lambda: recording)
         time_limit = math.inf if options.pdb else request.time_limit
         try:
             with Watchdog(asking.TerminalDecider(), time_limit, _give_up) as watchdog:

@@ -8,11 +8,12 @@ from flightreel.cli import Refusal
 from flightreel.cli.connection import endpoint_option, locate, recording_in_file, run_option
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.data_calls import Query
 from flightreel.schema.mermaid import mermaid
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Shape, StepDetail
 from flightreel.text import terminal
-from flightreel.text.steps import label, marks, status_of, tree
+from flightreel.text.steps import gathered_tree, label, marks, query_lines, status_of
 
 
 @click.command(
@@ -67,9 +68,9 @@ def _run(recording: RecordedRun) -> str:
             terminal.duration((step.end_ns - step.start_ns) / 1e6) if step.end_ns else "",
             str(step.prompt_tokens + step.completion_tokens or ""),
             step.id,
-            marks(step),
+            ", ".join(filter(None, (marks(step), more))),
         ]
-        for step, depth in tree(recording)
+        for step, depth, more in gathered_tree(recording)
     ]
     parts = [
         f"{click.style(terminal.line(run.name), bold=True)} {run.id} {status_of(run)}\n"
@@ -84,8 +85,11 @@ def _run(recording: RecordedRun) -> str:
 
 def _step(step: StepDetail) -> str:
     lines = [f"{click.style(terminal.line(step.name), bold=True)} {step.kind} {terminal.word(step.status)}"]
-    for title, value in (("Input", step.state.input), ("Output", step.state.output)):
-        lines += [f"\n{title}:", terminal.block(value, longest=400)]
+    if query := Query.of(step, most_rows=50):
+        lines += ["", *query_lines(query)]
+    else:
+        for title, value in (("Input", step.state.input), ("Output", step.state.output)):
+            lines += [f"\n{title}:", terminal.block(value, longest=400)]
     if step.state.error:
         lines += ["\nError:", terminal.plain(step.traceback or step.state.error)]
     return "\n".join(lines)

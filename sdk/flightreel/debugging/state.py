@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from flightreel.core.errors import WorkBegins
 if TYPE_CHECKING:
     from flightreel.debugging.breakpoints import Debugger
     from flightreel.replay.session import Session
+    from flightreel.schema.recorded_run import RecordedRun
 
 
 @dataclass(slots=True)
@@ -21,6 +22,8 @@ class ProcessState:
     """Set by a replay, and by a live application with `debug=True`."""
     standby: Collection[str] | None = None
     """While an application is held only to be replayed: the calls that it may make between replays."""
+    upcoming: Callable[[], RecordedRun] | None = None
+    """While an application is imported for one replay: gives the run that it is to replay."""
     for_replay: bool = False
     """Whether only replays are recorded for now."""
     dedicated: bool = False

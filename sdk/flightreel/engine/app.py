@@ -15,6 +15,7 @@ from flightreel.integrations.langgraph import manifest
 from flightreel.integrations.langgraph.manifest import Surroundings
 from flightreel.integrations.replayers import Graph
 from flightreel.replay.resources import Resources
+from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import GraphInfo
 
 
@@ -93,13 +94,15 @@ class App:
         return built if own else [*self.graphs, *built]
 
 
-def load_app(spec: str, allow: Collection[str] = ()) -> App:
+def load_app(
+    spec: str, allow: Collection[str] = (), upcoming: Callable[[], RecordedRun] | None = None
+) -> App:
     """Import APP in a process that `prepare_replay_process` has prepared."""
     graphs: dict[int, Graph] = {}
     factories: list[Factory] = []
     served: dict[str, Graph] = {}
     is_manifest = spec.endswith(".json")
-    for label, target in import_targets(spec, allow).items():
+    for label, target in import_targets(spec, allow, upcoming).items():
         if isinstance(target, ModuleType):
             graphs.update((id(graph.source), graph) for graph in replayers.graphs())
         elif graph := replayers.adapt(target):

@@ -5,8 +5,8 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Collection
-from functools import reduce
+from collections.abc import Callable, Collection
+from functools import cache, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,25 +17,29 @@ from flightreel.debugging.state import this_process
 from flightreel.engine import startup
 from flightreel.fence import closing
 from flightreel.integrations import registry
+from flightreel.schema.recorded_run import RecordedRun
 from flightreel.values.names import locate
 
 _FORMS = "APP is a module, module:attribute, a .py file or a langgraph.json, found from the current folder"
 
 
-def import_targets(spec: str, allow: Collection[str] = ()) -> dict[str, object]:
+def import_targets(
+    spec: str, allow: Collection[str] = (), upcoming: Callable[[], RecordedRun] | None = None
+) -> dict[str, object]:
     """The modules or attributes that `spec` names, by label. Side effects are held meanwhile.
 
     In a process that only replays they stay so: for the application's threads, factories and exit handlers.
     """
     _require_hooks()
     _search(Path.cwd())
-    this_process.standby = allow
+    this_process.standby, this_process.upcoming = allow, upcoming and cache(upcoming)
     try:
         with closing.importing(), startup.skipping_work():
             if spec.endswith(".json"):
                 return _from_manifest(Path(spec))
             return {spec: _import_target(spec, Path.cwd())}
     finally:
+        this_process.upcoming = None
         if not this_process.dedicated:
             this_process.standby = None
 

@@ -6,11 +6,12 @@ from flightreel import values
 from flightreel.comparison import Comparison
 from flightreel.core.spanformat import Json, Status
 from flightreel.mcp_server.sizing import ANSWER, cut, fitted, page
+from flightreel.schema.data_calls import Query
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Replay
 from flightreel.schema.runs import Run, Step, StepDetail
 from flightreel.text import files, terminal, verdict
-from flightreel.text.steps import SHORT_ID, label, marks, tree
+from flightreel.text.steps import SHORT_ID, gathered_tree, label, marks, query_lines
 from flightreel.values import paths
 
 _TRACEBACK = 1500
@@ -34,8 +35,8 @@ def run_line(run: Run) -> str:
 
 def run_outline(recording: RecordedRun, start: int) -> str:
     lines = [
-        " ".join(filter(None, (label(step.name, recording.visits[step.id], depth), *_facts(step))))
-        for step, depth in tree(recording)
+        " ".join(filter(None, (label(step.name, recording.visits[step.id], depth), *_facts(step), more)))
+        for step, depth, more in gathered_tree(recording)
     ]
     head = [run_line(recording.run)]
     if cause := recording.get(recording.run.cause_step_id):
@@ -55,7 +56,11 @@ def step_text(step: StepDetail, path: str, start: int) -> str:
         more = f"\n[{len(value) - end} more characters: call again with start={end}]"
         return value[start:end] + more * (end < len(value))
     lines = [f"{terminal.line(step.name, 60)} {' '.join(_facts(step))}"]
-    lines += [f"{name}: {fitted(values.untagged(whole[name]), 2800)}" for name in ("input", "output")]
+    if query := Query.of(step, most_rows=20):
+        *shown, summary = map(click.unstyle, query_lines(query))
+        lines += [cut("\n".join(shown), 4000), cut(summary, 1600)]
+    else:
+        lines += [f"{name}: {fitted(values.untagged(whole[name]), 2800)}" for name in ("input", "output")]
     if step.state.error:
         lines.append(f"error: {cut(step.state.error, 500)}")
     if step.traceback:

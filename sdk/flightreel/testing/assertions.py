@@ -58,7 +58,7 @@ class Finder:
             [
                 step
                 for step in self._replay.steps
-                if step.kind in (Kind.TOOL, Kind.HTTP) or (step.kind is Kind.OTHER and step.origin)
+                if step.kind in (Kind.TOOL, Kind.HTTP, Kind.DATA) or (step.kind is Kind.OTHER and step.origin)
             ]
         )
         made = [step for step in made if not any(s.kind in CALL_KINDS for s in self._replay.path(step)[:-1])]

@@ -60,7 +60,7 @@ def run_case(
     recording, decider = case.recording(), _Script(case)
     request = case.request.model_copy(update={"stubs": case.request.stubs | values.encode(dict(stubs or {}))})
     early_sqlite.connections()
-    with _loaded(app, near) as loaded, nullcontext() if refresh_into else early_sqlite.refused():
+    with _loaded(app, near, recording) as loaded, nullcontext() if refresh_into else early_sqlite.refused():
         outcome, steps = replay_here(
             request, loaded, recording, decider, offline=not refresh_into, on_start=decider.started
         )
@@ -98,7 +98,7 @@ def _refreshed(case: Case, recording: RecordedRun, steps: RecordedRun, replayed:
 
 
 @contextmanager
-def _loaded(spec: str, near: Path) -> Iterator[App]:
+def _loaded(spec: str, near: Path, recording: RecordedRun) -> Iterator[App]:
     top = spec.partition(":")[0] if spec.partition(":")[0].endswith((".py", ".json")) else None
     module = spec.partition(":")[0].partition(".")[0]
     names = [top] if top else [module, f"{module}.py"]
@@ -107,6 +107,6 @@ def _loaded(spec: str, near: Path) -> Iterator[App]:
     searched = list(sys.path)
     try:
         with bootstrap.briefly_replaying(), chdir(home):
-            yield load_app(spec)
+            yield load_app(spec, upcoming=lambda: recording)
     finally:
         sys.path[:] = searched

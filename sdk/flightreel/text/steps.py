@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import click
 
 from flightreel.core.spanformat import Status
+from flightreel.schema.data_calls import Query, gathered
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Run, Step
 from flightreel.text import terminal
 
 SHORT_ID = 12
 _DEEPEST_INDENT = 20
+_LONGEST_STATEMENT = 20_000
 
 
 def status_of(run: Run) -> str:
@@ -28,6 +30,21 @@ def label(name: str, visit: int, depth: int) -> str:
 def marks(step: Step) -> str:
     flags = [step.origin, "edited" * step.edited, "held" * step.held]
     return ", ".join(terminal.word(flag) for flag in flags if flag)
+
+
+def query_lines(query: Query) -> list[str]:
+    lines = [terminal.plain(query.statement[:_LONGEST_STATEMENT])]
+    lines += [f"Parameters: {terminal.line(query.parameters, 600)}"] * bool(query.parameters)
+    if query.rows:
+        header, *rows = ([terminal.line(cell, 40) for cell in row] for row in (query.columns, *query.rows))
+        lines += ["", terminal.table(header, rows)]
+    return lines + [terminal.line(query.summary, 300)] * bool(query.summary)
+
+
+def gathered_tree(recording: RecordedRun) -> Iterator[tuple[Step, int, str]]:
+    """With each step, a remark on the data calls that follow it and are not listed."""
+    for (step, depth), *others in gathered(tree(recording)):
+        yield step, depth, f"and {len(others)} more data calls" if others else ""
 
 
 def tree(recording: RecordedRun) -> Iterator[tuple[Step, int]]:

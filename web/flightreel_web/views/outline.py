@@ -1,10 +1,11 @@
 """A run's steps as a tree, in the order of the waterfall."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from flightreel.core.spanformat import Origin, Status
+from flightreel.schema.data_calls import gathered
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Step
 
@@ -46,9 +47,9 @@ class Outline:
         start = min(step.start_ns for step, _ in self.rows)
         looks: dict[tuple[Any, ...], int] = {}
         rows = []
-        for step, depth in self.rows:
+        for step, depth, gathers in self._gathered():
             orphan = depth == 0 and step.parent_id is not None
-            look = (step.kind, step.status, origin_of(step), step.edited, step.held, orphan)
+            look = (step.kind, step.status, origin_of(step), step.edited, step.held, orphan, gathers)
             length = None if step.end_ns is None else max(step.end_ns - step.start_ns, 0) // 1000 / 1000
             begins = (step.start_ns - start) // 1000 / 1000
             rows.append(
@@ -63,6 +64,12 @@ class Outline:
             )
         return {"rows": rows, "looks": [_look(*look) for look in looks], "noted": list(noted)}
 
+    def _gathered(self) -> Iterator[tuple[Step, int, bool]]:
+        """A long row of data calls folds under its first."""
+        for first, *others in gathered(self.rows):
+            yield *first, bool(others)
+            yield from ((step, depth + 1, False) for step, depth in others)
+
 
 def origin_of(step: Step) -> Origin | None:
     """A held call is not called executed until it has run."""
@@ -71,11 +78,12 @@ def origin_of(step: Step) -> Origin | None:
 
 
 def _look(
-    kind: str, status: str, origin: str | None, edited: bool, held: bool, orphan: bool
+    kind: str, status: str, origin: str | None, edited: bool, held: bool, orphan: bool, gathers: bool
 ) -> dict[str, Any]:
     labels = {"edited": edited, "held": held, origin: origin, "parent missing": orphan}
     return {
         "kind": kind,
         "status": status,
+        **({"gathers": True} if gathers else {}),
         "labels": [label for label, applies in labels.items() if applies],
     }

@@ -6,6 +6,7 @@ from typing import Literal
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind
+from flightreel.schema.data_calls import Query
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Step, StepDetail
 from flightreel_collector.collector import Collector
@@ -19,6 +20,7 @@ Part = Literal[
 ]
 MESSAGES_PER_PAGE = 60
 _DEEPEST_SUBGRAPH = 16
+_ROWS_SHOWN = 200
 
 
 @dataclass(frozen=True)
@@ -153,9 +155,14 @@ class StepView(Payloads):
         return [note for note in notes if note.step_id == self.step.id]
 
     @cached_property
+    def query(self) -> Query | None:
+        return Query.of(self.step, _ROWS_SHOWN)
+
+    @cached_property
     def tabs(self) -> dict[str, str]:
         in_graph = any(step.kind is Kind.NODE for step in (self.step, *self.ancestors))
         offered = {
+            "query": "Query" if self.query else "",
             "values": "Input and output",
             "state": "State" if in_graph or self.step.kind is Kind.GRAPH else "",
             "chat": "Chat" if self.chat else "",
@@ -167,6 +174,8 @@ class StepView(Payloads):
     def tab(self) -> str:
         if self.wanted_tab in self.tabs:
             return self.wanted_tab
+        if self.query:
+            return "query"
         if self.step.kind is Kind.MODEL and self.chat:
             return "chat"
         # A plain span has nothing to show but its attributes.

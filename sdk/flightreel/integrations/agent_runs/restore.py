@@ -123,7 +123,9 @@ class Plan:
         point.used_tools = tuple(step.name for step in before if step.kind is Kind.TOOL)
         # What dynamic instructions read for this turn, they are about to read again.
         last_turn = max((step.start_ns for step in earlier), default=0)
-        self.before += [step for step in before if step.start_ns <= last_turn or step.kind is not Kind.HTTP]
+        self.before += [
+            step for step in before if step.start_ns <= last_turn or step.kind not in (Kind.HTTP, Kind.DATA)
+        ]
         if goal.id != model.id:
             point.reply, self.replied = values.decode(model.state.output), model
             self.before.append(model)

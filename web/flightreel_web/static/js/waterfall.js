@@ -2,7 +2,7 @@
 
 import { element, icon } from "./dom.js";
 
-const KIND_ICONS = { graph: "workflow", node: "box", model: "sparkles", tool: "wrench", http: "globe", other: "dot" };
+const KIND_ICONS = { graph: "workflow", node: "box", model: "sparkles", tool: "wrench", http: "globe", data: "server", other: "dot" };
 const STATUS_ICONS = { failed: "circle-x", running: "loader-circle", paused: "circle-pause", cancelled: "circle-slash", unfinished: "circle-dashed" };
 const DEEPEST_INDENT = 8;
 const SPARE_ROWS = 12;
@@ -19,6 +19,7 @@ export class Waterfall {
   #byId = new Map();
   #shown = [];
   #folded = new Set();
+  #gathered = new Set();
   #matches = null;
   #marked = new Set();
   #drawn = new Map();
@@ -42,6 +43,10 @@ export class Waterfall {
     this.#steps = rows.map(([id, name, depth, look, start, length]) => {
       const parent = above[depth - 1];
       if (parent) parent.children += 1;
+      if (looks[look].gathers && !this.#gathered.has(id)) {
+        this.#gathered.add(id);
+        this.#folded.add(id);
+      }
       above[depth] = { ...looks[look], id, name, depth, start, length, parent, children: 0, descendants: 0, noted: hasNote.has(id) };
       return above[depth];
     });
@@ -170,7 +175,7 @@ export class Waterfall {
         element("span", { class: "step-name truncate", title: step.name }, step.name),
         step.status !== "ok" && element("span", { class: `status ${step.status}` }, icon(STATUS_ICONS[step.status]), step.status),
         ...step.labels.map((label) => element("span", { class: `badge ${label.includes(" ") ? "warn" : label}` }, label)),
-        folded && element("span", { class: `badge ${step.hidesFailure ? "failed" : ""}` }, `+${step.descendants.toLocaleString("en")}`),
+        folded && element("span", { class: `badge ${step.hidesFailure ? "failed" : ""}` }, `+${step.descendants.toLocaleString("en")}${step.gathers ? " more" : ""}`),
         step.depth > DEEPEST_INDENT && element("span", { class: "muted small nowrap" }, `level ${step.depth + 1}`),
         this.#marked.has(step.id) && element("span", { class: "badge accent" }, "changed it"),
         step.noted && element("span", { class: "kind", title: "Has a note" }, icon("message-square")),
@@ -179,7 +184,7 @@ export class Waterfall {
       element("span", { class: "track" }, bar),
     );
     row.style.top = `${position * this.rowHeight}px`;
-    row.style.setProperty("--depth", this.#matches ? 0 : Math.min(step.depth, DEEPEST_INDENT));
+    row.style.setProperty("--depth", this.#matches ? 0 : Math.min(step.depth - Boolean(step.parent?.gathers), DEEPEST_INDENT));
     return row;
   }
 }

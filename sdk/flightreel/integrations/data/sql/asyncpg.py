@@ -216,7 +216,7 @@ def _connect(method: Any, /, **kwargs: Any) -> Any:
 def _is_watched(connection: Any, query: Any) -> bool:
     if sending.get() is not None or type(query) is not str or connection.is_closed():
         return False
-    return execution.is_watching() or bool(statements.may_ask_server(query))
+    return execution.is_watching() or server.may_matter(query)
 
 
 async def _run(

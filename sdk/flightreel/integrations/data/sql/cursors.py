@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 from flightreel import fence
-from flightreel.integrations.data.sql import execution, links, live, results, transactions
+from flightreel.integrations.data.sql import execution, links, live, results, server, transactions
 from flightreel.integrations.data.sql.call import Statement
 from flightreel.integrations.data.sql.driver import Driver, Steps, own_work, sending
 from flightreel.integrations.data.sql.results import Followed, Served, by_cursor
-from flightreel.integrations.data.sql.statements import may_ask_server
 from flightreel.integrations.hooks import Hook
 
 Wrapper = Callable[..., Any]
@@ -41,7 +40,7 @@ def _executing(driver: Driver, *, many: bool) -> Wrapper:
             results.detach(id(cursor))
         if not execution.is_watching():
             query = args[0] if args else ""
-            if not may_ask_server(query if type(query) is str else driver.opening(query)) or sending.get():
+            if not server.may_matter(query if type(query) is str else driver.opening(query)) or sending.get():
                 return method(cursor, *args, **kwargs)
         statement = _statement(driver, method, cursor, args, kwargs, many)
         return driver.drive(execution.execute(statement)) if statement else method(cursor, *args, **kwargs)

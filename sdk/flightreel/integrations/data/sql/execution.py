@@ -79,14 +79,16 @@ def _pings(statement: Statement) -> bool:
 def _unrecorded(statement: Statement) -> Steps[Outcome]:
     returned = yield from statement.send()
     meaning = statement.meaning
-    if not (
-        meaning.access is Access.SERVER or (meaning.access is Access.SETTING and meaning.verb == "PRAGMA")
-    ):
+    starts = (
+        meaning.access is Access.READ and current_step() is None and server.is_startup_read(statement.sql)
+    )
+    pragma = meaning.access is Access.SETTING and meaning.verb == "PRAGMA"
+    if not (meaning.access is Access.SERVER or pragma or starts):
         return Passed(returned)
     result = Followed(statement.driver, statement.cursor, returned, about_server=True)
     if result.is_open:
         results.attach(statement.cursor, result)
-    if result.keys:
+    if result.keys or starts:
         server.remember(statement.driver, server.question(statement.sql, statement.parameters), result)
     return result
 
@@ -139,6 +141,13 @@ def _replayed(statement: Statement, link: Link, who: Caller) -> Steps[Outcome]:
         return Served.answer(1, statement.sql, meaning.verb, 1)
     if meaning.access not in _QUERIES:
         return (yield from _unseen(statement, link))
+    if current_step() is None and (
+        known := server.answer(driver, server.question(statement.sql, statement.parameters))
+    ):
+        link.saw_recorded_tables = True
+        return known
+    if current_step() is None and link.saw_recorded_tables and meaning.verb == "CREATE":
+        return Served.empty()  # the recorded process found it missing, and has created it
     kind = Kind.DATA if who is Caller.APPLICATION and _is_recorded(link) else Kind.OTHER
     if who is Caller.FRAMEWORK and meaning.access is Access.READ:
         live.label(statement.sql, meaning.verb)

@@ -54,6 +54,8 @@ class Link:
     """None once it is connected."""
     early: bool = False
     """It was opened before `init()`, so that a live run may not have recorded it."""
+    saw_recorded_tables: bool = False
+    """At import, it was told which tables the recorded process had found."""
     closed: bool = False
     in_transaction: bool = False
     has_written: bool = False

@@ -1,4 +1,4 @@
-"""What libraries learn about a server when they first connect.
+"""What libraries learn about a server when they first connect, and about its tables when they start.
 
 That happens once in a process, mostly in another run or in none. A replay does it again, so every step
 that makes statements carries the answers.
@@ -6,25 +6,35 @@ that makes statements carries the answers.
 
 from __future__ import annotations
 
+import hashlib
+import re
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from flightreel import values
-from flightreel.core import faults
+from flightreel.core import faults, spanformat
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql.driver import Driver
 from flightreel.integrations.data.sql.results import Followed, Served
+from flightreel.integrations.data.sql.statements import may_ask_server
 from flightreel.recording import LiveStep
 
 if TYPE_CHECKING:
     from flightreel.schema.recorded_run import RecordedRun
 
-_MOST_ANSWERS = 64
+_MOST_ANSWERS = 128
+_MOST_BYTES = 2**16
+_LONGEST_QUESTION = 120
+_CATALOG = re.compile(
+    r"\bFROM\s+(pg_catalog\.|information_schema\.|sqlite_(temp_)?master\b)|^\s*(PRAGMA|DESCRIBE|SHOW)\b",
+    re.IGNORECASE,
+)
 _ENTRY = "server"
 _FACTS = "on connecting"
 
@@ -32,11 +42,31 @@ _answers: dict[str, dict[str, Followed | Served]] = {}
 _encoded: dict[str, values.Encoded] = {}
 _reading = threading.Lock()
 _CARRIED: Slot[dict[str, Any]] = Slot()
-_FOUND: Slot[tuple[dict[str, Json], Iterator[Json]]] = Slot()
+_found: weakref.WeakKeyDictionary[RecordedRun, tuple[dict[str, Json], Iterator[Json]]] = (
+    weakref.WeakKeyDictionary()
+)
+_starting = 500
+"""How many more statements outside any run count as the application's start."""
+
+
+def may_matter(sql: str) -> bool:
+    """A quick test, for statements outside any run."""
+    global _starting
+    _starting -= _starting > 0
+    return bool(may_ask_server(sql)) or is_startup_read(sql)
+
+
+def is_startup_read(sql: str) -> bool:
+    return _starting > 0 and bool(_CATALOG.search(sql))
 
 
 def question(sql: str, parameters: Any) -> str:
-    return values.mask_text(" ".join(sql.split()) + (f" {parameters!r}" if parameters else ""))
+    text = values.mask_text(" ".join(sql.split()) + (f" {parameters!r}" if parameters else ""))
+    return (
+        text
+        if len(text) <= _LONGEST_QUESTION
+        else hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+    )
 
 
 def remember(driver: Driver, asked: str, result: Followed | Served) -> None:
@@ -54,12 +84,15 @@ def entry(driver: Driver, connection: Any, parent: LiveStep) -> dict[str, Any] |
     with faults.guard("recording what is known of a database server"):
         if driver.system not in _encoded:
             known: dict[str, Json] = {_FACTS: values.encode(driver.server(connection))}
+            room = _MOST_BYTES
             for asked, result in list(_answers.get(driver.system, {}).items()):
-                known[asked] = (
+                text = orjson.dumps(
                     [result.output(writes=False), {"cursor": result.exit()["cursor"].json}]
                     if isinstance(result, Followed)
                     else [result.output, result.exit]
                 )
+                if len(text) <= room:
+                    known[asked], room = orjson.Fragment(text), room - len(text)
             _encoded[driver.system] = values.Encoded(orjson.Fragment(orjson.dumps({driver.system: known})))
         carried[driver.system] = _encoded[driver.system]
         return {_ENTRY: carried[driver.system]}
@@ -68,7 +101,7 @@ def entry(driver: Driver, connection: Any, parent: LiveStep) -> dict[str, Any] |
 
 def answer(driver: Driver, asked: str) -> Served | None:
     found = _recorded(driver.system, asked)
-    return Served.recorded(*found) if found else None
+    return Served.recorded(*found) if found and spanformat.ROWS_MISSING not in found[0] else None
 
 
 def facts(driver: Driver) -> dict[str, Any]:
@@ -77,10 +110,13 @@ def facts(driver: Driver) -> dict[str, Any]:
 
 def _recorded(system: str, asked: str) -> Json:
     session = this_process.replay
-    if not (session and session.recording):
-        return None
-    known, unread = session.slots.setdefault(_FOUND, ({}, _entries(session.recording)))
     with _reading:
+        recording = session.recording if session else this_process.upcoming and this_process.upcoming()
+        if recording is None:
+            return None
+        if recording not in _found:
+            _found[recording] = {}, _entries(weakref.proxy(recording))
+        known, unread = _found[recording]
         while asked not in known.get(system, ()):
             if (found := next(unread, None)) is None:
                 return None

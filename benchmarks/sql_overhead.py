@@ -1,0 +1,134 @@
+"""CPU that recording adds to one query, on the calling thread, beside Tusk Drift.
+
+    python -m benchmarks.sql_overhead [--queries 1000]
+
+Each recorder has a process of its own, in which psycopg 3 fetches rows of four columns from Postgres on
+loopback. The median of a process with no recorder is subtracted. Both recorders keep every row, and write
+to local files.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+ROWS = (1, 100)
+TABLE = """CREATE TABLE orders AS SELECT n AS id, 'Customer ' || n AS customer, n * 1.5::float AS amount,
+    'Deliver order ' || n || ' to the office' AS note FROM generate_series(1, 100) n"""
+
+
+def flightreel_runs():
+    import flightreel
+    from flightreel.core.spanformat import Kind
+    from flightreel.recording import start_step
+
+    flightreel.init()
+
+    @contextmanager
+    def run():
+        with start_step(Kind.GRAPH, "benchmark", None) as step:
+            yield
+        step.finish(None)
+
+    return run, lambda: flightreel.flush(120)
+
+
+def tusk_runs():
+    os.environ["TUSK_DRIFT_MODE"] = "RECORD"
+    from drift import TuskDrift
+    from drift.core.tracing.span_utils import CreateSpanOptions, SpanUtils
+    from opentelemetry.trace import SpanKind
+
+    sdk = TuskDrift.initialize(sampling_rate=1.0, log_level="error")
+    sdk.mark_app_as_ready()
+
+    @contextmanager
+    def run():
+        request = SpanUtils.create_span(CreateSpanOptions(name="benchmark", kind=SpanKind.SERVER))
+        with SpanUtils.with_span(request):
+            yield
+        request.span.end()
+
+    return run, sdk.shutdown
+
+
+def measure(recorder: str, url: str, count: int) -> None:
+    start = {"none": lambda: (nullcontext, list), "flightreel": flightreel_runs, "tusk": tusk_runs}[recorder]
+    run, end = start()
+    import psycopg
+
+    medians = {}
+    with psycopg.connect(url, autocommit=True) as connection:
+        for rows, within in ((rows, within) for rows in ROWS for within in (run, nullcontext)):
+            spent = []
+            for _ in range(count // 20):
+                with within():
+                    for _ in range(20):
+                        began = time.thread_time_ns()
+                        with connection.cursor() as cursor:
+                            cursor.execute("SELECT * FROM orders LIMIT %s", [rows])
+                            cursor.fetchall()
+                        spent.append(time.thread_time_ns() - began)
+            medians[f"{rows} {'outside' if f'{rows} inside' in medians else 'inside'}"] = (
+                statistics.median(spent) / 1000
+            )
+    end()
+    print(json.dumps(medians))
+
+
+def main() -> None:
+    import psycopg
+
+    from tests.support.environments import python_with
+    from tests.support.postgres import Postgres
+    from tests.support.sink import Sink
+
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--queries", type=int, default=1000)
+    count = max(parser.parse_args().queries, 20) // 20 * 20
+    tusk = python_with("tusk", Path(__file__).with_name("tusk-requirements.txt"))
+    database, found = Postgres(), {}
+    try:
+        with psycopg.connect(database.url) as connection:
+            connection.execute(TABLE)
+        with tempfile.TemporaryDirectory() as folder, Sink() as sink:
+            env = os.environ | {
+                "FLIGHTREEL_SPOOL": folder,
+                "FLIGHTREEL_ENDPOINT": sink.url,
+                "TUSK_ANALYTICS_DISABLED": "1",
+            }
+            env.pop("TUSK_API_KEY", None)
+            for recorder, python in (
+                ("none", sys.executable),
+                ("flightreel", sys.executable),
+                ("tusk", tusk),
+            ):
+                command = [python, "-P", __file__, recorder, database.url, str(count)]
+                done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, check=True)
+                found[recorder] = json.loads(done.stdout.splitlines()[-1])
+            ours = sum(len(steps) - 1 for steps in sink.runs())
+            theirs = sum(file.read_text().count("Deliver order 1 ") for file in Path(folder).rglob("*.jsonl"))
+            if ours != count * len(ROWS) or not theirs:
+                raise SystemExit(
+                    f"Only {ours} queries were recorded by flightreel, and {theirs} by Tusk Drift."
+                )
+    finally:
+        database.close()
+    print(f"{'rows, run':<14}{'bare µs':>10}{'flightreel adds':>18}{'Tusk Drift adds':>18}")
+    for case, bare in found["none"].items():
+        added = [found[recorder][case] - bare for recorder in ("flightreel", "tusk")]
+        print(f"{case:<14}{bare:>10.0f}{added[0]:>18.0f}{added[1]:>18.0f}")
+
+
+if __name__ == "__main__":
+    measure(*sys.argv[1:3], int(sys.argv[3])) if sys.argv[1:2] in (
+        ["none"],
+        ["flightreel"],
+        ["tusk"],
+    ) else main()

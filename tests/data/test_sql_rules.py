@@ -1,0 +1,256 @@
+"""What holds for every driver, shown on SQLite."""
+
+import _sqlite3
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import pytest
+from langchain_core.tools import tool
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from flightreel.core import settings, spanformat
+from flightreel.integrations.data import call
+from flightreel.integrations.data.sql.parameters import given, shown
+from flightreel.integrations.data.sql.statements import Access, classify
+from flightreel.mcp_server import answers
+from tests.calls.harness import Person, graph_of, record
+
+NAMES = "SELECT name FROM items ORDER BY id"
+
+
+@pytest.fixture
+def shop(shop_of):
+    return shop_of("sqlite")
+
+
+@pytest.fixture
+def asking(shop):
+    """A node that makes a statement and reads its cursor."""
+
+    def make(statement, parameters=(), read=lambda cursor: cursor.fetchall()):
+        def work(_):
+            with closing(sqlite3.connect(shop.place)) as connection, connection:
+                return read(connection.execute(statement, parameters))
+
+        return work
+
+    return make
+
+
+def test_only_the_rows_that_were_read_are_recorded_and_the_rest_are_live(asking, shop):
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
+    assert record(asking(endless, read=next)).one("sql WITH").state.output["rows"] == [{"i": 1}]
+
+    original = record(asking(NAMES, read=next))
+    shop.ask("UPDATE items SET name = upper(name)")
+    further = original.replay(code=asking(NAMES, read=lambda cursor: [next(cursor), *cursor.fetchall()]))
+
+    assert original.replay(offline=True).got == ("tea",)
+    assert further.got == [("tea",), ("JAM",), ("RYE",)] and further.caveats("live_read")
+    assert original.replay(code=asking(NAMES), offline=True).outcome.status == "failed"
+
+
+def test_a_cursor_that_is_kept_does_not_keep_its_step_open(shop):
+    kept = sqlite3.connect(shop.place, check_same_thread=False).cursor()
+
+    original = record(lambda _: kept.execute(NAMES).fetchone())
+
+    assert original.one("sql SELECT").status == "ok" and kept.fetchall() == [("jam",), ("rye",)]
+    assert original.one("sql SELECT").end_ns <= original.one("work").end_ns
+    kept.connection.close()
+
+
+def test_parameter_sets_are_drawn_by_the_driver_and_not_ahead_of_it(shop):
+    def work(_):
+        with closing(sqlite3.connect(shop.place)) as connection, pytest.raises(sqlite3.IntegrityError):
+            connection.executemany(
+                "INSERT INTO items (name) VALUES (?)", names := iter([["a"], ["tea"], ["b"]])
+            )
+        return list(names)
+
+    original = record(work)
+
+    assert original.got == [["b"]] and original.one("sql INSERT").state.input["parameters"] == [
+        ["a"],
+        ["tea"],
+    ]
+
+
+def test_secrets_are_masked_by_their_column_in_rows_and_in_parameters(asking, shop):
+    shop.ask("CREATE TABLE users (name, password)")
+    insert = asking("INSERT INTO users (name, password) VALUES (?, ?)", ["ada", "plum"], lambda _: None)
+
+    written = record(insert)
+    read = record(
+        asking("SELECT *, password FROM users WHERE password = ?", ["plum"], lambda rows: len(list(rows)))
+    )
+
+    assert "plum" not in repr(written.steps + read.steps) and shop.ask("SELECT * FROM users") == [
+        ("ada", "plum")
+    ]
+    assert read.one("sql SELECT").state.output["rows"][0]["name"] == "ada"
+    assert written.replay(offline=True).outcome.status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("sql", "parameters", "named"),
+    [
+        ("UPDATE u SET a = %s, password = crypt(%s) WHERE b = %s", [1, 2, 3], [1, {"password": 2}, 3]),
+        (
+            'INSERT INTO u ("api_key", a) VALUES ($2, f($1, 0)), ($3, $4)',
+            [1, 2, 3, 4],
+            [1, {"api_key": 2}, {"api_key": 3}, 4],
+        ),
+        ("SELECT '?' FROM u WHERE u.secret = :s LIMIT :n", {"s": 1, "n": 2}, {"s": {"secret": 1}, "n": 2}),
+        (
+            "INSERT INTO u (a, password) VALUES (%(a)s, %(p0)s)",
+            {"a": 1, "p0": 2},
+            {"a": 1, "p0": {"password": 2}},
+        ),
+    ],
+)
+def test_a_parameter_is_named_after_a_secret_column(sql, parameters, named):
+    assert shown(sql, parameters, many=False) == named and given(sql, named, many=False) == parameters
+
+
+@pytest.mark.parametrize(("limit", "value", "kept"), [("MAX_ROWS", 2, 2), ("MAX_BYTES", 20, 1)])
+def test_a_large_result_is_cut_says_so_and_is_not_served(asking, monkeypatch, limit, value, kept):
+    monkeypatch.setattr(call, limit, value)
+
+    original = record(asking(NAMES))
+    output, replayed = original.one("sql SELECT").state.output, original.replay()
+
+    assert len(original.got) == 3 and len(output["rows"]) == kept and "Cut after" in output["rows_missing"]
+    assert replayed.got == original.got and replayed.caveats("live_read")
+
+
+def test_one_setting_keeps_rows_out_of_a_run_and_of_its_replays(asking, monkeypatch, shop):
+    with monkeypatch.context() as patch:
+        patch.setattr(settings, "_current", settings.Settings(record_rows=False))
+        read = record(asking(NAMES, read=lambda rows: len(rows.fetchall())))
+        written = record(asking("DELETE FROM items WHERE id = 3", read=lambda cursor: cursor.rowcount))
+
+    replayed = read.replay()
+
+    assert "tea" not in repr(read.steps + replayed.steps)
+    assert replayed.got == 2 and replayed.caveats("live_read") and written.replay(offline=True).got == 1
+
+
+def test_a_checkpointers_statements_are_not_steps(asking, tmp_path):
+    with SqliteSaver.from_conn_string(str(tmp_path / "checkpoints.db")) as saver:
+        graph = graph_of(asking(NAMES)).builder.compile(checkpointer=saver)
+        original = record(graph, config={"configurable": {"thread_id": "1"}})
+
+    assert [step.state.input["statement"] for step in original.of_kind("data")] == [NAMES]
+
+
+def test_a_run_from_before_sql_was_recorded_still_reproduces(asking, shop):
+    def unseen(_):
+        with closing(_sqlite3.connect(shop.place)) as connection:
+            return connection.execute(NAMES).fetchall()
+
+    original = record(unseen)
+    del original.steps[0].attributes[spanformat.DATA]
+    replayed = original.replay(code=asking(NAMES))
+
+    assert replayed.comparison.verdict == "reproduced" and replayed.caveats("live_read")
+    assert original.replay(code=asking("DELETE FROM items")).outcome.status == "paused"
+
+
+def test_a_connection_that_failed_fails_again(shop):
+    def opening(place):
+        return lambda _: sqlite3.connect(place).close()
+
+    original = record(opening(shop.nowhere), fails=sqlite3.OperationalError)
+
+    assert "unable to open" in original.replay(code=opening(shop.place)).outcome.error
+
+
+def test_a_commit_that_failed_fails_again(shop):
+    shop.ask("CREATE TABLE lines (item REFERENCES items DEFERRABLE INITIALLY DEFERRED)")
+
+    def work(_):
+        with closing(sqlite3.connect(shop.place)) as connection, connection:
+            connection.execute("PRAGMA foreign_keys = ON").execute("INSERT INTO lines VALUES (9)")
+
+    original = record(work, fails=sqlite3.IntegrityError)
+
+    assert "FOREIGN KEY" in original.replay(offline=True).outcome.error
+
+
+def test_an_approved_tool_does_not_carry_along_a_served_write_of_its_transaction(shop):
+    def moving(by):
+        def work(_):
+            @tool
+            def raise_jam(by: int) -> None:
+                """Makes jam dearer."""
+                connection.execute("UPDATE items SET price = price + ? WHERE name = 'jam'", [by])
+
+            with closing(sqlite3.connect(shop.place)) as connection, connection:
+                connection.execute("UPDATE items SET price = price + 1 WHERE name = 'rye'")
+                raise_jam.invoke({"by": by})
+
+        return work
+
+    replayed = record(moving(1)).replay(code=moving(2), allow=["raise_jam"])
+
+    assert replayed.outcome.status == "paused" and shop.prices() == {"tea": 3.5, "jam": 5, "rye": 3}
+
+
+def test_a_held_statement_can_be_edited_and_a_chosen_one_replaced(asking, shop):
+    original = record(asking("UPDATE items SET price = ?", [1], lambda cursor: cursor.rowcount))
+    edit = Person(lambda asked: ("continue", asked.value | {"parameters": [7]}))
+
+    assert original.replay("sql UPDATE", person=edit).got == 3 and set(shop.prices().values()) == {7}
+    assert original.replay("sql UPDATE", output=0).got == 0
+    assert record(asking(NAMES)).replay("sql SELECT", output=[{"name": "fig"}]).got == [("fig",)]
+    assert record(asking(NAMES)).replay("sql SELECT", scope="node").output["rows"][2] == {"name": "rye"}
+
+
+def test_a_thousand_queries_are_one_line_and_a_failed_one_stands_out(shop):
+    def work(_):
+        with closing(sqlite3.connect(shop.place)) as connection:
+            for number in range(1000):
+                connection.execute("SELECT name FROM items WHERE id = ?", [number]).fetchall()
+            connection.execute("SELECT nothing")
+
+    original = record(work, fails=sqlite3.OperationalError)
+    outline = answers.run_outline(original.recording(), 0).splitlines()
+    shown = answers.step_text(original.step("sql SELECT", 2), "", 0).splitlines()
+
+    assert "and 999 more data calls" in outline[-2] and "FAILED" in outline[-1]
+    assert shown[1:] == ["SELECT name FROM items WHERE id = ?", "Parameters: [1]", "", "name", "tea", "1 row"]
+
+
+def test_duckdb_still_finds_tables_among_its_callers_variables(shop_of):
+    import numpy
+
+    def work(_):
+        numbers = {"n": numpy.arange(4)}  # noqa: F841
+        with duckdb.connect(place) as connection:
+            query = "SELECT sum(n) FROM numbers"
+            return connection.execute(query).fetchall() + connection.sql(query).fetchall()
+
+    place = shop_of("duckdb").place
+    assert work(None) == record(work).got == [(6,), (6,)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "system", "access"),
+    [
+        ("SELECT 1; COMMIT; SELECT pay()", "", Access.WRITE),
+        ("SELECT 1 /*! ; DELETE FROM t */", "mysql", Access.WRITE),
+        ("SELECT 'it\\'s' INTO OUTFILE 'x' -- '", "mysql", Access.WRITE),
+        ("SET @paid = pay()", "mysql", Access.WRITE),
+        ("SET GLOBAL max_connections = 1", "mysql", Access.WRITE),
+        ("SELECT version(), pay()", "", Access.READ),
+        ("SELECT pg_advisory_lock(1)", "", Access.WRITE),
+        ('PRAGMA main.table_xinfo("t")', "", Access.READ),
+        ("PRAGMA optimize", "", Access.WRITE),
+        ("SHOW CREATE TABLE t", "mysql", Access.READ),
+        ("ROLLBACK PREPARED 'a'", "", Access.WRITE),
+    ],
+)
+def test_what_may_write_is_not_taken_for_harmless(sql, system, access):
+    assert classify(sql, system).access is access
