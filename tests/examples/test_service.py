@@ -38,6 +38,6 @@ def test_a_graph_built_per_request_replays_without_its_service(server, postgres)
     assert (same["error"], other["error"]) == (None, None)
     assert same["output"]["answer"] == "return accepted"
     assert other["output"]["answer"] == "too late"
-    assert [caveat["kind"] for caveat in same["caveats"]] == ["live_read"]
+    assert same["caveats"] == [] and [caveat["kind"] for caveat in other["caveats"]] == ["live_read"]
     assert checkpoints() == written > 0
     assert TOKEN.encode() not in server.client.get(f"/api/v1/runs/{run['id']}/otlp").content

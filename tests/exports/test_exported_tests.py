@@ -77,10 +77,17 @@ def test_a_connection_that_no_integration_sees_fails_the_test_unopened(exported)
     assert "1 failed" in done.stdout and "nothing may go live" in done.stdout
 
 
-def test_a_database_opened_before_the_test_is_not_written(exported):
-    done = exported.pytest("tests", "-p", "refunds", env=FIXED | {"AUDITED": "1"})
+@pytest.mark.parametrize(
+    ("disabled", "why"),
+    [("0", "sql CREATE is not answered by the recording"), ("1", "SQL is not in the recording")],
+)
+def test_a_database_opened_before_the_test_is_not_written(exported, disabled, why):
+    """With recording off, it is opened before there are any hooks."""
+    done = exported.pytest(
+        "tests", "-p", "refunds", env=FIXED | {"AUDITED": "1", "FLIGHTREEL_DISABLED": disabled}
+    )
 
-    assert "1 failed" in done.stdout and "SQL is not in the recording" in done.stdout, done.stdout
+    assert "1 failed" in done.stdout and why in done.stdout, done.stdout
     with closing(sqlite3.connect(exported.folder / "audit.db")) as audit:
         assert not audit.execute("SELECT name FROM sqlite_master").fetchall()
 

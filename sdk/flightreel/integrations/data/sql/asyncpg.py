@@ -297,7 +297,7 @@ def _columns(query: str) -> list[list[Any]] | None:
     """What a statement will give, if that can be told without the server."""
     session, access = this_process.replay, statements.classify(query).access
     if access is Access.SERVER:
-        known = server.answer(DRIVER, server.question(query, None))
+        known = server.answer(DRIVER, query)
         return known.facts["description"] if known else None
     if session and session.recording:
         if _DESCRIBED not in session.slots:

@@ -9,7 +9,6 @@ from types import FrameType
 
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql.driver import sending
-from flightreel.recording.context import outside_run
 
 
 class Caller(Enum):
@@ -50,7 +49,7 @@ def is_ping() -> bool:
 
 
 def connects_lazily() -> bool:
-    if not this_process.guarded() or sending.get() is not None or outside_run.get():
+    if not this_process.guarded() or sending.get() is not None:
         return False
     return caller() is not Caller.FLIGHTREEL
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from flightreel import calls
+from flightreel import calls, fence
 
 if TYPE_CHECKING:
     from flightreel.integrations.data.sql.results import Served
@@ -30,7 +30,7 @@ def own_work() -> Iterator[None]:
     """For what this layer itself says to a server."""
     token = sending.set(OURS)
     try:
-        with calls.unrecorded():
+        with calls.unrecorded(), fence.passing():
             yield
     finally:
         sending.reset(token)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from flightreel import calls, values
+from flightreel import calls, fence, values
 from flightreel.calls import names
 from flightreel.core import faults
 from flightreel.core.slots import Slot
@@ -104,6 +104,7 @@ def _recorded(statement: Statement) -> Steps[Outcome]:
                 with faults.guard("recording a statement's parameters"):
                     step.replace_input(StatementCall(statement).request)
 
+    drawn: list[Any] | None
     given, drawn = statement.parameters, None
     if statement.many and isinstance(given, Iterator):  # it is the driver that draws from it
         statement.parameters = drawn = []
@@ -141,9 +142,7 @@ def _replayed(statement: Statement, link: Link, who: Caller) -> Steps[Outcome]:
         return Served.answer(1, statement.sql, meaning.verb, 1)
     if meaning.access not in _QUERIES:
         return (yield from _unseen(statement, link))
-    if current_step() is None and (
-        known := server.answer(driver, server.question(statement.sql, statement.parameters))
-    ):
+    if current_step() is None and (known := server.answer(driver, statement.sql, statement.parameters)):
         link.saw_recorded_tables = True
         return known
     if current_step() is None and link.saw_recorded_tables and meaning.verb == "CREATE":
@@ -151,7 +150,7 @@ def _replayed(statement: Statement, link: Link, who: Caller) -> Steps[Outcome]:
     kind = Kind.DATA if who is Caller.APPLICATION and _is_recorded(link) else Kind.OTHER
     if who is Caller.FRAMEWORK and meaning.access is Access.READ:
         live.label(statement.sql, meaning.verb)
-        with calls.unrecorded():
+        with calls.unrecorded(), fence.passing():
             result = yield from live.read(statement, link)
         if result is not WOULD_WRITE:
             return result  # type: ignore[no-any-return]
@@ -238,13 +237,12 @@ def _unseen(statement: Statement, link: Link) -> Steps[Outcome]:
     elif meaning.access is Access.SETTING and link.opener and meaning.verb:
         link.defer(asked, partial(_set, driver, sql, parameters))
     if link.opener:
-        if known := server.answer(driver, asked):
-            server.remember(driver, asked, known)
+        if known := server.answer(driver, sql, parameters):
             return known
         if meaning.access not in (Access.SERVER, Access.SCHEMA):
             return Served.answer([[None]], sql, "SELECT", 1) if meaning.verb == "SELECT" else Served.empty()
     yield from live.connect(link, connection, writing=meaning.access is Access.SCHEMA)
-    with calls.unrecorded():
+    with calls.unrecorded(), fence.passing():
         return (yield from _unrecorded(statement))
 
 

@@ -61,6 +61,7 @@ def is_startup_read(sql: str) -> bool:
 
 
 def question(sql: str, parameters: Any) -> str:
+    parameters = sorted(parameters.items()) if isinstance(parameters, dict) else parameters
     text = values.mask_text(" ".join(sql.split()) + (f" {parameters!r}" if parameters else ""))
     return (
         text
@@ -99,9 +100,13 @@ def entry(driver: Driver, connection: Any, parent: LiveStep) -> dict[str, Any] |
     return None
 
 
-def answer(driver: Driver, asked: str) -> Served | None:
+def answer(driver: Driver, sql: str, parameters: Any = None) -> Served | None:
+    asked = question(sql, parameters)
     found = _recorded(driver.system, asked)
-    return Served.recorded(*found) if found and spanformat.ROWS_MISSING not in found[0] else None
+    if not found or spanformat.ROWS_MISSING in found[0]:
+        return None
+    remember(driver, asked, Served.recorded(*found))  # a replay is a run too, and tests are made from it
+    return Served.recorded(*found)
 
 
 def facts(driver: Driver) -> dict[str, Any]:
