@@ -61,7 +61,8 @@ def type_json(page, text):
     """Into the editor that is in view."""
     editor = page.locator(".editor:visible").last
     expect(editor.locator("[aria-pressed=true]")).to_be_visible()
-    press(editor, "JSON")
+    if editor.get_attribute("data-view") != "json":  # a press would rebuild the view under the typing
+        press(editor, "JSON")
     editor.locator(".cm-content").press("Control+a")
     page.keyboard.insert_text(text)
 
