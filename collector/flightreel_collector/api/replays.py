@@ -10,7 +10,7 @@ from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
 from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.api.polling import Wait
-from flightreel_collector.debugger import pauses, replays
+from flightreel_collector.debugger import compare, pauses, replays
 
 router = APIRouter(prefix=PREFIX, tags=["replays"])
 
@@ -41,16 +41,16 @@ def list_replays(
 @router.get("/replays/{replay_id}")
 async def get_replay(collector: CollectorDep, who: Viewer, replay_id: str, wait: Wait = 0) -> Replay:
     """With `wait`, it answers as soon as the replay has ended or waits at a pause."""
-    replay = await to_thread.run_sync(replays.get_replay, collector, replay_id)
-    if replay.ended or replay.status == "paused" or not wait:
-        return replay
 
     def settled() -> Replay | None:
         now = replays.get_replay(collector, replay_id)
         return now if now.ended or now.status == "paused" else None
 
-    found = await collector.changes.wait(settled, replays.topic(replay.id), pauses.INBOX, timeout=wait)
-    return found or await to_thread.run_sync(replays.get_replay, collector, replay_id)
+    replay = await to_thread.run_sync(replays.get_replay, collector, replay_id)
+    if wait and not (replay.ended or replay.status == "paused"):
+        found = await collector.changes.wait(settled, replays.topic(replay.id), pauses.INBOX, timeout=wait)
+        replay = found or await to_thread.run_sync(replays.get_replay, collector, replay_id)
+    return await to_thread.run_sync(compare.with_verdict, collector, replay)
 
 
 @router.post("/replays/{replay_id}/cancel")

@@ -3,11 +3,11 @@
 import logging
 from functools import cached_property
 
-from flightreel.comparison import compare
+from flightreel.comparison import compare, in_batch
 from flightreel.core import spanformat
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.schema import expressions
-from flightreel.schema.batches import BatchRequest, Finding, Verdict
+from flightreel.schema.batches import BatchRequest, Finding
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Outcome, ReplayRequest, Scope
 from flightreel.schema.runs import Step
@@ -76,7 +76,7 @@ def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome)
             if step.kind is Kind.MODEL and step.origin in (Origin.EXECUTED, None)
         ]
         tokens = sum(step.prompt_tokens + step.completion_tokens for step in live)
-        if outcome.status in ("ok", "failed", "paused"):
+        if outcome.status in ("ok", "failed", "paused") or any(c.kind == "lost" for c in outcome.caveats):
             if row.original_id and not original:
                 original = runs.recording(collector, row.original_id)
             request = ReplayRequest.model_validate_json(row.request)
@@ -110,25 +110,17 @@ def _finding(
     if outcome.status == "paused":
         finding.verdict = "held"
     elif original and request.step_id:
-        comparison = compare(original, replay, request)
-        same = comparison.first_divergence is None
-        was_right = comparison.original_status not in (Status.FAILED, Status.UNFINISHED)
-        if was_right and batch.check:
+        comparison = compare(original, replay, request, outcome.caveats)
+        passed = True
+        if batch.check and comparison.original_status not in (Status.FAILED, Status.UNFINISHED):
             then = _Conduct(original, original.find(request.step_id), request.scope)
-            was_right = expressions.holds(batch.check, then.document)
-        elif was_right and original.run.marked_wrong and (same or not finding.right):
-            # It raised no error, so only the mark says that the same answer is still wrong.
-            was_right = finding.right = False
-        finding.verdict = _verdict(was_right, finding.right, same)
+            passed = expressions.holds(batch.check, then.document)
+        wrong = original.run.marked_wrong and not batch.check
+        finding.verdict = in_batch(comparison, passed=passed, passes=finding.right, marked_wrong=wrong)
+        finding.same_failure = comparison.verdict == "reproduced" and comparison.fails
+        finding.doubt = comparison.doubt and f"{comparison.doubt.cause} {comparison.doubt.advice}"
+        finding.right = finding.right and finding.verdict not in ("still_failing", "newly_failing")
     return finding
-
-
-def _verdict(was_right: bool, is_right: bool, same: bool) -> Verdict:
-    if not was_right:
-        return "fixed" if is_right else "still_failing"
-    if not is_right:
-        return "newly_failing"
-    return "unchanged" if same else "changed"
 
 
 def _is_chosen(step: Step, request: ReplayRequest) -> bool:

@@ -2,11 +2,25 @@
 
 from contextlib import suppress
 
-from flightreel.comparison import Comparison, compare
+from flightreel.comparison import Comparison, compare, judged
+from flightreel.schema.replays import Replay
 from flightreel_collector.collector import Collector
 from flightreel_collector.debugger import replays
 from flightreel_collector.errors import NotFound
 from flightreel_collector.runs import runs
+
+
+def with_verdict(collector: Collector, replay: Replay) -> Replay:
+    if not (replay.ended and replay.request.run_id):
+        return replay
+    try:
+        original = runs.recording(collector, replay.request.run_id)
+    except NotFound:  # it has been deleted
+        return replay
+    try:
+        return judged(replay, original, runs.recording(collector, replay.run_id))
+    except NotFound:
+        return judged(replay, original, None)
 
 
 def compare_runs(collector: Collector, run_id: str, other_id: str) -> Comparison:

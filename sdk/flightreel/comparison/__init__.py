@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from flightreel.comparison.alignment import Pair, Tree, align, walk
+from flightreel.comparison.causes import Causes
 from flightreel.comparison.differences import Differences
-from flightreel.comparison.result import CodeChange, Comparison, Row, RowState, Verdict
+from flightreel.comparison.result import CodeChange, Comparison, Doubt, Row, RowState
+from flightreel.comparison.verdict import ENDED, Evidence, Judgement, cut_short, in_batch, judge
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Origin, Status
 from flightreel.schema.recorded_run import RecordedRun
-from flightreel.schema.replays import Caveat, ReplayRequest
+from flightreel.schema.replays import Caveat, Replay, ReplayRequest, Verdict
 from flightreel.schema.runs import Shape, Step, StepDetail
 from flightreel.values.diff import Change
+from flightreel.values.fingerprint import code_differs
 
-__all__ = ["CodeChange", "Comparison", "Row", "RowState", "Verdict", "compare"]
+__all__ = ["CodeChange", "Comparison", "Doubt", "Row", "RowState", "Verdict", "compare", "in_batch", "judged"]
 
 MAX_CHANGES = 200
 """Of one step's input, and of its output."""
-
-_ENDED = (Status.OK, Status.FAILED)
-_BROKEN = (Status.FAILED, Status.UNFINISHED)
 
 
 def compare(
@@ -30,6 +30,16 @@ def compare(
 ) -> Comparison:
     """`request` and `caveats` are the replay's. Leave them out for two unrelated runs."""
     return _Comparer(original, replay, request).compare(caveats)
+
+
+def judged(replay: Replay, original: RecordedRun, replayed: RecordedRun | None) -> Replay:
+    """A replay that has ended, with its verdict. `replayed` is None if no step began."""
+    found: Comparison | Judgement
+    if replayed and replay.status in ("ok", "failed", "paused"):
+        found = compare(original, replayed, replay.request, replay.caveats)
+    else:
+        found = cut_short(replay.status, replay.caveats)
+    return replay.model_copy(update={"verdict": found.verdict, "summary": found.summary})
 
 
 class _Comparer:
@@ -62,7 +72,6 @@ class _Comparer:
         subject = (
             next((pair for pair in self.pairs if pair.original is self.chosen), None) if self.chosen else None
         )
-        self.chosen_pair = subject
         self.subject = subject if self.only_node else next(iter(self.tops), None)
 
     def compare(self, caveats: Sequence[Caveat]) -> Comparison:
@@ -81,11 +90,14 @@ class _Comparer:
 
         first = next((pair for pair, ending in walk(self.tops) if _diverges(rows[pair], ending)), None)
         before, after = self.statuses()
-        verdict = self.verdict(before, after, diverged=first is not None)
+        code_changes = self.code_changes()
+        causes = Causes(self.original, self.replay, self.trees, rows, caveats) if self.linked else None
+        judged = judge(Evidence(before, after, rows, first, code_changes, list(caveats), causes))
         live_reads = list(dict.fromkeys(caveat.name for caveat in caveats if caveat.kind == "live_read"))
+        if live_reads and not judged.doubt:
+            judged.summary += f" Read live, so with today's data: {', '.join(live_reads)}."
         return Comparison(
-            verdict=verdict,
-            summary=_summary(verdict, before, after, rows[first] if first else None, live_reads, self.linked),
+            **vars(judged),
             original_status=before,
             replay_status=after,
             rows=list(rows.values()),
@@ -94,7 +106,7 @@ class _Comparer:
             live_reads=live_reads,
             original_code=self.original.run.code_version,
             replay_code=self.replay.run.code_version,
-            code_changes=self.code_changes(),
+            code_changes=code_changes,
         )
 
     def needs_payloads(self, pair: Pair) -> bool:
@@ -156,14 +168,14 @@ class _Comparer:
         """What can be said without payloads. A `same` or `pending` pair may yet prove `changed`."""
         before, after = pair.original, pair.replay
         unended = self.replay.run.status is Status.RUNNING or (
-            self.linked and self.replay.run.status not in _ENDED
+            self.linked and self.replay.run.status not in ENDED
         )
         if before is None:
             return "added"
         if self.only_node and before.id in self.enclosing:
             return "skipped"
         if after:
-            return "pending" if unended and after.status not in _ENDED else "same"
+            return "pending" if unended and after.status not in ENDED else "same"
         if before.id in self.earlier:
             return "earlier"
         if parent and parent.original and parent.original.id in self.enclosing:
@@ -186,27 +198,9 @@ class _Comparer:
         if self.only_node and subject and subject.original:
             return (
                 subject.original.status,
-                subject.replay.status if subject.replay and after in _ENDED else after,
+                subject.replay.status if subject.replay and after in ENDED else after,
             )
         return last.run.status, after
-
-    def verdict(self, before: Status, after: Status, *, diverged: bool) -> Verdict:
-        if after is Status.RUNNING:
-            return "running"
-        if self.linked and after not in _ENDED and not (before is after and not diverged):
-            return "stopped"
-        if not diverged and before is after:
-            return "reproduced"
-        if after is Status.FAILED:
-            return "still_failing" if before in _BROKEN else "newly_failing"
-        chosen = self.chosen_pair
-        mended = (
-            chosen
-            and chosen.original
-            and chosen.original.status in _BROKEN
-            and chosen.step.status is Status.OK
-        )
-        return "fixed" if after is Status.OK and (before in _BROKEN or mended) else "diverged"
 
     def code_changes(self) -> list[CodeChange]:
         graphs: dict[str, tuple[Step, Step]] = {}
@@ -231,7 +225,7 @@ def changed_nodes(before: Shape, after: Shape, prefix: str = "") -> Iterator[Cod
             yield CodeChange(node=prefix + name, kind="added" if name in new else "removed")
         elif (inner_old := old[name].subgraph) and (inner_new := new[name].subgraph):
             yield from changed_nodes(inner_old, inner_new, f"{prefix}{name}/")
-        elif old[name].code and new[name].code and old[name].code != new[name].code:
+        elif code_differs(old[name].code, new[name].code):
             yield CodeChange(node=prefix + name, kind="changed")
 
 
@@ -251,26 +245,3 @@ def _chosen_id(replay: RecordedRun) -> str | None:
 def _diverges(row: Row, ending: bool) -> bool:
     """A step's own result is judged after the steps inside it, which may be the cause."""
     return row.differs and (ending or row.state != "changed" or bool(row.input_changes))
-
-
-def _summary(
-    verdict: Verdict, before: Status, after: Status, first: Row | None, live_reads: list[str], linked: bool
-) -> str:
-    text = {
-        "running": "Running.",
-        "stopped": f"Stopped before the end: {after}.",
-        "reproduced": "No differences.",
-        "fixed": f"Fixed: {before} → {after}.",
-        "still_failing": "Still failing.",
-        "newly_failing": f"Newly failing: {before} → {after}.",
-        "diverged": f"Diverged at {first.label}." if first else f"Diverged: {before} → {after}.",
-    }[verdict]
-    if verdict == "reproduced" and linked:
-        text = (
-            "Reproduced: it fails the same way." if after is Status.FAILED else "Reproduced: no differences."
-        )
-    if first and verdict != "diverged":
-        text += f" First divergence: {first.label}."
-    if live_reads:
-        text += f" Read live, so with today's data: {', '.join(live_reads)}."
-    return text

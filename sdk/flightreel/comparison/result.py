@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from flightreel.core.spanformat import Kind, Status
+from flightreel.schema.replays import Verdict
 from flightreel.schema.runs import Step
 from flightreel.values.diff import Change
 
-Verdict = Literal["running", "stopped", "reproduced", "fixed", "still_failing", "newly_failing", "diverged"]
 RowState = Literal["same", "changed", "added", "missing", "earlier", "skipped", "pending"]
 
 
@@ -48,10 +48,21 @@ class CodeChange(BaseModel):
     kind: Literal["changed", "added", "removed"]
 
 
+class Doubt(BaseModel):
+    """Why a verdict is `inconclusive`."""
+
+    kind: Literal["todays_data", "chance", "lost_value", "unexplained", "not_compared"]
+    cause: str
+    advice: str
+
+
 class Comparison(BaseModel):
     verdict: Verdict
     summary: str
     """The verdict in a sentence or two, naming the first divergence and every live read."""
+    doubt: Doubt | None = None
+    fails: bool = False
+    """The replay failed, or code in one of its inner steps did."""
     original_status: Status
     replay_status: Status
     """Both of the chosen step in scope `node`, else of the run."""

@@ -19,6 +19,7 @@ from flightreel.replay.resources import Resources
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat, Decision, Job, Question
 from flightreel.schema.runs import Step, StepDetail
+from flightreel.values.markers import MASKED
 from flightreel.values.reading import listed
 
 if TYPE_CHECKING:
@@ -164,7 +165,8 @@ class Session:
         """`lost` are the paths, if any, at which the recorded `what` of a step is masked, cut or opaque."""
         if lost:
             detail = f"The recorded {what} lacks {listed(lost)}."
-            self.note(Caveat(kind="lossy", name=name, detail=detail, step_id=step_id))
+            stops = all(kind != MASKED for _, kind in lost)
+            self.note(Caveat(kind="lossy", name=name, detail=detail, step_id=step_id, harmless=stops))
 
     def stop(self, reason: ReplayStopped) -> NoReturn:
         self.stopped = self.stopped or reason

@@ -9,7 +9,9 @@ from flightreel.core.spanformat import Json
 from flightreel.schema.replays import Given, ReplayRequest, ReplayStatus, Scope, StoredRequest
 
 MAX_BATCH = 1000
-Verdict = Literal["fixed", "still_failing", "newly_failing", "changed", "unchanged", "held"]
+Verdict = Literal["fixed", "still_failing", "newly_failing", "changed", "unchanged", "held", "inconclusive"]
+SAME_FAILURE = "fails the same way"
+"""How people read a failure that repeats exactly: `reproduced` of one replay, `still_failing` in a batch."""
 
 
 class BatchRequest(StoredRequest):
@@ -53,11 +55,18 @@ class Finding(BaseModel):
 
     verdict: Verdict | None = None
     """None where it was refused or cut off, or has no original."""
+    same_failure: bool = False
+    doubt: str | None = None
+    """Of an `inconclusive` one: its cause, and what to do."""
     right: bool = False
     path: list[str] = []
     tools: list[str] = []
     value: Json = None
     """Of the batch's `field`."""
+
+    @property
+    def wording(self) -> str | None:
+        return SAME_FAILURE if self.same_failure else self.verdict and self.verdict.replace("_", " ")
 
 
 class BatchItem(BaseModel):

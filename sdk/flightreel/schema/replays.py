@@ -20,6 +20,22 @@ PauseOutcome = Literal[
 ]  # fmt: skip
 EndStatus = Literal["ok", "failed", "paused", "cancelled", "unfinished", "refused"]
 ReplayStatus = Literal["queued", "running"] | EndStatus
+Verdict = Literal[
+    "running", "stopped", "reproduced", "fixed", "still_failing", "newly_failing", "diverged", "inconclusive",
+]  # fmt: skip
+CaveatKind = Literal[
+    "live_read", "live_call", "chance", "lossy", "lost", "miss", "code_changed", "answer_reused",
+]  # fmt: skip
+CAVEAT_LABELS: dict[CaveatKind, str] = {
+    "live_read": "Read live",
+    "live_call": "Ran live",
+    "chance": "Left to chance",
+    "lossy": "Not recorded whole",
+    "lost": "Lost value",
+    "miss": "Not in the recording",
+    "code_changed": "Code changed",
+    "answer_reused": "Answer reused",
+}
 
 POLL_SECONDS = 5
 """The longest that the collector keeps a runner's request waiting."""
@@ -117,12 +133,19 @@ class InvalidInput(BaseModel):
 class Caveat(BaseModel):
     """One way in which a replay differs from yesterday's world."""
 
-    kind: Literal["live_read", "live_call", "lossy", "miss", "code_changed", "answer_reused"]
+    kind: CaveatKind
+    """`live_read`, `chance` and `lossy` can make a changed outcome `inconclusive`, and `lost` always does."""
     name: str
     detail: str = ""
     advice: str = ""
     """What to pass on the command line to avoid it."""
     step_id: str | None = None
+    harmless: bool = False
+    """Of a `lossy` one: no code names what is missing, or any use of it would have stopped the replay."""
+
+    @property
+    def label(self) -> str:
+        return CAVEAT_LABELS[self.kind]
 
 
 class FileChange(BaseModel):
@@ -157,6 +180,7 @@ class Outcome(BaseModel):
     status: EndStatus
     output: Json = None
     error: str | None = None
+    advice: str | None = None
     unfit: InvalidInput | None = None
     paused_for: PauseReason | None = None
     caveats: list[Caveat] = []
@@ -172,8 +196,14 @@ class Replay(BaseModel):
     """The new run."""
     request: ReplayRequest
     graph_id: str
+    verdict: Verdict | None = None
+    """Given when one replay that has ended is read, if it has an original."""
+    summary: str | None = None
+    """The verdict in words. Of an `inconclusive` one, also its cause and what to do."""
     output: Json = None
     error: str | None = None
+    advice: str | None = None
+    """What to pass on the command line to get past `error`."""
     unfit: InvalidInput | None = None
     """Where it was refused for a value in its request."""
     paused_for: PauseReason | None = None

@@ -18,9 +18,9 @@ from flightreel.core.spanformat import Json
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
     "green": ("ok", "fixed", "reproduced", "unchanged"),
-    "red": ("failed", "refused", "unfinished", "newly failing", "still failing"),
-    "yellow": ("paused", "held", "cancelled", "diverged", "changed"),
-    "blue": ("running", "queued", "executed"),
+    "red": ("failed", "refused", "unfinished", "newly failing", "still failing", "fails the same way"),
+    "yellow": ("paused", "held", "cancelled", "diverged", "changed", "inconclusive"),
+    "blue": ("running", "queued", "executed", "rehearsed"),
     "magenta": ("edited", "stubbed"),
     "bright_black": ("recorded",),
 }

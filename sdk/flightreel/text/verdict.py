@@ -11,20 +11,12 @@ from flightreel.text.steps import label, marks
 from flightreel.values.diff import Change
 
 _MOST_CHANGES = 12
-_CAVEATS = {
-    "live_read": "Read live",
-    "live_call": "Ran live",
-    "lossy": "Not recorded whole",
-    "miss": "Not in the recording",
-    "code_changed": "Code changed",
-    "answer_reused": "Answer reused",
-}
 
 
 def comparison_text(comparison: Comparison) -> str:
     shown = [row for row in comparison.rows if row.state not in ("earlier", "skipped")]
     parts = [
-        click.style(terminal.line(comparison.summary, 600), bold=True),
+        click.style(terminal.line(comparison.summary, 1200), bold=True),
         terminal.table(("STEP", "ORIGINAL", "REPLAY", "ORIGIN", ""), [_row(row) for row in shown]),
     ]
     if comparison.first_divergence is not None:
@@ -45,10 +37,7 @@ def comparison_text(comparison: Comparison) -> str:
 
 
 def caveats_text(caveats: Sequence[Caveat]) -> str:
-    lines = (
-        f"{_CAVEATS[caveat.kind]}: {caveat.name}. {caveat.detail} {caveat.advice}".rstrip()
-        for caveat in caveats
-    )
+    lines = (f"{caveat.label}: {caveat.name}. {caveat.detail} {caveat.advice}".rstrip() for caveat in caveats)
     return "\n".join(dict.fromkeys(terminal.line(text, 300) for text in lines))
 
 

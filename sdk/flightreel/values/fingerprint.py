@@ -42,6 +42,11 @@ def code_hash(code: Any) -> str:
     return reach(fn, owner).digest if fn else _digest([getattr(owner, "__qualname__", "")])
 
 
+def code_differs(then: str | None, now: str | None) -> bool:
+    """Whether two hashes show a change. What one of them does not cover shows none."""
+    return bool(then and now and not (then.startswith(now) or now.startswith(then)))
+
+
 def unbound(code: Any) -> tuple[FunctionType | None, object]:
     """The Python function that calling `code` runs, and the instance that it runs on."""
     while isinstance(code, functools.partial):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import orjson
 
 from flightreel.core.spanformat import Json
-from flightreel.values.markers import CLASS, EXTRA, LOSSY, MASK, MASKED, VALUE, tag_of
+from flightreel.values.markers import CLASS, EXTRA, LOSSY, MASK, MASKED, OPAQUE, TYPE, VALUE, tag_of
 from flightreel.values.paths import Parts, join, members
 
 _LISTED = 8
@@ -14,6 +14,20 @@ _LISTED = 8
 def lossy_paths(json: Json, *, counts: Callable[[Json], bool] = bool) -> list[tuple[str, str]]:
     """Where the value is not the original, each with `masked`, `opaque`, `cut` or `cycle`."""
     return list(dict.fromkeys((join(parts), kind) for parts, kind in _losses(json, (), counts)))
+
+
+def losses_in(json: Json) -> set[tuple[str, str | None]]:
+    """The kinds of loss that a value holds, each with its class if it is opaque."""
+    found: set[tuple[str, str | None]] = set()
+
+    def note(marker: Json) -> bool:
+        found.add(
+            (marker[TYPE], str(marker.get(CLASS)).rpartition(":")[2] if marker[TYPE] == OPAQUE else None)
+        )
+        return False
+
+    in_text = list(_losses(json, (), note))
+    return found | {(MASKED, None)} if in_text else found
 
 
 def listed(lost: list[tuple[str, str]], whole: str = "all of it") -> str:

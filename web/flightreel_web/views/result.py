@@ -17,6 +17,7 @@ _LOOKS = {
     "ok": ("ok", "circle-check"),
     "reproduced": ("recorded", "repeat"),
     "diverged": ("accent", "git-compare-arrows"),
+    "inconclusive": ("warn", "triangle-alert"),
     "running": ("running", "loader-circle"),
     "queued": ("queued", "clock"),
     "paused": ("warn", "circle-pause"),
@@ -57,14 +58,14 @@ def banner(replay: Replay | None, comparison: Comparison | None, waiting_at: str
     state: str
     if waiting_at is not None:
         state, text = "paused", f"Waiting for a decision at {waiting_at}."
-    elif comparison and (replay is None or replay.status in ("ok", "failed")):
+    elif comparison and (replay is None or replay.status in ("ok", "failed") or comparison.doubt):
         state, text = comparison.verdict, comparison.summary
     else:
         assert replay
         state, text = replay.status, _WITHOUT_COMPARISON[replay.status]
     headline, _, detail = text.partition(". ")
-    if replay and replay.error:
-        detail = f"{detail}\n{replay.error}".strip()
+    if replay and replay.error and replay.error not in detail:
+        detail = f"{detail}\n{replay.error} {replay.advice or ''}".strip()
     return Banner(headline.removesuffix("."), detail, *_LOOKS.get(state, ("failed", "circle-x")))
 
 

@@ -1,0 +1,243 @@
+"""What may have changed a replay's outcome: something that a person did, or something else."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import orjson
+
+from flightreel.calls.active import ENTRY_CODE, ENTRY_METHODS
+from flightreel.comparison.alignment import Pair, Tree
+from flightreel.comparison.result import CodeChange, Doubt, Row
+from flightreel.core import spanformat
+from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
+from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Caveat
+from flightreel.schema.runs import Step
+from flightreel.values import lossy_paths
+from flightreel.values.fingerprint import code_differs
+from flightreel.values.markers import LOSSY, MASKED
+from flightreel.values.reading import listed, losses_in
+
+_MAY_BE_LOSSY = re.compile("|".join(LOSSY).encode())
+_PASSING = re.compile(r"\b(?:429|5\d\d)\b|time.?out|timed out|rate.?limit|overloaded|connect", re.IGNORECASE)
+_CONVERSATION = re.compile(r"(?:messages|input|contents)\[(\d+)\]")
+
+_ASK_THE_RECORDING = "Stub it with the recorded answer, or check that the old code fails on today's data."
+_REPEAT = "Repeat the replay in a batch, to see how often it ends this way."
+SUPPLY = "Supply it with an edit or with init(replay_context=...)."
+UNEXPLAINED = Doubt(
+    kind="unexplained",
+    cause="The outcome changed, but no code that ran has changed, and nothing was edited or stubbed.",
+    advice="Look for what is not recorded: a setting, a global variable, a library's version or chance.",
+)
+
+
+class Causes:
+    """`until` is a moment of the replay, in epoch nanoseconds. What began later cannot be the cause."""
+
+    def __init__(
+        self,
+        original: RecordedRun,
+        replay: RecordedRun,
+        trees: tuple[Tree, Tree],
+        rows: dict[Pair, Row],
+        caveats: Sequence[Caveat],
+    ) -> None:
+        self._original, self._replay, self._trees = original, replay, trees
+        self._rows, self._caveats = rows, caveats
+
+    def doubt(self, until: int) -> Doubt | None:
+        """The first cause that is nobody's doing."""
+        return next(self._doubts(until), None)
+
+    def _doubts(self, until: int) -> Iterator[Doubt]:
+        for pair, row in self._begun(until):
+            if row.kind in CALL_KINDS and (doubt := self._of_call(pair, row)):
+                yield doubt
+        for caveat in self._caveats:
+            step = self._replay.get(caveat.step_id)
+            if step and step.start_ns > until:
+                continue
+            said = f"{caveat.name}: {caveat.detail}".strip(": ")
+            if caveat.kind == "lossy" and not caveat.harmless:
+                yield Doubt(kind="lost_value", cause=f"A lost value may be the cause. {said}", advice=SUPPLY)
+            elif caveat.kind == "chance":
+                yield Doubt(kind="chance", cause=f"Chance may be the cause. {said}", advice=_REPEAT)
+            elif caveat.kind == "live_read" and not self._is_of_a_call(caveat, step):
+                advice = "Check that the old code still ends as recorded on today's data."
+                yield Doubt(kind="todays_data", cause=f"Today's data may be the cause. {said}", advice=advice)
+
+    def _of_call(self, pair: Pair, row: Row) -> Doubt | None:
+        """A live call that asks something new is the code's doing. One that asks the same is not."""
+        before, after = pair.original, pair.replay
+        if after is None or after.origin is not Origin.EXECUTED or after.edited:
+            return None
+        if row.kind is Kind.TOOL and (after.id not in self._ran_live or self._has_new_code(pair)):
+            return None
+        if before is None:
+            if not self._stands_for_another(pair):
+                return None
+        elif row.input_changes:
+            if before.status is Status.FAILED:
+                if after.status is Status.FAILED or not _PASSING.search(row.original_error or ""):
+                    return None
+                cause = f"{row.label} was called again, and its recorded error may have been a passing one."
+                return Doubt(
+                    kind="chance", cause=cause, advice="Stub that call with the error, or handle it."
+                )
+            if not (row.kind is Kind.DATA and _is_reworded(row) and row.output_changes):
+                return None
+        elif not row.differs and not self._lacks_answer(before):
+            return None
+        if row.kind is Kind.MODEL:
+            cause = f"{row.label} was asked the same again and answered otherwise, which may be chance."
+            return Doubt(kind="chance", cause=cause, advice=_REPEAT)
+        cause = f"{row.label} ran live, so today's data may be the cause."
+        return Doubt(kind="todays_data", cause=cause, advice=_ASK_THE_RECORDING)
+
+    def _stands_for_another(self, pair: Pair) -> bool:
+        """A new read that takes the place of a recorded one, or of one that was never recorded."""
+        if pair.step.kind is Kind.MODEL:
+            return False
+        root = self._original.detail(self._original.root)
+        if pair.step.kind is Kind.DATA and spanformat.DATA not in root.attributes:
+            return bool(pair.parent and pair.parent.original)
+        return any(
+            self._rows[other].state == "missing"
+            and other.step.kind is pair.step.kind is not Kind.TOOL
+            and other.step.status is Status.OK
+            for other in (pair.parent.children if pair.parent else ())
+        )
+
+    def _lacks_answer(self, call: Step) -> bool:
+        output = self._original.detail(call).state.output
+        return isinstance(output, dict) and spanformat.ROWS_MISSING in output
+
+    def _is_of_a_call(self, caveat: Caveat, step: Step | None) -> bool:
+        return bool(step and step.kind in CALL_KINDS and step.name == caveat.name)
+
+    @cached_property
+    def _ran_live(self) -> set[str | None]:
+        return {caveat.step_id for caveat in self._caveats if caveat.kind in ("live_read", "live_call")}
+
+    def explain(self, until: int, code_changes: Sequence[CodeChange]) -> bool:
+        """Whether an edit, a stub, an answer or a change of code had a part by then."""
+        if any(caveat.kind == "code_changed" and caveat.name != "init" for caveat in self._caveats):
+            return True
+        if any(change.kind != "changed" for change in code_changes):
+            return True
+        changed = {name for change in code_changes for name in (change.node, change.node.rpartition("/")[2])}
+        reused = {caveat.name for caveat in self._caveats if caveat.kind == "answer_reused"}
+        for pair, row in self._begun(until):
+            step = pair.step
+            # A served node counts too: its hash covers its routers, which do run.
+            if step.edited or step.origin is Origin.STUBBED or step.name in changed:
+                return True
+            if self._asked_a_person(pair) and step.name not in reused:
+                return True
+            if row.state == "skipped" or step.origin is Origin.RECORDED:
+                continue
+            if self._has_new_code(pair) or (row.kind is Kind.MODEL and self._is_set_up_anew(row)):
+                return True
+        return False
+
+    def _begun(self, until: int) -> Iterator[tuple[Pair, Row]]:
+        return (
+            (pair, row) for pair, row in self._rows.items() if pair.replay and pair.step.start_ns <= until
+        )
+
+    def _asked_a_person(self, pair: Pair) -> bool:
+        def paused(each: Pair) -> bool:
+            sides = zip(self._trees, (each.original, each.replay), strict=True)
+            return any(step and tree.first_attempt(step).status is Status.PAUSED for tree, step in sides)
+
+        return paused(pair) and not any(map(paused, pair.children))
+
+    def _has_new_code(self, pair: Pair) -> bool:
+        if not (pair.original and pair.replay and pair.step.kind in (Kind.GRAPH, Kind.NODE, Kind.TOOL)):
+            return False
+        then, now = self._original.detail(pair.original), self._replay.detail(pair.replay)
+        if now.kind is Kind.GRAPH:
+            old, new = (step.attributes.get(spanformat.GRAPH) or {} for step in (then, now))
+            return old.get("edges") != new.get("edges") or code_differs(old.get("code"), new.get("code"))
+        old, new = (
+            {"": step.entry.get(ENTRY_CODE), **step.entry.get(ENTRY_METHODS, {})} for step in (then, now)
+        )
+        return any(code_differs(code, new.get(name)) for name, code in old.items())
+
+    def _is_set_up_anew(self, row: Row) -> bool:
+        """The model, its settings, its tools or its instructions differ. No hash covers those of an agent."""
+        if row.original is None or row.replay is None:
+            return False
+        request = self._replay.detail(row.replay).state.input
+        return row.original.name != row.name or any(
+            not (said := _CONVERSATION.match(change.path)) or _is_instruction(request, said, change.path)
+            for change in row.input_changes
+        )
+
+    def beyond_comparing(self) -> Doubt | None:
+        """A value that the replay made, and of which the recording keeps only a marker."""
+        ran = [row for row in self._rows.values() if row.state == "same" and _ran(row.replay)]
+        for row in reversed(ran):  # inner steps first
+            assert row.replay
+            output = self._replay.detail(row.replay).state.output
+            if not _may_be_lossy(output) or losses_in(output) <= self._given:
+                continue
+            made = [
+                (path, kind)
+                for path, kind in lossy_paths(
+                    output, counts=lambda marker: not losses_in(marker) <= self._given
+                )
+                if kind != MASKED or (MASKED, None) not in self._given
+            ]
+            is_secret = all(kind == MASKED for _, kind in made)
+            return Doubt(
+                kind="not_compared",
+                cause=f"Nothing else differs, but {row.label} gave what cannot be compared: {listed(made)}.",
+                advice="A secret is never recorded, so check that value in a test of your own."
+                if is_secret
+                else "Register its class with init(types=...), or return less, and record again.",
+            )
+        return None
+
+    @cached_property
+    def _given(self) -> set[tuple[str, str | None]]:
+        """The losses that the replay was handed, and so may merely pass on."""
+        found: set[tuple[str, str | None]] = set()
+        seen: set[tuple[str, str | None]] = set()
+        moments: list[tuple[int, bool, Json]] = []
+        for step in self._replay.details(self._replay.steps):
+            moments.append((step.start_ns, True, [step.state.input, step.entry]))
+            moments.append((step.end_ns or step.start_ns, not _ran(step), step.state.output))
+        for _, is_given, json in sorted(moments, key=lambda moment: moment[0]):
+            if _may_be_lossy(json):
+                new = losses_in(json) - seen
+                seen |= new
+                found |= new if is_given else set()
+        return found
+
+
+def _ran(step: Step | None) -> bool:
+    """Whether the application's own code made its output."""
+    own = step and step.kind in (Kind.GRAPH, Kind.NODE, Kind.TOOL)
+    return bool(step and own and step.origin not in (Origin.RECORDED, Origin.STUBBED))
+
+
+def _may_be_lossy(json: Json) -> bool:
+    return bool(_MAY_BE_LOSSY.search(orjson.dumps(json)))
+
+
+def _is_reworded(row: Row) -> bool:
+    """The statement differs, and the values that it asks about do not."""
+    return not any(change.path.startswith("param") for change in row.input_changes)
+
+
+def _is_instruction(request: Json, said: re.Match[str], path: str) -> bool:
+    try:
+        message = request[said[0].partition("[")[0]][int(said[1])]
+        return bool({message.get("role"), message.get("type")} & {"system", "developer"}) or (
+            "instructions" in path
+        )
+    except (LookupError, TypeError, AttributeError):
+        return False
