@@ -1,6 +1,7 @@
 """What holds for every driver, shown on SQLite."""
 
 import _sqlite3
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -254,3 +255,45 @@ def test_duckdb_still_finds_tables_among_its_callers_variables(shop_of):
 )
 def test_what_may_write_is_not_taken_for_harmless(sql, system, access):
     assert classify(sql, system).access is access
+
+
+def test_a_skipped_script_creates_its_tables_with_the_first_approved_write(shop):
+    def work(_):
+        with closing(sqlite3.connect(shop.place)) as connection, connection:
+            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA cache_size = 9")
+            connection.executescript(
+                "BEGIN; CREATE TABLE IF NOT EXISTS notes (text DEFAULT ';'); COMMIT; -- done"
+            )
+            connection.execute("INSERT INTO notes DEFAULT VALUES")
+
+    idle = record(lambda _: None)
+
+    assert idle.replay(code=work).outcome.status == "paused" and not shop.ask("PRAGMA table_info(notes)")
+    assert idle.replay(code=work, allow=["sql INSERT"]).outcome.status == "ok"
+    assert shop.ask("SELECT * FROM notes") == [(";",)]
+
+
+def test_a_duckdb_transaction_is_committed_whole_or_not_at_all(shop_of):
+    def moving(by):
+        def work(_):
+            with duckdb.connect(shop.place) as connection:
+                connection.begin().execute("UPDATE items SET price = price + 1 WHERE name = 'rye'")
+                connection.execute("UPDATE items SET price = price + ? WHERE name = 'jam'", [by]).commit()
+
+        return work
+
+    shop = shop_of("duckdb")
+    original = record(moving(1))
+
+    original.replay(code=moving(2), person=Person("continue", "answer"))
+    assert shop.prices() == {"tea": 3.5, "jam": 5, "rye": 3}
+    original.replay(code=moving(2), person=Person("continue", "continue"))
+    assert shop.prices() == {"tea": 3.5, "jam": 7, "rye": 4}
+
+
+def test_a_live_read_finds_a_database_that_the_replay_has_copied(shop, tmp_path):
+    def work(_):
+        with closing(sqlite3.connect(shutil.copy(shop.place, tmp_path / "copy.db"))) as connection:
+            return connection.execute(NAMES).fetchone()
+
+    assert record(lambda _: None).replay(code=work).got == ("tea",)

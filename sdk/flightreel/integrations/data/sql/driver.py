@@ -67,6 +67,8 @@ class Driver:
     system = ""
     """As OpenTelemetry names it."""
     is_async = False
+    ddl_commits = False
+    """A CREATE ends the open transaction."""
     embedded = False
     """It has no server, and none of its reads can write."""
     attributes: tuple[str, ...] = ("rowcount",)

@@ -41,7 +41,10 @@ class DuckDB(Driver):
         return connection
 
     def facts(self, cursor: Any) -> Facts:
-        description = [[name, str(kind), *rest] for name, kind, *rest in cursor.description or ()]
+        description = [
+            [name, kind if isinstance(kind, str) else {"type": str(kind)}, *rest]
+            for name, kind, *rest in cursor.description or ()
+        ]
         return {"description": description or None, "rowcount": cursor.rowcount}
 
     def streams(self, cursor: Any) -> bool:
@@ -137,11 +140,12 @@ def _columns(description: Any) -> Any:
     return description and [(name, _type(kind), *rest) for name, kind, *rest in description]
 
 
-def _type(name: Any) -> Any:
+def _type(kind: Any) -> Any:
+    """Older releases describe a type by a word, and newer ones by an object."""
     try:
-        return duckdb.sqltype(name) if isinstance(name, str) else name
-    except duckdb.Error:
-        return name
+        return duckdb.sqltype(kind["type"]) if isinstance(kind, dict) else kind
+    except duckdb.Error:  # a type of the database's own
+        return kind["type"]
 
 
 def _writing(relation: Any, *_: Any, **__: Any) -> tuple[Any, str]:

@@ -49,7 +49,7 @@ def execute(statement: Statement) -> Steps[Any]:
         returned = yield from transactions.commit(
             driver, statement.connection, lambda: driver.drive(statement.send())
         )
-        return _handed(driver, cursor, Served.empty()) if returned is None else returned
+        return _handed(driver, cursor, Served.empty("COMMIT")) if returned is None else returned
     result: Any
     if who is not Caller.FLIGHTREEL and this_process.guarded():
         result = yield from _replayed(statement, Link.of(driver, statement.connection), who)
@@ -146,7 +146,7 @@ def _replayed(statement: Statement, link: Link, who: Caller) -> Steps[Outcome]:
         link.saw_recorded_tables = True
         return known
     if current_step() is None and link.saw_recorded_tables and meaning.verb == "CREATE":
-        return Served.empty()  # the recorded process found it missing, and has created it
+        return Served.empty(meaning.verb)  # the recorded process found it missing, and has created it
     kind = Kind.DATA if who is Caller.APPLICATION and _is_recorded(link) else Kind.OTHER
     if who is Caller.FRAMEWORK and meaning.access is Access.READ:
         live.label(statement.sql, meaning.verb)
@@ -227,7 +227,7 @@ def _unseen(statement: Statement, link: Link) -> Steps[Outcome]:
             or names.naming(StatementCall(statement), allowed)
         ):
             link.schema[sql] = None  # where the recorded run worked, it changes nothing
-            return Served.empty()
+            return Served.empty(meaning.verb)
     elif meaning.access is Access.TRANSACTION or (
         meaning.verb == "SELECT" and meaning.access is Access.SETTING and link.in_transaction
     ):
@@ -240,7 +240,11 @@ def _unseen(statement: Statement, link: Link) -> Steps[Outcome]:
         if known := server.answer(driver, sql, parameters):
             return known
         if meaning.access not in (Access.SERVER, Access.SCHEMA):
-            return Served.answer([[None]], sql, "SELECT", 1) if meaning.verb == "SELECT" else Served.empty()
+            return (
+                Served.answer([[None]], sql, "SELECT", 1)
+                if meaning.verb == "SELECT"
+                else Served.empty(meaning.verb)
+            )
     yield from live.connect(link, connection, writing=meaning.access is Access.SCHEMA)
     with calls.unrecorded(), fence.passing():
         return (yield from _unrecorded(statement))

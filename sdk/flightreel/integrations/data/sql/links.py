@@ -145,6 +145,8 @@ class Link:
         if writing and self.schema:
             schema, self.schema = self.schema, {}
             yield from self.send(connection, *schema)
+            if self.driver.ddl_commits:
+                yield from self.restate(connection)
 
     def restate(self, connection: Any) -> Steps[None]:
         """Open the application's transaction on the server."""

@@ -20,6 +20,7 @@ _READ_ONLY_TRANSACTION = 1792
 
 class PyMySQL(Driver):
     system = "mysql"
+    ddl_commits = True
     attributes = ("rowcount", "lastrowid", "_fields")
 
     def connection(self, cursor: Any) -> Any:

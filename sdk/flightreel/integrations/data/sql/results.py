@@ -168,8 +168,8 @@ class Served:
         self.answered = False
 
     @classmethod
-    def empty(cls) -> Served:
-        return cls({"description": None, "rowcount": -1}, [])
+    def empty(cls, verb: str) -> Served:
+        return cls({"description": None, "rowcount": -1, "statusmessage": verb}, [])
 
     @classmethod
     def recorded(cls, output: Json, exit: Json) -> Served:

@@ -9,10 +9,12 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql import cursors, execution, links, transactions
 from flightreel.integrations.data.sql.callers import connects_lazily
 from flightreel.integrations.data.sql.driver import Driver, Steps, own_work, run
 from flightreel.integrations.data.sql.results import Served
+from flightreel.integrations.data.sql.statements import Access, classify
 from flightreel.integrations.hooks import Hook, Replace
 
 _Connection: Any = sqlite3.Connection
@@ -38,6 +40,14 @@ class SQLite(Driver):
     def cursor(self, connection: Any) -> Any:
         return _Cursor(connection)
 
+    def send(self, connection: Any, sql: str, parameters: Any = None, many: bool = False) -> Steps[list[Any]]:
+        """A script goes piece by piece, because `executescript` would commit."""
+        pieces, generated = _pieces(sql), []
+        for piece in pieces:
+            if len(pieces) == 1 or classify(piece).access not in (Access.TRANSACTION, Access.COMMIT):
+                generated = yield from super().send(connection, piece, parameters, many)
+        return generated
+
     def streams(self, cursor: Any) -> bool:
         return cursor.description is not None
 
@@ -62,6 +72,15 @@ class SQLite(Driver):
 
 
 DRIVER = SQLite()
+
+
+def _pieces(script: str) -> list[str]:
+    pieces = [""]
+    for part in script.split(";"):
+        pieces[-1] += f"{part};"
+        if sqlite3.complete_statement(pieces[-1]):
+            pieces.append("")
+    return [piece for piece in pieces if classify(piece).verb]
 
 
 @lru_cache(maxsize=256)
@@ -161,6 +180,11 @@ class Connection(_Connection, _Standing):  # type: ignore[misc]
 
 
 def _open(database: str, args: Any, kwargs: Any, connection: Any, writing: bool) -> bool:
+    from flightreel.fence.disk import disk, unhooked
+
+    if not database.startswith("file:") and this_process.guarded():
+        with unhooked():  # the replay may have copied or downloaded it
+            database = disk().scratch.locate(disk().resolve(database))
     path = unquote(urlsplit(database).path) if database.startswith("file:") else database
     if not writing and not os.path.exists(path):
         return False  # a read must not create the file

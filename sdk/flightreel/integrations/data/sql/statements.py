@@ -129,7 +129,8 @@ def _access(statement: str) -> Access:
         return Access.SERVER
     if _CATALOG.match(statement) or (_QUERY.match(statement) and not _CHANGE.search(statement)):
         return Access.READ
-    return Access.SCHEMA if _IDEMPOTENT.match(statement) else Access.WRITE
+    fills = " SELECT " in statement and not statement.startswith("CREATE VIEW")
+    return Access.SCHEMA if _IDEMPOTENT.match(statement) and not fills else Access.WRITE
 
 
 def returning(sql: str) -> list[str]:
