@@ -11,6 +11,7 @@ from flightreel.core import spanformat
 from flightreel_collector.ingestion.ingest import ingest
 from flightreel_collector.runs import runs
 from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.storage import deletions
 
 EPOCH_NS = 1_767_225_600 * 10**9
 MS = 10**6
@@ -111,3 +112,9 @@ def store_run(collector, input=None, name="support", resource=None, **details):
 
 def found(collector, **filters):
     return [run.id for run in runs.list_runs(collector, RunFilters(**filters), 1000).items]
+
+
+def expire(collector, run_id):
+    """Removes a run as retention does. Unlike a person's deletion, that lets its spans arrive again."""
+    with collector.db.write() as connection:
+        deletions.erase(collector.db, connection, [run_id])

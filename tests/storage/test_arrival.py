@@ -7,11 +7,10 @@ import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 
 from flightreel.core import spanformat
-from flightreel_collector.debugger import retention
 from flightreel_collector.errors import NotFound
 from flightreel_collector.ingestion.ingest import ingest
 from flightreel_collector.runs import filters, runs
-from tests.storage.spans import Trace, found, put, send, start_record
+from tests.storage.spans import Trace, expire, found, put, send, start_record
 
 
 def tangled_run():
@@ -51,7 +50,7 @@ def test_order_batching_repeats_and_collectors_make_no_difference(collector, sec
     send(collector, *spans)
     expected = snapshot(collector, trace.id)
     for seed in range(12):
-        retention.delete_run(collector, trace.id)
+        expire(collector, trace.id)
         chance = random.Random(seed)
         pending = chance.sample(spans * 2, 2 * len(spans))
         while pending:
@@ -180,7 +179,7 @@ def test_exported_spans_give_the_same_run(collector):
     send(collector, start_record(root), trace.large_value("ab" * 16, ["big"]), trace.heartbeat(70))
     send(collector, trace.step("plan", root, 1, 2), trace.heartbeat(80, "unfinished"), resource={"host": "b"})
     before, exported = snapshot(collector, trace.id), runs.export_spans(collector, trace.id)
-    retention.delete_run(collector, trace.id)
+    expire(collector, trace.id)
     ingest(collector, exported)
     assert snapshot(collector, trace.id) == before
     assert before[1][0].state.input == ["big"]

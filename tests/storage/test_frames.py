@@ -6,10 +6,9 @@ import random
 from sqlalchemy import func, select
 
 from benchmarks import otlp_load
-from flightreel_collector.debugger import retention
 from flightreel_collector.runs import runs
 from flightreel_collector.storage.tables import frames
-from tests.storage.spans import Trace, found, send
+from tests.storage.spans import Trace, expire, found, send
 
 
 def frame_bytes(collector):
@@ -50,11 +49,11 @@ def test_a_large_value_may_arrive_after_the_step_that_refers_to_it(collector):
     assert found(collector, q="contract") == [trace.id]
 
 
-def test_spans_of_a_run_that_another_collector_deleted_start_afresh(collector, second):
+def test_spans_of_a_run_that_another_collector_expired_start_afresh(collector, second):
     trace = Trace()
     root = trace.step("support")
     send(collector, trace.step("first", root, input="a shared sentence " * 50))
-    retention.delete_run(second, trace.id)
+    expire(second, trace.id)
     late = trace.step("second", root, input="a shared sentence " * 50)
     send(collector, late)
     assert runs.get_run(collector, trace.id).step_count == 1

@@ -1,9 +1,8 @@
 """The steps of a long run are kept between reads, but never past a change."""
 
-from flightreel_collector.debugger import retention
 from flightreel_collector.runs import runs
 from flightreel_collector.storage import tables
-from tests.storage.spans import Trace, send, start_record
+from tests.storage.spans import Trace, expire, send, start_record
 
 
 def test_a_long_run_is_read_again_only_when_it_has_changed(collector):
@@ -22,7 +21,7 @@ def test_a_long_run_is_read_again_only_when_it_has_changed(collector):
     send(collector, nodes[-1])
     assert len(runs.all_steps(collector, trace.id)) == 300
 
-    retention.delete_run(collector, trace.id)
+    expire(collector, trace.id)
     send(collector, start_record(root), *nodes[:200])
     send(collector, nodes[200])
     assert len(runs.all_steps(collector, trace.id)) == 202

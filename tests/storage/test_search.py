@@ -5,13 +5,12 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import select
 
-from flightreel_collector.debugger import retention
 from flightreel_collector.errors import Conflict, Invalid
 from flightreel_collector.insights import activity
 from flightreel_collector.runs import annotations, runs, search
 from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.storage import index, tables
-from tests.storage.spans import Trace, found, send, store_run
+from tests.storage.spans import Trace, expire, found, send, store_run
 
 TEXTS = {
     "order": "Please refund order A-1042,\nit never arrived.",
@@ -113,7 +112,7 @@ def test_search_agrees_with_a_plain_scan_through_arrivals_and_deletions(collecto
     for _ in range(120):
         trace = chance.choice(traces)
         if trace.id in texts and chance.random() < 0.15:
-            retention.delete_run(chance.choice([collector, second]), trace.id)
+            expire(chance.choice([collector, second]), trace.id)
             del texts[trace.id]
         else:
             history = texts.setdefault(trace.id, [])

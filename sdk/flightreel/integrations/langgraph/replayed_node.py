@@ -208,8 +208,10 @@ class ReplayedNode:
 
     def _was_reused(self) -> bool:
         """Whether LangGraph did not run it then, and would not today."""
-        before_pause = self.plan.detail(self.visit[0]).attributes.get(names.REUSED) == "checkpoint"
-        return self._same_input() if before_pause else self._same_cache_entry()
+        # Only a `@task` is taken from a checkpoint, so no other step's payload need be loaded.
+        if self.run.is_call and self.plan.detail(self.visit[0]).attributes.get(names.REUSED) == "checkpoint":
+            return self._same_input()
+        return self._same_cache_entry()
 
     def _same_cache_entry(self) -> bool:
         """A replay has no cache, but a hit that was recorded is one still."""
