@@ -1,7 +1,25 @@
+import importlib
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.conformance import shops
 from tests.support.model_server import ModelServer
+
+# Set in the environment of a framework that has one of its own: see test_other_environments.py.
+FRAMEWORK = os.environ.get("CONFORMANCE_FRAMEWORK")
+_FRAMEWORKS = Path(__file__).with_name("frameworks")
+collect_ignore = [each for each in _FRAMEWORKS.iterdir() if each.name != FRAMEWORK]
+builders = importlib.import_module(f"tests.conformance.frameworks.{FRAMEWORK}.shop") if FRAMEWORK else shops
+
+
+def pytest_collection_modifyitems(items):
+    """In a framework's own environment, the tests of the other frameworks cannot run."""
+    if FRAMEWORK:
+        items[:] = [
+            item for item in items if "build" in item.fixturenames or _FRAMEWORKS in item.path.parents
+        ]
 
 
 @pytest.fixture(scope="package")
@@ -25,7 +43,7 @@ def world():
     return shops.world
 
 
-@pytest.fixture(params=shops.BUILDERS, ids=lambda build: build.__name__)
+@pytest.fixture(params=builders.BUILDERS, ids=lambda build: build.__name__)
 def build(request):
     return request.param
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,23 +40,27 @@ def refund(amount: int) -> str:
     return f"paid {amount}"
 
 
+def text_of(content):
+    return "".join(part.get("text", "") for part in content) if isinstance(content, list) else content
+
+
 def conversation(request):
     """The system prompt, the user's last words and the tools' results since, in either of OpenAI's APIs."""
     system, asked, results = request.get("instructions") or "", "", []
     for item in request.get("messages") or request["input"]:
         if item.get("role") in ("system", "developer"):
-            system += item["content"]
+            system += text_of(item["content"])
         elif item.get("role") == "user":
-            asked, results = item["content"], []
+            asked, results = text_of(item["content"]), []
         elif item.get("role") == "tool" or item.get("type") == "function_call_output":
-            results.append(item.get("content") or item.get("output"))
+            results.append(text_of(item.get("content") or item.get("output")))
     return system, asked, results
 
 
 def script(request):
     system, asked, results = conversation(request)
     if not results:
-        return tool_call("lookup", order=asked.split()[-1])
+        return tool_call("lookup", order=(re.findall(r"\b[A-Z]\d\b", asked) or asked.split())[-1])
     if len(results) == 1:
         return tool_call("refund", amount=int(results[0]) // (2 if "half" in system else 1))
     return f"Done: {results[-1]}"
@@ -73,6 +78,10 @@ class Shop:
     """From a text, the result of that node with which the run ends on those words."""
     editable: str = "context"
     """The key of that node's input that a person can change."""
+    from_top: bool = False
+    """Whether a replay shows the calls before the chosen one again, served."""
+    survives_tool_errors: bool = False
+    """Whether the framework tells the model of a tool's exception, and goes on."""
 
 
 def langgraph(policy=POLICY):

@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass
 
 import pytest
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
 
 from flightreel.calls import Rejected
 from flightreel.debugging.state import this_process
@@ -167,6 +165,9 @@ def test_a_value_that_does_not_fit_changes_nothing_and_is_asked_again(stopped, w
 
 
 def test_a_langgraph_thread_does_not_keep_a_rejected_result(monkeypatch):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+
     drafts = iter(["rejected draft", "second draft"])
     builder = StateGraph(MessagesState).add_node("write", lambda _: {"messages": [("ai", next(drafts))]})
     graph = builder.add_edge(START, "write").compile(checkpointer=InMemorySaver())

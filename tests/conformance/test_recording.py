@@ -69,12 +69,13 @@ def test_recording_changes_neither_the_requests_nor_the_result(build, model):
     assert recorded == sent()
 
 
-def test_a_failed_tool_fails_its_step_and_the_run(build, world):
+def test_a_failed_tool_fails_its_step_and_the_run_unless_the_framework_goes_on(build, world):
     world.down = True
-    recording = record(build().ask, "refund A1")
+    shop = build()
+    recording = record(shop.ask, "refund A1")
 
-    assert recording.root.status == "failed"
-    assert calls(recording)[-1].state.error == "ConnectionError: The bank is down."
+    assert recording.root.status == ("ok" if shop.survives_tool_errors else "failed")
+    assert recording.detail(recording.find("refund")).state.error == "ConnectionError: The bank is down."
 
 
 def test_a_failed_model_call_is_one_failed_step(build, model):

@@ -28,6 +28,10 @@ def calls(result):
     return [f"{step.name}:{step.origin}" for step in result.run.steps if step.kind in ("model", "tool")]
 
 
+def leading_to_second_turn(shop):
+    return [f"{MODEL}:recorded", "lookup:recorded"] if shop.from_top else []
+
+
 def said(result):
     return json.dumps(result.output)
 
@@ -53,7 +57,12 @@ def test_from_a_model_step_earlier_steps_do_not_run_and_equal_later_ones_are_ser
 ):
     result = replay(shop.graph, original, f"{MODEL}#2")
 
-    assert calls(result) == [f"{MODEL}:executed", "refund:recorded", f"{MODEL}:recorded"]
+    assert calls(result) == [
+        *leading_to_second_turn(shop),
+        f"{MODEL}:executed",
+        "refund:recorded",
+        f"{MODEL}:recorded",
+    ]
     assert [conversation(request)[2] for request in model.requests] == [["100"]]
     assert (world.lookups, world.refunds) == ([], [])
     assert result.comparison.verdict == "reproduced"
@@ -62,7 +71,7 @@ def test_from_a_model_step_earlier_steps_do_not_run_and_equal_later_ones_are_ser
 def test_a_model_step_alone(shop, original, model):
     result = replay(shop.graph, original, f"{MODEL}#2", scope="node")
 
-    assert calls(result) == [f"{MODEL}:executed"]
+    assert calls(result) == [*leading_to_second_turn(shop), f"{MODEL}:executed"]
     assert "refund" in said(result)
 
 
@@ -89,7 +98,7 @@ def test_a_replaced_reply_asks_no_model(shop, original, model):
     result = replay(shop.graph, original, f"{MODEL}#2", output="No refund.")
 
     assert "No refund." in said(result)
-    assert (calls(result), model.requests) == ([f"{MODEL}:stubbed"], [])
+    assert (calls(result), model.requests) == ([*leading_to_second_turn(shop), f"{MODEL}:stubbed"], [])
 
 
 def test_the_chosen_tool_is_held_and_runs_once_with_its_edited_arguments(shop, original, world):
@@ -139,7 +148,7 @@ def test_a_recorded_failure_is_served(shop, model, world):
     world.down = False
     result = replay(shop.graph, original, original.root.id)
 
-    assert "The bank is down." in result.outcome.error
+    assert "The bank is down." in (said(result) if shop.survives_tool_errors else result.outcome.error)
     assert result.comparison.verdict == "reproduced"
     assert world.refunds == []
 

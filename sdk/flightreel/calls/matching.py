@@ -26,6 +26,8 @@ from flightreel.values.diff import Change, diff
 from flightreel.values.stable import UUID, stable, volatile
 
 _CALLS: Slot[RecordedCalls] = Slot()
+BY_TURN: Slot[bool] = Slot()
+"""On a step that runs again only to reach the chosen one: its model answers as recorded, turn by turn."""
 CODE_CHANGED = "Its code has changed since the recording."
 
 _SHOWN_CHANGES = 3
@@ -104,7 +106,7 @@ class RecordedCalls:
                     taken.discard(instead_of.recorded.id)
             own, later, earlier = self._candidates(active)
             probe = _Probe(call, match, entry.get(ENTRY_CODE), self._window(), self._data)
-            if not self._take_equal(probe, own, later, earlier):
+            if not (self._take_by_turn(probe, active) or self._take_equal(probe, own, later, earlier)):
                 self._take_nearest(probe, active, own, later, earlier)
             if match.recorded:
                 self._paired.add(match.recorded.id)
@@ -113,6 +115,23 @@ class RecordedCalls:
     def ever_paused(self, call: Call) -> bool:
         family = self._by_name.get(self._family(call.kind, call.name), [])
         return any(step.status is Status.PAUSED for step in family)
+
+    def _take_by_turn(self, probe: _Probe, active: ActiveCall) -> bool:
+        caller, target = active.parent, self._session.target
+        if self._session.reached or active.call.kind is not Kind.MODEL or BY_TURN not in caller.slots:
+            return False
+        steps = self._recording.children(caller.recorded) if caller.recorded else []
+        turns = [step for step in steps if step.kind is Kind.MODEL and step.id not in self._paired]
+        if not (turns and target and turns[0].end_ns and turns[0].end_ns <= target.start_ns):
+            return False
+        # Calls that were under way together have no turns.
+        if any(other.start_ns < turns[0].end_ns for other in turns[1:2]):
+            return False
+        if probe.obstacle(turn := self._recording.detail(turns[0])):
+            return False
+        self._served.add(turn.id)
+        probe.match.recorded, probe.match.equal = turn, True
+        return True
 
     def _take_equal(self, probe: _Probe, own: list[Step], later: list[Step], earlier: list[Step]) -> bool:
         free = [step for step in own if step.id not in self._served]

@@ -15,11 +15,8 @@ from flightreel.integrations.agent_runs.context import with_supplied
 from flightreel.integrations.agent_runs.restore import Plan, ReplayedRun, ResumePoint, checked
 from flightreel.integrations.agent_runs.run import CONTEXT, OPTIONS, PROMPT, ApprovalRequest, Start
 from flightreel.replay.session import Session
-from flightreel.schema.replays import Caveat, Decision
+from flightreel.schema.replays import Decision
 from flightreel.schema.runs import GraphInfo, Shape
-
-SUPPLIED_OPTIONS = "run_options"
-"""The key under which `replay_context` supplies the arguments of the run that were not recorded."""
 
 
 class AgentGraph(ABC):
@@ -80,24 +77,18 @@ class AgentGraph(ABC):
         extra: Mapping[str, Any] = {}
         if isinstance(supplied, Mapping):
             supplied = dict(supplied)
-            extra = supplied.pop(SUPPLIED_OPTIONS, {})
+            extra = supplied.pop(options.SUPPLIED, {})
         context = with_supplied(context, supplied)
-        arguments, lacking = options.restored(entry.get(OPTIONS, {}), extra)
+        arguments = options.for_replay(entry.get(OPTIONS, {}), extra, shape.home(self.source).name, session)
         if plan:
             session.note_lost(plan.recorded.name, "context", values.stand_ins(context))
-        if lacking:
-            detail = (
-                f"The run was started with {', '.join(lacking)}, which a recording cannot hold, so it was "
-                f"replayed without. Have replay_context supply them under {SUPPLIED_OPTIONS!r}."
-            )
-            session.note(Caveat(kind="lossy", name=shape.home(self.source).name, detail=detail))
         kept = {key: values.Encoded(json) for key, json in entry.items()}
         run = ReplayedRun(
             Start(self.integration, self.source, self.outline, prompt, context, kept), session, plan
         )
         if not plan:
             run.point = ResumePoint(agent=self._mock_agent(session))
-        return self._drive(run, arguments | dict(extra))
+        return self._drive(run, arguments)
 
     def _drive(self, run: ReplayedRun, arguments: dict[str, Any]) -> Any:
         is_async = inspect.iscoroutinefunction(self.run)

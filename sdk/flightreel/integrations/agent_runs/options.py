@@ -1,12 +1,17 @@
 """The other arguments of a run, such as its limits, its model or its output type."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flightreel import values
 from flightreel.core.spanformat import Json
 from flightreel.values.names import find_class
 
+if TYPE_CHECKING:
+    from flightreel.replay.session import Session
+
+SUPPLIED = "run_options"
+"""The key under which `replay_context` supplies the arguments of the run that were not recorded."""
 _CLASS = "class_named"
 
 
@@ -23,6 +28,21 @@ def _recordable(value: Any) -> Any:
         return value
     # A model or a toolset may be a dataclass, and its copy would have no connection.
     return object()
+
+
+def for_replay(
+    json: dict[str, Json], supplied: Mapping[str, Any], name: str, session: "Session"
+) -> dict[str, Any]:
+    from flightreel.schema.replays import Caveat
+
+    whole, lacking = restored(json, supplied)
+    if lacking:
+        detail = (
+            f"The run was started with {', '.join(lacking)}, which a recording cannot hold, so it was "
+            f"replayed without. Have replay_context supply them under {SUPPLIED!r}."
+        )
+        session.note(Caveat(kind="lossy", name=name, detail=detail))
+    return whole | dict(supplied)
 
 
 def restored(json: dict[str, Json], supplied: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:

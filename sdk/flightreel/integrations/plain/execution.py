@@ -24,6 +24,9 @@ ARGUMENTS = "arguments"  # on exit: those that the step may have changed in plac
 RETURNS = "returns"  # on exit: the argument that the step returned
 RETURNED = "returned"  # on exit: a generator's return value
 
+FROM_TOP = "flightreel.from_top"
+"""The attribute of a framework's step that is replayed as a decorated function is."""
+
 LANE: Slot[object] = Slot()
 """On the step of a decorated function: the task or thread that runs it."""
 
@@ -79,15 +82,7 @@ class Execution:
         )
         entry: dict[str, Any] = {}
         try:
-            if function.kind is Kind.GRAPH:
-                attributes.update(shape.attributes(function))
-            if receiver := function.receiver:
-                bound_to = self.arguments.get(receiver)
-                entry[CLASS] = values.type_name(bound_to if isinstance(bound_to, type) else type(bound_to))
-            if self.instance is not None:
-                entry[SELF] = state_of(self.instance)
-            if self.parent and not self.inline:
-                entry[CODE] = code_hash(function.fn)
+            self.describe(attributes, entry)
         except Exception:
             faults.report("describing a decorated function")
         shown = function.shown(self.arguments)
@@ -95,6 +90,18 @@ class Execution:
             function.kind, function.name, shown, entry=entry, attributes=attributes, parent=self.parent
         )
         self.step.slots[LANE] = self.lane
+
+    def describe(self, attributes: dict[str, Any], entry: dict[str, Any]) -> None:
+        function = self.function
+        if function.kind is Kind.GRAPH:
+            attributes.update(shape.attributes(function))
+        if receiver := function.receiver:
+            bound_to = self.arguments.get(receiver)
+            entry[CLASS] = values.type_name(bound_to if isinstance(bound_to, type) else type(bound_to))
+        if self.instance is not None:
+            entry[SELF] = state_of(self.instance)
+        if self.parent and not self.inline:
+            entry[CODE] = code_hash(function.fn)
 
     def saw(self, item: Any) -> None:
         """Encoded now: the caller may change it, or the generator reuse it."""

@@ -74,9 +74,7 @@ class ReplayedNode(PausableNode):
         if self.parent is None or self.direct:
             match = Match(session.recording.detail(session.path[self.direct]), [])
         elif siblings:
-            match = siblings.claim(
-                self.function, values.encode(self.function.shown(self.arguments)), reached=session.reached
-            )
+            match = self._claim(siblings)
         else:
             return False
         recorded = self.recorded = match.recorded
@@ -94,6 +92,9 @@ class ReplayedNode(PausableNode):
             self._serve(recorded)
             return True
         return False
+
+    def _claim(self, siblings: Siblings) -> Match:
+        return siblings.claim(self.function, values.encode(self.shown_input()), reached=self.session.reached)
 
     def _plan_mock(self) -> None:
         session, names = self.session, self.session.mock_path

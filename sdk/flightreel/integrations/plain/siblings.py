@@ -12,7 +12,7 @@ from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
-from flightreel.integrations.plain.execution import CODE
+from flightreel.integrations.plain.execution import CODE, FROM_TOP
 from flightreel.integrations.plain.function import INTEGRATION, Function
 from flightreel.recording import LiveStep
 from flightreel.replay.session import Session
@@ -44,7 +44,11 @@ class Siblings:
             step for step in recording.children(parent.recorded) if step.kind in (Kind.NODE, Kind.GRAPH)
         ]
         details = recording.details(children)
-        self._steps = [step for step in details if step.attributes.get(spanformat.INTEGRATION) == INTEGRATION]
+        self._steps = [
+            step
+            for step in details
+            if step.attributes.get(spanformat.INTEGRATION) == INTEGRATION or FROM_TOP in step.attributes
+        ]
         toward = session.toward_target(parent.recorded)
         self.goal = recording.detail(toward) if toward else None
         """The child that is or encloses the chosen step. It may be a call, or a framework's graph."""
@@ -102,6 +106,9 @@ class Siblings:
         with _lock:
             first = self._first_free(self._inline)
         return first if first and ended_before(first, step) else None
+
+    def began_beside_another(self, step: StepDetail) -> bool:
+        return any(each.start_ns < step.start_ns and not ended_before(each, step) for each in self._steps)
 
     def never_called(self) -> StepDetail | None:
         """Once the parent has ended: a node before the goal, in any thread or task, that nothing repeated."""

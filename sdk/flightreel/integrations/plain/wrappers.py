@@ -158,11 +158,11 @@ def forwarding(open_stream: Callable[..., Any], function: Function | None = None
             await adrive(run.before())
         inside: Any = run.step if run else nullcontext()
         try:
-            source = _Unmanaged(run.body(*run.args, **run.kwargs) if run else open_stream(*args, **kwargs))
+            source = Unmanaged(run.body(*run.args, **run.kwargs) if run else open_stream(*args, **kwargs))
             if run and run.stops_after():
                 with inside:
                     items = [item async for item in source.generator]
-                source = _Unmanaged(_each(await adrive(run.after(items))))
+                source = Unmanaged(_each(await adrive(run.after(items))))
             advance: Callable[[Any], Any] = source.asend
             sent = None
             while True:
@@ -187,7 +187,7 @@ def forwarding(open_stream: Callable[..., Any], function: Function | None = None
     return wrapper
 
 
-class _Unmanaged:
+class Unmanaged:
     """An async generator that only its wrapper closes. A loop that shuts down would close both at once."""
 
     def __init__(self, generator: AsyncGenerator[Any, Any]) -> None:
