@@ -49,6 +49,7 @@ class Record(StrEnum):
     START = "start"  # a step that is still open: STEP_ID, and all that the step knew when it began
     HEARTBEAT = "heartbeat"  # the run's process is alive, or with STATUS `unfinished`, is dead
     VALUE = "value"  # a large value: VALUE_HASH and VALUE
+    SCORE = "score"  # feedback on a run, in a trace of its own: the four SCORE attributes
 
 
 HEARTBEAT_SECONDS = 10
@@ -93,6 +94,8 @@ THREAD = "gen_ai.conversation.id"
 USER = "user.id"
 TAGS = "flightreel.tags"  # array of strings
 METADATA = "flightreel.metadata"  # JSON
+EXTERNAL_IDS = "flightreel.external_ids"  # array of strings; also on heartbeats, in case the root never ends
+CALLER = "flightreel.caller"  # TRACE-SPAN: the ids in the `traceparent` that it was called with
 RESUMES = "flightreel.resumes"  # true if this run continues its thread's latest paused run
 INCOMPLETE = "flightreel.incomplete"  # true if a full spool dropped some of its steps
 TIME_ZONE = "flightreel.time_zone"  # of the process, such as `Asia/Tokyo`, if it has a name
@@ -119,8 +122,21 @@ FIRST_CHUNK_MS = "flightreel.first_chunk_ms"
 MODEL = "gen_ai.request.model"
 PROMPT_TOKENS = "gen_ai.usage.input_tokens"
 COMPLETION_TOKENS = "gen_ai.usage.output_tokens"
+PROVIDER = "gen_ai.provider.name"
+HOST = "server.address"
+# Parts of those two counts that have prices of their own.
+CACHE_READ_TOKENS = "gen_ai.usage.cache_read.input_tokens"
+CACHE_WRITE_TOKENS = "gen_ai.usage.cache_creation.input_tokens"
+CACHE_WRITE_1H_TOKENS = "gen_ai.usage.cache_creation_1h.input_tokens"  # those of the writes kept for an hour
+AUDIO_PROMPT_TOKENS = "gen_ai.usage.audio.input_tokens"
+AUDIO_COMPLETION_TOKENS = "gen_ai.usage.audio.output_tokens"
+WEB_SEARCHES = "gen_ai.usage.web_search_requests"
 
 # On records.
+SCORE_RUN = "flightreel.score.run"  # a run's id, or an external id
+SCORE_NAME = "flightreel.score.name"
+SCORE_VALUE = "flightreel.score.value"
+SCORE_COMMENT = "flightreel.score.comment"
 RECORD = "flightreel.record"
 STEP_ID = "flightreel.step_id"
 VALUE_HASH = "flightreel.value.hash"  # hex; its first 16 digits are the record's span id
