@@ -3,19 +3,23 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sized
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import asyncpg
 from asyncpg import connect_utils
 from asyncpg.cursor import BaseCursor
 from asyncpg.prepared_stmt import PreparedStatement
-from asyncpg.protocol.protocol import _create_record
 
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql import cursors, execution, links, live, server, statements, transactions
+from flightreel.integrations.data.sql.asyncpg_stand_ins import (
+    Places,
+    StandInProtocol,
+    StandInState,
+    record_of,
+)
 from flightreel.integrations.data.sql.call import Statement
 from flightreel.integrations.data.sql.callers import connects_lazily
 from flightreel.integrations.data.sql.driver import (
@@ -72,8 +76,8 @@ class Asyncpg(Postgres):
         return cursor.rows
 
     def present(self, cursor: _Fetch, served: Served) -> _Fetch:
-        places = _Places([column[0] for column in served.facts["description"] or ()])
-        cursor.rows = [_record(places, tuple(row), cursor.record_class) for row in served.rows]
+        places = Places([column[0] for column in served.facts["description"] or ()])
+        cursor.rows = [record_of(places, tuple(row), cursor.record_class) for row in served.rows]
         cursor.status = served.facts.get("statusmessage") or ""
         return cursor
 
@@ -84,109 +88,6 @@ class Asyncpg(Postgres):
 DRIVER = Asyncpg()
 
 
-class _Places(dict[str, int]):
-    """Where each column is in a record. Two may have one name."""
-
-    def __init__(self, names: list[str]) -> None:
-        super().__init__((name, at) for at, name in enumerate(names))
-        self._names = names
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-
-def _record(places: dict[str, int], row: tuple[Any, ...], record_class: Any) -> Any:
-    record = _create_record(places, row)
-    if record_class in (None, asyncpg.Record):
-        return record
-    return _Subclassed(record, record_class)
-
-
-class _Subclassed:
-    """asyncpg lets nobody else make a record of the application's own class."""
-
-    def __init__(self, record: Any, record_class: type) -> None:
-        self._record, self._class = record, record_class
-
-    def __getattr__(self, name: str) -> Any:
-        for own in self._class.__mro__[: self._class.__mro__.index(asyncpg.Record)]:
-            if name in vars(own):
-                found = vars(own)[name]
-                return found.__get__(self, self._class) if hasattr(found, "__get__") else found
-        if hasattr(self._record, name) or not hasattr(self._class, "__getattr__"):
-            return getattr(self._record, name)
-        return self._class.__getattr__(self, name)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._record[key]
-
-    def __iter__(self) -> Any:
-        return iter(self._record)
-
-    def __len__(self) -> int:
-        return len(self._record)
-
-    def __eq__(self, other: object) -> Any:
-        return self._record == getattr(other, "_record", other)
-
-    def __repr__(self) -> str:
-        return repr(self._record)
-
-
-class _Protocol:
-    """What a connection asks of its protocol before it has a server."""
-
-    link: links.Link
-
-    def __init__(self, record_class: type) -> None:
-        self.get_record_class = lambda: record_class
-
-    def get_settings(self) -> Any:
-        told = POSTGRES_DEFAULTS | server.facts(DRIVER)
-        return SimpleNamespace(**told, clear_type_cache=lambda: None)
-
-    def is_connected(self) -> bool:
-        return not self.link.closed
-
-    def is_in_transaction(self) -> bool:
-        return self.link.in_transaction
-
-    def abort(self) -> None:
-        self.link.closed = True
-
-    async def close(self, timeout: Any) -> None:
-        self.abort()
-
-    def get_server_pid(self) -> int:
-        return 0
-
-    def _is_cancelling(self) -> bool:
-        return False
-
-    queries_count = 0
-
-
-class _State:
-    """A prepared statement that the server has not seen."""
-
-    closed, refs, name = False, 1, ""
-
-    def __init__(self, query: str, columns: list[list[Any]], record_class: Any) -> None:
-        self.query, self.record_class, self._columns = query, record_class, columns
-
-    def attach(self) -> None:
-        pass
-
-    detach = mark_closed = attach
-
-    def _get_attributes(self) -> tuple[Any, ...]:
-        kinds = asyncpg.types
-        return tuple(
-            kinds.Attribute(name, kinds.Type(*[*kind, None, None, None, None][:4]))
-            for name, *kind in self._columns
-        )
-
-
 def _connect(method: Any, /, **kwargs: Any) -> Any:
     def stand_in() -> Any:
         given = {
@@ -195,7 +96,7 @@ def _connect(method: Any, /, **kwargs: Any) -> Any:
             if name not in ("loop", "connection_class", "record_class")
         }
         addresses, params, config = connect_utils._parse_connect_arguments(**given)
-        protocol = _Protocol(kwargs["record_class"])
+        protocol = StandInProtocol(kwargs["record_class"])
         connection = kwargs["connection_class"](
             protocol, None, asyncio.get_running_loop(), addresses[0], config, params
         )
@@ -281,7 +182,9 @@ def _prepare(method: Any, connection: Any, /, query: Any, **kwargs: Any) -> Any:
         if not this_process.guarded() or not links.by_connection.get(id(connection)):
             return (yield method(connection, query, **kwargs))
         if (columns := _columns(query)) is not None:
-            return PreparedStatement(connection, query, _State(query, columns, kwargs.get("record_class")))
+            return PreparedStatement(
+                connection, query, StandInState(query, columns, kwargs.get("record_class"))
+            )
         yield from live.connect(links.Link.of(DRIVER, connection), connection)
         with own_work():
             return (yield method(connection, query, **kwargs))
@@ -315,7 +218,7 @@ def _columns(query: str) -> list[list[Any]] | None:
 
 
 async def _real_state(owner: Any, sql: str, timeout: Any) -> None:
-    if isinstance(owner._state, _State) or owner._state is None or sql != owner._query:
+    if isinstance(owner._state, StandInState) or owner._state is None or sql != owner._query:
         record_class = owner._state.record_class if owner._state else owner._record_class
         owner._state = await owner._connection._get_statement(sql, timeout, record_class=record_class)
         owner._state.attach()
@@ -341,7 +244,7 @@ async def _prepared(method: Any, statement: Any, /, args: Any, limit: int, timeo
 
 
 def _prepared_many(method: Any, statement: Any, /, args: Any, **kwargs: Any) -> Any:
-    if isinstance(statement._state, _State) or _is_watched(statement._connection, statement._query):
+    if isinstance(statement._state, StandInState) or _is_watched(statement._connection, statement._query):
         return getattr(statement._connection, method.__name__)(statement._query, args, **kwargs)
     return method(statement, args, **kwargs)
 
@@ -353,7 +256,7 @@ async def _portal(method: Any, cursor: Any, /, *args: Any, **kwargs: Any) -> Any
     if id(cursor._connection) not in links.by_connection:
         return await method(cursor, *args, **kwargs)
     with own_work():
-        if isinstance(cursor._state, _State):
+        if isinstance(cursor._state, StandInState):
             await _real_state(cursor, cursor._query, None)
         return await method(cursor, *args, **kwargs)
 

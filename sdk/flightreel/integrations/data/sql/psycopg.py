@@ -9,23 +9,19 @@ import psycopg
 from psycopg import pq, sql
 from psycopg.rows import tuple_row
 
-from flightreel.integrations.data.sql import cursors, execution, links, live, results, server, transactions
-from flightreel.integrations.data.sql.callers import connects_lazily
+from flightreel.integrations.data.sql import cursors, execution, links, live, results, transactions
 from flightreel.integrations.data.sql.driver import (
     OURS,
     POSTGRES_DEFAULTS,
     Facts,
     Postgres,
     Steps,
-    postgres_version,
     sending,
 )
+from flightreel.integrations.data.sql.psycopg_stand_ins import ServedResult, StandIn, connecting
 from flightreel.integrations.data.sql.results import Served
 from flightreel.integrations.data.sql.statements import Access, classify
 from flightreel.integrations.hooks import Hook, Needs
-
-_TUPLES, _COMMAND = pq.ExecStatus.TUPLES_OK, pq.ExecStatus.COMMAND_OK
-_PGconn: Any = pq.PGconn
 
 
 class Psycopg(Postgres):
@@ -58,7 +54,7 @@ class Psycopg(Postgres):
 
     def facts(self, cursor: Any) -> Facts:
         found, description = cursor.pgresult, None
-        if found and (found.nfields or found.status == _TUPLES):
+        if found and (found.nfields or found.status == pq.ExecStatus.TUPLES_OK):
             encoding = cursor._encoding
             description = [
                 [(found.fname(at) or b"").decode(encoding), found.ftype(at), found.fmod(at), found.fsize(at)]
@@ -94,7 +90,7 @@ class Psycopg(Postgres):
 
     def present(self, cursor: Any, served: Served) -> Any:
         cursor._reset()
-        cursor.pgresult = _Result(served.facts, cursor._encoding)
+        cursor.pgresult = ServedResult(served.facts, cursor._encoding)
         cursor._rowcount = served.facts["rowcount"]
         if hasattr(cursor, "_statusmessage"):
             cursor._statusmessage = cursor.pgresult.command_status
@@ -131,104 +127,6 @@ class AsyncPsycopg(Psycopg):
             return await read()
         finally:
             cursor._make_row = make_row
-
-
-class _Result:
-    """What row factories and `description` read of a libpq result."""
-
-    def __init__(self, facts: Facts, encoding: str) -> None:
-        self._columns, self._encoding = facts["description"] or [], encoding
-        self.status = _COMMAND if facts["description"] is None else _TUPLES
-        self.nfields, self.ntuples = len(self._columns), facts["rowcount"]
-        self.command_status = (facts.get("statusmessage") or "").encode() or None
-
-    def fname(self, at: int) -> bytes:
-        return self._columns[at][0].encode(self._encoding)  # type: ignore[no-any-return]
-
-    def ftype(self, at: int) -> int:
-        return self._columns[at][1]  # type: ignore[no-any-return]
-
-    def fmod(self, at: int) -> int:
-        return self._columns[at][2] or -1
-
-    def fsize(self, at: int) -> int:
-        return self._columns[at][3] or -1
-
-
-class _StandIn(_PGconn):  # type: ignore[misc]
-    """A libpq connection that has no server yet, or that passes on to the real one once there is."""
-
-    link: links.Link
-    real: Any = None
-    pipeline_status = backend_pid = socket = 0
-    host = hostaddr = port = db = user = options = error_message = b""
-    info: Any = ()
-
-    @classmethod
-    def make(cls) -> Any:
-        made = _PGconn.__new__(cls)
-        made._pgconn_ptr = None  # for psycopg's implementation in Python
-        return made
-
-    @property
-    def status(self) -> int:
-        if self.real:
-            return self.real.status  # type: ignore[no-any-return]
-        owner = self.link.owner()
-        return pq.ConnStatus.OK if owner and not owner._closed else pq.ConnStatus.BAD
-
-    @property
-    def transaction_status(self) -> int:
-        if self.real:
-            return self.real.transaction_status  # type: ignore[no-any-return]
-        return pq.TransactionStatus.INTRANS if self.link.in_transaction else pq.TransactionStatus.IDLE
-
-    @property
-    def server_version(self) -> int:
-        return postgres_version(self.parameter_status(b"server_version").decode())
-
-    def parameter_status(self, name: bytes) -> Any:
-        value = (POSTGRES_DEFAULTS | server.facts(self.link.driver)).get(name.decode())
-        return value and value.encode()
-
-    def __del__(self) -> None:
-        """There is nothing to finish."""
-
-
-def _connecting(driver: Psycopg) -> cursors.Wrapper:
-    def stand_in(method: Any, cls: Any, conninfo: str, kwargs: dict[str, Any]) -> Any:
-        pgconn = _StandIn.make()
-        connection = cls(pgconn)
-        pgconn.link = links.Link.lazy(driver, connection, partial(_open, driver, method, conninfo, kwargs))
-        connection._autocommit = bool(kwargs.get("autocommit"))
-        connection.row_factory = kwargs.get("row_factory") or connection.row_factory
-        connection.cursor_factory = kwargs.get("cursor_factory") or connection.cursor_factory
-        connection.prepare_threshold = kwargs.get("prepare_threshold", connection.prepare_threshold)
-        if context := kwargs.get("context"):
-            connection._adapters = psycopg.adapt.AdaptersMap(context.adapters)
-        return connection
-
-    def connect(method: Any, cls: Any, /, conninfo: str = "", **kwargs: Any) -> Any:
-        lazily = connects_lazily()
-        opening = (
-            partial(stand_in, method, cls, conninfo, kwargs)
-            if lazily
-            else partial(method, cls, conninfo, **kwargs)
-        )
-        return driver.drive(transactions.attempt(driver, "CONNECT", "", opening))
-
-    return connect
-
-
-def _open(driver: Psycopg, connect: Any, conninfo: str, kwargs: Any, connection: Any, writing: bool) -> Any:
-    def steps() -> Steps[None]:
-        donor = yield connect(type(connection), conninfo, **kwargs)
-        stand_in, real = connection.pgconn, donor.pgconn
-        real.notice_handler, real.notify_handler = stand_in.notice_handler, stand_in.notify_handler
-        connection.pgconn = stand_in.real = real
-        del donor.pgconn
-
-    return driver.drive(steps())
 
 
 def _start_query(method: Any, cursor: Any, /, *args: Any) -> Any:
@@ -280,7 +178,7 @@ def _quoting(method: Any, composable: Any, /, context: Any = None) -> Any:
     if (
         context is not None
         and links.by_connection
-        and isinstance(getattr(context.connection, "pgconn", None), _StandIn)
+        and isinstance(getattr(context.connection, "pgconn", None), StandIn)
     ):
         context = context.adapters
     return method(composable, context)
@@ -375,7 +273,7 @@ def hooks() -> Iterator[Hook | Needs]:
             else:  # before psycopg 3.3, a generator that fetches on its own
                 yield Hook(owner, *(("__aiter__", _rows_later) if driver.is_async else ("__iter__", _rows)))
         yield Hook(named, "close", _close_named)
-        yield Hook(connection, "connect", _connecting(driver))
+        yield Hook(connection, "connect", connecting(driver))
         yield Hook(connection, "commit", cursors.committing(driver))
         yield Hook(connection, "rollback", cursors.rolling_back(driver))
         yield Hook(connection, "pipeline", _pipeline)
