@@ -4,8 +4,12 @@ import random
 import sys
 import time
 from contextlib import suppress
+from contextvars import ContextVar
 
 _random = random.Random()
+
+backdated_ns = ContextVar("flightreel.backdated", default=0)
+"""How long ago the runs that start in this context appear to have started. It is for sample data."""
 
 
 def now_ns() -> int:

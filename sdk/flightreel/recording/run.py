@@ -49,7 +49,7 @@ class LiveRun:
         self._cache = ValueCache()
         # Re-entrant: the garbage collector can close a generator, and so end its step, at any point.
         self._lock = RLock()
-        self._zero = clock.now_ns() - monotonic_ns()
+        self._zero = clock.now_ns() - clock.backdated_ns.get() - monotonic_ns()
 
     def now(self) -> int:
         """Never goes back within a run, whatever happens to the system's clock."""

@@ -16,9 +16,9 @@ import click
 
 from flightreel.cli import Refusal
 from flightreel.client import ApiError, Client
-from flightreel_web.demo import customers, scripted_model
+from flightreel_web.demo import customers, scripted_model, week
 
-_AGENT = "food_agent.py"
+_AGENT = week.AGENT.name
 _FOREIGN_SETTINGS = ("FLIGHTREEL_", "LANGSMITH_", "LANGCHAIN_")
 
 
@@ -45,6 +45,7 @@ def demo(port: int, model: str | None, db: str | None) -> None:
         env = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
         env |= {"DEMO_MODEL": model} if model else stack.enter_context(scripted_model.serving())
         env |= {"FLIGHTREEL_ENDPOINT": client.endpoint, "FLIGHTREEL_SPOOL": str(folder / "spool")}
+        env["FLIGHTREEL_CODE_VERSION"] = week.VERSION
         processes = _Processes(stack, folder, env)
 
         click.echo("Starting the server and recording the agent's runs...")
@@ -53,7 +54,7 @@ def demo(port: int, model: str | None, db: str | None) -> None:
         )
         processes.wait_until(lambda: client.endpoint in processes.log(server))
         runner = processes.start("flightreel", "runner", _AGENT)
-        application = processes.start(customers.__name__)
+        application = processes.start(week.__name__, "today" if model else "week")
         processes.wait_until(lambda: application.poll() == 0 and _has_runner(client))
         click.echo(_tour(client, folder, model))
         processes.wait_until(lambda: server.poll() == 0 or runner.poll() == 0, pause=0.5)
@@ -65,7 +66,7 @@ class _Processes:
         self._logs: dict[subprocess.Popen[bytes], Path] = {}
 
     def start(self, module: str, *arguments: str) -> subprocess.Popen[bytes]:
-        log = self._folder / f"{arguments[0] if arguments else 'agent'}.log"
+        log = self._folder / f"{arguments[0]}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
                 [sys.executable, "-u", "-m", module, *arguments],
@@ -117,4 +118,5 @@ A customer wrote "deliver to the office, not home"{went}.
   4. The corrected order is held, since it would reach the kitchen. Answer it or run it.
 
 Then fix the bug in {folder / _AGENT} and replay with no edit.
+Failures shows what else release {week.VERSION} broke.
 Ctrl-C stops the demo and removes its files."""

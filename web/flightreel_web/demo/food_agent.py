@@ -18,6 +18,7 @@ import flightreel
 flightreel.init(service="food-demo", read_only=["search_menu"])
 
 MENU = {"pad thai": 11.5, "vegetable curry": 10.0, "dumplings": 8.0, "宫保鸡丁": 12.0}
+SOLD_OUT = {"mango sticky rice"}
 SAVED_PLACES = {"office": "Office, 88 Harbour Road", "home": "Home, 12 Elm Street"}
 KILOMETRES = {"Office, 88 Harbour Road": 2, "Home, 12 Elm Street": 6}
 ORDERS = Path(__file__).with_name("orders.jsonl")
@@ -59,6 +60,8 @@ def search_menu(query: str) -> dict[str, float]:
 @tool
 def place_order(dish: str, address: str) -> dict[str, str]:
     """Send the order to the kitchen. This cannot be undone."""
+    if dish in SOLD_OUT:
+        raise ValueError(f"The kitchen has no {dish} left.")
     placed = len(ORDERS.read_bytes().splitlines()) if ORDERS.exists() else 0
     order = {"order_id": f"A-{1041 + placed}", "dish": dish, "address": address}
     with ORDERS.open("a") as ledger:

@@ -14,10 +14,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 NAME = "scripted-model"
+_LONGEST_MESSAGE = 2000
+_SECONDS_PER_TOKEN = 0.002
 
 Message = dict[str, Any]
 
-_DISHES = re.compile("pad thai|vegetable curry|dumplings|宫保鸡丁", re.IGNORECASE)
+_DISHES = re.compile("pad thai|vegetable curry|dumplings|mango sticky rice|宫保鸡丁", re.IGNORECASE)
 _NOTE = re.compile("(?:deliver to|请送到) ?(?:the )?(?P<place>[^,，.🍜]+).*", re.IGNORECASE)
 
 
@@ -69,7 +71,10 @@ def _call(name: str, **arguments: object) -> Message:
 class _Completions(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"]))
-        message = {"role": "assistant", **reply_to(json.loads(request)["messages"])}
+        messages = json.loads(request)["messages"]
+        if len(str(messages[-1]["content"])) > _LONGEST_MESSAGE:
+            return self._send(400, {"error": {"message": "The prompt is too long.", "code": "too_long"}})
+        message = {"role": "assistant", **reply_to(messages)}
         read, written = len(request) // 4, len(json.dumps(message)) // 4
         finish = "tool_calls" if "tool_calls" in message else "stop"
         completion = {
@@ -80,10 +85,14 @@ class _Completions(BaseHTTPRequestHandler):
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
         }
-        self.send_response(200)
+        time.sleep(written * _SECONDS_PER_TOKEN)
+        return self._send(200, completion)
+
+    def _send(self, status: int, body: object) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps(completion).encode())
+        self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are in the dashboard, not the terminal."""
@@ -93,6 +102,7 @@ class _Completions(BaseHTTPRequestHandler):
 def serving() -> Iterator[dict[str, str]]:
     """Serve on loopback, and give the environment that points the agent here."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Completions) as server:
+        server.socket.listen(64)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1"
         try:
