@@ -1,5 +1,6 @@
 """Records a framework's step as if it were a decorated function, whose rules it then shares."""
 
+from functools import cached_property
 from typing import Any, TypedDict
 
 from flightreel import values
@@ -14,7 +15,7 @@ from flightreel.recording import LiveStep
 
 OPTIONS = "options"  # on entry
 STATE = "state"  # on exit: the step's state as it left it
-KEPT = "kept"  # on exit: what the integration needs in order to serve it
+KEPT = "kept"  # on exit: what the integration needs to serve it; absent if it cannot be served
 
 DESCRIBED: Slot[FrameworkStep] = Slot()
 
@@ -31,7 +32,11 @@ class AsFunction(Function):
 
     def __init__(self, described: FrameworkStep) -> None:
         self.described, self.fn, self.unrecorded = described, runs_itself, set()
-        self.kind, self.name, self.output_type = described.kind, described.name, described.output_type
+        self.kind, self.name = described.kind, described.name
+
+    @cached_property
+    def output_type(self) -> Any:
+        return self.described.output_type
 
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         return dict(kwargs)
@@ -92,8 +97,12 @@ class StepExecution(Execution):
     def pause(self, asked: Any) -> None:
         self.step.pause(asked, exit=self._exit(None))
 
+    def _is_servable(self) -> bool:
+        with faults.guard("describing a framework's step"):
+            return bool(self.parent and self.described.servable)
+        return False
+
     def _exit(self, result: Any) -> dict[str, Any]:
-        if not (self.parent and self.described.servable):
+        if not self._is_servable():
             return {}
-        more = {STATE: self.function.state(), KEPT: self.kept}
-        return super()._exit(result) | {key: value for key, value in more.items() if value}
+        return super()._exit(result) | {STATE: self.function.state(), KEPT: self.kept}

@@ -143,8 +143,8 @@ def _end(execution: StepExecution, result: Any) -> Waits[Any]:
             shown, output = output, (yield from execution.after(output))
             if output is not shown:
                 result = described.to_result(output, result)
-        if described.servable and not (asked or failure):
-            with faults.guard("reading a framework's result"):
+        with faults.guard("reading a framework's result"):
+            if described.servable and not (asked or failure):
                 execution.kept = described.exit(result)
     except BaseException as error:
         execution.fail(error)

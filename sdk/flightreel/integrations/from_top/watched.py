@@ -106,16 +106,21 @@ class ReplayedStep(PausableStep, ReplayedNode):
         super()._restore(recorded.model_copy(update={"state": state}), match)
 
     def _may_serve(self, recorded: StepDetail, siblings: Siblings, goal: StepDetail) -> bool:
-        earlier = self.described.servable and ended_before(recorded, goal)
-        return earlier and super()._may_serve(recorded, siblings, goal)
+        if not (KEPT in recorded.exit and self.described.servable and ended_before(recorded, goal)):
+            return False
+        # A client or a secret that it made can only be had by running it.
+        had = set(values.lossy_paths(recorded.state.input))
+        if values.lossy_paths(recorded.state.output) or set(values.lossy_paths(recorded.exit[STATE])) - had:
+            return False
+        return super()._may_serve(recorded, siblings, goal)
 
     def _serve(self, recorded: StepDetail) -> None:
         super()._serve(recorded)
-        state, ending = values.decode(recorded.exit.get(STATE, {})), self.body
+        state, ending = values.decode(recorded.exit[STATE]), self.body
 
         def served() -> Any:
             self._set_state(state)
-            self.described.repeat(values.decode(recorded.exit.get(KEPT, {})))
+            self.described.repeat(values.decode(recorded.exit[KEPT]))
             return ending()
 
         self.body = served
