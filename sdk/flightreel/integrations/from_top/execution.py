@@ -85,6 +85,7 @@ class StepExecution(Execution):
         described = self.described
         attributes |= {spanformat.INTEGRATION: described.integration, FROM_TOP: True, **self._drawn}
         attributes |= described.attributes()
+        entry |= described.entry()
         if self.parent is None and (given := options.recorded(described.options)):
             entry[OPTIONS] = given
         if self.parent and not self.inline:
@@ -103,6 +104,9 @@ class StepExecution(Execution):
         return False
 
     def _exit(self, result: Any) -> dict[str, Any]:
+        ending: dict[str, Any] = {}
+        with faults.guard("describing a framework's step"):
+            ending = self.described.ending()
         if not self._is_servable():
-            return {}
-        return super()._exit(result) | {STATE: self.function.state(), KEPT: self.kept}
+            return ending
+        return ending | super()._exit(result) | {STATE: self.function.state(), KEPT: self.kept}

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 from flightreel.core import faults
 from flightreel.core.spanformat import Kind
@@ -15,11 +15,23 @@ from flightreel.integrations.plain.wrappers import Unmanaged
 from flightreel.recording import current_step, enabled
 from flightreel.recording.context import outside_run
 
+Described = TypeVar("Described", bound=FrameworkStep)
+
 
 def enclosing() -> FrameworkStep | None:
     """The step whose own code is running. None inside one of its calls."""
     step = current_step()
     return step.slots.get(DESCRIBED) if step else None
+
+
+def nearest(cls: type[Described]) -> Described | None:
+    """The innermost step of this class that encloses the running code, through calls too."""
+    step = current_step()
+    while step:
+        if isinstance(found := step.slots.get(DESCRIBED), cls):
+            return found
+        step = step.parent
+    return None
 
 
 def run(described: FrameworkStep, invoke: Callable[[Arguments], Any]) -> Any:
@@ -68,7 +80,7 @@ async def astream(
         return
     if execution.watched:
         await adrive(execution.before())
-    step, source = execution.step, None
+    step, source, item = execution.step, None, None
     kept: list[Any] = []
     withheld: list[Any] = []
     try:
@@ -98,11 +110,23 @@ async def astream(
                 with step:
                     await source.generator.aclose()
         finally:
-            execution.fail(error)
+            if not (isinstance(error, GeneratorExit) and _ends_well(execution, item, kept)):
+                execution.fail(error)
         raise
     final = await adrive(_end(execution, result))
     for item in withheld if source and final is result else described.split(final):
         yield item
+
+
+def _ends_well(execution: StepExecution, last: Any, kept: list[Any]) -> bool:
+    described = execution.described
+    with faults.guard("reading a framework's result"):
+        if not described.may_stop_at(last):
+            return False
+        result = described.join(kept)
+        _close(execution, described.waits_for(result), described.failure(result), described.to_output(result))
+        return True
+    return False
 
 
 def _begin(described: FrameworkStep) -> StepExecution | None:
@@ -149,10 +173,14 @@ def _end(execution: StepExecution, result: Any) -> Waits[Any]:
     except BaseException as error:
         execution.fail(error)
         raise
+    _close(execution, asked, failure, output)
+    return result
+
+
+def _close(execution: StepExecution, asked: Any, failure: Exception | None, output: Any) -> None:
     if failure:
         execution.fail(failure)
     elif asked:
         execution.pause(asked)
     else:
         execution.finish(output)
-    return result

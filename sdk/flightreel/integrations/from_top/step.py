@@ -37,6 +37,14 @@ class FrameworkStep:
     def attributes(self) -> dict[str, Any]:
         return {}
 
+    def entry(self) -> dict[str, Any]:
+        """What the integration will read from the recording, such as a history. It is not matched."""
+        return {}
+
+    def ending(self) -> dict[str, Any]:
+        """The same, as the step ends in any way."""
+        return {}
+
     def state(self) -> dict[str, Any]:
         """What the step reads and changes besides its arguments, as it now is."""
         return {}
@@ -70,6 +78,10 @@ class FrameworkStep:
 
     def is_last(self, item: Any) -> bool:
         """True for the item after which a reader may stop. The step ends before that is handed on."""
+        return False
+
+    def may_stop_at(self, item: Any) -> bool:
+        """Asked when the reader has left after this item. True if the step has then ended well."""
         return False
 
     def keeps(self, item: Any) -> bool:
