@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from flightreel.integrations.as_tool import as_tool
     from flightreel.integrations.plain import graph, node, tool
     from flightreel.recording import flush
+    from flightreel.recording.feedback import feedback
     from flightreel.recording.labels import annotate, run_id, run_url
+    from flightreel.recording.trace_context import called_by, trace_headers
     from flightreel.values.redact_rules import EMAILS, PERSONAL_DETAILS, PHONE_NUMBERS, payload_of
 
 __all__ = [
@@ -17,6 +19,8 @@ __all__ = [
     "PHONE_NUMBERS",
     "annotate",
     "as_tool",
+    "called_by",
+    "feedback",
     "flush",
     "graph",
     "init",
@@ -25,6 +29,7 @@ __all__ = [
     "run_id",
     "run_url",
     "tool",
+    "trace_headers",
 ]
 
 # Loaded on first use, so that the collector and the command line do not pay for the recorder.
@@ -32,6 +37,8 @@ _HOMES = {
     **dict.fromkeys(("EMAILS", "PERSONAL_DETAILS", "PHONE_NUMBERS", "payload_of"), "values.redact_rules"),
     "annotate": "recording.labels",
     "as_tool": "integrations.as_tool",
+    "called_by": "recording.trace_context",
+    "feedback": "recording.feedback",
     "flush": "recording",
     "graph": "integrations.plain",
     "init": "bootstrap",
@@ -39,6 +46,7 @@ _HOMES = {
     "run_id": "recording.labels",
     "run_url": "recording.labels",
     "tool": "integrations.plain",
+    "trace_headers": "recording.trace_context",
 }
 
 if not TYPE_CHECKING:

@@ -35,6 +35,7 @@ def init(
     replay_context: Callable[..., Any] | None = None,
     sample_rate: float | None = None,
     record_rows: bool | None = None,
+    propagate_to: Iterable[str] | None = None,
     debug: bool | None = None,
 ) -> None:
     """Record every graph that this process runs from now on.
@@ -53,6 +54,8 @@ def init(
         replay_context: Called in the runner, to supply live clients and credentials.
         sample_rate: The share of runs to keep, among those with no failure and no side effect.
         record_rows: False keeps what databases return out of the recording. Default: FLIGHTREEL_RECORD_ROWS.
+        propagate_to: Your own hosts and MCP servers, such as `*.internal`. Calls to them carry a
+            `traceparent`, which links their runs to this one. Default: FLIGHTREEL_PROPAGATE_TO.
         debug: Also announce the graphs, honour breakpoints and start a runner. Not for production.
     """
     if sample_rate is not None and not 0 <= sample_rate <= 1:
@@ -60,11 +63,13 @@ def init(
     values.configure(types=types, redact=redact)
     if read_only is not None:
         read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
+    if propagate_to is not None:
+        propagate_to = (propagate_to,) if isinstance(propagate_to, str) else tuple(propagate_to)
     init_callers.add(caller := sys._getframe(1).f_globals.get("__file__"))
     project.anchor(caller)
     given = zip(REPLAY_OPTIONS, (redact, types, read_only, replay_context), strict=True)
     options = {*(settings.current().options or ()), *(name for name, value in given if value)}
-    settings.update(options=tuple(sorted(options)), record_rows=record_rows)
+    settings.update(options=tuple(sorted(options)), record_rows=record_rows, propagate_to=propagate_to)
     settings.update(
         named_service=service, named_version=code_version, read_only=read_only, replay_context=replay_context
     )

@@ -25,6 +25,7 @@ class Settings:
     replay_context: Callable[..., Any] | None = None
     options: tuple[str, ...] | None = None
     """Those arguments of `init()` that a replay needs too, by name. None before `init()`."""
+    propagate_to: tuple[str, ...] = ()
     sample_rate: float = 1.0
     record_rows: bool = True
     debug: bool = False
@@ -89,6 +90,7 @@ def _read() -> Settings:
         "named_service": _variable("SERVICE"),
         "named_version": _variable("CODE_VERSION"),
         "environment": _variable("ENVIRONMENT"),
+        "propagate_to": tuple((_variable("PROPAGATE_TO") or "").replace(",", " ").split()),
         "sample_rate": _number("SAMPLE_RATE", 1.0, highest=1),
         "disabled": (_variable("DISABLED") or "0").lower() not in ("0", "false", "no", "off"),
         "record_rows": (_variable("RECORD_ROWS") or "1").lower() in ("1", "true", "yes", "on"),

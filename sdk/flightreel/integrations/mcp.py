@@ -7,6 +7,7 @@ payment, and they run in tasks that belong to whoever opened the session, not to
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -19,6 +20,7 @@ from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.hooks import Hook
 from flightreel.recording import current_step
+from flightreel.recording.trace_context import headers_for
 from flightreel.replay.mode import Mode
 
 Message = dict[str, Any]
@@ -111,9 +113,20 @@ def _is_own_step(message: Message) -> bool:
     return not stands_for_it or (this_process.replay is not None and active.mode is Mode.NODE)
 
 
+def _send_linked(
+    send: Callable[[Message], Awaitable[Message]], server: _Server, message: Message
+) -> Awaitable[Message]:
+    """MCP carries trace context in a request's `_meta`, which is neither recorded nor matched."""
+    if ours := headers_for(server.name):
+        params = message.get("params") or {}
+        message = message | {"params": params | {"_meta": ours | (params.get("_meta") or {})}}
+    return send(message)
+
+
 async def _exchange(session: Any, message: Message, send: Callable[[Message], Awaitable[Message]]) -> Message:
     server = _servers.setdefault(session, _Server())
     server.name = server.name or getattr(getattr(session, "server_info", None), "name", None)
+    send = partial(_send_linked, send, server)
     call = calls.describe(_Request, message, server) if _is_own_step(message) else None
     if call is None:
         result = await send(message)

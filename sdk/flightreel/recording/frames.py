@@ -21,6 +21,7 @@ VALUE = 6  # number; a JSON value
 ITEMS = 7  # number; several items of a list, with their commas
 FORGET = 8  # no later frame refers to an earlier text
 INPUT = 9  # step id; the input that a person put in place of the first
+SCORE = 20  # span id, time, attributes; the only frame after RUN in its file
 
 MARK = b"\0"
 LARGE = 256 * 1024

@@ -116,4 +116,4 @@ def _has_ended(run: Path) -> bool:
             kind, *sizes = frames.HEADER.unpack(header)
             kinds.append(kind)
             file.seek(sum(sizes), os.SEEK_CUR)
-    return kinds.count(frames.START) == kinds.count(frames.END) > 0
+    return frames.SCORE in kinds or kinds.count(frames.START) == kinds.count(frames.END) > 0

@@ -3,7 +3,6 @@
 import atexit
 import functools
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from weakref import WeakSet
 from flightreel.core import faults, project, settings, spanformat
 from flightreel.core.settings import Settings
 from flightreel.core.spanformat import CALL_KINDS, Kind
-from flightreel.recording import blockbuster, clock, exporter, termination
+from flightreel.recording import blockbuster, clock, exporter, frames, termination, trace_context
 from flightreel.recording.context import current_step
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes
@@ -106,6 +105,20 @@ def start_step(
     return step
 
 
+def record_score(attributes: Attributes) -> None:
+    """Not in a replay, whose scores would land on real runs."""
+    if (chosen := _settings) is None or _replay:
+        return
+    blockbuster.declare()
+    spool, own_id = _exporter_for(chosen).spool, clock.run_id()
+    if (journal := spool.open(own_id, withheld=False)) is None:
+        spool.drop()
+        return
+    score = frames.frame(frames.SCORE, (clock.step_id(), clock.now_ns(), attributes))
+    journal.write(frames.frame(frames.RUN, (own_id, _resource, None)) + score)
+    journal.close()
+
+
 def flush(timeout: float = 5.0) -> bool:
     """Wait until the collector has stored all that was recorded so far.
 
@@ -158,7 +171,7 @@ def _start_run() -> LiveRun:
             termination.watch(finish)  # anew in a forked child
             journal = sender.spool.open(run_id, withheld=not clock.chance(chosen.sample_rate))
             run = LiveRun(run_id, journal, sender)
-            run.begin(_resource, _host_span())
+            run.begin(_resource, trace_context.host_span())
             _runs.add(run)
             return run
         except Exception:
@@ -170,6 +183,8 @@ def _surroundings() -> Attributes:
     """What a replay must know about this process."""
     found: Attributes = {spanformat.UTC_OFFSET: time.localtime().tm_gmtoff}
     found[spanformat.DATA] = "rows" if settings.current().record_rows else "calls"
+    if caller := trace_context.caller.get():
+        found[spanformat.CALLER] = caller
     if zone := os.environ.get("TZ") or _system_zone():
         found[spanformat.TIME_ZONE] = zone
     if options := _settings and _settings.options:
@@ -189,13 +204,6 @@ def _resource_of(service: str, version: str | None, environment: str | None) -> 
         "deployment.environment.name": environment,
         spanformat.FORMAT: spanformat.VERSION,
     }
-
-
-def _host_span() -> tuple[str, str] | None:
-    find = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
-    if find and (context := find().get_span_context()).is_valid:
-        return f"{context.trace_id:032x}", f"{context.span_id:016x}"
-    return None
 
 
 def _exporter_for(chosen: Settings) -> Exporter:

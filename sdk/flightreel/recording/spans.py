@@ -68,6 +68,9 @@ class Reader:
                 yield from self._large_values()
                 self._end(orjson.loads(facts), first, second)
                 yield
+            elif kind == frames.SCORE:
+                self._record(Record.SCORE, *orjson.loads(facts), {})
+                yield
             else:
                 self._note(kind, orjson.loads(facts), first)
 
@@ -92,14 +95,14 @@ class Reader:
     def beat(self, now_ns: int) -> Iterator[None]:
         if self._open and now_ns - self._heard_ns >= spanformat.HEARTBEAT_SECONDS * 10**9:
             self._heard_ns = now_ns
-            self._record(Record.HEARTBEAT, clock.step_id(), now_ns, {}, {})
+            self._record(Record.HEARTBEAT, clock.step_id(), now_ns, self._external_ids(), {})
             yield
 
     def declare_dead(self) -> Iterator[None]:
         """Does nothing if every step has ended."""
         if self._open:
             yield from self.announce(self._latest_ns)
-            dead = {spanformat.STATUS: Status.UNFINISHED.value}
+            dead = {spanformat.STATUS: Status.UNFINISHED.value} | self._external_ids()
             self._record(Record.HEARTBEAT, self._run_id[:16], self._latest_ns, dead, {})
 
     def _frames(self, journal: Journal) -> Iterator[tuple[int, bytes, bytes, bytes]]:
@@ -182,6 +185,11 @@ class Reader:
             self._record(Record.VALUE, digest[:16], self._latest_ns, attributes, {spanformat.VALUE: text})
             yield
 
+    def _external_ids(self) -> Attributes:
+        """The root's start record may have gone without them, and its end may never come."""
+        root = self._open.get(self._root_id)
+        return {spanformat.EXTERNAL_IDS: root.attributes.get(spanformat.EXTERNAL_IDS) if root else None}
+
     def _record(
         self, record: Record, span_id: str, time_ns: int, attributes: Attributes, payloads: dict[str, bytes]
     ) -> None:
@@ -215,11 +223,12 @@ def _message(events: Sequence[Event]) -> str:
 
 
 def _merge(attributes: Attributes, added: Attributes) -> None:
-    """Tags and metadata accumulate; any other attribute takes its latest value."""
-    tags, metadata = attributes.get(spanformat.TAGS), attributes.get(spanformat.METADATA)
+    """Tags, external ids and metadata accumulate; any other attribute takes its latest value."""
+    metadata = attributes.get(spanformat.METADATA)
+    for name in spanformat.TAGS, spanformat.EXTERNAL_IDS:
+        if name in added and (earlier := attributes.get(name)):
+            added[name] = list(dict.fromkeys([*earlier, *added[name]]))
     attributes.update(added)
-    if tags and spanformat.TAGS in added:
-        attributes[spanformat.TAGS] = list(dict.fromkeys([*tags, *added[spanformat.TAGS]]))
     if metadata and spanformat.METADATA in added:
         joined = orjson.loads(metadata) | orjson.loads(added[spanformat.METADATA])
         attributes[spanformat.METADATA] = orjson.dumps(joined).decode()

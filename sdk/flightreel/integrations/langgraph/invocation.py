@@ -19,10 +19,13 @@ from flightreel.integrations.langgraph.channels import Layout
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.writes import plain_writes, portable, task_key
 from flightreel.recording import LiveStep, current_step, start_step
+from flightreel.recording.labels import annotate
+from flightreel.recording.trace_context import HEADER, caller_in
 
 if TYPE_CHECKING:
     from flightreel.integrations.langgraph.restore import Restoration
 
+_KEPT_HEADER = "__otel_traceparent__"
 _COORDINATES = frozenset({"checkpoint_id", "checkpoint_ns", "checkpoint_map"})
 
 
@@ -132,6 +135,12 @@ class Invocation:
             entry[names.CONTEXT] = getattr(config[CONF].get(names.RUNTIME), "context", None)
             if self.parent is None:
                 attributes.update(self._run_attributes(own))
+                attributes[spanformat.EXTERNAL_IDS] = self._langchain_ids()
+            elif self.parent.parent is None or config.get(
+                "run_id"
+            ):  # a function wraps it, or it was given one
+                for each in self._langchain_ids():
+                    annotate(external_id=each)
         self.step = start_step(
             Kind.GRAPH, self.name, given, entry=entry, attributes=attributes, parent=self.parent
         )
@@ -155,9 +164,17 @@ class Invocation:
             attributes[spanformat.TAGS] = [values.mask_text(str(tag)) for tag in config["tags"]]
         if own := {key: value for key, value in metadata.items() if key not in configurable}:
             attributes[spanformat.METADATA] = values.dumps(own).decode()
+        # LangGraph's server runs a graph apart from its request, and keeps the header here.
+        if caller := caller_in(configurable) or caller_in({HEADER: self.loop.config[CONF].get(_KEPT_HEADER)}):
+            attributes[spanformat.CALLER] = caller
         if self.resumed and not self.restoration and self._answers_a_pause():
             attributes[spanformat.RESUMES] = True
         return attributes
+
+    def _langchain_ids(self) -> list[str]:
+        """Given or generated, they are what event streams hand out. A chain may wrap the graph."""
+        manager = self.loop.manager
+        return [str(each) for each in (manager.run_id, manager.parent_run_id) if each] if manager else []
 
     def _answers_a_pause(self) -> bool:
         """False of a retry after a failure, and of a return to an older checkpoint."""
