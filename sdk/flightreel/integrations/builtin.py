@@ -4,6 +4,7 @@ from flightreel.integrations.integration import Integration
 
 NEWEST_TESTED = {
     "aiohttp": "3.14.5",
+    "crewai": "1.15.44",
     "httpx": "0.29.0",
     "httpx2": "2.18.4",
     "langchain-core": "1.9.8",
@@ -11,6 +12,7 @@ NEWEST_TESTED = {
     "mcp": "2.4.1",
     "openai-agents": "0.30.0",
     "pydantic-ai-slim": "2.85.0",
+    "strands-agents": "1.72.0",
 }
 """Of the libraries whose private names are hooked, so that a refusal can name a release to go back to."""
 
@@ -52,6 +54,15 @@ FRAMEWORKS = (
         replayer=".pydantic_ai.replay",
         graph_tools=".pydantic_ai.graph_tool:HOOKS",
     ),
+    Integration(
+        "crewai",
+        "crewai",
+        ".crewai.hooks:HOOKS",
+        "crewai>=1.15.1",
+        packages=("crewai", "crewai_core"),
+        replayer=".crewai.replay",
+    ),
+    Integration("crewai", "crewai", ".crewai.bookkeeping:silence", "crewai>=1.15.1", "replay"),
 )
 
 _LANGCHAIN = "langchain-core>=1.0"

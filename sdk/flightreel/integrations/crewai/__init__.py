@@ -1,0 +1,1 @@
+"""CrewAI: crews, flows and agents. Their model calls are recognised on the wire."""
