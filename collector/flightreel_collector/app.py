@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flightreel_collector import api
 from flightreel_collector.access.upkeep import keeping_up
+from flightreel_collector.alerts.watch import watching
 from flightreel_collector.api import problems
 from flightreel_collector.api.gate import Gate
 from flightreel_collector.api.observer import Observer
@@ -78,6 +79,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         await stack.enter_async_context(repeating(_RETENTION_SECONDS, Expiry(collector)))
         await stack.enter_async_context(keeping_up(collector))
         await stack.enter_async_context(sweeping(collector))
+        await stack.enter_async_context(watching(collector))
         if settings.deliver_spools:
             await stack.enter_async_context(
                 repeating(_SPOOL_SECONDS, partial(_deliver, settings.local_url, settings.spool_key))

@@ -55,7 +55,7 @@ def test_every_route_has_a_rule_that_fits_it(routes):
     writes = [path for method, path in under("read") if method != "GET"]
     assert [path for path in writes if not re.fullmatch(POSTS_OF_A_VIEWER, path)] == []
     assert under("identify") == [("GET", "/api/v1/me")]
-    assert all(path.rstrip("/").endswith("/v1/traces") for _, path in under("ingest"))
+    assert all(path.rstrip("/").endswith(("/v1/traces", "/v1/feedback")) for _, path in under("ingest"))
     assert all(path.startswith("/api/v1/runner/") for _, path in under("run"))
 
 

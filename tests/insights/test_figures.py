@@ -10,7 +10,8 @@ from flightreel.core import spanformat
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Invalid, NotFound
 from flightreel_collector.ingestion.ingest import ingest
-from flightreel_collector.insights import activity, costs, failures, nodes, threads
+from flightreel_collector.insights import activity, failures, nodes, threads
+from flightreel_collector.insights.costs import Call, Pricing
 from flightreel_collector.runs import annotations, runs
 from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.settings import Settings
@@ -143,7 +144,7 @@ def test_nodes_have_their_calls_errors_latency_tokens_and_cost(collector):
         400,
         ["our-own-model"],
     )
-    assert plan.cost == pytest.approx(3 * costs.cost("gpt-4o-mini", 1000, 100, at_ns=NOON))
+    assert plan.cost == pytest.approx(3 * Pricing().cost(Call("gpt-4o-mini", 1000, 100, 0, NOON)))
     assert (act.name, act.error_rate, act.cost) == ("act", 0.25, None)
     assert nodes.node_stats(collector, RunFilters(model="our-own-model")).nodes[0].cost is None
 
@@ -181,12 +182,12 @@ def test_nodes_that_are_each_others_parents_are_still_counted(collector):
 def test_a_cost_is_the_price_librarys_own(model, known_as, prompt):
     usage = Usage(input_tokens=prompt, cache_read_tokens=1000, output_tokens=77)
     listed = calc_price(usage, known_as, genai_request_timestamp=START).total_price
-    assert costs.cost(model, prompt, 77, 1000, NOON) == pytest.approx(float(listed))
+    assert Pricing().cost(Call(model, prompt, 77, 1000, NOON)) == pytest.approx(float(listed))
 
 
 @pytest.mark.parametrize("model", [None, "our-own-model", "a/b:c.d", "\ufffd("])
 def test_an_unknown_model_has_no_cost(model):
-    assert costs.cost(model, 1000, 100) is None
+    assert Pricing().cost(Call(model, 1000, 100, 0, NOON)) is None
 
 
 def said(thread, question, answer):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from flightreel_collector.insights.costs import cost
+from flightreel_collector.insights.costs import Call, Pricing
 from tests.storage.spans import Trace, put, request_of
 from tests.support.processes import python
 
@@ -26,7 +26,7 @@ def test_turns_and_their_thread_have_a_cost(server):
         call = trace.span("chat", root, attributes={"gen_ai.operation.name": "chat"})
         put(call, {"gen_ai.request.model": "gpt-4o", "gen_ai.usage.input_tokens": tokens})
         spans += [root, call, trace.model_call(root, 0, 1, 5)]
-        expected.append(cost("gpt-4o", tokens, 0, 0, trace.start_ns))
+        expected.append(Pricing().cost(Call("gpt-4o", tokens, 0, 0, trace.start_ns)))
     body, protobuf = request_of(*spans).SerializeToString(), {"content-type": "application/x-protobuf"}
     server.client.post("/v1/traces", content=body, headers=protobuf).raise_for_status()
     thread = server.get("/threads/priced")

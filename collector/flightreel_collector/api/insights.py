@@ -11,6 +11,7 @@ from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, Cursor, Li
 from flightreel_collector.api.guard import Viewer
 from flightreel_collector.debugger import compare
 from flightreel_collector.insights import activity, failures, nodes, threads
+from flightreel_collector.insights.triage import State
 from flightreel_collector.runs import chat, follow, runs, state
 from flightreel_collector.runs.filters import RunFilters
 
@@ -29,6 +30,7 @@ class ActivityQuery(FilterQuery):
 
 class FailureQuery(ActivityQuery):
     limit: int = Field(100, ge=1, le=MAX_LIMIT)
+    state: list[State] = Field([], description="Only groups in these states. Repeat it for several.")
 
 
 @router.get("/activity")
@@ -43,8 +45,8 @@ def get_activity(
 def list_failures(
     query: Annotated[FailureQuery, Query()], collector: CollectorDep, who: Viewer
 ) -> failures.Failures:
-    """Grouped by graph, node and exception, the most frequent first."""
-    return failures.list_failures(collector, query, query.limit, query.buckets)
+    """Grouped by graph, node and exception. Regressions come first, and then the most frequent."""
+    return failures.list_failures(collector, query, query.limit, query.buckets, query.state)
 
 
 @router.get("/nodes")

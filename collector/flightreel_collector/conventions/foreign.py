@@ -19,6 +19,7 @@ from flightreel_collector.conventions import (
     openinference,
     openllmetry,
     plain,
+    roots,
     vercel,
 )
 from flightreel_collector.conventions.attributes import Attributes, label
@@ -79,6 +80,8 @@ def describe(span: Span, attributes: Attributes, summary: Summary) -> None:
             summary.error_message = label(outcome.message, MAX_ERROR)
     if summary.kind is Kind.GRAPH or not span.parent_span_id:
         summary.input_preview = preview(convention.input_of(span, dict(attributes), summary.kind))
+        if not span.parent_span_id:
+            roots.read_root(span, attributes, summary)
 
 
 def _all_texts(span: Span, attributes: Attributes) -> list[str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind
 from flightreel_collector.conventions import genai_events
 from flightreel_collector.conventions.attributes import (
@@ -31,6 +32,14 @@ TEXTS = (
 )
 ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "gen_ai.retrieval.query.text")
 
+_EXTRA_USAGE = (
+    (spanformat.CACHE_WRITE_TOKENS, "cache_write_tokens"),
+    ("gen_ai.usage.cache_creation_input_tokens", "cache_write_tokens"),
+    (spanformat.CACHE_WRITE_1H_TOKENS, "cache_write_1h_tokens"),
+    (spanformat.AUDIO_PROMPT_TOKENS, "input_audio_tokens"),
+    (spanformat.AUDIO_COMPLETION_TOKENS, "output_audio_tokens"),
+    (spanformat.WEB_SEARCHES, "web_searches"),
+)
 _KINDS = {
     **dict.fromkeys(("invoke_agent", "invoke_workflow", "invoke_graph", "invoke_swarm"), Kind.GRAPH),
     **dict.fromkeys(("execute_event_loop_cycle", "execute_task"), Kind.NODE),
@@ -66,6 +75,11 @@ def read_model(attributes: Attributes, summary: Summary) -> None:
         get("gen_ai.usage.cache_read.input_tokens") or get("gen_ai.usage.cache_read_input_tokens")
     )
     summary.response_id = label(get("gen_ai.response.id"))
+    summary.provider = label(get(spanformat.PROVIDER) or get("gen_ai.system"))
+    summary.host = label(get(spanformat.HOST))
+    for name, unit in _EXTRA_USAGE:
+        if name in attributes:
+            summary.add_usage(unit, count(attributes[name]))
 
 
 def input_of(span: Span, attributes: Attributes, kind: Kind) -> Any:

@@ -51,6 +51,8 @@ def _read_usage(usage: dict[str, Any], summary: Summary) -> None:
         or usage.get("input_cached_tokens")
         or usage.get("cache_read_input_tokens")
     )
+    written = usage.get("input_cache_creation") or usage.get("cache_creation_input_tokens")
+    summary.add_usage("cache_write_tokens", count(written))
 
 
 def input_of(span: Span, attributes: Attributes, kind: Kind) -> Any:

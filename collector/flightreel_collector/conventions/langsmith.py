@@ -26,6 +26,7 @@ def describe(span: Span, attributes: Attributes, summary: Summary) -> None:
     summary.kind = _KINDS.get(str(attributes["langsmith.span.kind"]).lower(), Kind.OTHER)
     if summary.kind is Kind.MODEL:
         genai.read_model(attributes, summary)
+        summary.provider = label(attributes.get("langsmith.metadata.ls_provider")) or summary.provider
         if usage := attributes.get("langsmith.metadata.usage_metadata"):
             read_usage(usage, summary)
     elif summary.kind is Kind.TOOL:

@@ -5,7 +5,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Origin, Record, Status
 from flightreel.schema.payloads import FindValue, error_text, read_payloads
-from flightreel_collector.conventions import genai
+from flightreel_collector.conventions import genai, roots
 from flightreel_collector.conventions.attributes import Attributes, count, label, labels, number, parsed, text
 from flightreel_collector.conventions.outcome import exception_event
 from flightreel_collector.conventions.previews import preview
@@ -53,6 +53,7 @@ def describe(span: Span, attributes: Attributes, summary: Summary) -> None:
     if not span.parent_span_id:
         summary.input_preview = preview(parsed(get(spanformat.INPUT)))
         summary.tags = labels(get(spanformat.TAGS))
+        roots.read_root(span, attributes, summary)
         summary.resumes = get(spanformat.RESUMES) is True
     if spanformat.REPLAY_ID in attributes or spanformat.REPLAY_OF in attributes:
         summary.replay_id = label(get(spanformat.REPLAY_ID))
@@ -70,6 +71,7 @@ def _describe_record(attributes: Attributes, summary: Summary) -> None:
     # A record of a type unknown here still shows that its process was alive.
     summary.record = _RECORDS.get(str(attributes[spanformat.RECORD]), Record.HEARTBEAT)
     summary.status = Status.RUNNING
+    roots.read_external_ids(attributes, summary)
     summary.value_hash = label(attributes.get(spanformat.VALUE_HASH))
     summary.value = text(attributes.get(spanformat.VALUE)) or None
     try:

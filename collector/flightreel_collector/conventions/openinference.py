@@ -47,12 +47,16 @@ def describe(span: Span, attributes: Attributes, summary: Summary) -> None:
 
 def _read_model(attributes: Attributes, summary: Summary) -> None:
     response = mapping(attributes.get("output.value"))
+    summary.provider = label(first(attributes, "llm.provider", "llm.system"))
     summary.response_id = label(response_id(response))
     summary.model = label(
         first(attributes, "llm.model_name", "embedding.model_name") or response.get("model")
     )
     if "llm.token_count.prompt" in attributes and "llm.token_count.completion" in attributes:
         summary.cached_tokens = count(attributes.get("llm.token_count.prompt_details.cache_read"))
+        summary.add_usage(
+            "cache_write_tokens", count(attributes.get("llm.token_count.prompt_details.cache_write"))
+        )
     else:
         # A long history pushes the counts past the SDK's limit of 128 attributes.
         message = dig(response, "generations", 0, 0, "message", "kwargs")

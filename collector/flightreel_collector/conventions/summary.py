@@ -36,6 +36,10 @@ class Summary:
     completion_tokens: int = 0
     cached_tokens: int = 0
     """The part of `prompt_tokens` that was read from the provider's cache."""
+    extra_usage: dict[str, int] | None = None
+    """The other counts that have prices of their own, under the names that `genai-prices` gives them."""
+    provider: str | None = None
+    host: str | None = None
     response_id: str | None = None
     """Model steps of one run that share it, or that nest, are one call."""
 
@@ -44,6 +48,9 @@ class Summary:
     thread_id: str | None = None
     user_id: str | None = None
     tags: Sequence[str] = ()
+    external_ids: Sequence[str] = ()
+    caller: str | None = None
+    """Of a root: TRACE-SPAN, the span in another trace that started it."""
     texts: Sequence[str] = ()
     """What search should find, each JSON text or plain text."""
     input_preview: str = ""
@@ -69,6 +76,10 @@ class Summary:
     value_hash: str | None = None
     value: str | None = None
     dropped: int = 0
+
+    def add_usage(self, unit: str, amount: int) -> None:
+        if amount:
+            self.extra_usage = {**(self.extra_usage or {}), unit: amount}
 
 
 @dataclass(slots=True)

@@ -16,6 +16,14 @@ def read_usage(usage: Any, summary: Summary) -> None:
     summary.completion_tokens = count(first(usage, "completion_tokens", "output_tokens"))
     details = first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details")
     summary.cached_tokens = cached or count(dig(details, "cached_tokens") or dig(details, "cache_read"))
+    # LangChain gives the writes as one count, or by how long they are kept.
+    lasting = usage.get("cache_creation") or details
+    hour = count(dig(lasting, "ephemeral_1h_input_tokens"))
+    written = count(usage.get("cache_creation_input_tokens") or dig(details, "cache_creation"))
+    summary.add_usage(
+        "cache_write_tokens", written or hour + count(dig(lasting, "ephemeral_5m_input_tokens"))
+    )
+    summary.add_usage("cache_write_1h_tokens", hour)
 
 
 def response_id(response: Any) -> Any:

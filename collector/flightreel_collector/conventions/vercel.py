@@ -57,6 +57,10 @@ def _read_model(attributes: Attributes, summary: Summary) -> None:
     summary.cached_tokens = summary.cached_tokens or count(
         first(attributes, "ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens")
     )
+    summary.add_usage(
+        "cache_write_tokens", count(attributes.get("ai.usage.inputTokenDetails.cacheWriteTokens"))
+    )
+    summary.provider = label(attributes.get("ai.model.provider")) or summary.provider
 
 
 def input_of(span: Span, attributes: Attributes, kind: Kind) -> Any:

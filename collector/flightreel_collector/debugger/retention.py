@@ -136,8 +136,8 @@ def _delete_with_replays(collector: Collector, who: Principal, subject: deletion
     for start in range(0, len(ids), _BATCH_RUNS):
         with collector.db.write() as connection:
             locked = _lock(connection, ids[start : start + _BATCH_RUNS])
+            deletions.remember_runs(collector.db, connection, locked)
             deleted += _erase(collector, connection, locked)
-            deletions.remember(collector.db, connection, [("run", each) for each in locked])
             if not start:
                 audit.record(connection, who, Action.RUNS_DELETED, f"{what} {name}", runs=len(ids))
     collector.changes.poke()

@@ -1,4 +1,4 @@
-"""What moves with a run besides its spans: its pin, its mark, its notes and the replay that made it."""
+"""What moves with a run besides its spans: its pin, mark, notes and scores, and the replay that made it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,9 +11,9 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.debugger import queue, replays
 from flightreel_collector.errors import NotFound
 from flightreel_collector.roles import Permission, Principal
-from flightreel_collector.runs import annotations, runs
+from flightreel_collector.runs import annotations, feedback, runs
 from flightreel_collector.runs.lookup import find_run
-from flightreel_collector.storage import deletions
+from flightreel_collector.storage import deletions, scores
 from flightreel_collector.storage.debugger_tables import replays as replay_rows
 from flightreel_collector.storage.tables import notes
 from flightreel_collector.storage.tables import runs as run_rows
@@ -25,6 +25,7 @@ def entry_of(collector: Collector, run_id: str) -> Entry:
     later = runs.resumed_by(collector, run)
     kept = [KeptNote(**dict(note)) for note in annotations.list_notes(collector, run.id)]
     entry = Entry(run=run, notes=kept, resumed_by=later.id if later else None)
+    entry.scores = feedback.list_scores(collector, run.id)
     if run.replay_id:
         with suppress(NotFound):  # its spans came without it
             entry.replay = replays.get_replay(collector, run.id)
@@ -52,6 +53,11 @@ def restore(collector: Collector, who: Principal, entries: Sequence[Entry]) -> N
                     **row, author=_credited(note.author, who), created_ns=to_nanoseconds(note.created_at)
                 )
                 connection.execute(insert.on_conflict_do_nothing())
+            if entry.scores:
+                rows = [
+                    scores.columns_of(each) | {"author": _scorer(each.author, who)} for each in entry.scores
+                ]
+                scores.add(collector.db, connection, stored.id, rows)
             if entry.replay and entry.replay.id == stored.replay_id:
                 _restore_replay(collector, connection, who, entry.replay)
 
@@ -73,6 +79,10 @@ def _restore_replay(collector: Collector, connection: Connection, who: Principal
         ended_at=(replay.ended_at or replay.created_at).timestamp(),
     )
     connection.execute(collector.db.insert(replay_rows).values(row).on_conflict_do_nothing())
+
+
+def _scorer(author: str, who: Principal) -> str:
+    return author if author == scores.APPLICATION else _credited(author, who)
 
 
 def _credited(author: str, who: Principal) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import orjson
+
 from flightreel.core.spanformat import Record, Status
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.header import Header
@@ -17,7 +19,7 @@ from flightreel_collector.storage.words import SEPARATOR, words_of
 
 MAX_STEPS = 200_000
 _BYTES_PER_ROW = 170
-_OPEN = (Status.RUNNING, Status.UNFINISHED)
+_OPEN = _RUNNING, _UNFINISHED = Status.RUNNING, Status.UNFINISHED
 
 
 @dataclass
@@ -29,6 +31,10 @@ class Rows:
     frames: list[tuple[str, int, int | None, bytes]] = field(default_factory=list)
     large_values: list[tuple[str, str, int, int]] = field(default_factory=list)
     drops: list[dict[str, Any]] = field(default_factory=list)
+    aliases: list[tuple[str, str]] = field(default_factory=list)
+    troubled: list[tuple[str, int]] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)
+    """The keys under which scores may be waiting for these runs."""
     superseded: list[dict[str, Any]] = field(default_factory=list)
     """Stored start records whose steps have now ended."""
     flipped: list[dict[str, Any]] = field(default_factory=list)
@@ -40,6 +46,7 @@ class Appender:
     def __init__(self, row: Mapping[Any, Any], memory: RunMemory, rows: Rows, index: Index) -> None:
         self.entries: list[Entry] = []
         self._run_id: str = row["id"]
+        self._version: int = row["version"]
         self._header = Header(row)
         self._memory = memory
         self._rows = rows
@@ -66,7 +73,18 @@ class Appender:
         self._mark_duplicates()
         self._rows.steps += self._added.values()
         self._header.columns["seen_ns"] = self._memory.seen_ns = now_ns
-        return self._header.finished(self._memory.tally)
+        columns = self._header.finished(self._memory.tally)
+        self._note_for_others(columns)
+        return columns
+
+    def _note_for_others(self, columns: Mapping[str, Any]) -> None:
+        rows, header, status = self._rows, self._header, columns["status"]
+        if header.new_keys:
+            rows.aliases += [(self._run_id, key) for key in header.new_keys]
+        if header.has_new_head or header.new_keys:
+            rows.named += self._run_id, *header.keys.values()
+        if status == _UNFINISHED or (columns["failed_steps"] and status != _RUNNING):
+            rows.troubled.append((self._run_id, self._version))
 
     def _add_step(self, arrival: Arrival) -> None:
         summary, tally = arrival.summary, self._memory.tally
@@ -106,6 +124,9 @@ class Appender:
             summary.edited,
             summary.held,
             summary.replays_step,
+            summary.provider,
+            summary.host,
+            orjson.dumps(summary.extra_usage).decode() if summary.extra_usage else None,
         )
         tally.add(step)
         self._header.add_step(arrival)

@@ -12,6 +12,7 @@ from flightreel_collector.storage.columns import MAX_NS
 from flightreel_collector.storage.source import Source
 
 _NO_RUN, _NO_STEP = bytes(16), bytes(8)
+_SCORE = Record.SCORE
 
 
 @dataclass(slots=True)
@@ -26,7 +27,10 @@ class Arrival:
     source: Source
 
 
-def arrivals_by_run(request: ExportTraceServiceRequest, refusals: Counter[str]) -> dict[str, list[Arrival]]:
+def arrivals_by_run(
+    request: ExportTraceServiceRequest, refusals: Counter[str], scores: list[Span]
+) -> dict[str, list[Arrival]]:
+    """The records of scores belong to no run yet, and are added to `scores`."""
     by_run: dict[str, list[Arrival]] = defaultdict(list)
     for group in request.resource_spans:
         for scope in group.scope_spans:
@@ -35,10 +39,12 @@ def arrivals_by_run(request: ExportTraceServiceRequest, refusals: Counter[str]) 
                 run_id = span.trace_id
                 if len(run_id) != 16 or run_id == _NO_RUN:
                     refusals["a trace id must be 16 bytes and not zero"] += 1
-                elif arrival := _arrival(span, source):
-                    by_run[run_id.hex()].append(arrival)
-                else:
+                elif not (arrival := _arrival(span, source)):
                     refusals["a span id must be 8 bytes and not zero"] += 1
+                elif arrival.summary.record is _SCORE:
+                    scores.append(span)
+                else:
+                    by_run[run_id.hex()].append(arrival)
     return by_run
 
 

@@ -1,6 +1,7 @@
 """A run's row: its name, status and labels. Each comes from the best step so far, in any order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import orjson
@@ -10,6 +11,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import (
     Span,
 )
 
+from flightreel.core import external_ids
+from flightreel.core.external_ids import key_of
 from flightreel.core.spanformat import Record, Status
 from flightreel_collector.graphs.graphs import graph_id, recorded_version
 from flightreel_collector.ingestion.arrivals import Arrival
@@ -32,6 +35,7 @@ COLUMNS = (
     ),
     *("name", "service", "environment", "code_version", "graph_id", "resumes", "tags", *_LABELS),
     *("is_replay", "replay_id", "replay_of", "seen_ns", "stored_bytes", "serial", "ranks"),
+    *("external_ids", "caller"),
     *_CAUSE,
 )
 """Those that ingest writes. People write the others."""
@@ -41,6 +45,14 @@ class Header:
     def __init__(self, row: Mapping[Any, Any]) -> None:
         self.columns = {name: row[name] for name in COLUMNS}
         self._ranks: dict[str, Any] = orjson.loads(row["ranks"] or "{}")
+        self.has_new_head = False
+        self.new_keys: list[str] = []
+        """Of the external ids that it has gained."""
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """By external id."""
+        return {each: key_of(each) for each in orjson.loads(self.columns["external_ids"] or "[]")}
 
     def add_step(self, arrival: Arrival) -> None:
         summary, columns = arrival.summary, self.columns
@@ -57,8 +69,12 @@ class Header:
         if summary.tags:
             tags = {*orjson.loads(columns["tags"] or "[]"), *summary.tags}
             columns["tags"] = orjson.dumps(sorted(tags)[:MAX_TAGS]).decode()
+        if summary.external_ids:
+            self._add_external_ids(summary.external_ids)
 
     def add_heartbeat(self, arrival: Arrival) -> None:
+        if arrival.summary.external_ids:
+            self._add_external_ids(arrival.summary.external_ids)
         name = "dead_ns" if arrival.summary.status is Status.UNFINISHED else "alive_ns"
         self._ranks[name] = max(self._ranks.get(name, 0), arrival.start_ns)
 
@@ -103,6 +119,14 @@ class Header:
             )
         return columns
 
+    def _add_external_ids(self, given: Sequence[str]) -> None:
+        keys = self.keys
+        for each in given:
+            if len(keys) < external_ids.MOST and (key := key_of(each)) not in keys.values():
+                keys[each] = key
+                self.new_keys.append(key)
+        self.columns["external_ids"] = orjson.dumps(sorted(keys)).decode()
+
     def _wins(self, name: str, rank: list[Any]) -> bool:
         best = self._ranks.get(name)
         if best is None or rank < best:
@@ -114,7 +138,9 @@ class Header:
         summary, source = arrival.summary, arrival.source
         module = summary.graph_module if arrival.parent_id is None else None
         self._ranks["native"] = summary.native
+        self.has_new_head = True
         self.columns.update(
+            caller=summary.caller,
             name=summary.name,
             service=source.service,
             environment=source.environment,

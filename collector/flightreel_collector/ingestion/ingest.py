@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from sqlalchemy import Connection, bindparam, delete, update
 
 from flightreel.core.spanformat import Status
@@ -14,15 +15,16 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.graphs import graphs
 from flightreel_collector.ingestion.appending import Appender, Rows
 from flightreel_collector.ingestion.arrivals import Arrival, arrivals_by_run
+from flightreel_collector.ingestion.feedback import store_scores
 from flightreel_collector.ingestion.header import COLUMNS
 from flightreel_collector.ingestion.late_spans import deleted_runs
 from flightreel_collector.ingestion.memory import Memory, RunMemory
 from flightreel_collector.ingestion.senders import Sender
 from flightreel_collector.roles import LOCAL_USER, Principal
-from flightreel_collector.storage import deletions
+from flightreel_collector.storage import deletions, scores
 from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.index import Entry, index_of
-from flightreel_collector.storage.tables import drops, frames, large_values, steps
+from flightreel_collector.storage.tables import aliases, drops, frames, large_values, steps, triage_queue
 
 _CHEAP_TO_RELOAD = 200
 """Steps. A smaller run that has ended is forgotten at once, which leaves the memory to open ones."""
@@ -64,18 +66,24 @@ def ingest(
 ) -> IngestResult:
     """Safe to repeat, and to run in several collectors at once. A span with a bad id is left out."""
     refusals: Counter[str] = Counter()
-    if by_run := arrivals_by_run(request, refusals):
+    feedback: list[Span] = []
+    if by_run := arrivals_by_run(request, refusals, feedback):
         known, memory = collector.shared(_KnownGraphs), collector.shared(Memory)
         known.expire()
         with collector.db.write_spans() as connection:
             rows, remembered = _append(collector.db, connection, memory, by_run, who)
             _write(collector.db, connection, rows)
             new_graphs = _remember_graphs(collector, connection, by_run.values(), known)
+            early = scores.waiting_among(connection, rows.named) if rows.named else []
         known.update(new_graphs)
         for run_id, run in remembered.items():
             memory.put(run_id, run)
-        collector.changes.poke()
+        scores.settle(collector.db, early)
         refusals += rows.refusals
+    if feedback:
+        store_scores(collector.db, feedback, refusals)
+    if by_run or feedback:
+        collector.changes.poke()
     reasons = "; ".join(f"{count} rejected: {reason}" for reason, count in refusals.items())
     return IngestResult(refusals.total(), reasons)
 
@@ -134,6 +142,8 @@ def _write(db: Database, connection: Connection, rows: Rows) -> None:
     db.append(connection, frames, rows.frames)
     db.append(connection, steps, rows.steps)
     db.append(connection, large_values, rows.large_values)
+    db.append(connection, aliases, rows.aliases)
+    db.append(connection, triage_queue, rows.troubled)
     if rows.runs:
         connection.exec_driver_sql(_for_driver(connection, _UPDATE_RUN), rows.runs)
 

@@ -33,6 +33,9 @@ class StepFacts(NamedTuple):
     edited: bool
     held: bool
     replays_step: str | None
+    provider: str | None
+    host: str | None
+    extra_usage: str | None
 
 
 class Tally:

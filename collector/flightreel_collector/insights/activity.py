@@ -3,11 +3,11 @@
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import BigInteger, and_, case, func, literal, select
+from sqlalchemy import and_, case, func, select
 
 from flightreel.core.spanformat import Status
 from flightreel_collector.collector import Collector
-from flightreel_collector.insights.periods import Period, gathered, integers, percentile_ms
+from flightreel_collector.insights.periods import gathered, integers, percentile_ms, period_of
 from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import DIED, RunFilters
 from flightreel_collector.storage.tables import runs
@@ -35,16 +35,10 @@ class Activity(BaseModel):
 def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Activity:
     with collector.db.read() as connection:
         matching = search.conditions(collector, connection, filters)
-        first = last = None
-        if not (filters.since and filters.until):
-            starts = select(runs.c.start_ns).where(*matching).limit(1)
-            last = connection.scalar(starts.order_by(runs.c.start_ns.desc()))
-            first = None if filters.since else connection.scalar(starts.order_by(runs.c.start_ns))
-        period = Period.of(filters, first, last, buckets)
-        index = (runs.c.start_ns - period.start_ns) // literal(period.bucket_ns, BigInteger)
+        period = period_of(connection, filters, matching, buckets)
         rows = connection.execute(
             select(
-                index.label("bucket"),
+                period.bucket_of(runs.c.start_ns).label("bucket"),
                 func.count(),
                 func.count().filter((runs.c.status == Status.FAILED) | DIED),
                 func.count().filter(and_(runs.c.failed_steps > 0, runs.c.status == Status.OK)),

@@ -1,95 +1,101 @@
-"""What model calls cost, by the prices that ship with `genai-prices`. Nothing is fetched."""
+"""What model calls cost, at the team's own prices or else at that day's list price."""
 
-import time
-from collections.abc import Iterator
-from datetime import UTC, datetime
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import orjson
 from sqlalchemy import ColumnElement, Connection, select
 
 from flightreel.core.spanformat import Kind
+from flightreel.schema.runs import Step
+from flightreel_collector.collector import Collector
+from flightreel_collector.insights import list_prices
+from flightreel_collector.insights.prices import Price, own_prices
 from flightreel_collector.storage.tables import runs, steps
 
-_DAY_NS = 86_400 * 10**9
+DAY_NS = 86_400 * 10**9
 # Long prompts cost more per token. Providers draw those lines at round numbers from here on.
-_SHORT_PROMPT, _PROMPT_BAND = 32_000, 4_000
+SHORT_PROMPT, PROMPT_BAND = 32_000, 4_000
+
+BILLED = (
+    steps.c.kind == Kind.MODEL.value,
+    ~steps.c.duplicate,
+    (steps.c.prompt_tokens > 0) | (steps.c.completion_tokens > 0),
+)
 
 
-class _Rates(NamedTuple):
-    prompt: float
-    cached: float
-    completion: float
+class Call(NamedTuple):
+    """The columns of a model step that its cost depends on."""
+
+    model: str | None
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+    start_ns: int
+    provider: str | None = None
+    host: str | None = None
+    extra_usage: Mapping[str, int] | str | None = None
+    """As JSON text, where it comes straight from its column."""
+
+    @classmethod
+    def of(cls, step: Step) -> "Call":
+        return cls._make(map(vars(step).get, cls._fields))
 
 
-def cost(
-    model: str | None,
-    prompt_tokens: int,
-    completion_tokens: int,
-    cached_tokens: int = 0,
-    at_ns: int | None = None,
-) -> float | None:
-    """One call, in US dollars at that day's list price. None if the model or its usage is unknown."""
-    if not model or not (prompt_tokens or completion_tokens):
-        return None
-    size = max(_SHORT_PROMPT, -(-prompt_tokens // _PROMPT_BAND) * _PROMPT_BAND)
-    rates = _rates(model, size, (time.time_ns() if at_ns is None else at_ns) // _DAY_NS)
-    if rates is None:
-        return None
-    cached = min(cached_tokens, prompt_tokens)
-    return (
-        (prompt_tokens - cached) * rates.prompt + cached * rates.cached + completion_tokens * rates.completion
-    )
+class Pricing:
+    def __init__(self, own: Iterable[Price] = ()) -> None:
+        self._own = sorted(own, key=lambda price: (price.model.endswith("*"), -len(price.model)))
 
+    @classmethod
+    def of(cls, collector: Collector) -> "Pricing":
+        with collector.db.read() as connection:
+            return cls(own_prices(connection))
 
-def run_costs(connection: Connection, *which: ColumnElement[bool]) -> tuple[dict[str, float], list[str]]:
-    """By id, for those of these runs that have a priced call; and the models that have no price."""
-    calls = select(
-        *steps.c["run_id", "model", "prompt_tokens", "completion_tokens", "cached_tokens", "start_ns"]
-    )
-    calls = calls.where(steps.c.kind == Kind.MODEL.value, ~steps.c.duplicate)
-    costs: dict[str, float] = {}
-    unpriced = set()
-    for run_id, *call in connection.execute(calls.where(steps.c.run_id.in_(select(runs.c.id).where(*which)))):
-        if (price := cost(*call)) is not None:
-            costs[run_id] = costs.get(run_id, 0) + price
-        elif call[1] or call[2]:
-            unpriced.add(call[0] or "unknown")
-    return costs, sorted(unpriced)
+    def cost(self, call: Call, times: int = 1, longest_prompt: int | None = None) -> float | None:
+        """US dollars. None if the model, its price or its usage is unknown.
 
-
-@lru_cache(maxsize=4096)
-def _rates(model: str, size: int, day: int) -> _Rates | None:
-    """Per token, for a prompt of `size`. Pricing each call with the library would be too slow for a page."""
-    from genai_prices import Usage, calc_price  # slow to import
-
-    noon = datetime.fromtimestamp((day + 0.5) * 86_400, UTC)
-    for name, provider in _readings(model):
-        try:
-            fresh, cached = (
-                calc_price(
-                    Usage(input_tokens=size, cache_read_tokens=read, output_tokens=size),
-                    name,
-                    provider_id=provider,
-                    genai_request_timestamp=noon,
-                )
-                for read in (0, size)
+        The token counts may be sums over several `times`, of calls that are priced alike.
+        """
+        model, prompt, completion, cached, start_ns, provider, host, extra = call
+        if not model or not (prompt or completion):
+            return None
+        extra = (orjson.loads(extra) if isinstance(extra, str) else extra) or {}
+        if own := self._own_price(model):
+            read, written = (
+                own.input if rate is None else rate for rate in (own.cache_read, own.cache_write)
             )
-        except (LookupError, ValueError):
-            continue
-        if not fresh.total_price:
-            return None  # listed without a price per token
-        prices = fresh.input_price, cached.input_price, fresh.output_price
-        return _Rates(*(float(price / size) for price in prices))
-    return None
+            rates = list_prices.Rates(own.input / 1e6, read / 1e6, own.output / 1e6)
+            more = extra.get("cache_write_tokens", 0) * (written - own.input) / 1e6
+        elif list_prices.is_free(model, provider, host):
+            return 0
+        else:
+            size = max(SHORT_PROMPT, -(-(longest_prompt or prompt) // PROMPT_BAND) * PROMPT_BAND)
+            if not (found := list_prices.listed(model, provider, host, size, start_ns // DAY_NS)):
+                return None
+            listing, rates = found
+            more = sum(amount * list_prices.surcharge(listing, unit) for unit, amount in extra.items())
+        cached = min(cached, prompt)
+        plain = (prompt - cached) * rates.prompt + cached * rates.cached + completion * rates.completion
+        return plain + times * more
+
+    def _own_price(self, model: str) -> Price | None:
+        for price in self._own:
+            if model.startswith(price.model[:-1]) if price.model.endswith("*") else model == price.model:
+                return price
+        return None
 
 
-def _readings(model: str) -> Iterator[tuple[str, str | None]]:
-    """The name as it stands, then as `provider/model` or `provider:model`, then as a Bedrock id."""
-    yield model.removeprefix("models/"), None
-    for separator in "/:":
-        provider, found, name = model.partition(separator)
-        if found:
-            yield name, provider
-    if "." in model and ":" in model:
-        yield model, "aws"
+def run_costs(
+    connection: Connection, *which: ColumnElement[bool]
+) -> tuple[dict[str, float], dict[str, set[str]]]:
+    """By id: what these runs' priced calls cost, and the models in them that have no price."""
+    pricing = Pricing(own_prices(connection))
+    calls = select(*steps.c["run_id", *Call._fields]).where(*BILLED)
+    costs: dict[str, float] = {}
+    unpriced: dict[str, set[str]] = {}
+    for run_id, *call in connection.execute(calls.where(steps.c.run_id.in_(select(runs.c.id).where(*which)))):
+        if (price := pricing.cost(Call(*call))) is not None:
+            costs[run_id] = costs.get(run_id, 0) + price
+        else:
+            unpriced.setdefault(run_id, set()).add(call[0] or "unknown")
+    return costs, unpriced

@@ -16,7 +16,7 @@ from flightreel.schema.runs import Shape
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import NotFound
 from flightreel_collector.graphs import graphs
-from flightreel_collector.insights.costs import cost
+from flightreel_collector.insights.costs import Call, Pricing
 from flightreel_collector.insights.periods import gathered, integers, percentile_ms
 from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RunFilters
@@ -30,10 +30,7 @@ Path = tuple[str, ...]
 _StepRow = tuple[Any, ...]
 
 _NODE, _MODEL, _FAILED = Kind.NODE.value, Kind.MODEL.value, Status.FAILED.value
-_COLUMNS = (
-    *("run_id", "id", "parent_id", "kind", "name", "status", "start_ns", "end_ns"),
-    *("model", "prompt_tokens", "completion_tokens", "cached_tokens", "duplicate"),
-)
+_COLUMNS = ("run_id", "id", "parent_id", "kind", "name", "status", "end_ns", "duplicate", *Call._fields)
 
 
 class NodeStats(BaseModel):
@@ -81,6 +78,7 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
     tallies: dict[Path, _Tally] = defaultdict(_Tally)
     erring: dict[str, float] = defaultdict(float)
     total = read = 0
+    pricing = Pricing.of(collector)
     with collector.db.read() as connection:
         matching = search.conditions(collector, connection, filters)
         # Failures are rare and matter most, so they get a sample of their own.
@@ -102,7 +100,7 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
             total, read = total + len(population), read + len(found)
             for rows in found:
                 weight = len(population) / len(found)
-                _add_run(rows, weight, tallies)
+                _add_run(rows, weight, tallies, pricing)
                 for name in {row[4] for row in rows if row[3] == _NODE and row[5] == _FAILED}:
                     erring[name] += weight
         latest = select(runs.c.graph_id).where(*matching).order_by(runs.c.start_ns.desc(), runs.c.id).limit(1)
@@ -130,23 +128,10 @@ def _read_runs(
     return [list(of_run) for _, of_run in groupby(rows, itemgetter(0))]
 
 
-def _add_run(rows: list[_StepRow], weight: float, tallies: dict[Path, _Tally]) -> None:
+def _add_run(rows: list[_StepRow], weight: float, tallies: dict[Path, _Tally], pricing: Pricing) -> None:
     paths = _Paths(rows)
-    for (
-        _,
-        step_id,
-        parent_id,
-        kind,
-        _,
-        status,
-        start,
-        end,
-        model,
-        prompt,
-        completion,
-        cached,
-        duplicate,
-    ) in rows:
+    for _, step_id, parent_id, kind, _, status, end, duplicate, *usage in rows:
+        model, prompt, completion, _, start = usage[:5]
         if kind == _NODE:
             tally = tallies[paths.of(step_id)]
             tally.first_ns = min(tally.first_ns, start)
@@ -155,7 +140,7 @@ def _add_run(rows: list[_StepRow], weight: float, tallies: dict[Path, _Tally]) -
             if end is not None:
                 tally.durations.append((max(end - start, 0), weight))
         elif kind == _MODEL and not duplicate and (prompt or completion):
-            price = cost(model, prompt, completion, cached, start)
+            price = pricing.cost(Call(*usage))
             for path in _prefixes(paths.of(parent_id)):
                 tally = tallies[path]
                 tally.prompt_tokens += weight * prompt

@@ -9,9 +9,10 @@ from itertools import accumulate
 from math import ceil
 from typing import Any
 
-from sqlalchemy import ColumnElement, Function, Text, cast, func
+from sqlalchemy import BigInteger, ColumnElement, Connection, Function, Text, cast, func, literal, select
 
 from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.storage.tables import runs
 from flightreel_collector.storage.times import from_nanoseconds, to_nanoseconds
 
 _SECOND = 10**9
@@ -45,8 +46,23 @@ class Period:
     def index(self, ns: int) -> int:
         return min(max((ns - self.start_ns) // self.bucket_ns, 0), self.buckets - 1)
 
+    def bucket_of(self, column: ColumnElement[int]) -> ColumnElement[int]:
+        return (column - self.start_ns) // literal(self.bucket_ns, BigInteger)
+
     def edge(self, index: int) -> datetime:
         return from_nanoseconds(self.start_ns + index * self.bucket_ns)
+
+
+def period_of(
+    connection: Connection, filters: RunFilters, matching: Sequence[ColumnElement[bool]], buckets: int
+) -> Period:
+    """That of the runs which meet these conditions."""
+    first = last = None
+    if not (filters.since and filters.until):
+        starts = select(runs.c.start_ns).where(*matching).limit(1)
+        last = connection.scalar(starts.order_by(runs.c.start_ns.desc()))
+        first = None if filters.since else connection.scalar(starts.order_by(runs.c.start_ns))
+    return Period.of(filters, first, last, buckets)
 
 
 def gathered(column: ColumnElement[Any]) -> Function[str]:

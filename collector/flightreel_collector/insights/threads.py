@@ -21,8 +21,9 @@ from flightreel_collector.insights.costs import run_costs
 from flightreel_collector.runs import runs as run_service
 from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.runs.score_tests import BadScores
 from flightreel_collector.storage import cursors
-from flightreel_collector.storage.tables import runs
+from flightreel_collector.storage.tables import runs, scores
 from flightreel_collector.storage.times import from_nanoseconds
 
 MAX_SAID = 10_000
@@ -49,6 +50,8 @@ class Thread(BaseModel):
     completion_tokens: int
     started_at: datetime
     latest: Run
+    bad_scores: int = 0
+    """Its runs that have a bad score."""
 
 
 class Turn(BaseModel):
@@ -111,7 +114,7 @@ def get_thread(
         turns=turns,
         next=following,
         cost=sum(costs.values()) if costs else None,
-        unpriced_models=unpriced,
+        unpriced_models=sorted(set().union(*unpriced.values())),
     )
 
 
@@ -187,7 +190,15 @@ def _totals(connection: Connection, thread_ids: list[str]) -> dict[str | None, d
         func.min(runs.c.start_ns).label("start_ns"),
     ).where(runs.c.thread_id.in_(thread_ids), *_IN_PRODUCTION)
     rows: list[Row[Any]] = list(connection.execute(query.group_by(runs.c.thread_id)))
-    return {row.id: {**row._mapping, "started_at": from_nanoseconds(row.start_ns)} for row in rows}
+    judged = select(runs.c.thread_id, runs.c.id).join(scores, scores.c.run_id == runs.c.id).distinct()
+    judged = judged.where(
+        runs.c.thread_id.in_(thread_ids), *_IN_PRODUCTION, BadScores(connection).condition()
+    )
+    bad = Counter(connection.scalars(judged))
+    return {
+        row.id: {**row._mapping, "started_at": from_nanoseconds(row.start_ns), "bad_scores": bad[row.id]}
+        for row in rows
+    }
 
 
 def _turn(collector: Collector, run: Run, cost: float | None, before: list[Turn]) -> Turn:

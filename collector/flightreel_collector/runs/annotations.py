@@ -14,7 +14,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Conflict, Forbidden, Invalid, NotFound
 from flightreel_collector.roles import Permission, Principal
 from flightreel_collector.runs.lookup import find_run, to_run
-from flightreel_collector.storage.tables import notes, runs, steps
+from flightreel_collector.storage.tables import notes, runs, steps, triage_queue
 from flightreel_collector.storage.times import from_nanoseconds
 
 MAX_NOTE = 10_000
@@ -33,12 +33,15 @@ class Note(BaseModel):
 def set_pinned(collector: Collector, run_id: str, pinned: bool) -> Run:
     """Retention never deletes a pinned run."""
     with collector.db.write() as connection:
-        return _change(connection, run_id, pinned=pinned)
+        return lock_run(connection, run_id, pinned=pinned)
 
 
 def mark_wrong(collector: Collector, run_id: str, wrong: bool) -> Run:
     with collector.db.write() as connection:
-        return _change(connection, run_id, marked_wrong=wrong)
+        run = lock_run(connection, run_id, marked_wrong=wrong)
+        version = connection.scalar(select(runs.c.version).where(runs.c.id == run.id))
+        connection.execute(insert(triage_queue).values(run_id=run.id, version=version))
+    return run
 
 
 def list_notes(collector: Collector, run_id: str) -> list[Note]:
@@ -54,7 +57,7 @@ def add_note(collector: Collector, who: Principal, run_id: str, step_id: str, te
     if not 0 < len(text) <= MAX_NOTE:
         raise Invalid(f"A note has 1 to {MAX_NOTE:,} characters, and this has {len(text):,}.")
     with collector.db.write() as connection:
-        run_id = _change(connection, run_id).id
+        run_id = lock_run(connection, run_id).id
         step = select(steps.c.id).where(steps.c.run_id == run_id, steps.c.id == step_id.lower())
         if not connection.scalar(step):
             raise NotFound(f"Run {run_id} has no step {step_id[:80]!r}.")
@@ -68,7 +71,7 @@ def add_note(collector: Collector, who: Principal, run_id: str, step_id: str, te
 
 def delete_note(collector: Collector, who: Principal, run_id: str, note_id: str) -> None:
     with collector.db.write() as connection:
-        run = _change(connection, run_id)
+        run = lock_run(connection, run_id)
         this = (notes.c.run_id == run.id, notes.c.id == note_id)
         author = connection.scalar(select(notes.c.author).where(*this))
         if author is None:
@@ -79,7 +82,7 @@ def delete_note(collector: Collector, who: Principal, run_id: str, note_id: str)
         audit.record(connection, who, Action.NOTE_DELETED, note_id, author=author, graph=run.name, run=run.id)
 
 
-def _change(connection: Connection, run_id: str, **columns: bool) -> Run:
+def lock_run(connection: Connection, run_id: str, **columns: bool) -> Run:
     """Locks the run against deletion, and tells those who watch it."""
     run_id = find_run(connection, run_id).id
     connection.execute(update(runs).where(runs.c.id == run_id).values(version=runs.c.version + 1, **columns))

@@ -9,10 +9,12 @@ from pydantic import BaseModel, Field, StringConstraints, field_validator, model
 from sqlalchemy import BigInteger, ColumnElement, Double, bindparam, case, exists, func, literal, select, text
 from sqlalchemy.types import TypeEngine
 
+from flightreel.core.external_ids import key_of
 from flightreel.core.spanformat import SILENT_SECONDS, Kind, Status
 from flightreel_collector.conventions.attributes import label
+from flightreel_collector.runs.score_tests import scored
 from flightreel_collector.storage.debugger_tables import pauses
-from flightreel_collector.storage.tables import runs, steps
+from flightreel_collector.storage.tables import aliases, runs, steps
 from flightreel_collector.storage.times import to_nanoseconds
 
 _Text = Annotated[str, StringConstraints(max_length=1000)] | None
@@ -21,7 +23,7 @@ _Count = Annotated[int, Field(ge=0, le=10**15)] | None
 _TROUBLE = "(error|died|marked_wrong|failed_or_recovered)"
 _OPTIONAL = "(name|service|failed_node|error_type)"
 
-Trouble = Literal["error", "died", "marked_wrong"]
+Trouble = Literal["error", "died", "marked_wrong", "bad_score"]
 
 
 class RunFilters(BaseModel):
@@ -45,6 +47,10 @@ class RunFilters(BaseModel):
     thread: _Text = None
     user: _Text = None
     tag: _Text = None
+    external_id: _Text = None
+    score: _Text = Field(
+        default=None, description="It has a score such as `helpful<0.5`, `tone=rude`, or all of `one|other`."
+    )
     error_type: _Text = Field(default=None, description="The class of the exception that caused its failure.")
     failed_node: _Text = Field(
         default=None, description="The node in which its failure began, or its process died."
@@ -74,6 +80,12 @@ class RunFilters(BaseModel):
     def _known_status(cls, given: Any) -> Any:
         if given not in (known := [*Status, "recovered"]):
             raise ValueError(f"Choose one of {', '.join(known)}")
+        return given
+
+    @field_validator("score")
+    @classmethod
+    def _readable_score(cls, given: str) -> str:
+        scored(given)
         return given
 
     @model_validator(mode="before")
@@ -137,6 +149,12 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
         runs.c.replay_of: filters.replay_of and filters.replay_of.lower(),
     }
     found += [column == label(value) for column, value in labels.items() if value]
+    if filters.external_id:
+        found.append(
+            runs.c.id.in_(select(aliases.c.run_id).where(aliases.c.key == key_of(filters.external_id)))
+        )
+    if filters.score:
+        found += scored(filters.score)
     if filters.failed_node:
         found.append((runs.c.failed_steps > 0) | DIED)
     for name in set(filters.erring_node.split("|")) if filters.erring_node else ():

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 
+from flightreel.core.external_ids import key_of
 from flightreel.core.spanformat import Kind
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
@@ -16,7 +17,7 @@ from flightreel_collector.storage.frames import FrameReader, StoredFrame, small_
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.phrases import Phrase, phrase, phrases_in
 from flightreel_collector.storage.spans import SpanReader, searchable
-from flightreel_collector.storage.tables import runs, steps
+from flightreel_collector.storage.tables import aliases, runs, steps
 from flightreel_collector.storage.words import SEPARATOR, NewStrings, decoded, facet, folded
 
 MAX_TERMS = 16
@@ -50,12 +51,11 @@ class Search:
         self.conditions = row_conditions(filters)
         words = [word for each in phrases for word in _telling_words(each)]
         facts = self._facts()
-        if _ID_PREFIX.fullmatch(prefix := (filters.q or "").strip().lower()):
-            starts = (runs.c.id >= prefix) & (runs.c.id <= prefix.ljust(32, "f"))
-            named = set(connection.scalars(select(runs.c.id).where(starts).limit(100)))
-            if named:
-                self.conditions.append(runs.c.id.in_(named) | holding(words))
-                words = []
+        self._named = _named(connection, filters.q) if filters.q else set()
+        if self._named:
+            by_id = runs.c.id.in_(self._named)
+            self.conditions.append(by_id | holding(words) if words else by_id)
+            words = []
         if words or facts:
             self.conditions.append(holding(words + facts))
 
@@ -65,7 +65,7 @@ class Search:
         while portion := list(islice(candidates, _CHECKED_TOGETHER if self._unconfirmed else 1)):
             fetched = small_runs(self._connection, [row.id for row in portion]) if self._unconfirmed else {}
             for row in portion:
-                has_phrases = self._has_phrases(row.id, fetched.get(row.id, ()))
+                has_phrases = row.id in self._named or self._has_phrases(row.id, fetched.get(row.id, ()))
                 yield row, has_phrases and (not self._filters.argument or self._has_argument(row.id))
 
     def _facts(self) -> list[str]:
@@ -138,6 +138,15 @@ def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:
             if all(any(map(pattern.search, texts)) for pattern in patterns):
                 found.append((row.start_ns, row.id))
     return [step_id for _, step_id in sorted(found)]
+
+
+def _named(connection: Connection, query: str) -> set[str]:
+    """The runs that have it as an external id, or whose id starts with it."""
+    found = set(connection.scalars(select(aliases.c.run_id).where(aliases.c.key == key_of(query)).limit(100)))
+    if _ID_PREFIX.fullmatch(prefix := query.strip().lower()):
+        starts = (runs.c.id >= prefix) & (runs.c.id <= prefix.ljust(32, "f"))
+        found.update(connection.scalars(select(runs.c.id).where(starts).limit(100)))
+    return found
 
 
 def _text_of(texts: Iterable[str]) -> str:

@@ -149,6 +149,10 @@ def _last_heartbeats(run: _Row) -> list[Span]:
         beat.start_time_unix_nano = beat.end_time_unix_nano = time_ns
         beat.attributes.add(key=spanformat.RECORD).value.string_value = Record.HEARTBEAT
         beat.attributes.add(key=spanformat.STATUS).value.string_value = status
+        if run.external_ids:
+            ids = beat.attributes.add(key=spanformat.EXTERNAL_IDS).value.array_value.values
+            for each in orjson.loads(run.external_ids):
+                ids.add(string_value=each)
         beats.append(beat)
     return beats
 
@@ -191,6 +195,8 @@ def _field_reader(connection: Connection, run: _Row) -> Callable[[_Row], dict[st
         found = dict(zip(_FIELDS, row, strict=False))
         if found["end_ns"] is None:
             found["status"] = Status.PAUSED if found["id"] in waiting else otherwise
+        if found.get("extra_usage"):
+            found["extra_usage"] = orjson.loads(found["extra_usage"])
         return found
 
     return fields

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
-from sqlalchemy import Connection, Table, TableClause, exc
+from sqlalchemy import Connection, Table, TableClause, exc, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from flightreel_collector.errors import Invalid, Unavailable
@@ -41,6 +41,14 @@ class Database:
             if self.is_sqlite:
                 # A transaction that starts by reading cannot wait for the lock later: it fails.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def write_alone(self, name: str) -> Iterator[Connection]:
+        """As `write`, while no other collector writes under this name."""
+        with self.write() as connection:
+            if not self.is_sqlite:
+                connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"flightreel {name}"))))
             yield connection
 
     @contextmanager

@@ -10,9 +10,9 @@ from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.debugger_tables import deletions
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.rows import id_of
-from flightreel_collector.storage.tables import PARTS_OF_A_RUN, runs
+from flightreel_collector.storage.tables import PARTS_OF_A_RUN, aliases, runs
 
-Subject = tuple[Literal["run", "thread", "user", "import"], str]
+Subject = tuple[Literal["run", "thread", "user", "import", "alias"], str]
 """An `import` is a run that someone has brought back on purpose."""
 
 KEPT_DAYS = 30
@@ -26,6 +26,12 @@ def erase(db: Database, connection: Connection, run_ids: Sequence[str]) -> None:
     for table in PARTS_OF_A_RUN:
         connection.execute(delete(table).where(table.c.run_id.in_(run_ids)))
     connection.execute(delete(runs).where(runs.c.id.in_(run_ids)))
+
+
+def remember_runs(db: Database, connection: Connection, run_ids: Sequence[str]) -> None:
+    """Before they are erased. With their external ids, so that a late score is not kept either."""
+    keys = connection.scalars(select(aliases.c.key).where(aliases.c.run_id.in_(run_ids)))
+    remember(db, connection, [*(("run", each) for each in run_ids), *(("alias", key) for key in keys)])
 
 
 def remember(db: Database, connection: Connection, subjects: Collection[Subject]) -> None:

@@ -15,7 +15,7 @@ VERSION_TABLE = "flightreel_version"
 
 
 def all_tables() -> MetaData:
-    for name in ("tables", "access_tables", "debugger_tables"):
+    for name in ("tables", "access_tables", "debugger_tables", "feedback_tables"):
         import_module(f"flightreel_collector.storage.{name}")
     return SQLModel.metadata
 

@@ -5,7 +5,7 @@ Ids are lower-case hex, and times are nanoseconds since the epoch.
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Index, Integer, LargeBinary, false, text
+from sqlalchemy import BigInteger, Boolean, Double, Index, Integer, LargeBinary, false, text
 from sqlmodel import Field, SQLModel
 
 from flightreel_collector.storage.columns import Label
@@ -49,6 +49,7 @@ class RunRow(SQLModel, table=True):
         _partial("runs_by_thread", "thread_id", "start_ns", where="thread_id IS NOT NULL"),
         _partial("runs_by_user", "user_id", "start_ns", where="user_id IS NOT NULL"),
         _partial("runs_by_original", "replay_of", where="replay_of IS NOT NULL"),
+        _partial("runs_by_caller", "caller", where="caller IS NOT NULL"),
         _partial("runs_by_serial", "serial", where="serial IS NOT NULL"),
         _partial("runs_in_trouble", "start_ns", where="failed_steps > 0 OR marked_wrong"),
         Index("runs_by_arrival", "created_ns"),
@@ -101,6 +102,12 @@ class RunRow(SQLModel, table=True):
     input_preview: str | None = _label()
     ranks: str | None = _label()
     """JSON: which steps supplied the columns above, so that arrival order does not matter."""
+    external_ids: str | None = _label()
+    """A JSON array. They are looked up in `aliases`."""
+    caller: str | None = _label()
+    """TRACE-SPAN: where in another run, or in the application's own trace, it was started."""
+    scores: str | None = _label()
+    """JSON: the names and values of its rows in `scores`, for lists."""
 
 
 class StepRow(SQLModel, table=True):
@@ -135,6 +142,10 @@ class StepRow(SQLModel, table=True):
     edited: bool
     held: bool
     replays_step: str | None = _label()
+    provider: str | None = _label()
+    host: str | None = _label()
+    extra_usage: str | None = _label()
+    """JSON: the counts that have prices of their own, such as tokens written to a cache."""
 
 
 class FrameRow(SQLModel, table=True):
@@ -181,12 +192,49 @@ class NoteRow(SQLModel, table=True):
     created_ns: int = Field(sa_type=BigInteger)
 
 
+class AliasRow(SQLModel, table=True):
+    __tablename__ = "aliases"
+    __table_args__ = (Index("aliases_by_key", "key"), {"sqlite_with_rowid": False})
+
+    run_id: str = _key()
+    key: str = _key()
+    """Of an external id."""
+
+
+class ScoreRow(SQLModel, table=True):
+    """A truth has both a number, 0 or 1, and a label."""
+
+    __tablename__ = "scores"
+
+    run_id: str = _key()
+    name: str = _key()
+    author: str = _key()
+    number: float | None = Field(sa_type=Double)
+    label: str | None = _label()
+    comment: str | None = _label()
+    created_ns: int = Field(sa_type=BigInteger)
+    received_ns: int = Field(index=True, sa_type=BigInteger)
+
+
+class TriageRow(SQLModel, table=True):
+    """A run that has failed or was judged, until `insights.triage` has looked at it."""
+
+    __tablename__ = "triage_queue"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    run_id: str = _key()
+    version: int = _key(BigInteger)
+
+
 runs = SQLModel.metadata.tables["runs"]
 steps = SQLModel.metadata.tables["steps"]
 frames = SQLModel.metadata.tables["frames"]
 large_values = SQLModel.metadata.tables["large_values"]
 drops = SQLModel.metadata.tables["drops"]
 notes = SQLModel.metadata.tables["notes"]
+aliases = SQLModel.metadata.tables["aliases"]
+scores = SQLModel.metadata.tables["scores"]
+triage_queue = SQLModel.metadata.tables["triage_queue"]
 
-PARTS_OF_A_RUN = (steps, frames, large_values, drops, notes)
+PARTS_OF_A_RUN = (steps, frames, large_values, drops, notes, aliases, scores, triage_queue)
 """With `runs` and the search index, all that is distributed by run, and deleted with it."""

@@ -56,4 +56,6 @@ def _plain(value: object) -> object:
         value = value.value
     if getattr(value, "shape", None) == () and (item := getattr(value, "item", None)):
         value = item()
-    return float(value) if isinstance(value, numbers.Real | Decimal) and type(value) is not bool else value
+    if isinstance(value, bool):
+        return value
+    return float(value) if isinstance(value, numbers.Real | Decimal) else value

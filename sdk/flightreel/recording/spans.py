@@ -69,7 +69,8 @@ class Reader:
                 self._end(orjson.loads(facts), first, second)
                 yield
             elif kind == frames.SCORE:
-                self._record(Record.SCORE, *orjson.loads(facts), {})
+                span_id, time_ns, attributes = orjson.loads(facts)
+                self._record(Record.SCORE, span_id, time_ns, attributes, {})
                 yield
             else:
                 self._note(kind, orjson.loads(facts), first)

@@ -21,7 +21,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.debugger import pauses, replays
 from flightreel_collector.errors import NotFound
 from flightreel_collector.roles import Principal
-from flightreel_collector.runs import annotations, runs, search
+from flightreel_collector.runs import annotations, feedback, links, runs, search
 from flightreel_collector.runs.follow import ValueChange
 from flightreel_collector.runs.follow import follow as follow_value
 from flightreel_web.links import url_for
@@ -146,9 +146,11 @@ class _RunPage:
             "outline": self.outline.for_browser({note.step_id for note in notes}),
             "version": version_of(run, notes),
             "picture": self.journey.picture(self._node_url) or Picture(),
-            "cost": steps.usage_of(self.recording.steps).cost,
+            "cost": steps.usage_of(collector, self.recording.steps).cost,
             "replays": replays.list_replays(collector, run.id).items,
             "step_name": lambda step_id: getattr(self.recording.get(step_id), "name", ""),
+            "scores": feedback.list_scores(collector, run.id),
+            "links": links.links_of(collector, run.id),
             "resumes": runs.resumes(collector, run),
             "resumed_by": later[0].run.id if later else None,
             "waiting": pauses.list_pauses(collector, run.id).items if run.status is not Status.OK else [],

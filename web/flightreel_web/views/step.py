@@ -10,7 +10,7 @@ from flightreel.schema.data_calls import Query
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Step, StepDetail
 from flightreel_collector.collector import Collector
-from flightreel_collector.insights.costs import cost
+from flightreel_collector.insights.costs import Call, Pricing
 from flightreel_collector.runs import annotations, chat, state
 from flightreel_web.views import tracebacks
 from flightreel_web.views.formats import moment
@@ -31,18 +31,10 @@ class Usage:
     """None unless every call's price is known: a partial sum would pass for the whole."""
 
 
-def usage_of(steps: list[Step]) -> Usage:
+def usage_of(collector: Collector, steps: list[Step]) -> Usage:
     calls = [step for step in steps if (step.prompt_tokens or step.completion_tokens) and not step.duplicate]
-    costs = [
-        cost(
-            call.model,
-            call.prompt_tokens,
-            call.completion_tokens,
-            call.cached_tokens,
-            call.start_ns,
-        )
-        for call in calls
-    ]
+    pricing = Pricing.of(collector) if calls else Pricing()
+    costs = [pricing.cost(Call.of(call)) for call in calls]
     known = [amount for amount in costs if amount is not None]
     return Usage(
         sum(call.prompt_tokens for call in calls),
@@ -133,8 +125,8 @@ class StepView(Payloads):
     def usage(self) -> Usage:
         """Of a model call, its own; of another step, that of the calls inside it."""
         if self.step.kind is Kind.MODEL and (self.step.prompt_tokens or self.step.completion_tokens):
-            return usage_of([self.step.model_copy(update={"duplicate": False})])
-        return usage_of([self.step, *self.recording.descendants(self.step)])
+            return usage_of(self.collector, [self.step.model_copy(update={"duplicate": False})])
+        return usage_of(self.collector, [self.step, *self.recording.descendants(self.step)])
 
     @property
     def first_chunk_ms(self) -> float | None:

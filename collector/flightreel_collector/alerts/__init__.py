@@ -1,0 +1,1 @@
+"""Tells a webhook or a chat when something needs a person."""
