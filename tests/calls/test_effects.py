@@ -125,7 +125,7 @@ def test_sql_writes_run_only_when_a_person_says_so(idle, query):
             return str(error)
 
     unanswered = idle.replay(code=work).outcome
-    assert unanswered.status == "paused" and "--allow 'sql INSERT'" in unanswered.error
+    assert unanswered.status == "paused" and "--allow 'sql INSERT'" in unanswered.advice
     assert idle.replay(code=work, person=Person(("answer", [{"amount": "it's 7%"}]))).got == "it's 7%"
     assert "was rejected" in idle.replay(code=work, person=Person("reject")).got
     assert query(COUNT) == 0

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from flightreel.values import fingerprint
+from flightreel.values import fingerprint, sources
 
 TOOLS = '''
 import json
@@ -48,9 +48,9 @@ def load(tmp_path, monkeypatch):
         for name, text in (("shop_tools", TOOLS), ("shop_rules", RULES)):
             (tmp_path / f"{name}.py").write_text(text.replace(old, new))
             monkeypatch.delitem(sys.modules, name, raising=False)
-        for cache in (fingerprint._source, fingerprint._describe):
+        for cache in (sources.source_of, sources.describe_code):
             cache.cache_clear()
-        fingerprint.linecache.clearcache()
+        sources.linecache.clearcache()
         importlib.invalidate_caches()
         return importlib.import_module("shop_tools").refund
 
@@ -102,7 +102,7 @@ def test_a_module_imported_inside_the_function_counts_whether_or_not_it_is_loade
             (tmp_path / "late" / f"{name}.py").write_text(text.replace(old, new))
         for name in [name for name in sys.modules if name.partition(".")[0] == "late"]:
             del sys.modules[name]
-        for cache in (fingerprint._source, fingerprint._locate):
+        for cache in (sources.source_of, fingerprint._locate):
             cache.cache_clear()
         importlib.invalidate_caches()
         refund = importlib.import_module("late.tools").refund

@@ -60,7 +60,7 @@ def test_no_except_clause_gets_past_a_hold():
 
     replay = record(stubborn, 1).replay(input={"given": 2})
 
-    assert replay.outcome.status == "paused" and "--allow refund" in replay.outcome.error and done == [1]
+    assert replay.outcome.status == "paused" and "--allow refund" in replay.outcome.advice and done == [1]
     assert replay.step("refund").status == "paused" and replay.step("refund").held
 
 

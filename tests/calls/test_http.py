@@ -127,7 +127,7 @@ def test_a_changed_get_is_live_and_a_changed_post_is_held(fetch, web):
     assert web.seen == [("GET", "/price?n=2", "")]
     assert replay.outcome.status == "paused"
     assert "json.sum was 1, now 2" in replay.outcome.error
-    assert f"--allow 'POST {web.host}/pay'" in replay.outcome.error
+    assert f"--allow 'POST {web.host}/pay'" in replay.outcome.advice
 
 
 def test_an_edited_post_is_sent_once_with_its_real_secrets(fetch, web):

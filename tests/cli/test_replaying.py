@@ -22,7 +22,7 @@ def test_with_nobody_to_ask_a_changed_call_ends_the_replay_paused(shop):
 
     replay = json.loads(done.stdout)
     assert (done.returncode, replay["status"]) == (1, "paused")
-    assert "--allow refund" in replay["error"]
+    assert "--allow refund" in replay["advice"]
     assert shop.refunded == ["100"]
 
 

@@ -122,11 +122,11 @@ def test_unrelated_runs_align_by_node_and_visit():
 def test_generated_ids_and_timing_are_no_divergence():
     @flightreel.node
     def draft():
-        ticket = uuid.uuid4()
+        began, ticket = time.perf_counter(), uuid.uuid4()
         return {
             "ticket": ticket,
             "at": datetime.now(),
-            "elapsed_ms": time.perf_counter(),
+            "elapsed_ms": (time.perf_counter() - began) * 1000,
             "reply": AIMessage(f"Ticket {ticket}", id=str(uuid.uuid4())),
         }
 

@@ -26,7 +26,7 @@ class Receipt(BaseModel):
 
 class Bank:
     def __init__(self):
-        self.paid = []
+        self.paid, self.lock = [], threading.Lock()
 
 
 @dataclasses.dataclass

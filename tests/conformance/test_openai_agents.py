@@ -177,7 +177,7 @@ def test_an_error_that_the_model_is_told_is_a_failed_step_and_is_served(world):
     assert (recording.root.status, failed.state.error) == ("ok", "ConnectionError: The bank is down.")
     assert "shops.py" in failed.traceback
     assert replay(agent, recording, "shop").comparison.verdict == "reproduced"
-    assert replay(agent, recording, "refund", allow=["refund"]).comparison.verdict == "fixed"
+    assert replay(agent, recording, "refund", allow=["refund"]).comparison.doubt.kind == "todays_data"
 
 
 def test_too_many_turns_fail_the_run_and_its_replay(run):

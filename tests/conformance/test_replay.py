@@ -79,7 +79,7 @@ def test_todays_prompt_is_used_and_the_changed_refund_is_held(build, original, w
     result = replay(build("Refund half.").graph, original, f"{MODEL}#2", attended=False)
 
     assert result.outcome.status == "paused"
-    assert "--allow refund" in result.outcome.error
+    assert "--allow refund" in result.outcome.advice
     assert world.refunds == []
 
 

@@ -212,7 +212,7 @@ def test_an_effect_is_not_repeated_and_happens_once_when_approved(world, record,
         assert held["files"], held
         way = {"allow": ["file"]}
     elif "was stopped" in held["error"]:
-        way = {"allow": shlex.split(re.search(r"Pass --allow (.*) to let it through", held["error"])[1])}
+        way = {"allow": shlex.split(re.search(r"Pass --allow (.*) to let it through", held["advice"])[1])}
     else:
         assert "was held" in held["error"], held
         way = {"approve": True}

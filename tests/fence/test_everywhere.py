@@ -93,7 +93,7 @@ def test_on_a_runner_native_code_is_stopped(books, runner, how):
     replay = books.on_runner(how, allow=["wait_in_*"])
 
     assert (replay["status"], replay["paused_for"], replay["unfenced"]) == ("paused", "held", None)
-    assert "Pass --allow 'file ledger.txt'" in replay["error"]
+    assert "Pass --allow 'file ledger.txt'" in replay["advice"]
 
 
 def test_allow_lets_it_through_and_reaches_a_file_opened_at_import(books, runner):

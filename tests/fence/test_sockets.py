@@ -42,7 +42,7 @@ def test_it_is_held_before_it_connects_under_the_name_that_the_code_used(server)
     outcome = replay(sender(server, "localhost")).outcome
 
     assert outcome.status == "paused"
-    assert f"--allow 'socket localhost:{server.getsockname()[1]}'" in outcome.error
+    assert f"--allow 'socket localhost:{server.getsockname()[1]}'" in outcome.advice
     assert heard(server) == []
 
 

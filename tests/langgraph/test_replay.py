@@ -491,7 +491,7 @@ def test_live_objects_are_listed_as_lost_and_replay_context_supplies_them():
     given = {"client": old, "password": "hunter2hunter2"}
     run = recorded(graph, given, {"configurable": {"client": old}}, context=Session("ann", old))
     without = replay(graph, run, "look")
-    assert without.outcome.status == "failed"
+    assert without.comparison.verdict == "inconclusive"
     assert "replay_context" in without.outcome.error
     lost = " ".join(caveat.detail for caveat in without.caveats("lossy"))
     assert all(part in lost for part in ("context lacks client", "configurable.client", "password (masked)"))

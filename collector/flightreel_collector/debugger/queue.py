@@ -228,7 +228,7 @@ def end_all(connection: Connection, which: ColumnElement[bool], outcome: Outcome
 
 
 def ending(outcome: Outcome) -> dict[str, object]:
-    error = outcome.error and outcome.error[:_ERROR_PREVIEW]
+    error = outcome.error and f"{outcome.error[:_ERROR_PREVIEW]} {outcome.advice or ''}".rstrip()
     return {
         "status": outcome.status,
         "outcome": outcome.model_dump_json(),

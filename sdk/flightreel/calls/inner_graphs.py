@@ -30,9 +30,9 @@ def _has_changed(recorded: StepDetail, todays: Sequence[GraphInfo]) -> bool:
     """A graph that is not alive now is built by the tool's own code, whose hash tells."""
     shape = Shape.model_validate(recorded.attributes.get(spanformat.GRAPH) or {})
     nodes = {node.name for node in shape.nodes}
-    versions = {
-        graph.shape.version
+    candidates = [
+        graph.shape
         for graph in todays
         if graph.name == recorded.name and not nodes.isdisjoint(node.name for node in graph.shape.nodes)
-    }
-    return bool(versions) and shape.version not in versions
+    ]
+    return bool(candidates) and not any(map(shape.runs_like, candidates))

@@ -21,6 +21,7 @@ from flightreel.recording import LiveStep
 from flightreel.replay import clock
 from flightreel.replay.session import Session
 from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import Change, diff
 from flightreel.values.stable import UUID, stable, volatile
@@ -28,6 +29,7 @@ from flightreel.values.stable import UUID, stable, volatile
 _CALLS: Slot[RecordedCalls] = Slot()
 BY_TURN: Slot[bool] = Slot()
 """On a step that runs again only to reach the chosen one: its model answers as recorded, turn by turn."""
+NO_SUCH_CALL = "The recording has no such call."
 CODE_CHANGED = "Its code has changed since the recording."
 
 _SHOWN_CHANGES = 3
@@ -48,7 +50,7 @@ class Match:
     def explain(self) -> str:
         """Why the recording does not answer the call."""
         if self.recorded is None:
-            return self.obstacle or "The recording has no such call."
+            return self.obstacle or NO_SUCH_CALL
         if not self.changes:
             return self.obstacle
         shown = "; ".join(map(_describe, self.changes[:_SHOWN_CHANGES]))
@@ -79,6 +81,8 @@ class RecordedCalls:
         """Times that came from state or an edit. Unlike readings of the clock, they must match exactly."""
         self.interrupted: tuple[str, Json] | None = None
         """The chosen call's name and request, while it waits to be made again after an interrupt."""
+        self.offers: dict[str, Caveat] = {}
+        """By recorded call: the miss that offers its reply."""
         self._by_name: dict[tuple[Kind, str], list[Step]] = defaultdict(list)
         for step in recording.with_continuations():
             if step.kind in CALL_KINDS:
@@ -92,6 +96,11 @@ class RecordedCalls:
         if session.recording and _CALLS not in session.slots:
             session.slots.setdefault(_CALLS, cls(session, session.recording))
         return session.slots.get(_CALLS)
+
+    def withdraw_offer(self, recorded: Step) -> None:
+        """The call that it answers has come after all, so the one that missed is a new one."""
+        if miss := self.offers.pop(recorded.id, None):
+            miss.detail, miss.advice = NO_SUCH_CALL, ""
 
     def learn(self, data: Json) -> None:
         self._data.update(volatile(data))
@@ -155,6 +164,10 @@ class RecordedCalls:
         # Today's code may use another model, or another address.
         renamed = [step for step in siblings if step.kind is active.call.kind is not Kind.TOOL]
         renamed = [step for step in renamed if step.id not in active.call.earlier]
+        if active.call.kind is not Kind.TOOL:  # a tool is the same code wherever it is called
+            later, earlier = (
+                [step for step in steps if self._is_from_here(step, active)] for steps in (later, earlier)
+            )
         for group in (own, renamed, later, earlier):
             if free := [step for step in group if step.id not in self._paired]:
                 break
@@ -168,6 +181,11 @@ class RecordedCalls:
         match = probe.match
         match.changes, match.recorded = min(options, key=lambda option: len(option[0]))
         match.obstacle = probe.obstacle(match.recorded) or "Its recorded answers are used up."
+
+    def _is_from_here(self, step: Step, active: ActiveCall) -> bool:
+        """Whether another visit of the calling node or tool made it."""
+        path = self._recording.path(step)
+        return step.id in active.call.earlier or (len(path) > 1 and path[-2].name == active.parent.name)
 
     def _leads_to_target(self, step: Step) -> bool:
         return self._session.is_target(step) or self._session.encloses_target(step)

@@ -139,6 +139,8 @@ class ReplayedCall(PausableCall):
             step.annotate({spanformat.ORIGIN: Origin.EXECUTED.value})
             self._match.equal, self._match.obstacle = False, "The recorded call paused, and has no result."
             return False
+        if self._recorded_calls:
+            self._recorded_calls.withdraw_offer(recorded)
         self._session.note_lost(call.name, "result", values.lossy_paths(output), step.id)
         for doubt in filter(None, (call.doubt(output), call.mismatch(recorded.entry))):
             self._note("lossy", doubt)
@@ -291,13 +293,16 @@ class ReplayedCall(PausableCall):
         elif match.equal:
             self._note("live_call", "The model was asked again.")
         elif self._session.recording:
-            self._note("miss", why, match.offer())
+            miss = self._note("miss", why, match.offer())
+            if match.recorded and self._recorded_calls:
+                self._recorded_calls.offers[match.recorded.id] = miss
 
-    def _note(self, kind: Any, detail: str, advice: str = "") -> None:
-        step_id = self.active.step.id
-        self._session.note(
-            Caveat(kind=kind, name=self.call.name, detail=detail, advice=advice, step_id=step_id)
+    def _note(self, kind: Any, detail: str, advice: str = "") -> Caveat:
+        caveat = Caveat(
+            kind=kind, name=self.call.name, detail=detail, advice=advice, step_id=self.active.step.id
         )
+        self._session.note(caveat)
+        return caveat
 
     def _catch_up(self) -> None:
         """The caller's clock goes on from where the recorded call ended, however long this one took."""

@@ -68,6 +68,6 @@ def check_outside_steps(call: Call) -> None:
             Caveat(kind="miss", name=call.name, detail="Called outside any step, so it did not run.")
         )
     raise HeldOutsideSteps(
-        f"{call.name} was held and did not run, because it was called outside any step. "
-        f"Pass --allow {quote(call.name)} to run it."
+        f"{call.name} was held and did not run, because it was called outside any step.",
+        advice=f"Pass --allow {quote(call.name)} to run it.",
     )

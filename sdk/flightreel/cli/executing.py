@@ -180,7 +180,7 @@ def _ended(client: Client, replay_id: str) -> Replay:
 def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
     if as_json:
         terminal.print_json(replay)
-    elif replay.status != "refused":
+    elif replay.status != "refused" or replay.verdict == "inconclusive":
         original = replay.request.run_id
         # One that was cancelled in the queue, or whose runner died at once, has no run.
         if original and client.has(f"/runs/{replay.run_id}"):
@@ -195,10 +195,11 @@ def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
         click.echo(
             f"Run {replay.run_id} {terminal.word(replay.status)}: {client.page_url('/replays/' + replay.id)}"
         )
-    end(replay.status, replay.error)
+    end(replay)
 
 
-def end(status: str, error: str | None) -> NoReturn:
+def end(ended: Replay) -> NoReturn:
+    status, error = ended.status, ended.error and f"{ended.error} {ended.advice or ''}".rstrip()
     if status == "refused":
         raise Refusal(terminal.plain(error or "The replay was refused."))
     if error:

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from flightreel.cli import Refusal, asking, executing
-from flightreel.comparison import compare
+from flightreel.comparison import compare, judged
 from flightreel.core.errors import ReplayStopped
 from flightreel.core.spanformat import CALL_KINDS
 from flightreel.engine.local import replay_here
@@ -35,21 +35,21 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
                     request, app, recording, watchdog, pdb=options.pdb, on_start=watchdog.started
                 )
         except ReplayStopped as stop:
-            outcome, replayed = Outcome(status=stop.ending, error=str(stop)), None
+            outcome, replayed = Outcome(status=stop.ending, error=stop.cause, advice=stop.advice), None
+    ids = (replayed.run.replay_id, replayed.run.id) if replayed else ("", "")
+    ended = Replay(
+        **dict(outcome),
+        id=ids[0] or "",
+        run_id=ids[1],
+        request=request,
+        graph_id=recording.run.graph_id or "",
+        created_at=began,
+        ended_at=datetime.now(UTC),
+    )
+    ended = judged(ended, recording, replayed)
     if options.as_json:
-        ids = (replayed.run.replay_id, replayed.run.id) if replayed else ("", "")
-        terminal.print_json(
-            Replay(
-                **dict(outcome),
-                id=ids[0] or "",
-                run_id=ids[1],
-                request=request,
-                graph_id=recording.run.graph_id or "",
-                created_at=began,
-                ended_at=datetime.now(UTC),
-            )
-        )
-    elif outcome.status != "refused":
+        terminal.print_json(ended)
+    elif outcome.status != "refused" or ended.verdict == "inconclusive":
         if replayed:
             click.echo(verdict.comparison_text(compare(recording, replayed, request, outcome.caveats)) + "\n")
         if outcome.caveats:
@@ -57,7 +57,7 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
         if fenced := files.fence_text(outcome):
             click.echo(fenced + "\n")
         click.echo(f"The replay ended {terminal.word(outcome.status)}. It is not stored anywhere.")
-    executing.end(outcome.status, outcome.error)
+    executing.end(ended)
 
 
 def _give_up(reason: ReplayStopped) -> NoReturn:

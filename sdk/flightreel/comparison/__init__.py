@@ -20,6 +20,8 @@ __all__ = ["CodeChange", "Comparison", "Doubt", "Row", "RowState", "Verdict", "c
 
 MAX_CHANGES = 200
 """Of one step's input, and of its output."""
+_IN_PLACE, _ROUTES = ("arguments", "self"), ("routed",)
+"""Keys of a node's exit."""
 
 
 def compare(
@@ -98,6 +100,9 @@ class _Comparer:
             judged.summary += f" Read live, so with today's data: {', '.join(live_reads)}."
         return Comparison(
             **vars(judged),
+            new_code=bool(
+                causes and self.replay.steps and causes.has_new_code(self.replay.window[1], code_changes)
+            ),
             original_status=before,
             replay_status=after,
             rows=list(rows.values()),
@@ -113,7 +118,7 @@ class _Comparer:
         """A step that was served as it was recorded cannot differ."""
         before, after = pair.original, pair.replay
         if before is None or after is None:
-            return pair.step.status is Status.FAILED
+            return pair.step.status is Status.FAILED or (after is not None and after.kind is Kind.TOOL)
         served = self.linked and after.origin is Origin.RECORDED and after.replays_step == before.id
         return not served or after.edited or after.status is Status.FAILED
 
@@ -128,6 +133,8 @@ class _Comparer:
             replay=pair.replay,
             state=self.state(pair, parent),
         )
+        if pair.replay and step.kind is Kind.TOOL and step.origin is Origin.EXECUTED:
+            row.rehearsed = spanformat.REHEARSED in self.replay.detail(pair.replay).attributes
         if not self.needs_payloads(pair):
             return row
         before = self.original.detail(pair.original) if pair.original else None
@@ -150,11 +157,27 @@ class _Comparer:
                 outputs = self.differences.between(
                     {} if old is None and isinstance(new, dict) and new else old, new
                 )
+                if (
+                    not (inputs or outputs)
+                    and after.kind is Kind.NODE
+                    and after.origin is not Origin.RECORDED
+                ):
+                    outputs = self.other_effects(before, after)
         row.input_changes, row.output_changes = inputs[:MAX_CHANGES], outputs[:MAX_CHANGES]
         row.more_changes = len(inputs) + len(outputs) - len(row.input_changes) - len(row.output_changes)
         if inputs or outputs or ends_differ:
             row.state = "changed"
         return row
+
+    def other_effects(self, before: StepDetail, after: StepDetail) -> list[Change]:
+        """What a node changed in place and, where nothing runs after it, where it leads."""
+        if before.id in self.enclosing:
+            return []
+        names = [name for name in _IN_PLACE if name in before.exit and name in after.exit]
+        names += _ROUTES if self.only_node else ()
+        return self.differences.between(
+            *({name: step.exit.get(name) for name in names} for step in (before, after))
+        )
 
     def input_changes(self, before: StepDetail, after: StepDetail) -> list[Change]:
         """A step that paused may be handed something else when it resumes, so its first input counts too."""

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flightreel.core.spanformat import Kind, Status
+from flightreel.core.spanformat import Kind, Origin, Status
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Step
 
@@ -121,7 +121,8 @@ def _match(
     position = {step.id: index for index, step in enumerate(before)}
     partners: dict[str, int] = {}
     taken: set[int] = set()
-    for step in after if linked else ():
+    # A served call is its recorded one, whichever new call was held against that first.
+    for step in sorted(after, key=lambda step: step.origin is not Origin.RECORDED) if linked else ():
         named = tree.last_attempt(step.replays_step)
         if named and named.id in position and position[named.id] not in taken:
             partners[step.id] = position[named.id]

@@ -16,7 +16,7 @@ from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step
 from flightreel.values import lossy_paths
 from flightreel.values.fingerprint import code_differs
-from flightreel.values.markers import LOSSY, MASKED
+from flightreel.values.markers import LOSSY, MASKED, OPAQUE, WITHHELD
 from flightreel.values.reading import listed, losses_in
 
 _MAY_BE_LOSSY = re.compile("|".join(LOSSY).encode())
@@ -123,20 +123,24 @@ class Causes:
 
     def explain(self, until: int, code_changes: Sequence[CodeChange]) -> bool:
         """Whether an edit, a stub, an answer or a change of code had a part by then."""
+        reused = {caveat.name for caveat in self._caveats if caveat.kind == "answer_reused"}
+        return self.has_new_code(until, code_changes) or any(
+            pair.step.edited
+            or pair.step.origin is Origin.STUBBED
+            or (self._asked_a_person(pair) and pair.step.name not in reused)
+            for pair, _ in self._begun(until)
+        )
+
+    def has_new_code(self, until: int, code_changes: Sequence[CodeChange]) -> bool:
         if any(caveat.kind == "code_changed" and caveat.name != "init" for caveat in self._caveats):
             return True
         if any(change.kind != "changed" for change in code_changes):
             return True
         changed = {name for change in code_changes for name in (change.node, change.node.rpartition("/")[2])}
-        reused = {caveat.name for caveat in self._caveats if caveat.kind == "answer_reused"}
         for pair, row in self._begun(until):
-            step = pair.step
-            # A served node counts too: its hash covers its routers, which do run.
-            if step.edited or step.origin is Origin.STUBBED or step.name in changed:
+            if row.name in changed:  # a served node counts too: its hash covers its routers, which do run
                 return True
-            if self._asked_a_person(pair) and step.name not in reused:
-                return True
-            if row.state == "skipped" or step.origin is Origin.RECORDED:
+            if row.state == "skipped" or pair.step.origin is Origin.RECORDED:
                 continue
             if self._has_new_code(pair) or (row.kind is Kind.MODEL and self._is_set_up_anew(row)):
                 return True
@@ -180,22 +184,27 @@ class Causes:
         """A value that the replay made, and of which the recording keeps only a marker."""
         ran = [row for row in self._rows.values() if row.state == "same" and _ran(row.replay)]
         for row in reversed(ran):  # inner steps first
-            assert row.replay
-            output = self._replay.detail(row.replay).state.output
+            assert row.original and row.replay
+            output = [
+                self._original.detail(row.original).state.output,
+                self._replay.detail(row.replay).state.output,
+            ]
             if not _may_be_lossy(output) or losses_in(output) <= self._given:
                 continue
             made = [
                 (path, kind)
+                for side in output
                 for path, kind in lossy_paths(
-                    output, counts=lambda marker: not losses_in(marker) <= self._given
+                    side, counts=lambda marker: not losses_in(marker) <= self._given
                 )
                 if kind != MASKED or (MASKED, None) not in self._given
             ]
-            is_secret = all(kind == MASKED for _, kind in made)
+            made = list(dict.fromkeys(made))
+            is_secret = all(kind == MASKED for _, kind in made) or (OPAQUE, WITHHELD) in losses_in(output)
             return Doubt(
                 kind="not_compared",
-                cause=f"Nothing else differs, but {row.label} gave what cannot be compared: {listed(made)}.",
-                advice="A secret is never recorded, so check that value in a test of your own."
+                cause=f"The rest is equal, but {row.label} gave what is not recorded: {listed(made)}.",
+                advice="It is masked or withheld, so check that value in a test of your own."
                 if is_secret
                 else "Register its class with init(types=...), or return less, and record again.",
             )
@@ -215,7 +224,7 @@ class Causes:
                 new = losses_in(json) - seen
                 seen |= new
                 found |= new if is_given else set()
-        return found
+        return found - {(OPAQUE, WITHHELD)}
 
 
 def _ran(step: Step | None) -> bool:

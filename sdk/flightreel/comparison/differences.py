@@ -1,14 +1,19 @@
 """Which differences between two runs' payloads count: generated ids and timing do not."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 
 from flightreel.core.spanformat import CALL_KINDS, UTC_OFFSET, Json
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.values.diff import Change, diff, same
-from flightreel.values.stable import UUID, stable, volatile
+from flightreel.values.markers import CLASS, OPAQUE, tag_of
+from flightreel.values.stable import UUID, Window, stable, volatile
 
-_STOPWATCH = re.compile(r"(?:^|[._])(?:(?:elapsed|latency|took)(?:_[a-z]+)?|duration_(?:ms|us|ns))$")
+_STOPWATCH = re.compile(
+    r"(?:^|[._])(?:(?:elapsed|latency|took)(?:_time)?(?:_(s|secs?|seconds|ms|us|ns))?|duration_(ms|us|ns))$"
+)
+_PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9, None: 1e3}
 _ADDRESS = re.compile(r" at 0x[\da-f]+")
 
 
@@ -31,7 +36,9 @@ class Differences:
     def _is_incidental(self, change: Change) -> bool:
         before, after = change.before, change.after
         if isinstance(before, int | float) and isinstance(after, int | float):
-            return is_stopwatch(change.path)
+            return all(is_stopwatch(change.path, each, self._windows) for each in (before, after))
+        if tag_of(before) == OPAQUE and _class_of(before) == _class_of(after):
+            return True  # it is beyond comparing, which the verdict says
         old, new = _id_text(before), _id_text(after)
         if old is None or new is None or UUID.split(old) != UUID.split(new) or old == new:
             return False
@@ -51,8 +58,19 @@ class Differences:
         return [_made_and_seen(self._original), _made_and_seen(self._replay)]
 
 
-def is_stopwatch(path: str) -> bool:
-    return bool(_STOPWATCH.search(path))
+def is_stopwatch(path: str, number: Json, windows: Sequence[Window]) -> bool:
+    """Whether it is named as a measured time, and a run lasted long enough to measure it."""
+    named = _STOPWATCH.search(path)
+    if not named or type(number) not in (int, float):
+        return False
+    longest = max((end - start for start, end in windows), default=0) / 1e9
+    return bool(0 <= number <= longest * _PER_SECOND.get(named[1] or named[2], 1) + 0.5)
+
+
+def _class_of(json: Json) -> str:
+    """Without its module, which 0.1 gave as `__main__` for a script."""
+    tag = tag_of(json)
+    return str(json.get(CLASS) if tag == OPAQUE else tag).rpartition(":")[2]
 
 
 def _id_text(json: Json) -> str | None:

@@ -26,6 +26,8 @@ class Row(BaseModel):
     """`added` and `missing` steps are only in the replay and only in the original. Not compared are
     `earlier` (before the chosen step), `skipped` (out of scope, or inside a served step) and
     `pending` (the replay has not got that far)."""
+    rehearsed: bool = False
+    """The replay ran this tool's code, with the calls inside it served or held."""
     input_changes: list[Change] = []
     output_changes: list[Change] = []
     more_changes: int = 0
@@ -63,6 +65,8 @@ class Comparison(BaseModel):
     doubt: Doubt | None = None
     fails: bool = False
     """The replay failed, or code in one of its inner steps did."""
+    new_code: bool = False
+    """Code that the replay ran has changed since the original."""
     original_status: Status
     replay_status: Status
     """Both of the chosen step in scope `node`, else of the run."""

@@ -18,6 +18,12 @@ class ReplayStopped(BaseException):
     ending: EndStatus = "cancelled"
     """What the replay reads."""
 
+    def __init__(self, cause: str = "", advice: str | None = None) -> None:
+        super().__init__(f"{cause} {advice}" if advice else cause)
+        self.cause = cause
+        self.advice = advice
+        """What to pass on the command line to get past it."""
+
 
 class Refused(ReplayStopped):
     """The replay cannot be faithful. The text names the cause."""
@@ -39,8 +45,8 @@ class Unanswered(ReplayStopped):
     status = Status.PAUSED
     ending = "paused"
 
-    def __init__(self, text: str, reason: PauseReason | None = None) -> None:
-        super().__init__(text)
+    def __init__(self, text: str, reason: PauseReason | None = None, advice: str | None = None) -> None:
+        super().__init__(text, advice)
         self.reason = reason
 
 

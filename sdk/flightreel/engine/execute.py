@@ -131,18 +131,27 @@ def _activated(session: Session, sink: list[Any] | None) -> Iterator[None]:
     with replaying(job.run_id, attributes=attributes, service=job.graph.service, sink=sink):
         this_process.replay = session
         this_process.debugger = session
+        values.Opaque.on_use = session.lose
         try:
             yield
         finally:
-            this_process.replay = this_process.debugger = None
+            this_process.replay = this_process.debugger = values.Opaque.on_use = None
 
 
 def _outcome(session: Session) -> Outcome:
+    session.weigh_losses()
     stop, caveats = session.stopped, session.caveats
     if stop and stop.ending != "ok":
         unfit = InvalidInput.of(stop.error, stop.stub) if isinstance(stop, RefusedValue) else None
         reason = stop.reason if isinstance(stop, Unanswered) else None
-        return Outcome(status=stop.ending, error=str(stop), unfit=unfit, paused_for=reason, caveats=caveats)
+        return Outcome(
+            status=stop.ending,
+            error=stop.cause,
+            advice=stop.advice,
+            unfit=unfit,
+            paused_for=reason,
+            caveats=caveats,
+        )
     if session.error:
         if isinstance(session.error, values.UnknownType) and not session.reached:
             return Outcome(status="refused", error=str(session.error))

@@ -135,7 +135,7 @@ def stopped(session: Session, name: str, by: str) -> ReplayStopped:
     said = f"{name} was stopped: it came from {by}, and no recording answers it."
     if session.offline:
         return NotRecorded(f"{said} Make the call from a @flightreel.tool, which is recorded.")
-    return Unanswered(f"{said} Pass --allow {quote(name)} to let it through.", "held")
+    return Unanswered(said, "held", f"Pass --allow {quote(name)} to let it through.")
 
 
 def _begin(*, closed: bool) -> None:

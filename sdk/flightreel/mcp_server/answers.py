@@ -89,9 +89,10 @@ def history_text(history: Json, start: int) -> str:
 
 def replay_text(replay: Replay, comparison: Comparison | None, start: int = 0) -> str:
     head = [f"Replay {replay.status}. Its run is {replay.run_id[:SHORT_ID]}."]
-    if replay.error:
-        # The flags that it names are the command line's.
-        head.append(cut(replay.error.partition(" Pass --allow ")[0], 600))
+    if comparison is None and replay.verdict == "inconclusive":
+        head.append(cut(replay.summary or "", 900))
+    elif replay.error:
+        head.append(cut(replay.error, 600))
     if replay.status == "paused":
         head.append(
             "Only a person can let a held call run. You can answer it without running it, in `stubs`, "
@@ -117,6 +118,7 @@ def diff_text(comparison: Comparison, start: int) -> str:
         if not row.differs:
             continue
         statuses = " → ".join(step.status if step else "absent" for step in (row.original, row.replay))
+        statuses += ", rehearsed" * row.rehearsed
         lines.append(f"{label(row.name, row.visit, 0)} ({row.kind}) {row.state}, {statuses}")
         if row.original_error != row.replay_error:
             lines.append(f"  error: {_transition('changed', row.original_error, row.replay_error)}")
@@ -128,7 +130,7 @@ def diff_text(comparison: Comparison, start: int) -> str:
             lines.append(f"  {place}: {_transition(change.kind, change.before, change.after)}")
         if (more := len(changes[most:]) + row.more_changes) > 0:
             lines.append(f"  [{more} more changes: read the step]")
-    head = [terminal.line(comparison.summary, 400)]
+    head = [terminal.line(comparison.summary, 900)]
     if comparison.code_changes:
         head.append(terminal.line("Code changed in: " + ", ".join(c.node for c in comparison.code_changes)))
     return "\n".join([*head, *page(lines, start, ANSWER - 2500)])

@@ -16,12 +16,14 @@ from flightreel.recording import clock, frames
 from flightreel.recording.context import entered
 from flightreel.recording.frames import Attributes, Event
 from flightreel.recording.run import LiveRun, masked
+from flightreel.values import sharing
 
 if TYPE_CHECKING:
     from flightreel.calls.active import ActiveCall
     from flightreel.schema import runs
 
 _MAX_ERROR_TEXT = 2**20
+_RESTORED = (Kind.GRAPH, Kind.NODE)
 _EFFECTS = (Kind.TOOL, Kind.HTTP, Kind.DATA)
 
 
@@ -75,6 +77,8 @@ class LiveStep:
         try:
             if self.kind in _EFFECTS and not (attributes and attributes.get(spanformat.READ_ONLY)):
                 run.keep()
+            if self.kind in _RESTORED and (pairs := sharing.shared(input)):
+                entry = {**(entry or {}), sharing.ENTRY_SHARED: pairs}
             facts = self.id, parent and parent.id, self.kind, self.name, run.now(), masked(attributes)
             self._kept = run.write_start(facts, input, entry)
         except Exception:

@@ -5,10 +5,11 @@ from typing import Any
 from flightreel import values
 from flightreel.core.spanformat import Json
 from flightreel.recording.frames import Event
+from flightreel.values import markers
 from flightreel.values.markers import CLASS, MASK, OPAQUE, SIZED, TYPE
 from flightreel.values.secret_memory import SecretMemory, texts_in
 
-WITHHELD = values.Encoded({TYPE: OPAQUE, CLASS: "withheld payload", SIZED: True})
+WITHHELD = values.Encoded({TYPE: OPAQUE, CLASS: markers.WITHHELD, SIZED: True})
 """Opaque rather than masked, so that a replay cannot go on with it as if it were text."""
 
 _STRUCTURE = ("type", "role", "id", "tool_call_id", "status", "response_metadata")

@@ -12,13 +12,14 @@ from flightreel.core.errors import Refused, ReplayStopped, TargetDone, Unanswere
 from flightreel.core.slots import Slots
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin
 from flightreel.debugging import breakpoints
-from flightreel.recording.context import unrecorded
+from flightreel.recording.context import current_step, unrecorded
 from flightreel.replay import pdb as terminal_debugger
 from flightreel.replay.decider import Decider
 from flightreel.replay.resources import Resources
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat, Decision, Job, Question
 from flightreel.schema.runs import Step, StepDetail
+from flightreel.values import fingerprint, paths
 from flightreel.values.markers import MASKED
 from flightreel.values.reading import listed
 
@@ -66,6 +67,7 @@ class Session:
         self._decider = decider
         self._reached = False
         self._stepping = False
+        self._masked: list[tuple[Caveat, list[str]]] = []
         self._claimed: set[str] = set()
         self._lock = threading.Lock()
         if recording:
@@ -165,8 +167,23 @@ class Session:
         """`lost` are the paths, if any, at which the recorded `what` of a step is masked, cut or opaque."""
         if lost:
             detail = f"The recorded {what} lacks {listed(lost)}."
-            stops = all(kind != MASKED for _, kind in lost)
-            self.note(Caveat(kind="lossy", name=name, detail=detail, step_id=step_id, harmless=stops))
+            caveat = Caveat(kind="lossy", name=name, detail=detail, step_id=step_id)
+            if caveat not in self.caveats:
+                self._masked.append((caveat, [path for path, kind in lost if kind == MASKED]))
+            self.note(caveat)
+
+    def weigh_losses(self) -> None:
+        """Call at the end, when all the code that ran has been hashed."""
+        for caveat, masked in self._masked:
+            caveat.harmless = not any(map(_may_be_read, masked))
+
+    def lose(self, cause: str, advice: str) -> NoReturn:
+        """The code needs a value that the recording does not hold."""
+        if self.stopped is None:
+            step = current_step()
+            name, step_id = (step.name, step.id) if step else (self.job.graph.name, None)
+            self.note(Caveat(kind="lost", name=name, detail=cause, advice=advice, step_id=step_id))
+        self.stop(Refused(f"{cause} {advice}"))
 
     def stop(self, reason: ReplayStopped) -> NoReturn:
         self.stopped = self.stopped or reason
@@ -181,7 +198,7 @@ class Session:
         """Wait in `step` for a person. Returns any decision but `stop`."""
         self.raise_if_stopped()
         if self._decider is None or not self.request.attended:
-            self.stop(Unanswered(_unanswered(question), question.reason))
+            self.stop(_unanswered(question))
         step.announce()
         decision = self._decider.ask(question)
         if decision.action == "stop":
@@ -207,14 +224,22 @@ class Session:
         return self.ask(point.question(), point.step)
 
 
-def _unanswered(question: Question) -> str:
-    name = question.name
-    if question.reason != "held":
-        return f"The replay reached the {question.reason} at {name}, and nobody can answer here."
+def _may_be_read(path: str) -> bool:
+    """False only of a secret that has a field to itself, if no code names it or what holds it."""
+    names = [part for part in paths.split(path) if isinstance(part, str)]
+    if not names or values.is_ordinary_key(names[-1]):
+        return True
+    return fingerprint.is_mentioned([name for name in names if name != "configurable"])
+
+
+def _unanswered(question: Question) -> Unanswered:
+    name, reason = question.name, question.reason
+    if reason != "held":
+        return Unanswered(f"The replay reached the {reason} at {name}, and nobody can answer here.", reason)
     from shlex import quote
 
-    why = f" {question.detail}" if question.detail else ""
-    return (
-        f"{name} was held and did not run.{why} "
-        f"Pass --allow {quote(name)} to run it, or --stub {quote(name + '=JSON')} to answer it."
+    return Unanswered(
+        f"{name} was held and did not run. {question.detail}".rstrip(),
+        reason,
+        f"Pass --allow {quote(name)} to run it, or --stub {quote(name + '=JSON')} to answer it.",
     )

@@ -74,7 +74,7 @@ def report(
 
 
 def _ending(stop: ReplayStopped) -> Outcome:
-    return Outcome(status=stop.ending, error=str(stop))
+    return Outcome(status=stop.ending, error=stop.cause, advice=stop.advice)
 
 
 def _stored(outcome: Outcome) -> Outcome:

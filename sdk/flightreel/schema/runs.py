@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel
 
 from flightreel.core.spanformat import Json, Kind, Origin, Status
+from flightreel.values.fingerprint import code_differs, source_part
 
 Item = TypeVar("Item")
 
@@ -161,16 +162,28 @@ class Shape(BaseModel):
     code: str | None = None
     """A hash of the graph's own code, where that is a function."""
 
+    def runs_like(self, other: "Shape") -> bool:
+        """Whether it is the same version, with the same constants."""
+        if self.version != other.version or code_differs(self.code, other.code):
+            return False
+        pairs = zip(*(sorted(each.nodes, key=lambda node: node.name) for each in (self, other)), strict=False)
+        return not any(
+            code_differs(a.code, b.code)
+            or (a.subgraph and b.subgraph and not a.subgraph.runs_like(b.subgraph))
+            for a, b in pairs
+        )
+
     @property
     def version(self) -> str | None:
         """The code version of an application that has none: a hash of the structure and the nodes' code."""
         if not (self.code or any(node.code for node in self.nodes)):
             return None
         nodes = [
-            ascii((node.name, node.code, node.subgraph and node.subgraph.version)) for node in self.nodes
+            ascii((node.name, node.code and source_part(node.code), node.subgraph and node.subgraph.version))
+            for node in self.nodes
         ]
         edges = [(edge.source, edge.target, edge.conditional) for edge in self.edges]
-        text = ascii((self.code, sorted(nodes), sorted(edges)))
+        text = ascii((self.code and source_part(self.code), sorted(nodes), sorted(edges)))
         return f"graph-{hashlib.blake2b(text.encode(), digest_size=4).hexdigest()}"
 
 

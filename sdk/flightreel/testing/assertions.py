@@ -29,6 +29,8 @@ class Findings:
     """Each with the original's value, or `...` where that had none."""
     calls: dict[str, list[Json]] = field(default_factory=dict)
     """Arguments by tool. `...` stands for one that is made anew each time."""
+    calls_before: dict[str, list[Json]] = field(default_factory=dict)
+    """The original's arguments, for the same tools."""
     counts: dict[str, int] = field(default_factory=dict)
     """Of requests and statements that act."""
     path: list[str] | None = None
@@ -38,7 +40,7 @@ class Findings:
 class Finder:
     def __init__(self, original: RecordedRun, replay: RecordedRun, chosen: StepDetail, given: Json) -> None:
         """`given` is all that the test starts from or is served. An id that is not in it is a fresh one."""
-        self._replay, self._chosen = replay, chosen
+        self._original, self._replay, self._chosen = original, replay, chosen
         self._windows = [clock_window(original, replay), replay.window]
         self._given = volatile(given)
 
@@ -72,6 +74,11 @@ class Finder:
                 continue  # some are made by a tool that the test serves whole
             if all(step.kind is Kind.TOOL for step in own):
                 found.calls[name] = [self._steady(values.untagged(step.state.input)) for step in own]
+                partners = {row.replay.id: row.original for row in rows if row.replay}
+                found.calls_before[name] = [
+                    values.untagged(self._original.detail(then).state.input) if then else None
+                    for then in (partners.get(step.id) for step in own)
+                ]
             else:
                 found.counts[name] = len(own)
         return found
@@ -92,7 +99,12 @@ class Finder:
                 value = values.untagged(leaf)
                 is_whole = place == parts and change.kind == "changed"
                 unmoved = not is_whole and step is None and same(_at(self._chosen.state.input, place), leaf)
-                if leaf is ... or unmoved or is_stopwatch(paths.join(place)) or self._steady(value) != value:
+                if (
+                    leaf is ...
+                    or unmoved
+                    or is_stopwatch(paths.join(place), value, self._windows)
+                    or self._steady(value) != value
+                ):
                     continue
                 fact = Fact(step=step, path=paths.join(place), value=value)
                 entry = fact, values.untagged(change.before) if is_whole else ...
@@ -104,7 +116,10 @@ class Finder:
 
     def _steady(self, value: Json) -> Json:
         if isinstance(value, dict):
-            return {key: ... if is_stopwatch(key) else self._steady(item) for key, item in value.items()}
+            return {
+                key: ... if is_stopwatch(key, item, self._windows) else self._steady(item)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
             return [self._steady(item) for item in value]
         is_fresh = isinstance(value, str) and not self._given.issuperset(UUID.findall(value))

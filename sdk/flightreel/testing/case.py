@@ -44,6 +44,8 @@ class Case(BaseModel):
     request: ReplayRequest
     fails: bool = False
     """The good replay ended with the application's error."""
+    failed_steps: list[str] | None = None
+    """The names of the good replay's steps that failed. Any other that does fails the test."""
     rulings: list[Ruling] = []
     facts: list[Fact] = []
     """They explain a replay that stops early. The test's own assertions decide."""

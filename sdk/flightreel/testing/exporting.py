@@ -14,10 +14,16 @@ from flightreel.schema.runs import Step
 from flightreel.testing import personal_data
 from flightreel.testing.assertions import Finder, Findings
 from flightreel.testing.case import Case, Part, Ruling
+from flightreel.testing.result import failed_code
 from flightreel.testing.script import script
 from flightreel.testing.trimming import Trimmer
 from flightreel.values import paths
 from flightreel.values.stable import volatile
+
+_NO_NEW_CODE = (
+    "No code that this replay ran has changed since the recording, so the test guards no fix: "
+    "it passes on the old code too."
+)
 
 
 class NotExportable(UserError, ValueError):
@@ -72,11 +78,12 @@ def export_test(
     case = Case.new(
         request=_repeatable(request, original, replayed, pauses),
         fails=replay.status == "failed",
+        failed_steps=list(dict.fromkeys(step.name for step in failed_code(replayed))),
         rulings=_rulings(pauses),
         parts=trimmer.parts(),
     )
     finder = Finder(original, replayed, chosen, list(_values(case)))
-    comparison = compare(original, replayed, request)
+    comparison = compare(original, replayed, request, replay.caveats)
     found = finder.find(comparison, replay.output, request.scope == "downstream")
     doubts = _doubts(original, replayed, comparison) if original is not replayed else []
     error = _steady_start(replay.error or "") if case.fails else None
@@ -99,7 +106,7 @@ def export_test(
         name=name,
         script=script(name, app, found, error, summary),
         case=case,
-        warnings=[*doubts, *_warnings(replay, trimmer.pinned_tools)],
+        warnings=[*doubts, *_warnings(replay, replayed, trimmer.pinned_tools)],
         replaced=replacer.counts,
         suggestions=personal_data.suggestions(everything, replacements.values()),
     )
@@ -158,27 +165,30 @@ def _doubts(original: RecordedRun, replayed: RecordedRun, comparison: Comparison
         return ["This replay changed nothing, so the test passes on the old code too."]
     first = comparison.rows[comparison.first_divergence]
     if first.kind not in CALL_KINDS or first.input_changes or not (first.original and first.replay):
-        return []
+        return [] if comparison.new_code else [_NO_NEW_CODE]
     then, now = original.detail(first.original), replayed.detail(first.replay)
     if now.origin is Origin.RECORDED or then.entry.get(ENTRY_CODE) != now.entry.get(ENTRY_CODE):
-        return []
+        return [] if comparison.new_code else [_NO_NEW_CODE]
     return [
         f"{first.name} gave another answer to the same call, and the test is served that answer. "
         "Unless your fix comes after it, the test passes on the old code too."
     ]
 
 
-def _warnings(replay: Replay, pinned_tools: list[str]) -> list[str]:
+def _warnings(replay: Replay, replayed: RecordedRun, pinned_tools: list[str]) -> list[str]:
     warnings = [
         f"The fix changed the tool {name}, which ran live. The test serves that result until the tool's code "
         "changes, and then rehearses it. Export a replay that rehearsed it to have it run every time."
         for name in pinned_tools
     ]
+    statements = {step.id for step in replayed.steps if step.kind is Kind.DATA}
     reads = (
-        each.name for each in replay.caveats if each.kind == "live_read" and each.name.startswith("sql ")
+        each.name
+        for each in replay.caveats
+        if each.kind == "live_read" and each.name.startswith("sql ") and each.step_id not in statements
     )
     return warnings + [
-        f"The replay ran {name} live, and SQL is not recorded, so the test fails there. Put the query in a "
+        f"The replay ran {name} live and did not record it, so the test fails there. Put the query in a "
         f"@flightreel.tool(read_only=True), or pass the rows to the test's replay in `stubs`."
         for name in dict.fromkeys(reads)
     ]
@@ -217,6 +227,7 @@ def _replace_in_findings(found: Findings, replacer: personal_data.Replacer) -> N
         fact.path, fact.value = paths.join(tuple(parts)), replacer.value(fact.value)
     found.facts = [(fact, replacer.value(was)) for fact, was in found.facts]
     found.calls = {name: replacer.value(made) for name, made in found.calls.items()}
+    found.calls_before = {name: replacer.value(made) for name, made in found.calls_before.items()}
     found.counts = replacer.value(found.counts)
 
 

@@ -3,8 +3,9 @@
 import json
 
 from flightreel import values
-from flightreel.core.spanformat import Json, Kind, Status
+from flightreel.core.spanformat import Json, Kind, Origin, Status
 from flightreel.schema.recorded_run import NoSuchStep, RecordedRun
+from flightreel.schema.runs import Step
 from flightreel.testing.case import Fact
 from flightreel.values import paths
 
@@ -69,6 +70,12 @@ class Replayed:
 
     def _whole(self, step: str | None) -> Json:
         return self._recording.detail(self._recording.find(step)).state.output if step else self._output
+
+
+def failed_code(run: RecordedRun) -> list[Step]:
+    """The nodes and tools that ran and failed, in the order in which they ended."""
+    ran = (s for s in run.steps if s.kind in (Kind.NODE, Kind.TOOL) and s.origin is Origin.EXECUTED)
+    return sorted((s for s in ran if s.status is Status.FAILED), key=lambda step: step.end_ns or 0)
 
 
 def observe(replayed: Replayed, fact: Fact) -> Fact | None:

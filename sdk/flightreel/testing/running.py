@@ -16,7 +16,7 @@ from flightreel.replay.session import Session
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Decision, Outcome, Question
 from flightreel.testing.case import Case
-from flightreel.testing.result import Replayed, differences, observe
+from flightreel.testing.result import Replayed, differences, failed_code, observe
 
 
 class TestFailed(Exception):
@@ -70,21 +70,36 @@ def run_case(
     )
     replayed = Replayed(steps, outcome.output, outcome.error) if steps else None
     ended = outcome.status == "ok" or (outcome.status == "failed" and by_application and case.fails)
-    if not (ended and steps and replayed):
-        lines = [*(differences(replayed, case.facts) if replayed else ()), _why(outcome, by_application)]
+    cause = _first_cause(case, steps, outcome) if steps else []
+    if cause or not (ended and steps and replayed):
+        lines = [*cause, *(differences(replayed, case.facts) if replayed else ())]
+        lines += [] if ended and cause else [_why(outcome, by_application, advise=not cause)]
         raise TestFailed("\n".join(lines)) from session.error if session and by_application else None
     if refresh_into:
         refresh_into.write_text(_refreshed(case, recording, steps, replayed).text(), encoding="utf-8")
     return replayed
 
 
-def _why(outcome: Outcome, by_application: bool) -> str:
+def _first_cause(case: Case, steps: RecordedRun, outcome: Outcome) -> list[str]:
+    """A new failure that the application swallowed. Whatever went wrong later may follow from it."""
+    if case.failed_steps is None:
+        return []
+    for step in failed_code(steps):
+        error = steps.detail(step).state.error or ""
+        message = error.partition(": ")[2] or error
+        if step.name not in case.failed_steps and not (outcome.error and message in outcome.error):
+            return [f"{step.name} failed, and the application went on: {error}"]
+    return []
+
+
+def _why(outcome: Outcome, by_application: bool, *, advise: bool) -> str:
     error = outcome.error or f"The replay ended {outcome.status}."
     if by_application:
         return f"The application raised {error}"
-    said, held, _ = error.partition(" Pass --allow ")
-    if held or " for the held at " in error:
-        return f"{said} A test never runs a call that may act: answer it with stubs={{NAME: result}}."
+    if not advise:
+        return f"After that: {error}"
+    if outcome.paused_for == "held" or outcome.advice or " for the held at " in error:
+        return f"{error} A test never runs a call that may act: answer it with stubs={{NAME: result}}."
     advice = " If that is meant, record it with `pytest --flightreel-refresh`."
     return error + advice * ("is not answered by the recording" in error)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from flightreel.core.spanformat import Json
 from flightreel.testing.assertions import Findings
 from flightreel.testing.case import Fact
+from flightreel.testing.excerpts import LONG, Containing, excerpt, first_difference, shortened
 
 _WIDTH = 100
 _INDENT = "    "
@@ -12,24 +13,34 @@ _INDENT = "    "
 
 def script(name: str, app: str, found: Findings, error: str | None, summary: str) -> str:
     """`name` is an identifier, and `summary` is ours."""
+    calls = shortened(found.calls, found.calls_before)
+    facts = [(fact, shortened(fact.value, was), was) for fact, was in found.facts]
     groups = [
         [f"run = flightreel_replay({literal(name + '.json')}, app={literal(app)})"],
-        [line for fact, was in found.facts for line in _fact(fact, was)],
+        [line for each in facts for line in _fact(*each)],
         [
-            *([f"assert {literal(error)} in run.error"] if error is not None else []),
+            *(
+                [f"assert {literal(excerpt(error, 0) if len(error) > LONG else error)} in run.error"]
+                if error is not None
+                else []
+            ),
             *(_equals("run.path", found.path) if found.path is not None else []),
-            *(line for tool, made in found.calls.items() for line in _equals(_calls(tool), made)),
+            *(line for tool, made in calls.items() for line in _equals(_calls(tool), made)),
             *(f"assert len({_calls(call)}) == {count}" for call, count in found.counts.items()),
         ],
     ]
     if not any(groups[1:]):
         groups.append(["assert not run.error"])
     body = "\n\n".join("\n".join(_INDENT + line for line in group) for group in groups if group)
-    imports = "from unittest.mock import ANY\n\n" * _has_wildcard(found.calls)
+    imports = "from unittest.mock import ANY\n\n" * _holds(calls, type(...))
+    if _holds([calls, [value for _, value, _ in facts if not isinstance(value, Containing)]], Containing):
+        imports += "from flightreel.testing.excerpts import Containing\n\n"
     return f'"""{summary}"""\n\n{imports}\ndef {name}(flightreel_replay):\n{body}\n'
 
 
 def literal(value: Json) -> str:
+    if isinstance(value, Containing):
+        return f"Containing({literal(value.text)})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
@@ -43,13 +54,16 @@ def _calls(name: str) -> str:
     return f"run.calls({literal(name)})"
 
 
-def _fact(fact: Fact, was: Json) -> list[str]:
+def _fact(fact: Fact, value: Json, was: Json) -> list[str]:
     arguments = [literal(fact.path)] * bool(fact.path or fact.absent)
     arguments += [f"of={literal(fact.step)}"] * bool(fact.step)
     if fact.absent:
         lines = [f"assert not run.has({', '.join(arguments)})"]
+    elif isinstance(value, Containing):
+        lines = [f"assert {literal(value.text)} in run.value({', '.join(arguments)})"]
+        was = excerpt(was, first_difference(was, fact.value)) if isinstance(was, str) else was
     else:
-        lines = _equals(f"run.value({', '.join(arguments)})", fact.value)
+        lines = _equals(f"run.value({', '.join(arguments)})", value)
     if was is ...:
         return lines
     before = literal(was)
@@ -83,6 +97,6 @@ def _fits(line: str) -> bool:
     return len(_INDENT + line) <= _WIDTH
 
 
-def _has_wildcard(value: Json) -> bool:
+def _holds(value: Json, kind: type) -> bool:
     members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return value is ... or any(map(_has_wildcard, members))
+    return isinstance(value, kind) or any(_holds(member, kind) for member in members)

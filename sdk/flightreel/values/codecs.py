@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from flightreel.values import database_codecs
+from flightreel.values import database_codecs, frame_codecs
 from flightreel.values.markers import MASK
 from flightreel.values.masking import mask_text
 
@@ -156,9 +156,10 @@ def codec_for(cls: type) -> Codec | None:
     library, name = str(cls.__module__).partition(".")[0], cls.__name__
     if library == "numpy":
         return _numpy_codec(cls)
-    if library in database_codecs.LIBRARIES:
-        found = database_codecs.conversions(cls)
-        return Codec(cls, *found) if found else None
+    for family in (database_codecs, frame_codecs):
+        if library in family.LIBRARIES:
+            found = family.conversions(cls)
+            return Codec(cls, *found) if found else None
     if library in ("httpx", "httpx2"):
         return _httpx_codec(cls, sys.modules[library])
     if (library, name) == ("requests", "Response"):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from flightreel.core.spanformat import Json
-from flightreel.values import codecs, records
+from flightreel.values import codecs, own_classes, records
 from flightreel.values.markers import (
     CLASS,
     LOSSY,
@@ -98,8 +98,12 @@ class Decoder:
             return lambda fields: codec.decode(fields[VALUE])
         if issubclass(cls, enum.Enum):
             return lambda fields: cls(fields[VALUE]) if VALUE in fields else cls[fields["name"]]
+        if base := own_classes.scalar_base(cls):
+            return lambda fields: own_classes.scalar(cls, base, fields)
         if layout := records.layout_for(cls):
             return layout.build
+        if own_classes.is_own(cls) and cls.__new__ is object.__new__ and not hasattr(cls, "__del__"):
+            return lambda fields: records.instance(cls, fields)
         raise UnknownType(join(path), f"{tag} is not a data type. Register it with init(types=[...]).")
 
     def _stand_in(self, marker: dict[str, Json], path: Parts) -> Any:

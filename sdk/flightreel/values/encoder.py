@@ -9,11 +9,23 @@ from typing import Any
 import orjson
 
 from flightreel.core.spanformat import Json
-from flightreel.values import codecs, masking, records, secret_fields, secret_memory
+from flightreel.values import codecs, masking, own_classes, records, secret_fields, secret_memory
 from flightreel.values.budget import ITEM_SIZE, Budget
-from flightreel.values.markers import CLASS, CUT, CYCLE, MASK, MASKED, OPAQUE, SIZED, TYPE, VALUE, Opaque
+from flightreel.values.markers import (
+    BASE,
+    CLASS,
+    CUT,
+    CYCLE,
+    MASK,
+    MASKED,
+    OPAQUE,
+    SIZED,
+    TYPE,
+    VALUE,
+    Opaque,
+)
 from flightreel.values.names import type_name
-from flightreel.values.reading import lossy_paths
+from flightreel.values.reading import losses_in, lossy_paths
 from flightreel.values.secret_fields import TELLING
 from flightreel.values.secret_names import Secrecy, secrecy
 from flightreel.values.secret_phrases import is_card_number
@@ -29,6 +41,7 @@ _ROWS = (list, tuple)
 _LOGPROBS = frozenset({"logprob", "logprobs", "log_probability", "logProbability"})
 _ROLES = frozenset({"human", "ai", "system", "tool"})
 _LONGEST_ID = 44
+_LARGEST_OBJECT = 2**16
 _CUT = {TYPE: CUT}
 _is_id = re.compile(r"(?:lc_(?:run--)?)?[0-9a-f-]+").fullmatch  # every message has one
 
@@ -317,7 +330,7 @@ def _printable(text: str) -> str:
 def _opaque(_encoder: _Encoder, value: Any, _depth: int) -> Json:
     """Names the class only: a repr can be slow, run a query or print a credential."""
     cls = type(value)
-    marker = {TYPE: OPAQUE, CLASS: _printable(f"{cls.__module__}:{cls.__qualname__}")}
+    marker = {TYPE: OPAQUE, CLASS: _printable(type_name(cls))}
     return {**marker, SIZED: True} if hasattr(cls, "__len__") or hasattr(cls, "__bool__") else marker
 
 
@@ -348,6 +361,8 @@ def _choose_plan(cls: type) -> Plan:
         return _secret_plan(name)
     if issubclass(cls, enum.Enum):
         return _enum_plan(name)
+    if scalar := own_classes.scalar_base(cls):
+        return _scalar_plan(name, scalar)
     if issubclass(cls, str):
         return lambda encoder, value, _depth: encoder.text(str.__str__(value))
     if issubclass(cls, int | float):
@@ -359,7 +374,39 @@ def _choose_plan(cls: type) -> Plan:
     for base in cls.__mro__:
         if tag := codecs.STANDARD_TAGS.get(base):
             return _codec_plan(tag, codecs.STANDARD[tag].encode)
-    return _opaque
+    return _plain_plan(name, cls) if own_classes.may_be_data(cls) else _opaque
+
+
+def _scalar_plan(name: str, base: type) -> Plan:
+    def plan(encoder: _Encoder, value: Any, depth: int) -> Json:
+        json = {
+            TYPE: name,
+            BASE: base.__name__,
+            VALUE: encoder.value(own_classes.as_base(value, base), depth),
+        }
+        return encoder.fields(json, dict(getattr(value, "__dict__", ())), depth)
+
+    return plan
+
+
+def _plain_plan(name: str, cls: type) -> Plan:
+    """Whether an ordinary object is data also depends on what it holds."""
+    record = _record_plan(name, lambda value: dict(vars(value)), checks_names=True)
+    acts = own_classes.has_behaviour(cls)
+
+    def plan(encoder: _Encoder, value: Any, depth: int) -> Json:
+        held, size = list(vars(value)), encoder.size
+        if any(key.startswith("_") for key in held) or (acts and not held):
+            return _opaque(encoder, value, depth)
+        json = record(encoder, value, depth)
+        if acts and encoder.size - size > _LARGEST_OBJECT:
+            _plans[cls] = _opaque  # an index or a store, which must not be read again at every step
+        elif all(kind == MASKED and not acts for kind, _ in losses_in(json)):
+            return json
+        encoder.size = size
+        return _opaque(encoder, value, depth)
+
+    return plan
 
 
 def _tuple(encoder: _Encoder, value: tuple[Any, ...], depth: int) -> Json:

@@ -5,19 +5,19 @@ import functools
 import hashlib
 import importlib.util
 import inspect
-import linecache
+import re
 import sys
-import warnings
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from importlib.machinery import PathFinder
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from flightreel.core import code_origin
-
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+from flightreel.values.constants import Constants
+from flightreel.values.sources import describe_code, describe_statement, nested, source_of
 
 
 class Reach(NamedTuple):
@@ -26,20 +26,63 @@ class Reach(NamedTuple):
     digest: str
     names: frozenset[str]
     """The globals and attributes that their code mentions."""
+    words: frozenset[str]
+    """Those, with their texts, variables and fields: all by which they could pick out a value."""
 
 
 _reaches: WeakKeyDictionary[FunctionType, dict[type | None, Reach]] = WeakKeyDictionary()
+_of_holders: dict[int, list[str]] = {}
 
 
 def code_hash(code: Any) -> str:
     """A hash of a function and of the project's functions, classes and constants that it names.
 
-    Comments, docstrings, layout and line numbers do not count. Nor do the values of variables:
-    a constant counts by the statement that assigns it.
+    Comments, docstrings, layout and line numbers do not count. The part before the dot covers functions
+    and plain assignments, and is all that 0.1 stored. The rest covers the values that they are given.
     """
     fn, instance = unbound(code)
     owner = None if instance is None else type(instance)
-    return reach(fn, owner).digest if fn else _digest([getattr(owner, "__qualname__", "")])
+    if fn is None:
+        return _digest([getattr(owner, "__qualname__", "")])
+    digest = reach(fn, owner).digest
+    holder = code if type(code) is functools.partial else instance
+    given = [] if holder is None else _held_by(holder, fn)
+    return _joined(source_part(digest), [digest, *given]) if given else digest
+
+
+def _held_by(holder: Any, fn: FunctionType) -> list[str]:
+    """What an instance or a partial holds when it is first seen."""
+    if (known := _of_holders.get(id(holder))) is not None:
+        return known
+    texts = _Walk(fn, None, holder).more
+    known = [_digest(texts)] if texts else []
+    with suppress(TypeError):  # its class has slots
+        weakref.finalize(holder, _of_holders.pop, id(holder), None).atexit = False
+        _of_holders[id(holder)] = known
+    return known
+
+
+def combined(hashes: Iterable[str]) -> str:
+    """One hash for several, in their order."""
+    hashes = list(hashes)
+    first = hashlib.blake2b(" ".join(map(source_part, hashes)).encode(), digest_size=8).hexdigest()
+    return _joined(first, [" ".join(hashes)] if any("." in each for each in hashes) else [])
+
+
+def source_part(digest: str) -> str:
+    """It is the same for a function that is made for each request, around that request's values."""
+    return digest.partition(".")[0]
+
+
+def _joined(first: str, more: Collection[str]) -> str:
+    return f"{first}.{_digest(more)}" if more else first
+
+
+def is_mentioned(words: Collection[str]) -> bool:
+    """Whether any code that this process has hashed could name a field by one of these."""
+    return any(
+        not each.words.isdisjoint(words) for known in list(_reaches.values()) for each in known.values()
+    )
 
 
 def code_differs(then: str | None, now: str | None) -> bool:
@@ -66,7 +109,9 @@ def reach(fn: FunctionType, owner: type | None) -> Reach:
     known = _reaches.setdefault(fn, {})
     if owner not in known:
         walk = _Walk(fn, owner)
-        known[owner] = Reach(_digest(walk.texts), frozenset(walk.names))
+        known[owner] = Reach(
+            _joined(_digest(walk.texts), walk.more), frozenset(walk.names), frozenset(walk.names | walk.words)
+        )
     return known[owner]
 
 
@@ -76,19 +121,38 @@ def in_project(module: str | None, root: FunctionType, path: str | None = None) 
     return code_origin.is_project(module, path, inspect.unwrap(root).__module__)
 
 
-def _digest(texts: set[str] | list[str]) -> str:
+def _digest(texts: Collection[str]) -> str:
     return hashlib.blake2b(ascii(sorted(texts)).encode(), digest_size=8).hexdigest()
 
 
 class _Walk:
     """Collects the text of all the project code that a function can reach by name."""
 
-    def __init__(self, root: FunctionType, owner: type | None) -> None:
+    def __init__(self, root: FunctionType, owner: type | None, holder: object = None) -> None:
+        """With `holder`, only what that instance or partial holds."""
         self.texts: set[str] = set()
         self.names: set[str] = set()
+        self.words: set[str] = set()
         self._root = root
         self._seen: set[object] = set()
-        self._queue: list[tuple[object, type | None]] = [(root, owner)]
+        self._queue: list[tuple[object, type | None]] = [(root, owner)] if holder is None else []
+        self._later: list[Callable[[], object]] = []
+        self._constants = Constants(
+            self._in_project, _written_in, lambda code: self._queue.append((code, None))
+        )
+        self._follow()
+        first, self.texts = self.texts, set()
+        if type(holder) is functools.partial:
+            self._queue.append((holder, None))
+        elif holder is not None and self._in_project(type(holder).__module__):
+            self.texts.update(self._constants.of_instance(holder))
+        while self._later or self._queue:
+            self._follow()
+            if self._later:
+                self._later.pop()()
+        self.texts, self.more = first, self.texts - first
+
+    def _follow(self) -> None:
         while self._queue:
             value, owner = self._queue.pop()
             if isinstance(value, staticmethod | classmethod | MethodType):
@@ -101,8 +165,44 @@ class _Walk:
                 self._class(value)
             elif isinstance(value, functools.partial):
                 self._queue.append((value.func, None))
+                if self._first_visit(value):
+                    self._values([*enumerate(value.args), *value.keywords.items()])
+                    if type(value.func) is MethodType:
+                        self._values([("self", value.func.__self__)])
             elif wrapped := inspect.getattr_static(value, "__wrapped__", None):
                 self._queue.append((wrapped, owner))
+
+    def _values(self, fields: Iterable[tuple[Any, Any]], state: Collection[str] = (), of: str = "") -> None:
+        self._later.append(
+            lambda: self.texts.update(of + each for each in self._constants.named(fields, state))
+        )
+
+    def _statements(self, statements: Iterable[ast.AST], namespace: dict[str, Any]) -> None:
+        def add() -> None:
+            for statement in statements:
+                text, names = describe_statement(statement)
+                self.texts.add(text)
+                self.words.update(names)
+                for used in sorted(names):
+                    self._global(namespace, used, names)
+
+        self._later.append(add)
+
+    def _given_to(self, fn: FunctionType) -> None:
+        """Its closure, its defaults and its decorators' arguments."""
+        code = fn.__code__
+        source = source_of(code.co_filename)
+        fields: list[tuple[Any, Any]] = [
+            *enumerate(fn.__defaults__ or ()),
+            *(fn.__kwdefaults__ or {}).items(),
+        ]
+        for name, cell in zip(code.co_freevars, fn.__closure__ or (), strict=True):
+            with suppress(ValueError):  # an empty cell
+                fields.append((name, cell.cell_contents))
+        self._values(fields, source.state, of=code.co_name)
+        self._statements(source.decorators.get(code.co_firstlineno, ()), fn.__globals__)
+        for each in nested(code):
+            self.words.update(each.co_varnames, *map(_texts_in, each.co_consts))
 
     def _first_visit(self, key: object) -> bool:
         first = key not in self._seen
@@ -122,12 +222,13 @@ class _Walk:
                     self._queue.append((cell.cell_contents, owner))
         if not self._in_project(fn.__globals__.get("__name__")):
             return
-        text, names = _describe(fn.__code__, fn.__code__.co_filename)
+        text, names = describe_code(fn.__code__, fn.__code__.co_filename)
         self.texts.add(text)
         self.names.update(names)
-        for definition in _source(fn.__code__.co_filename).definitions.get(fn.__code__.co_firstlineno, ()):
+        self._given_to(fn)
+        for definition in source_of(fn.__code__.co_filename).definitions.get(fn.__code__.co_firstlineno, ()):
             self._imports_in(definition, fn.__globals__.get("__package__") or "", names)
-        for name in names:
+        for name in sorted(names):
             self._global(fn.__globals__, name, names)
             if owner:
                 self._queue.append((inspect.getattr_static(owner, name, None), owner))
@@ -155,9 +256,9 @@ class _Walk:
         if path is None or not self._first_visit((path, name)):
             return
         package = module if path.endswith("__init__.py") else module.rpartition(".")[0]
-        source = _source(path)
+        source = source_of(path)
         for statement in (*source.assignments.get(name, ()), *source.named.get(name, ())):
-            text, names = _statement(statement)
+            text, names = describe_statement(statement)
             self.texts.add(text)
             self._imports_in(statement, package, names)
             for used in names:
@@ -175,6 +276,11 @@ class _Walk:
         if self._first_visit(cls) and self._in_project(cls.__module__):
             members = (*vars(cls).values(), *cls.__bases__)
             self._queue.extend((member, None) for member in members if not _generated(member))
+            namespace = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+            self._statements(
+                source_of(namespace.get("__file__") or "").class_bodies.get(cls.__name__, ()), namespace
+            )
+            self._later.append(lambda: self.texts.update(self._constants.of_class(cls)))
 
     def _global(self, namespace: dict[str, Any], name: str, attributes: frozenset[str]) -> None:
         if name not in namespace or not self._first_visit((id(namespace), name, attributes)):
@@ -185,11 +291,14 @@ class _Walk:
                 for attribute in attributes:
                     self._global(vars(value), attribute, attributes)
             return
-        if issubclass(type(value), FunctionType | type | functools.partial | type(_source)):
+        if issubclass(type(value), FunctionType | type | functools.partial | type(source_of)):
             self._queue.append((value, None))
-        source = _source(namespace.get("__file__") or "")
+        source = source_of(namespace.get("__file__") or "")
+        if not name.startswith("__") and self._first_visit((id(namespace), name)):
+            self._statements(source.set_up.get(name, ()), namespace)
+            self._values([(name, value)], source.state | _state_at_home(namespace, name))
         for statement in source.assignments.get(name, ()):
-            text, names = _statement(statement)
+            text, names = describe_statement(statement)
             self.texts.add(text)
             for used in names:
                 self._global(namespace, used, names)
@@ -198,6 +307,26 @@ class _Walk:
             module = _absolute(namespace.get("__package__") or "", node.level, node.module)
             if module in sys.modules and self._in_project(module):
                 self._global(vars(sys.modules[module]), alias.name, attributes)
+
+
+def _written_in(module: str) -> set[str]:
+    return source_of(getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or "").state
+
+
+def _state_at_home(namespace: dict[str, Any], name: str) -> set[str]:
+    """What the module from which the name was imported writes to."""
+    node, alias = source_of(namespace.get("__file__") or "").imports.get(name, (None, None))
+    if not (isinstance(node, ast.ImportFrom) and alias):
+        return set()
+    written = _written_in(_absolute(namespace.get("__package__") or "", node.level, node.module))
+    return written | {name} if alias.name in written else written
+
+
+def _texts_in(constant: object) -> list[str]:
+    """The words of a constant, so that a template's `{name}` counts."""
+    if isinstance(constant, tuple | frozenset):
+        return [text for each in constant for text in _texts_in(each)]
+    return [constant, *re.findall(r"\w+", constant)] if isinstance(constant, str) else []
 
 
 def _absolute(package: str, level: int, module: str | None) -> str:
@@ -221,82 +350,3 @@ def _locate(module: str) -> str | None:
 def _generated(member: object) -> bool:
     """True of the methods that dataclasses and the like write, which vary with Python's version."""
     return isinstance(member, FunctionType) and member.__code__.co_filename.startswith("<")
-
-
-class _Source:
-    """A file, parsed once."""
-
-    def __init__(self, path: str) -> None:
-        self.definitions: dict[int, list[_Definition | ast.Lambda]] = {}
-        self.assignments: dict[str, list[ast.stmt]] = {}
-        self.named: dict[str, list[ast.stmt]] = {}
-        """Its top-level functions and classes."""
-        self.imports: dict[str, tuple[ast.Import | ast.ImportFrom, ast.alias]] = {}
-        self.codes: set[CodeType] = set()
-        linecache.checkcache(path)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse("".join(linecache.getlines(path)))
-                self.codes = set(_nested(compile(tree, path, "exec", dont_inherit=True)))
-        except (SyntaxError, ValueError):
-            return
-        for node in ast.walk(tree):
-            if isinstance(node, _Definition):
-                line = min(part.lineno for part in (node, *node.decorator_list))
-                self.definitions.setdefault(line, []).append(node)
-                node.decorator_list = []
-                if ast.get_docstring(node):
-                    node.body = node.body[1:] or [ast.Pass()]
-            elif isinstance(node, ast.Lambda):
-                self.definitions.setdefault(node.lineno, []).append(node)
-        for statement in tree.body:
-            if isinstance(statement, ast.Import | ast.ImportFrom):
-                for alias in statement.names:
-                    self.imports[alias.asname or code_origin.package_of(alias.name)] = statement, alias
-            elif isinstance(statement, _Definition | ast.ClassDef):
-                self.named.setdefault(statement.name, []).append(statement)
-            elif isinstance(statement, ast.Assign | ast.AnnAssign):
-                for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
-                    if isinstance(target, ast.Name):
-                        self.assignments.setdefault(target.id, []).append(statement)
-
-
-_source = functools.lru_cache(maxsize=256)(_Source)
-
-
-@functools.lru_cache(maxsize=4096)
-def _statement(statement: ast.stmt) -> tuple[str, frozenset[str]]:
-    nodes = list(ast.walk(statement))
-    names = [node.id for node in nodes if isinstance(node, ast.Name)]
-    names += [node.attr for node in nodes if isinstance(node, ast.Attribute)]
-    return ast.unparse(statement), frozenset(names)
-
-
-@functools.lru_cache(maxsize=4096)
-def _describe(code: CodeType, path: str) -> tuple[str, frozenset[str]]:
-    """A function's text, and the names that it uses.
-
-    Source is alike across Python versions, but counts only if it is what the process is running:
-    the file may have been saved again since its import.
-    """
-    codes = list(_nested(code))
-    names = frozenset(name for each in codes for name in each.co_names)
-    source = _source(path)
-    if code in source.codes and code.co_firstlineno in source.definitions:
-        return "\n".join(map(ast.unparse, source.definitions[code.co_firstlineno])), names
-    return repr(
-        [(each.co_code, each.co_names, list(map(_constant, each.co_consts))) for each in codes]
-    ), names
-
-
-def _constant(value: object) -> object:
-    if isinstance(value, CodeType):
-        return value.co_name
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)

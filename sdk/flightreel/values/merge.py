@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from flightreel import values
+from flightreel.values import own_classes
 from flightreel.values.diff import same
 
 ABSENT: Any = object()
@@ -61,6 +62,8 @@ def _is_partly_masked(value: Any) -> bool:
 
 def _fields(value: Any) -> dict[str, Any]:
     record = values.record_fields(value)
+    if record is None and own_classes.may_be_data(type(value)):
+        return dict(vars(value))
     extra = getattr(value, "__pydantic_extra__", None) or () if record else ()
     fields = {name: item for name, item in record[1].items() if name not in extra} if record else {}
     if "$private" in fields:

@@ -61,7 +61,7 @@ def layout_for(cls: type) -> Layout | None:
     )
     known = cls is types.SimpleNamespace or cls in names.registered.values()
     if known or declared or dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
-        return Layout(lambda value: _attributes(value, slots), lambda fields: _instance(cls, fields))
+        return Layout(lambda value: _attributes(value, slots), lambda fields: instance(cls, fields))
     return None
 
 
@@ -82,7 +82,7 @@ def _attributes(value: object, slots: list[str]) -> Fields:
     return fields
 
 
-def _set_attributes(value: object, fields: Fields) -> None:
+def set_attributes(value: object, fields: Fields) -> None:
     """Bypasses properties and `__setattr__`. A field that the class has since lost is dropped."""
     for name, item in fields.items():
         if name.startswith("$") or (name.startswith("__") and name != "__notes__"):
@@ -95,7 +95,7 @@ def _set_attributes(value: object, fields: Fields) -> None:
             vars(value)[name] = item
 
 
-def _instance(cls: type, fields: Fields) -> Any:
+def instance(cls: type, fields: Fields) -> Any:
     value: Any = cls() if cls is types.SimpleNamespace else object.__new__(cls)
     for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
         if field.name in fields:
@@ -114,7 +114,7 @@ def _instance(cls: type, fields: Fields) -> Any:
             fields[attribute.name] = default.factory() if hasattr(default, "factory") else default
     if cls.__module__ == "langgraph.types":
         fields = dict.fromkeys(_slots(cls)) | fields  # `Send` gains optional slots between versions
-    _set_attributes(value, fields)
+    set_attributes(value, fields)
     return value
 
 
@@ -247,7 +247,7 @@ def _collection_layout(cls: type, base: Any) -> Layout:
         else:
             value = base.__new__(cls)
             base.__init__(value, fields[VALUE])
-        _set_attributes(value, fields)
+        set_attributes(value, fields)
         return value
 
     return Layout(read, build)
@@ -271,7 +271,7 @@ def _exception_layout(cls: type[BaseException]) -> Layout:
         arguments = fields.pop("args", [])
         error: BaseException = base.__new__(cls, *arguments)
         base.__init__(error, *arguments)
-        _set_attributes(error, fields)
+        set_attributes(error, fields)
         return error
 
     return Layout(read, build)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Container, Iterable
 
 from flightreel.core.spanformat import Json
-from flightreel.values.markers import MASK, MASKED, TYPE, UNSET
+from flightreel.values.markers import BASE, MASK, MASKED, TYPE, UNSET, VALUE
 
 Window = tuple[int, int]
 """The start and end of a run, in epoch nanoseconds."""
@@ -30,6 +30,11 @@ _REPLY_OBJECTS = frozenset({"chat.completion", "chat.completion.chunk", "respons
 _CALL_TYPES = frozenset(
     {"tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "function", "function_call"}
 )
+_FRAMEWORKS = ("langchain", "openai", "anthropic", "agents", "litellm")
+_TELLTALES = frozenset(
+    {"response_metadata", "additional_kwargs", "tool_calls", "tool_call_id", "choices", "usage"}
+)
+_GENERATED = ("lc_", "run-", "chatcmpl", "msg_", "resp_", "call_", "toolu_", "__fake_id__")
 _CALL_ID_KEYS = frozenset({"tool_call_id", "tool_use_id"})
 _TASK_NAMESPACES = ("langgraph_checkpoint_ns", "checkpoint_ns")
 _NO_KEYS: frozenset[str] = frozenset()
@@ -100,10 +105,12 @@ class _Stabiliser:
         tag, kind = _word(json, TYPE), _word(json, "type")
         if tag == MASKED:
             return MASK
+        if tag and BASE in json and len(json) == 3 and VALUE in json:  # 0.1 kept only the value
+            return self.value(json[VALUE])
         if tag == "int" and _word(json, "$value").isdecimal() and self.is_epoch_now(int(json["$value"][:30])):
             return NOW
         noise = _noise(json, tag, kind)
-        is_call = kind in _CALL_TYPES or ("args" in json and "name" in json)
+        is_call = _is_call(json, kind)
         result = {}
         for key, item in json.items():
             if key in noise or (tag and key == UNSET):
@@ -173,15 +180,32 @@ def _word(json: dict[str, Json], key: str) -> str:
     return item if isinstance(item, str) else ""
 
 
+def _is_a_frameworks(json: dict[str, Json], tag: str) -> bool:
+    """The application's own record may have a `type`, a `content` and an `id` too."""
+    if "Message" in tag or tag.startswith(_FRAMEWORKS) or not _TELLTALES.isdisjoint(json):
+        return True
+    return _word(json, "id").startswith(_GENERATED)
+
+
+def _is_call(json: dict[str, Json], kind: str) -> bool:
+    if kind in _CALL_TYPES:
+        return kind != "function" or "function" in json
+    return "args" in json and "name" in json and _word(json, "id").startswith(_GENERATED)
+
+
 def _noise(json: dict[str, Json], tag: str, kind: str) -> frozenset[str]:
     """The keys of a message or a provider's reply that differ every time."""
     if "content" in json and kind != "remove" and (kind in _MESSAGE_TYPES or kind.endswith("MessageChunk")):
-        return _MESSAGE_NOISE
+        return _MESSAGE_NOISE if _is_a_frameworks(json, tag) else _NO_KEYS
     if _word(json, "object") in _REPLY_OBJECTS or (kind == "message" and "role" in json):
-        return _REPLY_NOISE
+        return _REPLY_NOISE if _is_a_frameworks(json, tag) else _NO_KEYS
     if "part_kind" in json:  # of a Pydantic AI message
         return frozenset({"id"})
-    if kind == "remove" or tag == "langgraph.types:Interrupt" or (kind == "reasoning" and "summary" in json):
+    if (
+        (kind == "remove" and "Message" in tag)
+        or tag == "langgraph.types:Interrupt"
+        or (kind == "reasoning" and "summary" in json)
+    ):
         return frozenset({"id"})
     if _TASK_NAMESPACES[0] in json:  # the config that a RemoteGraph sends
         return frozenset(_TASK_NAMESPACES)

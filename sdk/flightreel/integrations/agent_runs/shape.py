@@ -14,7 +14,7 @@ import orjson
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind
-from flightreel.values.fingerprint import code_hash
+from flightreel.values.fingerprint import code_hash, source_part
 from flightreel.values.names import importable_name
 
 _START, _END = "__start__", "__end__"
@@ -76,7 +76,7 @@ def attributes(first: Any, outline: Outliner) -> dict[str, Any]:
 
 
 def _code(part: Any) -> str:
-    return part if isinstance(part, str) else code_hash(part)
+    return part if isinstance(part, str) else source_part(code_hash(part))
 
 
 @functools.lru_cache(maxsize=256)

@@ -25,6 +25,7 @@ from flightreel.recording import Encoded, LiveStep
 from flightreel.replay.session import Session
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step
+from flightreel.values import sharing
 from flightreel.values.diff import same
 
 _RESTORATION: Slot[Restoration] = Slot()
@@ -196,6 +197,7 @@ class Restoration:
         if at_start:
             with self.plan.refusing(f"The input does not fit {recorded.name}"):
                 loop.input = self._input(json, resumed=found.due is not None)
+            sharing.relink(loop.input, self.plan.detail(recorded).entry.get(sharing.ENTRY_SHARED))
         shown = loop.input if loop.input is not None else Encoded(json)
         self._restore(found)
         return shown

@@ -16,6 +16,7 @@ from flightreel.integrations.langgraph import channels, edits, names, structure
 from flightreel.integrations.langgraph.writes import SEND_KEY
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Step, StepDetail
+from flightreel.values import sharing
 
 
 @dataclass
@@ -116,6 +117,8 @@ def _of_wave(graph: structure.Graph, wave: list[StepDetail], source: StepDetail)
             control[name] = each.state.input
             state.pop(name, None)
     snapshot = _fitted(graph, state, control)
+    if source.entry.get(spanformat.ENTRY_INPUT_IS_STATE):
+        sharing.relink(snapshot.state, source.entry.get(sharing.ENTRY_SHARED))
     snapshot.step, snapshot.stop = source.superstep, first.entry[names.STOP]
     add_wave(graph, snapshot, wave)
     return snapshot

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import gc
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from flightreel import values
 from flightreel.core import code_origin
 from flightreel.integrations.graph_tool import GraphTool
 from flightreel.integrations.langgraph.names import END, START, UNNAMED
-from flightreel.values.fingerprint import code_hash
+from flightreel.values.fingerprint import code_hash, combined
 
 Graph = Pregel[Any, Any, Any, Any]
 Edge = tuple[str, str, bool]
@@ -79,8 +78,7 @@ def node_functions(graph: Graph, name: str) -> Iterator[Callable[..., Any]]:
 
 
 def node_code(graph: Graph, name: str) -> str:
-    hashes = " ".join(map(code_hash, _through_tools(node_functions(graph, name))))
-    return hashlib.blake2b(hashes.encode(), digest_size=8).hexdigest()
+    return combined(map(code_hash, _through_tools(node_functions(graph, name))))
 
 
 def _through_tools(found: Iterator[Callable[..., Any]]) -> Iterator[Callable[..., Any]]:

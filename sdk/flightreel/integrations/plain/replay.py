@@ -16,6 +16,7 @@ from flightreel.integrations.plain.receivers import receiver
 from flightreel.integrations.plain.replayed_node import ADVICE, DIRECT, ReplayedNode
 from flightreel.replay.session import Session
 from flightreel.schema.runs import GraphInfo, Shape, StepDetail
+from flightreel.values import sharing
 from flightreel.values.merge import ABSENT, merged
 
 
@@ -142,6 +143,7 @@ class _Start:
                 if function.takes(name) and name not in arguments
             }
             arguments = values.decode(kept) | arguments
+            sharing.relink(arguments, recorded and recorded.entry.get(sharing.ENTRY_SHARED))
         lacking = function.missing(arguments | dict.fromkeys(function.unrecorded))
         supplied: Mapping[str, Any] = {}
         needs_instance = function.receiver and (recorded is None or values.lossy_paths(recorded.entry))

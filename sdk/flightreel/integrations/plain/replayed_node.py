@@ -19,6 +19,7 @@ from flightreel.replay import clock
 from flightreel.replay.session import Session
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import StepDetail
+from flightreel.values import sharing
 from flightreel.values.diff import same
 from flightreel.values.fingerprint import code_hash
 from flightreel.values.markers import CUT, tag_of
@@ -135,15 +136,12 @@ class ReplayedNode(PausableNode):
             return
         edit = self.session.request.input if self.session.is_target(recorded) else None
         edited = edit if isinstance(edit, dict) else {}
-        self.replace(
-            values.decode(
-                {
-                    name: json
-                    for name, json in captured.items()
-                    if self.function.takes(name) and name not in edited
-                }
-            )
-        )
+        kept = {
+            name: json for name, json in captured.items() if self.function.takes(name) and name not in edited
+        }
+        arguments = values.decode(kept)
+        sharing.relink(arguments, recorded.entry.get(sharing.ENTRY_SHARED))
+        self.replace(arguments)
         if match.changes:
             change = describe(match.changes[0])
             detail = f"It ran on the captured input, though today's caller passes another: {change}."
