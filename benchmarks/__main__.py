@@ -6,6 +6,7 @@ import sys
 BENCHMARKS = [
     "sdk_overhead",
     "agent_overhead",
+    "framework_overhead",
     "call_overhead",
     "sql_overhead",
     "replay",

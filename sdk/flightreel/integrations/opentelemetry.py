@@ -19,6 +19,8 @@ from flightreel.recording.frames import Event
 
 # Tokens are counted on our own model steps, and our own attributes are ours to set.
 _LEFT_OUT = ("flightreel.", "gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.")
+_USAGE_REPORTS = ("crewai.telemetry",)
+"""The tracers with which libraries report to their makers."""
 
 
 @dataclass
@@ -71,7 +73,8 @@ def _masked(attributes: Any) -> dict[str, Any]:
 
 def _start(start: Any, span: Span, /, *args: Any, **kwargs: Any) -> None:
     start(span, *args, **kwargs)
-    if step := current_step():
+    scope = span.instrumentation_scope
+    if (step := current_step()) and not (scope and scope.name in _USAGE_REPORTS):
         _note(span, step)
 
 

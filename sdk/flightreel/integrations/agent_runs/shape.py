@@ -7,6 +7,7 @@ import sys
 import weakref
 from collections import Counter
 from collections.abc import Callable
+from operator import attrgetter
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -114,23 +115,24 @@ _misses: Counter[str | None] = Counter()
 _by_name: dict[str | None, Home] = {}
 
 
-def home(agent: Any) -> Home:
+def home(agent: Any, name_of: Callable[[Any], str | None] = attrgetter("name")) -> Home:
     """Its name and the module that holds it, which are the same in the application and in a runner."""
     if id(agent) not in _homes:
-        _homes[id(agent)] = _find_home(agent, agent.name)
+        _homes[id(agent)] = _find_home(agent, name_of)
         weakref.finalize(agent, _homes.pop, id(agent), None).atexit = False
     return _homes[id(agent)]
 
 
-def _find_home(agent: Any, name: str | None) -> Home:
+def _find_home(agent: Any, name_of: Callable[[Any], str | None]) -> Home:
     """A search takes milliseconds, so it is given up for agents that are built for each request."""
+    name = name_of(agent)
     if name in _by_name or len(_misses) >= _MAX_NAMES:
         return _by_name.get(name) or Home(name or _UNNAMED, "")
     variable, module = _search(lambda value: value is agent)
     if variable:
         return Home(name or variable, module)
     if name:  # it may be a clone
-        module = _search(lambda value: type(value) is type(agent) and value.name == name)[1]
+        module = _search(lambda value: type(value) is type(agent) and name_of(value) == name)[1]
     found = Home(name or _UNNAMED, module)
     _misses[name] += 1
     if name or _misses[name] >= _MAX_NAMES:

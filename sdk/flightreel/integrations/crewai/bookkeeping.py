@@ -29,6 +29,19 @@ def load_state(original: Callable[..., Any], store: Any, flow_uuid: str) -> Any:
     return calls.run(calls.Call(Kind.TOOL, "load_state", {"id": flow_uuid}, read_only=True), load)
 
 
+def request(original: Callable[..., Any], api: Any, method: str, endpoint: str, **kwargs: Any) -> Any:
+    """Its tracing is bookkeeping too. A replay has turned that off."""
+    if this_process.guarded() or not endpoint.startswith(api.TRACING_RESOURCE):
+        return original(api, method, endpoint, **kwargs)
+    with calls.unrecorded():
+        return original(api, method, endpoint, **kwargs)
+
+
+def untraced(source: Any) -> None:
+    if this_process.replay:
+        source.tracing = False
+
+
 def silence() -> list[Hook]:
     """A replay is no use of CrewAI to report to its makers, and the report would be held."""
     os.environ.update(

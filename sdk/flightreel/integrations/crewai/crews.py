@@ -11,7 +11,7 @@ from flightreel import calls
 from flightreel.core.errors import ReplayStopped
 from flightreel.core.spanformat import Kind
 from flightreel.integrations import from_top
-from flightreel.integrations.crewai import pictures
+from flightreel.integrations.crewai import bookkeeping, pictures
 
 INPUTS, CONTEXT = "inputs", "context"
 ASYNC = "is_async"  # among a run's options
@@ -68,6 +68,7 @@ def _kickoff(
 ) -> Any:
     if crew.stream or from_checkpoint is not None:  # it is about to call itself again
         return original(crew, inputs, input_files, from_checkpoint, **rest)
+    bookkeeping.untraced(crew)
     step = CrewStep(crew, inputs)
     step.options = {"input_files": input_files, ASYNC: how is from_top.arun or None, **rest}
     return how(step, lambda given: original(crew, given[INPUTS], input_files, **rest))

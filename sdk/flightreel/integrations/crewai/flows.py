@@ -1,7 +1,6 @@
 """A flow is a graph, and its methods are the nodes."""
 
 import asyncio
-import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from pydantic import BaseModel
 from flightreel import calls
 from flightreel.core.spanformat import Kind
 from flightreel.integrations import from_top
-from flightreel.integrations.crewai import pictures
+from flightreel.integrations.crewai import bookkeeping, pictures
 from flightreel.integrations.crewai.crews import INPUTS
 from flightreel.integrations.from_top.execution import input_type
 from flightreel.values.annotations import hints
@@ -26,7 +25,6 @@ _CREWAIS_ATTRIBUTES = re.compile(
 )
 
 
-@functools.cache
 def is_internal(cls: type) -> bool:
     """CrewAI writes its agents' loop and its memory as flows."""
     return any(each.__module__.startswith(_INTERNAL) for each in cls.__mro__)
@@ -97,7 +95,7 @@ class MethodStep(FlowStep):
         return all(map(_CREWAIS_ATTRIBUTES.match, own))
 
     @property
-    def output_type(self) -> Any:  # type: ignore[override]
+    def output_type(self) -> Any:
         return hints(self._function).get("return", Any)
 
     @property
@@ -118,12 +116,14 @@ def kickoff(
     rest |= {"input_files": input_files, "restore_from_state_id": restore_from_state_id}
     if is_internal(type(flow)) or flow.stream or from_checkpoint is not None:
         return original(flow, inputs, from_checkpoint=from_checkpoint, **rest)
+    bookkeeping.untraced(flow)
     step = FlowStep(Kind.GRAPH, "", {INPUTS: inputs}, flow)
     step.options = rest
     return from_top.arun(step, lambda given: original(flow, given[INPUTS], **rest))
 
 
 def resume(original: Callable[..., Any], flow: Any, feedback: str = "") -> Any:
+    bookkeeping.untraced(flow)
     step = FlowStep(Kind.GRAPH, "", {FEEDBACK: feedback}, flow)
     if pending := flow._pending_feedback_context:
         step.options = {PENDING: pending.to_dict()}

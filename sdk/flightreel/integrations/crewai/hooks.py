@@ -6,6 +6,7 @@ from crewai.flow.runtime import Flow
 from crewai.memory.storage.kickoff_task_outputs_storage import KickoffTaskOutputsSQLiteStorage as TaskLog
 from crewai.tools import BaseTool
 from crewai.tools.structured_tool import CrewStructuredTool
+from crewai_core.plus_api import PlusAPI
 
 from flightreel.integrations.crewai import agents, bookkeeping, crews, flows, people, tools
 from flightreel.integrations.hooks import Hook, Needs
@@ -39,6 +40,8 @@ HOOKS = [
     Hook(SyncHumanInputProvider, "_prompt_input", people.prompt),
     Hook(SyncHumanInputProvider, "_prompt_input_async", people.aprompt),
     *(Hook(TaskLog, name, bookkeeping.keep) for name in ("_initialize_db", "add", "update", "delete_all")),
+    Hook(PlusAPI, "_make_request", bookkeeping.request, takes="method endpoint"),
+    Needs(PlusAPI, "TRACING_RESOURCE"),
     Hook(TaskLog, "load", bookkeeping.load_log),
     *(
         Hook(FlowPersistence, name, bookkeeping.keep, subclasses=True)

@@ -53,7 +53,7 @@ def of_crew(crew: Any) -> Picture:
 
 
 def of_agent(agent: Any) -> Picture:
-    name, module = role_of(agent), ""
+    name, module = home(agent, role_of)
     nodes: list[Node] = [(name, Kind.NODE, digest(*_made_of(agent)))]
     edges: list[Edge] = [(START, name, False), (name, END, True)]
     _add_tools(name, agent.tools, nodes, edges)

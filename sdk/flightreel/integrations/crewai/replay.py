@@ -68,7 +68,7 @@ class ReplayableCrew(FromTopGraph):
         crew = self.source
         if crew.stream:
             enable_agent_streaming(crew.agents)
-        crew.stream = crew.tracing = False
+        crew.stream = False
         return (crew.akickoff if options.pop(ASYNC, False) else crew.kickoff)(arguments[INPUTS], **options)
 
 
@@ -90,7 +90,7 @@ class ReplayableFlow(FromTopGraph):
         if PENDING in options:
             waiting = _Waiting(loaded=(arguments[STATE], PendingFeedbackContext.from_dict(options[PENDING])))
             flow = type(flow).from_pending(arguments[STATE]["id"], waiting)
-        flow.stream = flow.tracing = False
+        flow.stream = False
         if PENDING in options:
             return flow.resume_async(arguments[FEEDBACK])
         return flow.kickoff_async(arguments[INPUTS], **options)

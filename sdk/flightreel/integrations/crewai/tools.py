@@ -11,10 +11,9 @@ from crewai.utilities.string_utils import sanitize_tool_name
 
 from flightreel import calls, values
 from flightreel.calls.call import patched
-from flightreel.core.spanformat import Json, Kind
+from flightreel.core.spanformat import Json
 from flightreel.integrations import from_top
-from flightreel.integrations.registry import end_by_signal
-from flightreel.recording import LiveStep, current_step
+from flightreel.integrations.from_top import tool_call
 
 _FINGERPRINTS = "security_context"
 
@@ -29,16 +28,18 @@ def _declared(tool: Any) -> Any:
     return getattr(tool, "_original_tool", None) or tool
 
 
-class ToolCall(calls.Call):
+class ToolCall(tool_call.ToolCall):
+    validated = True
+    """CrewAI does not check positional arguments."""
+
     def __init__(self, tool: Any, arguments: dict[str, Any]) -> None:
         self._called, self.tool = tool, _declared(tool)
         self.delegates = isinstance(self.tool, BaseAgentTool)
         on_server = type(self.tool).__module__.startswith("crewai.tools.mcp")
         super().__init__(
-            Kind.TOOL,
+            self.tool,
             tool.name,
             arguments,
-            read_only=getattr(self.tool, "flightreel_read_only", False),
             code=None if self.delegates or on_server else code_of(tool),
             runs_graph=self.delegates,
         )
@@ -75,21 +76,12 @@ class ToolCall(calls.Call):
             return self.validated
         return False
 
-    validated = True
-    """CrewAI does not check positional arguments."""
-
     def rejected(self, reason: str) -> Any:
         return reason
 
-    def end_by_signal(self, error: BaseException, step: LiveStep) -> bool:
-        return end_by_signal(error, step)
-
 
 def _describe(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall | None:
-    step = current_step()
-    if step and step.call and getattr(step.call.call, "tool", None) is _declared(tool):
-        return None  # through `super()`
-    return calls.describe(_call, tool, args, kwargs) if calls.is_intercepted(Kind.TOOL) else None
+    return calls.describe(_call, tool, args, kwargs) if tool_call.is_new_call(_declared(tool)) else None
 
 
 def _call(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
