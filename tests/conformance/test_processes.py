@@ -13,6 +13,8 @@ EXAMPLES = {
     "with_plain_python.py": "plain_refunds",
     "with_openai_agents.py": "openai_refunds",
     "with_pydantic_ai.py": "pydantic_refunds",
+    "with_crewai.py": "crewai_refunds",
+    "with_strands.py": "strands_refunds",
 }
 
 
@@ -32,6 +34,10 @@ def test_an_example_is_recorded(server, example):
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("example", ["with_openai_agents.py", "with_pydantic_ai.py"])
 def test_an_example_is_recorded_replayed_tried_and_exported(server, model, tmp_path, example):
+    record_replay_try_and_export(example, server, model, tmp_path)
+
+
+def record_replay_try_and_export(example, server, model, tmp_path):
     run, name, where = run_of(example, server), EXAMPLES[example], {"cwd": FOLDER, "env": server.env}
     assert (run["prompt_tokens"], run["completion_tokens"]) == (30, 15)
     node = next(step for step in server.get(f"/runs/{run['id']}/steps")["items"] if step["kind"] == "node")

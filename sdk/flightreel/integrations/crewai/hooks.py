@@ -32,6 +32,7 @@ HOOKS = [
     Hook(BaseTool, "arun", tools.arun, subclasses=True),
     Hook(CrewStructuredTool, "invoke", tools.invoke, takes="input"),
     Hook(CrewStructuredTool, "ainvoke", tools.ainvoke, takes="input"),
+    Hook(CacheHandler, "add", tools.add_to_cache, takes="tool input output"),
     Hook(CacheHandler, "read", tools.read_cache, takes="tool input"),
     Needs(CrewStructuredTool, "_increment_usage_count _original_tool"),
     Hook(Flow, "ask", people.ask, takes="message"),

@@ -11,11 +11,15 @@ from crewai.utilities.string_utils import sanitize_tool_name
 
 from flightreel import calls, values
 from flightreel.calls.call import patched
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json
+from flightreel.debugging.state import this_process
 from flightreel.integrations import from_top
 from flightreel.integrations.from_top import tool_call
 
 _FINGERPRINTS = "security_context"
+_CACHED: Slot[set[tuple[int, str, str]]] = Slot()
+"""On a replay: what it has put into caches itself. It trusts nothing else there."""
 
 
 def code_of(tool: Any) -> Any:
@@ -62,6 +66,8 @@ class ToolCall(tool_call.ToolCall):
             self._called.current_usage_count += 1
 
     def to_request(self, edit: Json) -> Any:
+        if self.cached:
+            raise ValueError("the cache answers this call, so change its result instead")
         if not isinstance(edit, dict):
             raise ValueError("a tool's arguments are an object")
         request = patched(self.request, edit)
@@ -130,8 +136,17 @@ def _arguments(input: Any) -> dict[str, Any]:
     return input if isinstance(input, dict) else {"input": input}
 
 
+def add_to_cache(original: Callable[..., Any], cache: Any, tool: str, input: str, output: Any) -> Any:
+    if session := this_process.replay:
+        session.slots.setdefault(_CACHED, set()).add((id(cache), tool, input))
+    return original(cache, tool, input, output)
+
+
 def read_cache(original: Callable[..., Any], cache: Any, tool: str, input: str) -> Any:
     """An answer from the cache is a step too: an earlier run may have left it there."""
+    session = this_process.replay
+    if session and not (session.reached and (id(cache), tool, input) in (session.slots.get(_CACHED) or ())):
+        return None
     found = original(cache, tool, input)
     offered = getattr(from_top.enclosing(), "tools", ()) if found is not None else ()
     named = [each for each in offered if sanitize_tool_name(each.name) == tool]
