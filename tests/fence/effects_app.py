@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import inspect
 import io
 import json
 import multiprocessing
@@ -60,12 +61,12 @@ def serve_outbox():
 if not multiprocessing.parent_process():
     early_pool = multiprocessing.get_context("fork").Pool(1)
     early_tcp, early_tls = socket.create_connection(TCP), secured()
-    early_redis = redis.Redis(port=WORLD["redis"])
-    early_redis.ping()
+    early_redis = redis.Connection(port=WORLD["redis"])  # below the client, which is recorded
+    early_redis.connect()
     early_postgres = psycopg2.connect(WORLD["postgres"])
     early_postgres.autocommit = True
     early_channel = grpc.insecure_channel(WORLD["grpc"])
-    grpc.channel_ready_future(early_channel).result(60)
+    inspect.unwrap(grpc.channel_ready_future)(early_channel).result(60)
     early_file = open("files/early.txt", "a")  # noqa: SIM115
     early_descriptor = libc.open(b"files/early.bin", os.O_WRONLY | os.O_APPEND)
     outbox = queue.Queue()
@@ -151,7 +152,8 @@ def thread_started_at_import(word):
 
 @kind
 def redis_opened_at_import(word):
-    early_redis.rpush("words", word)
+    early_redis.send_command("RPUSH", "words", word)
+    early_redis.read_response()
 
 
 @kind
@@ -167,7 +169,8 @@ def postgres_opened_at_import(word):
 
 @kind
 def grpc_opened_at_import(word):
-    early_channel.unary_unary("/Words/Add")(word.encode())
+    stub = early_channel.unary_unary("/Words/Add")
+    inspect.unwrap(type(stub).__call__)(stub, word.encode())  # past the hook, as native code would
 
 
 @kind

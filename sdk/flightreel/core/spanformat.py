@@ -102,6 +102,11 @@ TIME_ZONE = "flightreel.time_zone"  # of the process, such as `Asia/Tokyo`, if i
 UTC_OFFSET = "flightreel.utc_offset"  # seconds by which its local time was ahead
 OPTIONS = "flightreel.options"  # which of `redact`, `types`, `read_only` and `replay_context` init() had
 DATA = "flightreel.data"  # what is recorded of data calls: `rows`, or only the `calls`
+IMPORTED_AT = "flightreel.imported_at"  # when its process imported flightreel, in epoch seconds
+SET_UP = "flightreel.set_up"  # JSON: what its process's stores answered as it started
+DRAWS = "flightreel.draws"  # JSON: by step and function, what `random` and `uuid4` gave
+SET_ORDERS = "flightreel.set_orders"  # JSON: the order in which its sets iterated
+FILES = "flightreel.files"  # JSON: by path, a checksum of each file that its steps read
 REPLAY_ID = "flightreel.replay.id"
 REPLAY_OF = "flightreel.replay.of"  # absent after a mock start
 

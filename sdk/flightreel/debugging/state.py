@@ -24,6 +24,10 @@ class ProcessState:
     """While an application is held only to be replayed: the calls that it may make between replays."""
     upcoming: Callable[[], RecordedRun] | None = None
     """While an application is imported for one replay: gives the run that it is to replay."""
+    import_read_clock: bool = False
+    """The application's own modules have read the clock as they were imported."""
+    import_needs_run: bool = False
+    """The application was imported for no run in particular, and would have gone otherwise for one."""
     for_replay: bool = False
     """Whether only replays are recorded for now."""
     dedicated: bool = False

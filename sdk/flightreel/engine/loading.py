@@ -17,6 +17,7 @@ from flightreel.debugging.state import this_process
 from flightreel.engine import startup
 from flightreel.fence import closing
 from flightreel.integrations import registry
+from flightreel.replay import clock
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.values.names import locate
 
@@ -34,7 +35,7 @@ def import_targets(
     _search(Path.cwd())
     this_process.standby, this_process.upcoming = allow, upcoming and cache(upcoming)
     try:
-        with closing.importing(), startup.skipping_work():
+        with closing.importing(), startup.skipping_work(), clock.time_of_import(this_process.upcoming):
             if spec.endswith(".json"):
                 return _from_manifest(Path(spec))
             return {spec: _import_target(spec, Path.cwd())}

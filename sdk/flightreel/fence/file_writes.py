@@ -15,7 +15,7 @@ from flightreel.fence.kernel.syscalls import WRITING
 from flightreel.fence.scratch import failure
 
 _UNNAMED = getattr(os, "O_TMPFILE", -1)
-_FRAMES_TO_LOGGING = 10
+_FRAMES_TO_LOGGING = 12
 
 
 def open_(original: Any, path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> Any:

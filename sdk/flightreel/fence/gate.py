@@ -25,7 +25,12 @@ from flightreel.replay.mode import Mode
 
 _QUIET_SECONDS, _MOST_QUIET_WAITS = 0.03, 30
 # Frames that act for whoever called them.
-_CARRIERS = ("flightreel.fence.", "flightreel.integrations.hooks.", "flightreel.integrations.effects.")
+_CARRIERS = (
+    "flightreel.fence.",
+    "flightreel.integrations.hooks.",
+    "flightreel.integrations.effects.",
+    "flightreel.integrations.files.",
+)
 _OUR_LIBRARIES = frozenset({"urllib3", "click", "platformdirs"})
 _OURS = ("flightreel.", "flightreel_collector.", "flightreel_web.")
 # These call the application's functions, and one of those may be the standard library's own.

@@ -73,6 +73,12 @@ CLIENTS = (
     ),
     Integration("langchain", "langchain_core.tools.base", ".langchain.tools:HOOKS", _LANGCHAIN),
     Integration("langchain", "langchain_core.retrievers", ".langchain.retrievers:HOOKS", _LANGCHAIN),
+    Integration(
+        "langchain", "langchain_core.vectorstores.base", ".langchain.vectors:store_hooks", _LANGCHAIN
+    ),
+    Integration(
+        "langchain", "langchain_core.embeddings.embeddings", ".langchain.vectors:embedding_hooks", _LANGCHAIN
+    ),
     Integration("httpx", "httpx", ".http.httpx:HOOKS", "httpx>=0.27"),
     Integration("httpx2", "httpx2", ".http.httpx2:HOOKS", "httpx2>=2.0"),
     Integration("requests", "requests", ".http.requests:HOOKS", "requests>=2.31"),
@@ -89,6 +95,14 @@ DATA = (
     Integration("asyncpg", "asyncpg", ".data.sql.asyncpg:hooks", "asyncpg>=0.29"),
     Integration("pymysql", "pymysql", ".data.sql.pymysql:HOOKS", "pymysql>=1.1"),
     Integration("duckdb", "duckdb", ".data.sql.duckdb:hooks", "duckdb>=1.1"),
+    Integration("redis", "redis", ".data.stores.redis:hooks", "redis>=5", confirmed_by="redis.client"),
+    Integration("pymongo", "pymongo", ".data.stores.mongo:hooks", "pymongo>=4.9"),
+    Integration("pymongo", "pymongo", ".data.stores.mongo:replay_hooks", "pymongo>=4.9", "replay"),
+    Integration("chroma", "chromadb", ".data.stores.chroma:hooks", "chromadb>=1.0"),
+    Integration("chroma", "chromadb.api.rust", ".data.stores.chroma:embedded_hooks", "chromadb>=1.0"),
+    Integration("qdrant", "qdrant_client", ".data.stores.qdrant:hooks", "qdrant-client>=1.10"),
+    Integration("grpc", "grpc", ".data.grpc.blocking:hooks", "grpcio>=1.60", confirmed_by="grpc.aio"),
+    Integration("grpc", "grpc", ".data.grpc.awaiting:hooks", "grpcio>=1.60", confirmed_by="grpc.aio"),
 )
 
 HOST = (
@@ -96,6 +110,9 @@ HOST = (
     Integration("asyncio", "asyncio", ".job_queues:asyncio_hooks", guards_effects=False),
     Integration("exits", "os", ".exits:HOOKS", guards_effects=False),
     Integration("opentelemetry", "opentelemetry.sdk.trace", ".opentelemetry:HOOKS", guards_effects=False),
+    Integration("chance", "random", ".chance:hooks", guards_effects=False),
+    Integration("chance", "random", ".chance:replay_hooks", when="replay", guards_effects=False),
+    Integration("open", "io", ".files:HOOKS", guards_effects=False),
     Integration("uuid", "uuid", ".uuids:HOOKS", when="replay"),
 )
 

@@ -76,11 +76,13 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     found = inspect.getattr_static(owner, name)
     binding = type(found) if isinstance(found, classmethod | staticmethod) else None
     original = found.__func__ if binding else found
-    built_in = inspect.isbuiltin(original) and inspect.ismodule(owner)
+    built_in = (inspect.isbuiltin(original) or isinstance(original, _BuiltIn)) and inspect.ismodule(owner)
     if inspect.ismodule(owner) and getattr(original, _BY, None) is wrapper:
         return  # under another of its names
-    made: Any = functools.wraps(original)(
-        _BuiltIn(original, wrapper) if built_in else _of_same_kind(original, wrapper)
+    made: Any = (
+        functools.update_wrapper(_BuiltIn(original, wrapper), original, updated=())
+        if built_in
+        else functools.update_wrapper(_of_same_kind(original, wrapper), original)
     )
     setattr(made, _WRAPS, original)
     setattr(made, _BY, wrapper)
@@ -132,7 +134,7 @@ class _BuiltIn:
         return self._wrapper(self._original, *args, **kwargs)
 
     def __eq__(self, other: object) -> bool:
-        return bool(self._original == getattr(other, _WRAPS, other))
+        return bool(inspect.unwrap(self) == (inspect.unwrap(other) if isinstance(other, _BuiltIn) else other))
 
     def __hash__(self) -> int:
         return hash(self._original)

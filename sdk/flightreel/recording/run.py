@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 
 from flightreel import values
-from flightreel.core.spanformat import INCOMPLETE, THREAD, Kind, Status
-from flightreel.recording import clock, frames, withholding
+from flightreel.core.spanformat import GRAPH_MODULE, INCOMPLETE, THREAD, Kind, Status
+from flightreel.recording import circumstances, clock, frames, withholding
 from flightreel.recording.cache import ValueCache
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes, Event, frame
@@ -41,6 +41,9 @@ class LiveRun:
         """Every step has ended."""
         self.is_replay = is_replay
         self.secrets = SecretMemory(partial(_holds_text, journal))
+        self.circumstances = circumstances.Circumstances()
+        self.entry_module: str | None = None
+        """Of the root's graph, which tells an installed application from its libraries."""
         self._withheld: dict[str, str] = {}
         """The names of the steps whose payloads are kept out, by id."""
         self._exporter = exporter
@@ -107,8 +110,11 @@ class LiveRun:
                 self._withheld[step_id] = name
                 values.encode(input)  # for its secrets, which other steps may quote
                 input, entry = withholding.WITHHELD, None
-            payloads = self._payloads(input, entry)
-            if self.secrets.version:
+            payloads = self._payloads(step_id, input, entry)
+            if parent_id is None:
+                self.entry_module = attributes.get(GRAPH_MODULE)
+                attributes = circumstances.of_process | attributes
+            if self.secrets.version or parent_id is None:
                 facts = *facts[:5], self._without_secrets(attributes)
             self._write(frame(frames.START, facts, *payloads))
             return True
@@ -123,7 +129,12 @@ class LiveRun:
                 withholding.remember_result(self.secrets, self._withheld[step_id], result)
                 events = withholding.without_messages(self.secrets, events)
                 output, exit = withholding.WITHHELD, None
-            payloads = self._payloads(output, exit)
+            payloads = self._payloads(step_id, output, exit)
+            if step_id == self.root_id:
+                stored = partial(self._stored, self.journal, payloads)
+                attributes = self.circumstances.attributes(self.secrets, self._withheld, stored) | (
+                    attributes or {}
+                )
             if self.secrets.version:
                 attributes = self._without_secrets(attributes)
                 events = events and [(*event[:2], self._without_secrets(event[2])) for event in events]
@@ -132,7 +143,7 @@ class LiveRun:
     def write_input(self, step_id: str, input: Any) -> None:
         with self._lock:
             if step_id not in self._withheld:
-                self._write(frame(frames.INPUT, (step_id,), *self._payloads(input, None)))
+                self._write(frame(frames.INPUT, (step_id,), *self._payloads(step_id, input, None)))
 
     def with_secrets(self, describe: Callable[..., Event], *args: Any) -> Event:
         """An error is described after its step was left, when this is no longer the current run."""
@@ -142,10 +153,14 @@ class LiveRun:
         finally:
             secret_memory.writing.reset(token)
 
-    def _payloads(self, main: Any, extra: Any) -> tuple[bytes, bytes]:
+    def _stored(self, journal: Journal, payloads: tuple[bytes, bytes]) -> bytes:
+        return b"".join((journal.read(0, _SEARCHED_BYTES), *self._cache.pending, *payloads))
+
+    def _payloads(self, step_id: str, main: Any, extra: Any) -> tuple[bytes, bytes]:
         cache, secrets = self._cache, self.secrets
         masking.active.notice_environment()
         token, earlier, version = secret_memory.writing.set(secrets), len(cache.pending), secrets.version
+        outer = circumstances.writing.set((self.circumstances, step_id))
         try:
             payloads = cache.payload(main), cache.payload(extra) if extra else b""
             if secrets.unsettled:
@@ -160,6 +175,7 @@ class LiveRun:
                 payloads = cache.payload(main), cache.payload(extra) if extra else b""
             return payloads
         finally:
+            circumstances.writing.reset(outer)
             secret_memory.writing.reset(token)
 
     def _without_secrets(self, attributes: Attributes | None) -> Attributes | None:

@@ -5,21 +5,25 @@ from __future__ import annotations
 import os
 import re
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import FrameType
 from typing import TYPE_CHECKING
 
 import time_machine
 
-from flightreel.core import spanformat
+from flightreel.core import code_origin, spanformat
 from flightreel.core.slots import Slot
-from flightreel.recording import LiveStep, current_step
+from flightreel.debugging.state import this_process
+from flightreel.recording import LiveStep, circumstances, current_step
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.schema.runs import StepDetail
 
 if TYPE_CHECKING:
     from flightreel.replay.session import Session
+    from flightreel.schema.recorded_run import RecordedRun
 
 # These talk to today's world even when node code calls them: they sign, expire, time and log.
 _REAL_TIME_PACKAGES = frozenset(
@@ -52,8 +56,12 @@ _REAL_TIME_PACKAGES = frozenset(
         "asyncpg",
         "psycopg",
         "psycopg_pool",
+        "grpc",
+        "pymongo",
     ]
 )
+
+_DATE_LIBRARIES = frozenset({"arrow", "pendulum", "whenever", "dateutil", "django", "pandas", "pydantic"})
 
 _ZONE_NAME = re.compile(r"\w[\w/+-]{1,63}")
 """TZ can also name a file, which a recording has no business doing."""
@@ -78,6 +86,50 @@ def recorded_time(session: Session) -> Iterator[None]:
     with _time_zone_of(session.recording.detail(session.path[0])), time_machine.travel(0) as traveller:
         traveller.time_ns = _now  # type: ignore[method-assign]
         yield
+
+
+@contextmanager
+def time_of_import(upcoming: Callable[[], RecordedRun] | None) -> Iterator[None]:
+    """The application's modules see the time at which the recorded process imported them.
+
+    The recording is read only if one of them looks.
+    """
+    thread, offset = threading.get_ident(), list[int]()
+
+    def now() -> int:
+        real = int(time_machine.escape_hatch.time.time_ns())
+        caller = sys._getframe().f_back
+        if threading.get_ident() != thread or not (caller and _is_application(caller)):
+            return real
+        this_process.import_read_clock = True
+        if upcoming is None:
+            this_process.import_needs_run = True
+            return real
+        if not offset:
+            recording = upcoming()
+            root = recording.detail(recording.root)
+            stack.enter_context(_time_zone_of(root))
+            offset.append(imported_at(root) - time.monotonic_ns())
+            circumstances.of_process[spanformat.IMPORTED_AT] = imported_at(root) / 1e9
+        return offset[0] + time.monotonic_ns()
+
+    with ExitStack() as stack, time_machine.travel(0) as traveller:
+        traveller.time_ns = now  # type: ignore[method-assign]
+        yield
+
+
+def imported_at(root: StepDetail) -> int:
+    seconds = root.attributes.get(spanformat.IMPORTED_AT)
+    return int(seconds * 1e9) if isinstance(seconds, float | int) else root.start_ns
+
+
+def _is_application(frame: FrameType | None) -> bool:
+    while frame and code_origin.package_of(frame.f_globals.get("__name__")) in _DATE_LIBRARIES:
+        if frame.f_code.co_name == "<module>":
+            return False
+        frame = frame.f_back
+    file = frame.f_globals.get("__file__") if frame else None
+    return bool(file and not code_origin.is_library(file))
 
 
 @contextmanager

@@ -10,8 +10,10 @@ import orjson
 from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind, Status
+from flightreel.schema import store_results
 from flightreel.schema.runs import Step, StepDetail
 
+_MOST_COLUMNS = 40
 MOST_IN_A_ROW = 8
 """More uneventful data calls than this, one after another, are shown as one."""
 
@@ -45,6 +47,8 @@ class Query:
     @classmethod
     def of(cls, step: StepDetail, most_rows: int) -> "Query | None":
         asked, output = step.state.input, step.state.output
+        if step.kind is Kind.DATA and step.name.partition(" ")[0] in store_results.FAMILIES:
+            return cls._of_store(step, most_rows) if isinstance(asked, dict) else None
         if step.kind not in (Kind.DATA, Kind.OTHER) or not step.name.startswith("sql "):
             return None
         if not (isinstance(asked, dict) and isinstance(asked.get("statement"), str)):
@@ -66,6 +70,25 @@ class Query:
             _text(asked["parameters"]) if asked.get("parameters") else "",
             columns,
             [[_text(row.get(name)) for name in columns] for row in rows[:most_rows]],
+            ". ".join(filter(None, (summary, str(output.get(spanformat.ROWS_MISSING, ""))))),
+        )
+
+    @classmethod
+    def _of_store(cls, step: StepDetail, most_rows: int) -> "Query":
+        output = step.state.output if isinstance(step.state.output, dict) else {}
+        statement, parameters, rows, noun = store_results.describe(step.name, step.state.input, output)
+        shown = rows[:most_rows]
+        columns = list(dict.fromkeys(name for row in shown for name in row))[:_MOST_COLUMNS]
+        facts = [
+            f"{len(rows)} {noun}{'s' * (len(rows) != 1)}" if rows or noun == "document" else "",
+            f"the first {most_rows} shown" if len(rows) > most_rows else "",
+        ]
+        summary = ", ".join(filter(None, facts)) if output else ""
+        return cls(
+            statement,
+            parameters,
+            columns,
+            [[_text(row[name]) if name in row else "" for name in columns] for row in shown],
             ". ".join(filter(None, (summary, str(output.get(spanformat.ROWS_MISSING, ""))))),
         )
 

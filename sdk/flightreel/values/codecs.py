@@ -10,9 +10,10 @@ import sys
 import types
 import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
-from flightreel.values import database_codecs, frame_codecs
+from flightreel.values import database_codecs, frame_codecs, set_order
 from flightreel.values.markers import MASK
 from flightreel.values.masking import mask_text
 
@@ -115,8 +116,8 @@ STANDARD = {
     ),
     "dict": Codec(dict, lambda value: [list(pair) for pair in value.items()], _items(dict)),
     "tuple": Codec(tuple, list, _items(tuple)),
-    "set": Codec(set, list, _items(set)),
-    "frozenset": Codec(frozenset, list, _items(frozenset)),
+    "set": Codec(set, set_order.members, _items(partial(set_order.restored, set))),
+    "frozenset": Codec(frozenset, set_order.members, _items(partial(set_order.restored, frozenset))),
     "bytes": Codec(bytes, _encode_bytes, _decode_bytes),
     "bytearray": Codec(bytearray, _encode_bytes, lambda data: bytearray(_decode_bytes(data))),
     "memoryview": Codec(
@@ -144,6 +145,7 @@ STANDARD = {
     "mappingproxy": Codec(types.MappingProxyType, dict, types.MappingProxyType),
 }
 STANDARD_TAGS = {codec.cls: tag for tag, codec in STANDARD.items()}
+STANDARD_TAGS |= {ordered: base.__name__ for base, ordered in set_order.IN_ORDER.items()}
 
 registered: dict[type, Codec] = {}
 """The codecs given to `types=`."""

@@ -94,11 +94,13 @@ class KnownSecrets:
 class SecretMemory:
     """What has been masked in one run. It lives in memory only, and ends with the run."""
 
-    __slots__ = ("_known", "_secrets", "_stored", "_was_stored", "unsettled", "version")
+    __slots__ = ("_known", "_secrets", "_stored", "_was_stored", "learned", "unsettled", "version")
 
     def __init__(self, was_stored: Callable[[str], bool] = lambda _text: False) -> None:
         self.version = 0
         """Grows whenever `mask` learns of more secrets. It is 0 while there are none."""
+        self.learned = 0
+        """How many secrets it has been given."""
         self.unsettled = False
         self._secrets: dict[str, None] = {}
         self._known: KnownSecrets | None = None
@@ -109,6 +111,7 @@ class SecretMemory:
         """It counts from the next `settle`, so that a table of secrets is indexed once."""
         if secret not in self._secrets and can_be_known(secret):
             self._secrets[secret] = None
+            self.learned += 1
             self.unsettled = True
 
     def settle(self) -> None:

@@ -7,7 +7,7 @@ import json as stdlib_json
 from typing import Annotated, Any, get_args
 
 from flightreel.core.spanformat import Json
-from flightreel.values import annotations, codecs, names, records
+from flightreel.values import annotations, codecs, names, records, set_order
 from flightreel.values.annotations import Field, class_of, fields_of, unwrap
 from flightreel.values.decoder import Decoder
 from flightreel.values.diff import same
@@ -154,7 +154,7 @@ class _Checker(Decoder):
             for index, (item, kind) in enumerate(zip(items, kinds, strict=True))
         ]
         try:
-            return (codecs.STANDARD[tag].cls if tag else SEQUENCES[cls])(values)
+            return set_order.restored(codecs.STANDARD[tag].cls if tag else SEQUENCES[cls], values)
         except TypeError as error:
             raise InvalidValue(join(path), str(error)) from None
 

@@ -72,9 +72,16 @@ class Rows:
 
     def fields(self) -> dict[str, Any]:
         """For an output that is handed to the step as `Encoded`."""
-        text = b"[%b]" % b",".join(self._texts)
-        rows = {"rows": orjson.loads(text) if this_process.replay else orjson.Fragment(text)}
+        rows = {"rows": _json(b"[%b]" % b",".join(self._texts))}
         return {**rows, spanformat.ROWS_MISSING: self.missing} if self.missing else rows
+
+    def only(self) -> Json:
+        """The one row that was added."""
+        return _json(self._texts[0])
+
+
+def _json(text: bytes) -> Json:
+    return orjson.loads(text) if this_process.replay else orjson.Fragment(text)
 
 
 def keeps_rows() -> bool:

@@ -115,7 +115,11 @@ def step_hooks() -> Iterator[Hook]:
 def file_hooks_everywhere() -> list[Hook]:
     """Also where a module that is already loaded keeps one of the functions under a name of its own."""
     disk()
-    wrappers = {id(getattr(owner, name)): wrapper for owner, name, wrapper in file_hooks.wrappers()}
+    wrappers = {
+        id(function): wrapper
+        for owner, name, wrapper in file_hooks.wrappers()
+        for function in (getattr(owner, name), inspect.unwrap(getattr(owner, name)))
+    }
     # Python's import system uses these, and must see the real files.
     skipped = (os.name, "_io", "importlib._bootstrap_external", "_frozen_importlib_external")
     modules = {id(module): module for name, module in list(sys.modules.items()) if name not in skipped}

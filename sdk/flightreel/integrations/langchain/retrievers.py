@@ -34,10 +34,10 @@ class RetrieverCall(calls.Call):
 
     def from_answer(self, answer: Json) -> Any:
         items = values.decode(answer)
-        return [_document(item) for item in (items if isinstance(items, list) else [items])]
+        return [as_document(item) for item in (items if isinstance(items, list) else [items])]
 
 
-def _document(item: Any) -> Document:
+def as_document(item: Any) -> Document:
     if isinstance(item, Document):
         return item
     return Document(**item) if isinstance(item, dict) else Document(item)

@@ -13,7 +13,7 @@ from flightreel.core import spanformat
 from flightreel.core.errors import Refused
 from flightreel.core.spanformat import Json, Origin, Status
 from flightreel.debugging.drive import Waits
-from flightreel.integrations.langgraph import edits, mock_start, names, snapshot, structure
+from flightreel.integrations.langgraph import built_state, edits, mock_start, names, snapshot, structure
 from flightreel.integrations.langgraph.pausable_node import Ending, PausableNode, StandIn, without_timeout
 from flightreel.integrations.langgraph.visits import precedes
 from flightreel.integrations.langgraph.writes import HANDLER_KEY, portable
@@ -57,6 +57,8 @@ class ReplayedNode:
             self._take_input()
             node.choose()
         node.beside_chosen = self.since == 0 and not self.on_path
+        if self.recorded and run.reads_state and not isinstance(run.task.input, dict):
+            built_state.as_recorded(run, self.plan.detail(self.recorded))
         if self.restoration.carried and not run.is_call:
             self.restoration.interrupts.apply_carried(run)
         if node.can_stop():

@@ -29,6 +29,7 @@ _PLUMBING = (
         "aiosqlite.",
     ),
     *("psycopg.", "psycopg2.", "psycopg_pool.", "asyncpg.", "pymysql.", "sqlalchemy.", "sqlmodel."),
+    *("redis.", "redisvl.", "pymongo."),
 )
 _FRAMEWORKS = ("langgraph.checkpoint.", "langgraph.store.", "langgraph.cache.", "agents.memory.")
 _PINGS = frozenset({"do_ping", "is_usable", "_async_ping", "check_connection"})

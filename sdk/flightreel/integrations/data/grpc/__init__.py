@@ -1,0 +1,1 @@
+"""gRPC clients, sync and async, with every kind of stream."""

@@ -1,0 +1,1 @@
+"""Clients whose methods are the calls: Redis, MongoDB and vector stores."""

@@ -1,0 +1,95 @@
+"""Which Redis commands only read, and which of their arguments and results are named as secrets."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from flightreel import values
+
+_READS = frozenset(
+    re.findall(
+        r"\S+",
+        """
+    BITCOUNT BITFIELD_RO BITPOS DBSIZE DUMP ECHO EVALSHA_RO EVAL_RO EXISTS EXPIRETIME FCALL_RO GEODIST
+    GEOHASH GEOPOS GEORADIUSBYMEMBER_RO GEORADIUS_RO GEOSEARCH GET GETBIT GETRANGE HEXISTS HEXPIRETIME HGET
+    HGETALL HKEYS HLEN HMGET HPEXPIRETIME HPTTL HRANDFIELD HSCAN HSTRLEN HTTL HVALS INFO KEYS LASTSAVE LCS
+    LINDEX LLEN LOLWUT LPOS LRANGE MGET OBJECT PEXPIRETIME PFCOUNT PING PTTL PUBSUB RANDOMKEY ROLE SCAN SCARD
+    SDIFF SINTER SINTERCARD SISMEMBER SMEMBERS SMISMEMBER SORT_RO SRANDMEMBER SSCAN STRLEN SUBSTR SUNION TIME
+    TTL TYPE UNWATCH WATCH XINFO XLEN XPENDING XRANGE XREAD XREVRANGE ZCARD ZCOUNT ZDIFF ZINTER ZINTERCARD
+    ZLEXCOUNT ZMSCORE ZRANDMEMBER ZRANGE ZRANGEBYLEX ZRANGEBYSCORE ZRANK ZREVRANGE ZREVRANGEBYLEX
+    ZREVRANGEBYSCORE ZREVRANK ZSCAN ZSCORE ZUNION COMMAND
+    CLIENT:ID CLIENT:GETNAME CLIENT:INFO CLIENT:LIST CLIENT:SETINFO CLIENT:SETNAME CLUSTER:SLOTS CONFIG:GET
+    MEMORY:USAGE MODULE:LIST SCRIPT:EXISTS SCRIPT:LOAD SENTINEL:MASTERS SENTINEL:SLAVES
+    FT.AGGREGATE FT.CURSOR FT.EXPLAIN FT.HYBRID FT.INFO FT.PROFILE FT.SEARCH FT.SPELLCHECK FT.SUGGET
+    FT.TAGVALS FT._LIST JSON.ARRINDEX JSON.ARRLEN JSON.GET JSON.MGET JSON.OBJKEYS JSON.OBJLEN JSON.STRLEN
+    JSON.TYPE BF.EXISTS BF.MEXISTS CF.EXISTS TS.GET TS.INFO TS.MGET TS.MRANGE TS.MREVRANGE TS.RANGE
+    TS.REVRANGE VCARD VDIM VEMB VGETATTR VINFO VSIM
+    """,
+    )
+)
+_READS_UNLESS_STORED = frozenset({"SORT", "GEORADIUS", "GEORADIUSBYMEMBER"})
+_VALUE_AT = {"SET": 1, "SETNX": 1, "GETSET": 1, "APPEND": 1, "SETEX": 2, "PSETEX": 2}
+_PAIRS_FROM = {"MSET": 0, "MSETNX": 0, "HSET": 1, "HSETNX": 1, "HMSET": 1, "CONFIG SET": 0}
+_LOGINS = frozenset({"AUTH", "HELLO", "ACL SETUSER", "MIGRATE"})
+_GIVES_VALUE = frozenset({"GET", "GETDEL", "GETEX", "GETSET", "HGET"})
+_WORDS = re.compile(r"(?<![^:/.])[A-Za-z][A-Za-z_-]{1,40}(?![^:/.])").findall
+
+
+def text_of(word: Any) -> str:
+    return word.decode(errors="replace") if isinstance(word, bytes) else str(word)
+
+
+def is_read(command: str, arguments: Sequence[Any]) -> bool:
+    if command in _READS:
+        return True
+    if command in _READS_UNLESS_STORED:
+        return not any(text_of(each).upper().startswith("STORE") for each in arguments[1:])
+    first, second, *_ = *command.split(), *map(text_of, arguments[:1]), "", ""
+    return first in _READS or f"{first}:{second.upper()}" in _READS
+
+
+def shown(command: str, arguments: Sequence[Any]) -> list[Any]:
+    """A value whose key or field is named as a secret becomes `{name: value}`, and is masked as that."""
+    listed = list(arguments)
+    if command in _LOGINS:
+        return [{"password": each} for each in listed]
+    places: Sequence[tuple[int, int]] = ()
+    if command in _VALUE_AT:
+        places = [(0, _VALUE_AT[command])]
+    elif command in _PAIRS_FROM:
+        places = [(at, at + 1) for at in range(_PAIRS_FROM[command], len(listed), 2)]
+    elif command == "XADD":
+        places = [(at - 1, at) for at in range(len(listed) - 1, 2, -2)]
+    for key, value in places:
+        if value < len(listed) and (name := _secret_name(listed[key])):
+            listed[value] = {name: listed[value]}
+    return listed
+
+
+def given(listed: Sequence[Any]) -> list[Any]:
+    return [next(iter(each.values())) if isinstance(each, dict) and each else each for each in listed]
+
+
+def masked_result(command: str, arguments: Sequence[Any], result: Any) -> Any:
+    if command in _GIVES_VALUE and arguments:
+        return _under(arguments[-1 if command == "HGET" else 0], result)
+    keys = arguments[command == "HMGET" :]
+    if command in ("MGET", "HMGET") and type(result) is list and len(result) == len(keys):
+        return list(map(_under, keys, result))
+    return result
+
+
+def _under(key: Any, value: Any) -> Any:
+    name = _secret_name(key)
+    return values.Encoded(values.encode({name: value})[name]) if name else value
+
+
+def _secret_name(key: Any) -> str:
+    """Of `user:7:api_key` or `otp:7`, the part that says so."""
+    return next((word for word in _words(text_of(key)[:200]) if not values.is_ordinary_key(word)), "")
+
+
+@lru_cache(maxsize=1024)
+def _words(key: str) -> tuple[str, ...]:
+    return tuple(reversed(_WORDS(key)))
