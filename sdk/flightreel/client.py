@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from flightreel.core.errors import UserError
+from flightreel.core.external_ids import key_of
 from flightreel.core.http_pool import pool_for
 from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
 from flightreel.schema.runs import Run, StepDetail
@@ -44,6 +45,12 @@ def patiently(attempt: Callable[[], Result], patience: float) -> Result:
             if not error.passing or time.monotonic() + _RETRY_SECONDS > deadline:
                 raise
         time.sleep(_RETRY_SECONDS)
+
+
+def run_path(reference: str) -> str:
+    """From a run's id, a prefix of it or an external id. One that no path can hold goes as its key."""
+    fits = "/" not in reference and reference.strip(". ") and reference.isprintable()
+    return f"/runs/{quote(reference, safe='') if fits else key_of(reference)}"
 
 
 class Client:
@@ -125,14 +132,12 @@ class Client:
             if not (cursor := page["next"]):
                 return
 
-    def run(self, id_or_prefix: str) -> Run:
-        return self.get(Run, f"/runs/{quote(id_or_prefix, safe='')}")
+    def run(self, reference: str) -> Run:
+        return self.get(Run, run_path(reference))
 
-    def recording(self, id_or_prefix: str) -> RecordedRun:
+    def recording(self, reference: str) -> RecordedRun:
         """With the runs that resume it."""
-        return RecordedRun(
-            self.get(RecordingIndex, f"/runs/{quote(id_or_prefix, safe='')}/recording"), self._details
-        )
+        return RecordedRun(self.get(RecordingIndex, f"{run_path(reference)}/recording"), self._details)
 
     def page_url(self, path: str) -> str:
         return self.endpoint + path

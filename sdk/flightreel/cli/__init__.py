@@ -9,6 +9,11 @@ import click
 _OWN = {
     "runs": "flightreel.cli.runs:runs",
     "show": "flightreel.cli.show:show",
+    "feedback": "flightreel.cli.feedback:feedback",
+    "failures": "flightreel.cli.failures:failures",
+    "costs": "flightreel.cli.costs:costs",
+    "prices": "flightreel.cli.costs:prices",
+    "alerts": "flightreel.cli.alerts:alerts",
     "graphs": "flightreel.cli.graphs:graphs",
     "replay": "flightreel.cli.replay:replay",
     "start": "flightreel.cli.graphs:start",

@@ -10,7 +10,7 @@ import click
 import platformdirs
 
 from flightreel.cli import Refusal
-from flightreel.client import Client
+from flightreel.client import ApiError, Client
 from flightreel.core import settings
 from flightreel.schema.recorded_run import RecordedRun
 
@@ -55,12 +55,19 @@ class Located:
 
 
 def locate(reference: str, endpoint: str | None) -> Located:
-    """RUN as the user typed it: an id, a prefix or a page's URL."""
+    """RUN as the user typed it: an id, a prefix, an external id or a page's URL."""
     client, page = connect(endpoint), _PAGE.fullmatch(reference.strip())
     if page is None:
-        if not _ID.fullmatch(reference.strip()):
-            raise Refusal(f"{reference!r} is not a run's id, a prefix of one, a run page's URL or a file.")
-        return Located(client, reference.strip().lower())
+        if _ID.fullmatch(reference.strip()):
+            return Located(client, reference.strip())
+        try:
+            return Located(client, client.run(reference).id)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        raise Refusal(
+            f"{reference!r} is not a run's id, a prefix of one, an external id, a run page's URL or a file."
+        )
     if not endpoint and page[1] != client.endpoint:
         # A pasted link may name any host, so it gets only a key that was stored for that host.
         client = Client(page[1], _logins().get(page[1]))

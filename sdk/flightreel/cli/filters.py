@@ -23,6 +23,8 @@ _TEXT_FILTERS = {
     "thread": ("--thread", None),
     "user": ("--user", None),
     "tag": ("--tag", None),
+    "external_id": ("--external-id", None),
+    "score": ("--score", "It has a score such as 'helpful<0.5' or tone=rude."),
 }
 _BOUNDS = ("min_duration_ms", "max_duration_ms", "min_tokens", "max_tokens")
 _FLAGS = {"wrong": "Only runs marked as wrong.", "pinned": "Only pinned runs."}
