@@ -53,7 +53,8 @@ def conversation(request):
         elif item.get("role") == "user":
             asked, results = text_of(item["content"]), []
         elif item.get("role") == "tool" or item.get("type") == "function_call_output":
-            results.append(text_of(item.get("content") or item.get("output")))
+            result = text_of(item.get("content") or item.get("output"))
+            results.append(json.loads(result)["result"] if result.startswith('{"result"') else result)
     return system, asked, results
 
 

@@ -1,6 +1,7 @@
 """What the calls of frameworks' tool objects have in common."""
 
 import inspect
+from types import MethodType
 from typing import Any
 
 from flightreel import calls, values
@@ -30,6 +31,12 @@ class ToolCall(calls.Call):
 
     def end_by_signal(self, error: BaseException, step: LiveStep) -> bool:
         return end_by_signal(error, step)
+
+
+def method_of(tool: Any, name: str) -> Any:
+    """A method as its class defines it, without our hook or a tracer's around it. None if there is none."""
+    found = getattr(type(tool), name, None)
+    return found and MethodType(inspect.unwrap(found), tool)
 
 
 def is_new_call(tool: Any) -> bool:
