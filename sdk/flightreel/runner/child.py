@@ -61,7 +61,7 @@ class Loaded:
 
 def main(runner: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
-    threading.Thread(target=_die_with_runner, name="flightreel-parent", daemon=True).start()
+    threading.Thread(target=die_with_parent, name="flightreel-parent", daemon=True).start()
     multiprocessing.set_start_method(None, force=True)  # the application gets its usual default
     try:
         _serve(runner, *runner.recv())
@@ -146,7 +146,7 @@ def _merged(apps: list[App]) -> App:
     return App(", ".join(app.spec for app in apps), list(graphs.values()), factories, served)
 
 
-def _die_with_runner() -> None:
+def die_with_parent() -> None:
     if runner := multiprocessing.parent_process():
         runner.join()
         os._exit(1)
