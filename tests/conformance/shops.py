@@ -79,6 +79,8 @@ class Shop:
     """From a text, the result of that node with which the run ends on those words."""
     editable: str = "context"
     """The key of that node's input that a person can change."""
+    system: Any = str
+    """From a policy, the system prompt that the framework makes of it."""
     from_top: bool = False
     """Whether a replay shows the calls before the chosen one again, served."""
     survives_tool_errors: bool = False

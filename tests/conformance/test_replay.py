@@ -88,7 +88,7 @@ def test_an_edited_prompt_reaches_the_model(shop, original, model, world):
     edited = json.loads(json.dumps(asked).replace("You refund orders.", "Refund half."))
     result = replay(shop.graph, original, f"{MODEL}#2", input=edited, stubs={"refund": "stubbed"})
 
-    assert conversation(model.requests[0])[0] == "Refund half."
+    assert conversation(model.requests[0])[0] == shop.system("Refund half.")
     assert result.run.detail(result.run.find("refund")).state.input == {"amount": 50}
     assert "Done: stubbed" in said(result)
     assert world.refunds == []
