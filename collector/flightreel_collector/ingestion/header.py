@@ -58,12 +58,13 @@ class Header:
         summary, columns = arrival.summary, self.columns
         is_open = summary.record is Record.START
         level = _level(arrival)
+        has_labels = summary.thread_id or summary.user_id or summary.input_preview
         rank = [level, is_open, arrival.start_ns, -arrival.end_ns, arrival.id]
         if self._wins("head", rank):
             self._take_head(arrival)
         if level != _CHILD and not is_open and not summary.native:
             self._wins("last", [level, -arrival.end_ns, arrival.id])
-        for name in _LABELS:
+        for name in _LABELS if has_labels else ():
             if (value := getattr(summary, name)) and self._wins(name, rank):
                 columns[name] = value
         if summary.tags:

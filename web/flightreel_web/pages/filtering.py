@@ -39,7 +39,7 @@ _TROUBLES = {
     "marked_wrong": "Marked wrong",
     "failed_or_recovered": "Failed or recovered",
 }
-_SEPARATORS = {"node": "|", "erring_node": "|", "trouble": ",", "without": ","}
+_SEPARATORS = {"node": "|", "erring_node": "|", "score": "|", "trouble": ",", "without": ","}
 _YES_OR_NO = {"": "Any", "true": "Yes", "false": "No"}
 
 
@@ -78,6 +78,8 @@ class RunQuery:
         "thread": Field("Thread"),
         "user": Field("User"),
         "tag": Field("Tag"),
+        "score": Field("Score", "helpful<0.5"),
+        "external_id": Field("External id"),
         "min_duration_ms": Field("Milliseconds, at least"),
         "max_duration_ms": Field("Milliseconds, at most"),
         "wrong": Field("Marked wrong", options=_YES_OR_NO),
