@@ -35,6 +35,7 @@ def init(
     replay_context: Callable[..., Any] | None = None,
     sample_rate: float | None = None,
     record_rows: bool | None = None,
+    record_logs: bool | None = None,
     propagate_to: Iterable[str] | None = None,
     debug: bool | None = None,
 ) -> None:
@@ -54,6 +55,7 @@ def init(
         replay_context: Called in the runner, to supply live clients and credentials.
         sample_rate: The share of runs to keep, among those with no failure and no side effect.
         record_rows: False keeps what databases return out of the recording. Default: FLIGHTREEL_RECORD_ROWS.
+        record_logs: False keeps what steps log out of the recording. Default: FLIGHTREEL_RECORD_LOGS.
         propagate_to: Your own hosts and MCP servers, such as `*.internal`. Calls to them carry a
             `traceparent`, which links their runs to this one. Default: FLIGHTREEL_PROPAGATE_TO.
         debug: Also announce the graphs, honour breakpoints and start a runner. Not for production.
@@ -70,6 +72,7 @@ def init(
     given = zip(REPLAY_OPTIONS, (redact, types, read_only, replay_context), strict=True)
     options = {*(settings.current().options or ()), *(name for name, value in given if value)}
     settings.update(options=tuple(sorted(options)), record_rows=record_rows, propagate_to=propagate_to)
+    settings.update(record_logs=record_logs)
     settings.update(
         named_service=service, named_version=code_version, read_only=read_only, replay_context=replay_context
     )

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, func, select, tuple_
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Record, Status
-from flightreel.schema.payloads import Payloads
+from flightreel.schema.payloads import Payloads, split_extras
 from flightreel.schema.runs import Page, Step, StepDetail
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions import Payload, payload, values
@@ -213,7 +213,7 @@ def _detail(fields: dict[str, Any], read: Payload) -> StepDetail:
         traceback=read.traceback,
         entry=read.entry,
         exit=read.exit,
-        attributes=read.attributes,
+        **split_extras(read.attributes),
         resource=dict(read.resource),
         events=read.events,
         links=read.links,

@@ -10,6 +10,7 @@ from flightreel import values
 from flightreel.cli import Refusal, edits
 from flightreel.client import ApiError, Client
 from flightreel.core.spanformat import Json
+from flightreel.recording.context import unrecorded
 from flightreel.schema.replays import Action, Decision, Pause, Question
 from flightreel.text import terminal
 
@@ -43,7 +44,7 @@ class TerminalDecider:
         self._turn = threading.Lock()
 
     def ask(self, question: Question) -> Decision:
-        with self._turn:
+        with self._turn, unrecorded():  # the question is not something that the step printed
             terminal.progress("")
             click.echo("\n" + describe(question), err=True)
             while True:

@@ -55,6 +55,12 @@ def is_library(file: str) -> bool:
     return file.startswith(LIBRARY_FOLDERS) or any(folder in file for folder in _INSTALLED)
 
 
+def is_project_file(file: str) -> bool:
+    """An installed application is the package that called `init()`."""
+    package = ""
+    return not is_library(file) or bool(package and file.startswith(package))
+
+
 def is_project(module: str | None, file: str | None, entry_module: str | None) -> bool:
     """An installed application is still the project: it is the package of `entry_module`."""
     package = package_of(module)

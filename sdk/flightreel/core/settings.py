@@ -28,6 +28,7 @@ class Settings:
     propagate_to: tuple[str, ...] = ()
     sample_rate: float = 1.0
     record_rows: bool = True
+    record_logs: bool = True
     debug: bool = False
     disabled: bool = False
 
@@ -94,6 +95,7 @@ def _read() -> Settings:
         "sample_rate": _number("SAMPLE_RATE", 1.0, highest=1),
         "disabled": (_variable("DISABLED") or "0").lower() not in ("0", "false", "no", "off"),
         "record_rows": (_variable("RECORD_ROWS") or "1").lower() in ("1", "true", "yes", "on"),
+        "record_logs": (_variable("RECORD_LOGS") or "1").lower() in ("1", "true", "yes", "on"),
         **_given,
     }
     fields["endpoint"] = clean_endpoint(fields["endpoint"] or DEFAULT_ENDPOINT)

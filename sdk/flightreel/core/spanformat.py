@@ -66,6 +66,7 @@ STATUS = "flightreel.status"
 INPUT = "flightreel.input"  # JSON
 OUTPUT = "flightreel.output"  # JSON; of a paused step, what it asks
 ERROR_TYPE = "flightreel.error_type"  # the error itself is the span's `exception` event
+LOGS = "flightreel.logs"  # JSON: a list of `flightreel.schema.runs.LogEntry`
 
 # What a replay needs besides input and output: JSON objects, as the step begins and ends.
 # The integration that wrote them owns their keys, except these, which everyone may read:
@@ -117,6 +118,8 @@ EDITED_BY = "flightreel.edited_by"
 HELD = "flightreel.held"
 RUNS_GRAPH = "flightreel.runs_graph"  # a tool that is a mere wrapper around a graph
 REHEARSED = "flightreel.rehearsed"  # a tool whose code ran, with the calls inside it under the replay rules
+LINES = "flightreel.lines"  # JSON of `flightreel.schema.lines.Trace`
+LINE_COUNT = "flightreel.line_count"
 REPLAYS_STEP = "flightreel.replay.step"  # the id of the original step that this one stands for
 
 # On a call, beside the standard `gen_ai.*` and `http.*` attributes.

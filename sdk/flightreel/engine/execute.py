@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,8 +13,9 @@ from flightreel.core.errors import Refused, RefusedValue, ReplayStopped, Unanswe
 from flightreel.debugging.state import this_process
 from flightreel.engine.app import App
 from flightreel.fence import closing
-from flightreel.integrations import registry, replayers
+from flightreel.integrations import logs, registry, replayers
 from flightreel.integrations.langgraph.manifest import Surroundings
+from flightreel.lines import recording_lines
 from flightreel.recording import replaying
 from flightreel.replay import clock
 from flightreel.replay.decider import Decider
@@ -86,7 +87,9 @@ def _run(session: Session, app: App) -> Any:
     )
     session.slots[TODAYS_GRAPHS] = describe
     with closing.closed(session, opens_clients=_opens_clients(app)), clock.recorded_time(session):
-        return graph.replay(session)
+        prints = nullcontext() if session.pdb else logs.keeping_prints()
+        with prints, recording_lines(wanted.module) if session.request.lines else nullcontext():
+            return graph.replay(session)
 
 
 def _opens_clients(app: App) -> bool:

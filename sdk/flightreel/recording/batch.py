@@ -53,6 +53,7 @@ class Batch:
         )
         self.count += 1
         set_attributes(written, attributes)
+        self._bytes += len(attributes.get(spanformat.LOGS, "")) + len(attributes.get(spanformat.LINES, ""))
         for key, text in payloads.items():
             if text:
                 written.attributes.add(key=key).value.string_value = text

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from flightreel.recording import extras
 from flightreel.values import secret_memory
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ secret_memory.of_current_step = _secrets
 
 def run_under(step: LiveStep | None, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
     token = entered.set((step, None) if step else None)
+    if extras.line_watcher:
+        extras.line_watcher.join()
     try:
         return function(*args, **kwargs)
     finally:

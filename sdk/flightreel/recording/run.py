@@ -10,7 +10,7 @@ import orjson
 
 from flightreel import values
 from flightreel.core.spanformat import GRAPH_MODULE, INCOMPLETE, THREAD, Kind, Status
-from flightreel.recording import circumstances, clock, frames, withholding
+from flightreel.recording import circumstances, clock, extras, frames, withholding
 from flightreel.recording.cache import ValueCache
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes, Event, frame
@@ -119,7 +119,9 @@ class LiveRun:
             self._write(frame(frames.START, facts, *payloads))
             return True
 
-    def write_end(self, facts: tuple[Any, ...], output: Any, exit: Any) -> None:
+    def write_end(
+        self, facts: tuple[Any, ...], output: Any, exit: Any, gathered: Sequence[extras.Extra] | None = None
+    ) -> None:
         with self._lock:
             if not self.journal:
                 return
@@ -128,7 +130,7 @@ class LiveRun:
                 result = orjson.loads(values.dumps(output))
                 withholding.remember_result(self.secrets, self._withheld[step_id], result)
                 events = withholding.without_messages(self.secrets, events)
-                output, exit = withholding.WITHHELD, None
+                output, exit, gathered = withholding.WITHHELD, None, None
             payloads = self._payloads(step_id, output, exit)
             if step_id == self.root_id:
                 stored = partial(self._stored, self.journal, payloads)
@@ -138,6 +140,8 @@ class LiveRun:
             if self.secrets.version:
                 attributes = self._without_secrets(attributes)
                 events = events and [(*event[:2], self._without_secrets(event[2])) for event in events]
+            if gathered:  # last, since the output may have given away a secret that they hold
+                attributes = (attributes or {}) | extras.attributes_of(gathered, self.secrets)
             self._write(frame(frames.END, (step_id, status, end_ns, attributes, events), *payloads))
 
     def write_input(self, step_id: str, input: Any) -> None:

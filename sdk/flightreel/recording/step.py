@@ -12,7 +12,7 @@ from flightreel.core import faults, settings, spanformat
 from flightreel.core.errors import stop_in
 from flightreel.core.slots import Slots
 from flightreel.core.spanformat import Kind, Status
-from flightreel.recording import clock, frames
+from flightreel.recording import clock, extras, frames
 from flightreel.recording.context import entered
 from flightreel.recording.frames import Attributes, Event
 from flightreel.recording.run import LiveRun, masked
@@ -81,6 +81,8 @@ class LiveStep:
                 entry = {**(entry or {}), sharing.ENTRY_SHARED: pairs}
             facts = self.id, parent and parent.id, self.kind, self.name, run.now(), masked(attributes)
             self._kept = run.write_start(facts, input, entry)
+            if extras.line_watcher:
+                extras.line_watcher.began(self)
         except Exception:
             faults.report("recording a step's input")
 
@@ -163,7 +165,8 @@ class LiveStep:
             if self._kept:
                 now = self._returned_ns or run.now()
                 events = None if error is None else [run.with_secrets(_exception_event, error, now)]
-                run.write_end((self.id, status, now, masked(attributes), events), output, exit)
+                facts = self.id, status, now, masked(attributes), events
+                run.write_end(facts, output, exit, self.slots.pop(extras.EXTRAS, None))
         except Exception:
             faults.report("recording a step's result")
         finally:
@@ -174,6 +177,8 @@ class LiveStep:
     def __enter__(self) -> LiveStep:
         """Make it the current step, and nothing else."""
         entered.set((self, entered.get()))
+        if extras.line_watcher:
+            extras.line_watcher.join()
         return self
 
     def __exit__(self, *_: object) -> None:

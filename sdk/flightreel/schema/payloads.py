@@ -1,6 +1,7 @@
 """Reads the payloads of spans that flightreel's SDK wrote, in the collector and in offline replays."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 import orjson
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from pydantic import TypeAdapter, ValidationError
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind, Record, Status
-from flightreel.schema.runs import Run, StepDetail
+from flightreel.schema.runs import LogEntry, Run, StepDetail
 
 _JSON_ATTRIBUTES = (
     spanformat.INPUT,
@@ -21,6 +23,7 @@ _JSON_ATTRIBUTES = (
     spanformat.GRAPH,
     spanformat.METADATA,
 )
+_LOGS = TypeAdapter(list[LogEntry])
 _REFERENCE = '"$type":"ref"'
 _MAX_RESOLVED_BYTES = 2**29
 _MIN_REFERENCE_COST = 2**16
@@ -71,6 +74,20 @@ def read_payloads(attributes: dict[str, Any], find_value: FindValue) -> Payloads
         exit=_object(rest.pop(spanformat.EXIT, None)),
         attributes=rest,
     )
+
+
+def split_extras(attributes: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `StepDetail` that come from these attributes."""
+    rest = dict(attributes)
+    fields: dict[str, Any] = {"attributes": rest}
+    if isinstance(trace := rest.pop(spanformat.LINES, None), str):
+        count = rest.pop(spanformat.LINE_COUNT, None)
+        fields.update(trace=trace, line_count=count if isinstance(count, int) else 0)
+    if isinstance(logs := rest.get(spanformat.LOGS), str):
+        with suppress(ValidationError):  # a pipeline on the way has cut it, and it stays an attribute
+            fields["logs"] = _LOGS.validate_json(logs)
+            del rest[spanformat.LOGS]
+    return fields
 
 
 def read_steps(spans: Sequence[Span]) -> list[StepDetail]:
@@ -146,7 +163,7 @@ def _step(step_id: str, span: Span, attributes: dict[str, Any], find_value: Find
         traceback=raised.get("exception.stacktrace"),
         entry=payloads.entry,
         exit=payloads.exit,
-        attributes=payloads.attributes,
+        **split_extras(payloads.attributes),
     )
 
 

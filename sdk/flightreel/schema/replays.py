@@ -104,6 +104,8 @@ class ReplayRequest(StoredRequest):
     """Tools to rehearse instead of holding them, where native code is fenced."""
     stubs: dict[str, Given] = {}
     live_models: bool = False
+    lines: bool = False
+    """Record each line of the project's code that is executed, with the variables that it changes."""
     attended: bool = True
     """False where nobody can answer a pause: the replay then ends `paused`."""
     time_limit: float = Field(default=600, gt=0, le=86_400)

@@ -4,7 +4,7 @@ import hashlib
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from flightreel.core.spanformat import Json, Kind, Origin, Status
 from flightreel.values.fingerprint import code_differs, source_part
@@ -93,6 +93,18 @@ class Event(BaseModel):
     attributes: dict[str, Any] = {}
 
 
+class LogEntry(BaseModel):
+    time_ns: int
+    level: str
+    """Such as `warning`. Of what a replay printed, `stdout` or `stderr`."""
+    logger: str = ""
+    message: str
+    left_out: int = 0
+    """How many entries before this one were past the limit."""
+    moment: int | None = None
+    """Where the step's lines are recorded, the index of the one that wrote it."""
+
+
 class StepDetail(Step):
     """A step with its payloads. `attributes` holds whatever the other fields do not."""
 
@@ -105,6 +117,11 @@ class StepDetail(Step):
     resource: dict[str, Any] = {}
     events: list[Event] = []
     links: list[dict[str, Any]] = []
+    logs: list[LogEntry] = []
+    line_count: int = 0
+    """How many executed lines are recorded. They have an endpoint of their own."""
+    trace: str | None = Field(default=None, exclude=True, repr=False)
+    """Those lines, for `line_reading` to parse."""
 
     @classmethod
     def of(

@@ -20,7 +20,7 @@ from flightreel.values.encoder import (
     stand_ins,
 )
 from flightreel.values.markers import MASK, InvalidValue, Opaque, UnavailableValue, UnknownType
-from flightreel.values.masking import Redact, mask_rows, mask_text, was_masked
+from flightreel.values.masking import Redact, mask_rows, mask_text, mask_texts, was_masked
 from flightreel.values.names import module_name, type_name
 from flightreel.values.reading import lossy_paths, untagged
 from flightreel.values.schema import json_schema
@@ -46,6 +46,7 @@ __all__ = [
     "lossy_paths",
     "mask_rows",
     "mask_text",
+    "mask_texts",
     "module_name",
     "names_a_secret",
     "record_fields",

@@ -314,6 +314,21 @@ def mask_text(text: str) -> str:
     return memory.mask(text, active.by_rules)
 
 
+def mask_texts(texts: Sequence[str]) -> list[str]:
+    """As `mask_text`, where any of them may give away a secret that an earlier one holds."""
+    active.notice_environment()
+    masked = list(map(active.by_rules, texts))
+    memory = secret_memory.current()
+    if memory and memory.unsettled:
+        memory.settle()
+    if not (memory and memory.version):
+        return masked
+    return [
+        memory.mask(text, active.by_rules) if memory.mask(text) != text else by_rules
+        for text, by_rules in zip(texts, masked, strict=True)
+    ]
+
+
 def mask_rows(columns: Sequence[str], rows: Json) -> Json:
     """Encoded rows, each a list or a tuple, without the cells that their column's name gives away."""
     levels = secret_fields.secret_columns(list(columns), active.names)

@@ -114,6 +114,16 @@ class SecretMemory:
             self.learned += 1
             self.unsettled = True
 
+    def copy(self) -> "SecretMemory":
+        """What the copy learns, this one does not."""
+        other = SecretMemory()
+        other._secrets, other._known = self._secrets.copy(), self._known
+        other.version, other.unsettled = self.version, self.unsettled
+        return other
+
+    def secrets(self) -> set[str]:
+        return set(self._secrets)
+
     def settle(self) -> None:
         self.unsettled = False
         secrets = list(self._secrets)
