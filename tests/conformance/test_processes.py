@@ -85,8 +85,8 @@ def test_an_unsupported_version_runs_untouched_with_one_warning(model):
     script = """
 import agents, pydantic_ai, flightreel
 from agents.run_internal import turn_resolution
-from pydantic_ai.conversation_store import ConversationStore
-del turn_resolution.execute_handoffs, ConversationStore.fork
+from pydantic_ai.tool_manager import ToolManager
+del turn_resolution.execute_handoffs, ToolManager._raw_execute
 seams = lambda: (agents.run.AgentRunner.run, pydantic_ai.Agent._prepare_run)
 before = seams()
 flightreel.init()

@@ -55,6 +55,9 @@ FRAMEWORKS = (
         graph_tools=".pydantic_ai.graph_tool:HOOKS",
     ),
     Integration(
+        "pydantic_ai", "pydantic_ai.conversation_store", ".pydantic_ai.store:HOOKS", "pydantic-ai-slim>=2.85"
+    ),
+    Integration(
         "crewai",
         "crewai",
         ".crewai.hooks:HOOKS",

@@ -6,8 +6,12 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from typing import Any, NamedTuple
+from weakref import WeakSet
+
+from flightreel.core import faults
 
 _WRAPS = "_flightreel_wraps"
+_met: WeakSet[type] = WeakSet()
 _BY = "_flightreel_wrapper"
 
 
@@ -146,6 +150,19 @@ class _BuiltIn:
         from pkgutil import resolve_name
 
         return resolve_name, (self.place,)
+
+
+def wrap_when_met(cls: type, **wrappers: Callable[..., Any]) -> None:
+    """For a protocol, which any class may follow. Wraps its methods once, wherever it inherits them from."""
+    if cls in _met:
+        return
+    with faults.guard("wrapping a class of the application's"):
+        for each in set(cls.__mro__).difference(_met):
+            for name, wrapper in wrappers.items():
+                if (method := vars(each).get(name)) and not getattr(method, "__isabstractmethod__", False):
+                    wrap(each, name, wrapper)
+                    _met.add(each)
+    _met.add(cls)
 
 
 def _required(owner: Any, name: str) -> Any:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from flightreel.core import code_origin, faults
 from flightreel.core.errors import Refused
 from flightreel.debugging.state import this_process
-from flightreel.integrations import hooks
+from flightreel.integrations import hooks, releases
 from flightreel.integrations.builtin import BUILTIN, NEWEST_TESTED
 from flightreel.integrations.integration import Integration
 
@@ -126,7 +126,7 @@ def _attempt(integration: Integration, action: Callable[[], None], _module: Modu
         name = _distribution(integration)
         tested = f", and is tested up to {NEWEST_TESTED[name]}" if name in NEWEST_TESTED else ""
         works = f" It works with {integration.versions}{tested}." if integration.versions else ""
-        installed = f"{name} {_release(name)}".strip()
+        installed = f"{name} {releases.installed(name)}".strip()
         sentence = f"flightreel cannot hook {installed}.{works} The cause: {_cause(error)}."
         _failed(name, sentence, guards_effects=integration.guards_effects)
 
@@ -143,26 +143,12 @@ def _cause(error: Exception) -> str:
 def _require_release(integration: Integration) -> None:
     """An older framework may have every name that we need, and mean something else by them."""
     oldest = re.search(r">=\s*([\d.]+)", integration.versions)
-    release = re.match(r"[\d.]+", _release(_distribution(integration)))
-    if oldest and release and _numbers(release[0]) < _numbers(oldest[1]):
+    if oldest and not releases.is_at_least(_distribution(integration), oldest[1]):
         raise hooks.MissingHook("this release is too old")
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(part) for part in [*filter(None, release.split(".")), "0", "0"][:3]]
 
 
 def _distribution(integration: Integration) -> str:
     return re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
-
-
-def _release(distribution: str) -> str:
-    from importlib.metadata import PackageNotFoundError, version
-
-    try:
-        return version(distribution)
-    except PackageNotFoundError:
-        return ""
 
 
 def _failed(library: str, sentence: str, *, guards_effects: bool) -> None:

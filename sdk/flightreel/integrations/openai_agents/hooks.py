@@ -9,24 +9,30 @@ from agents.tool_context import ToolContext
 from openai import _models
 
 from flightreel.integrations.hooks import Needs
-from flightreel.integrations.openai_agents import guardrails, models, runs, tools
+from flightreel.integrations.openai_agents import guardrails, models, runs, sessions, tools
+from flightreel.integrations.openai_agents.releases import SINCE_0_19, SINCE_0_20, SINCE_0_30
 
 HOOKS = [
     *runs.HOOKS,
+    *sessions.HOOKS,
     *models.HOOKS,
     *tools.HOOKS,
     *guardrails.HOOKS,
-    Needs(agents.FunctionTool, "_is_agent_tool _mcp_annotations qualified_name"),
+    Needs(agents.FunctionTool, "_is_agent_tool qualified_name"),
     Needs(agents.Handoff, "_agent_ref"),
-    Needs(agents.ModelResponse, "_from_provider_output checkpoint_reason end_turn"),
     Needs(agents.RunResultStreaming, "_cancel_mode _max_turns_handled _model_input_items _stored_exception"),
     Needs(agents.RunResultStreaming, "run_loop_task"),
-    Needs(agents.RunState, "_context _current_agent _find_nested_approval_state _generated_items"),
+    Needs(agents.RunState, "_context _current_agent _generated_items"),
     Needs(agents.RunState, "_model_responses _original_input"),
     Needs(AgentBindings, "public_agent"),
     Needs(AgentToolUseTracker, "add_tool_use"),
-    Needs(ToolContext, "_function_tool_arguments agent tool_arguments tool_call_id"),
+    Needs(ToolContext, "agent tool_arguments tool_call_id"),
     Needs(run_loop, "_prepare_turn_input_items"),
-    Needs(tool, "_FunctionToolInvocationResult"),
     Needs(_models, "construct_type"),
 ]
+if SINCE_0_19:
+    HOOKS += Needs(tool, "_FunctionToolInvocationResult"), Needs(ToolContext, "_function_tool_arguments")
+if SINCE_0_20:
+    HOOKS.append(Needs(agents.RunState, "_find_nested_approval_state"))
+if SINCE_0_30:
+    HOOKS.append(Needs(agents.ModelResponse, "_from_provider_output checkpoint_reason end_turn"))

@@ -7,6 +7,8 @@ from agents import ModelResponse, Usage
 from openai._models import construct_type
 from openai.types import responses
 
+from flightreel.integrations.openai_agents.releases import SINCE_0_30
+
 _NO_ID = "__fake_id__"
 
 
@@ -24,8 +26,8 @@ def output_of(response: ModelResponse) -> dict[str, Any]:
     output = {"object": "response", "output": list(map(plain_item, response.to_input_items()))}
     facts = {
         "id": response.response_id,
-        "end_turn": response.end_turn,
-        "checkpoint_reason": response.checkpoint_reason,
+        "end_turn": getattr(response, "end_turn", None),
+        "checkpoint_reason": getattr(response, "checkpoint_reason", None),
     }
     return output | {name: fact for name, fact in facts.items() if fact is not None}
 
@@ -35,12 +37,20 @@ def response_of(output: dict[str, Any], tokens: dict[str, int]) -> ModelResponse
     if not (isinstance(items, list) and all(isinstance(item, dict) and "type" in item for item in items)):
         raise ValueError("`output` is a list of items that each have a `type`")
     built: list[Any] = [construct_type(value=item, type_=responses.ResponseOutputItem) for item in items]
-    return ModelResponse._from_provider_output(
+    return _response(
         output=built,
         usage=Usage(requests=1, total_tokens=sum(tokens.values()), **tokens),  # type: ignore[arg-type]
         response_id=output.get("id"),
         end_turn=output.get("end_turn"),
         checkpoint_reason=output.get("checkpoint_reason"),
+    )
+
+
+def _response(*, end_turn: Any, checkpoint_reason: Any, **fields: Any) -> ModelResponse:
+    if not SINCE_0_30:
+        return ModelResponse(**fields)
+    return ModelResponse._from_provider_output(
+        **fields, end_turn=end_turn, checkpoint_reason=checkpoint_reason
     )
 
 
@@ -68,7 +78,7 @@ def from_events(events: list[Any]) -> ModelResponse:
         return ModelResponse(done, Usage(), None)
     control, usage = getattr(last, "_agents_control", None), last.response.usage
     tokens = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details")
-    return ModelResponse._from_provider_output(
+    return _response(
         output=last.response.output or done,
         usage=Usage(requests=1, **{name: getattr(usage, name) for name in tokens}) if usage else Usage(),
         response_id=None if last.response.id == _NO_ID else last.response.id,

@@ -1,10 +1,12 @@
 """An agent's tools, guardrails and hand-offs."""
 
+import inspect
 from typing import Any
 
 from agents import FunctionTool, Handoff
 
 from flightreel.integrations.agent_runs.shape import Outline, Part
+from flightreel.integrations.openai_agents.releases import SINCE_0_20
 
 
 def outline(agent: Any) -> Outline:
@@ -27,4 +29,11 @@ def function_of(tool: Any) -> Any:
     """The application's own function. None for a tool that runs elsewhere, or that runs an agent."""
     if not isinstance(tool, FunctionTool) or tool._is_agent_tool:
         return None
-    return getattr(tool, "__wrapped__", tool.on_invoke_tool)
+    found = getattr(tool, "__wrapped__", None) if SINCE_0_20 else made_with(tool).get("the_func")
+    return found or tool.on_invoke_tool
+
+
+def made_with(tool: Any) -> dict[str, Any]:
+    """The variables of the `function_tool` call that made it."""
+    invoke = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
+    return dict(inspect.getclosurevars(invoke).nonlocals) if inspect.isfunction(invoke) else {}

@@ -11,7 +11,7 @@ from typing import Any
 
 from agents import ItemHelpers, RunConfig, RunState
 from agents import run as runner
-from agents.run_internal import run_loop, session_persistence
+from agents.run_internal import run_loop
 
 from flightreel.core import faults, spanformat
 from flightreel.debugging.state import this_process
@@ -19,7 +19,6 @@ from flightreel.integrations.agent_runs import options
 from flightreel.integrations.agent_runs.hooking import begin
 from flightreel.integrations.agent_runs.run import (
     ANSWERS,
-    HISTORY,
     OPTIONS,
     PENDING,
     STREAMED,
@@ -31,6 +30,7 @@ from flightreel.integrations.hooks import Hook
 from flightreel.integrations.openai_agents import INTEGRATION, graph_tool
 from flightreel.integrations.openai_agents.items import plain_item, session_id
 from flightreel.integrations.openai_agents.outline import outline
+from flightreel.integrations.openai_agents.releases import SINCE_0_20
 
 _OPTIONS = (
     "max_turns",
@@ -96,7 +96,7 @@ def _resumed(state: Any) -> dict[str, Any]:
     }
     answers: dict[str, Any] = {}
     for item in waiting:
-        nested, item = state._find_nested_approval_state(item) or (state, item)
+        nested, item = (SINCE_0_20 and state._find_nested_approval_state(item)) or (state, item)
         asked = (item.name, item.call_id)
         status = nested._context.get_approval_status(*asked, existing_pending=item)
         if status is False:
@@ -261,18 +261,10 @@ async def _enter(run: AgentRun, bindings: Any, tracker: Any, items: Callable[[],
     )
 
 
-async def _read_session(original: Any, *args: Any, **kwargs: Any) -> Any:
-    items = await original(*args, **kwargs)
-    if kwargs.get("for_run_input") and (run := AgentRun.here()):
-        run.exit.setdefault(HISTORY, list(items))
-    return items
-
-
 HOOKS = [
     Hook(runner.AgentRunner, "run", _run, "starting_agent input"),
     Hook(runner.AgentRunner, "run_streamed", _run_streamed, "starting_agent input"),
     Hook(runner, "start_streaming", _stream, "streamed_result"),
     Hook(runner, "run_single_turn", _turn, "bindings original_input generated_items tool_use_tracker"),
     Hook(run_loop, "run_single_turn_streamed", _streamed_turn, "streamed_result bindings tool_use_tracker"),
-    Hook(session_persistence, "_session_get_items", _read_session, "for_run_input"),
 ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import inspect
 import json
 from typing import Any
 
@@ -18,12 +17,17 @@ from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.calls import ToolCall
 from flightreel.integrations.agent_runs.run import AgentRun
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.openai_agents.outline import function_of, outline
+from flightreel.integrations.openai_agents.outline import function_of, made_with, outline
+from flightreel.integrations.openai_agents.releases import SINCE_0_19, SINCE_0_20
 from flightreel.integrations.openai_agents.runs import parsed
 from flightreel.recording import current_step
 
 _HANDLED = "handled"
-_Result = sdk._FunctionToolInvocationResult
+_INVOKE = "_invoke_function_tool_with_metadata" if SINCE_0_19 else "invoke_function_tool"
+
+
+def _result(output: Any, *, by_sdk: bool = False) -> Any:
+    return sdk._FunctionToolInvocationResult(output, by_sdk) if SINCE_0_19 else output
 
 
 class FunctionCall(ToolCall):
@@ -32,7 +36,7 @@ class FunctionCall(ToolCall):
         self.handled: Exception | None = None
         """What the tool raised, where the SDK tells the model and goes on."""
         code = function_of(tool)
-        hints = vars(tool._mcp_annotations) if tool._mcp_annotations else {}
+        hints = getattr(getattr(tool, "_mcp_annotations", None), "__dict__", {})
         read_only = (
             hints.get("read_only_hint") or hints.get("readOnlyHint") or vars(tool).get("flightreel_read_only")
         )
@@ -54,7 +58,7 @@ class FunctionCall(ToolCall):
         return self._text if request is self.asked else json.dumps(request)
 
     def to_output(self, result: Any) -> Any:
-        return result.output
+        return result.output if SINCE_0_19 else result
 
     def failure(self, result: Any) -> Exception | None:
         return self.handled
@@ -76,23 +80,20 @@ class FunctionCall(ToolCall):
         return request
 
     def to_result(self, output: Json) -> Any:
-        return _Result(values.decode(output), is_sdk_generated_error=self.handled is not None)
+        return _result(values.decode(output), by_sdk=self.handled is not None)
 
     def rejected(self, reason: str) -> Any:
         self.handled = calls.Rejected(reason)
-        return _Result(reason, is_sdk_generated_error=True)
+        return _result(reason, by_sdk=True)
 
     def _complaint(self, request: Any) -> str | None:
         """The SDK's own check of the arguments, which runs none of the tool."""
-        invoke = getattr(self.tool.on_invoke_tool, "_invoke_tool_impl", None)
-        check = (
-            inspect.getclosurevars(invoke).nonlocals.get("_prepare_arguments")
-            if inspect.isfunction(invoke)
-            else None
-        )
+        made = made_with(self.tool)
         try:
-            if check:
-                check(self.text(request), self.name)
+            if "_prepare_arguments" in made:
+                made["_prepare_arguments"](self.text(request), self.name)
+            elif "schema" in made:
+                made["schema"].params_pydantic_model(**json.loads(self.text(request) or "{}"))
         except Exception as error:
             return (
                 f"{error.__cause__ or error}; its parameters are {json.dumps(self.tool.params_json_schema)}"
@@ -119,7 +120,7 @@ async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments:
     if run is None:
         return await invoke(arguments)
     if context.tool_call_id in run.answered:
-        return _Result(run.answered.pop(context.tool_call_id))
+        return _result(run.answered.pop(context.tool_call_id))
     with await run.aenter(context.agent):  # a resumed run begins with its tools
         call = calls.describe(FunctionCall, run, function_tool, context.tool_call_id, arguments)
         if call is None:
@@ -235,11 +236,12 @@ async def _act(original: Any, cls: Any, **options: Any) -> Any:
 
 
 _ACTIONS = ("ComputerAction", "LocalShellAction", "ShellAction", "ApplyPatchAction", "CustomToolAction")
+_ACTION_TAKES = "agent tool_output_committer" if SINCE_0_20 else "agent"
 HOOKS = [
-    Hook(tool_execution, "_invoke_function_tool_with_metadata", _invoke, "function_tool context arguments"),
+    Hook(tool_execution, _INVOKE, _invoke, "function_tool context arguments"),
     Hook(
         sdk, "maybe_invoke_function_tool_failure_error_function", _handle_error, "function_tool context error"
     ),
     Hook(turn_resolution, "execute_handoffs", _hand_off, "public_agent run_handoffs"),
-    *(Hook(getattr(tool_actions, name), "execute", _act, "agent tool_output_committer") for name in _ACTIONS),
+    *(Hook(getattr(tool_actions, name), "execute", _act, _ACTION_TAKES) for name in _ACTIONS),
 ]

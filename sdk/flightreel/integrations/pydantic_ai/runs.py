@@ -30,6 +30,7 @@ from flightreel.integrations.agent_runs.run import (
 from flightreel.integrations.agent_runs.shape import Outline, Part
 from flightreel.integrations.hooks import Hook
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
+from flightreel.integrations.pydantic_ai.releases import SINCE_2_40
 from flightreel.integrations.pydantic_ai.restore import restored
 
 _OPTIONS = (
@@ -119,12 +120,17 @@ async def _prepare(original: Any, agent: Any, user_prompt: Any, **kwargs: Any) -
     with run, await run.aenter(agent) as node:
         user_prompt, kwargs = await restored(run, user_prompt, kwargs)
         prepared = await original(agent, user_prompt, **kwargs)
-    if run.point and run.point.messages is not None:
-        for message in prepared.state.message_history[len(run.history or ()) :]:
-            message.run_id = prepared.state.run_id  # so that the restored turns count as new messages
-    with faults.guard("naming a conversation"):
-        run.step.annotate({spanformat.THREAD: prepared.state.conversation_id})
-    return _Prepared(prepared, _opened(run, node, prepared))
+    return _Prepared(prepared, _opened(run, node, prepared.open()))
+
+
+@asynccontextmanager
+async def _iter(original: Any, agent: Any, user_prompt: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
+    if run := begin(lambda: _start(agent, user_prompt, kwargs)):
+        with run, await run.aenter(agent) as node:
+            user_prompt, kwargs = await restored(run, user_prompt, kwargs)
+    opening = original(agent, user_prompt, **kwargs)
+    async with _opened(run, node, opening) if run else opening as agent_run:
+        yield agent_run
 
 
 class _Prepared:
@@ -139,10 +145,11 @@ class _Prepared:
 
 
 @asynccontextmanager
-async def _opened(run: AgentRun, node: Any, prepared: Any) -> AsyncIterator[Any]:
+async def _opened(run: AgentRun, node: Any, opening: Any) -> AsyncIterator[Any]:
     try:
         with node:
-            async with prepared.open() as agent_run:
+            async with opening as agent_run:
+                _take_up(run, agent_run.ctx.state)
                 yield agent_run
     except BaseException as error:
         run.fail(error)
@@ -159,6 +166,14 @@ async def _opened(run: AgentRun, node: Any, prepared: Any) -> AsyncIterator[Any]
             agent_run._result_override = dataclasses.replace(result, output=output)
 
 
+def _take_up(run: AgentRun, state: Any) -> None:
+    if run.point and run.point.messages is not None:
+        for message in state.message_history[len(run.history or ()) :]:
+            message.run_id = state.run_id  # so that the restored turns count as new messages
+    with faults.guard("naming a conversation"):
+        run.step.annotate({spanformat.THREAD: state.conversation_id})
+
+
 def _infer_name(original: Any, agent: Any, function_frame: Any) -> None:
     """Pydantic AI is about to name it after a variable of its first caller, which a runner cannot know."""
     with faults.guard("naming an agent"):
@@ -166,7 +181,9 @@ def _infer_name(original: Any, agent: Any, function_frame: Any) -> None:
     original(agent, function_frame)
 
 
+_TAKES = "user_prompt message_history deferred_tool_results deps"
 HOOKS = [
-    Hook(Agent, "_prepare_run", _prepare, "user_prompt message_history deferred_tool_results deps"),
+    # The public `iter` names an agent after its caller's variable, which a wrapper's frame would hide.
+    Hook(Agent, "_prepare_run", _prepare, _TAKES) if SINCE_2_40 else Hook(Agent, "iter", _iter, _TAKES),
     Hook(Agent, "_infer_name", _infer_name, "function_frame"),
 ]

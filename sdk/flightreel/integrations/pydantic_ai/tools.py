@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, CallDeferred, ToolFailed
+import pydantic_ai
+from pydantic_ai import ApprovalRequired, CallDeferred
 from pydantic_ai.tool_manager import ToolManager
 
 from flightreel import calls
@@ -13,6 +14,7 @@ from flightreel.integrations.agent_runs.calls import ToolCall
 from flightreel.integrations.agent_runs.run import AgentRun
 from flightreel.integrations.hooks import Hook
 from flightreel.integrations.pydantic_ai import graph_tool
+from flightreel.integrations.pydantic_ai.releases import SINCE_2_16
 from flightreel.recording import LiveStep
 
 
@@ -23,7 +25,7 @@ class FunctionCall(ToolCall):
         while hasattr(source, "source_tool"):
             source = source.source_tool
         schema = getattr(getattr(source, "call_func", None), "__self__", None)
-        code, hints = getattr(schema, "function", None), tool.tool_def.annotations
+        code, hints = getattr(schema, "function", None), getattr(tool.tool_def, "annotations", None)
         runs_graph = isinstance(code, graph_tool.Relay)
         super().__init__(
             run,
@@ -59,7 +61,7 @@ class FunctionCall(ToolCall):
         return self._tool.args_validator.validate_python(given, context=self._context.validation_context)
 
     def rejected(self, reason: str) -> Any:
-        raise ToolFailed(reason)
+        raise pydantic_ai.ToolFailed(reason) if SINCE_2_16 else pydantic_ai.ModelRetry(reason)
 
 
 class _Toolset:
