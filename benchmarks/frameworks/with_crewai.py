@@ -39,7 +39,7 @@ def trace(recorder, provider):
 def prepare(instructions, tool):
     from crewai import LLM, Agent, Crew, Task, tools
 
-    model = LLM(model="scripted", provider="openai", base_url=os.environ["OPENAI_BASE_URL"])
+    model = LLM(model="gpt-4o", provider="openai", base_url=os.environ["OPENAI_BASE_URL"])
     agent = Agent(role="clerk", goal="Help.", backstory=instructions, tools=[tools.tool(tool)], llm=model)
     crew = Crew(agents=[agent], tasks=[Task(description="{prompt}", expected_output="Words.", agent=agent)])
 

@@ -118,7 +118,9 @@ _by_name: dict[str | None, Home] = {}
 def home(agent: Any, name_of: Callable[[Any], str | None] = attrgetter("name")) -> Home:
     """Its name and the module that holds it, which are the same in the application and in a runner."""
     if id(agent) not in _homes:
-        _homes[id(agent)] = _find_home(agent, name_of)
+        name, module = _find_home(agent, name_of)
+        # The collector takes a graph without a module for another producer's.
+        _homes[id(agent)] = Home(name, module or importable_name(type(agent).__module__))
         weakref.finalize(agent, _homes.pop, id(agent), None).atexit = False
     return _homes[id(agent)]
 

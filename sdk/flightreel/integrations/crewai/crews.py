@@ -85,9 +85,9 @@ class TaskStep(CrewAIStep):
         name = next((name for name, each in names if each is task), task.name or "task")
         super().__init__(Kind.NODE, name, {CONTEXT: context})
         self.output_type = task.output_pydantic or (dict[str, Any] if task.output_json else str)
-        # What a callback or a file is for, only running it gives.
+        # What a callback or a file is for, only running it gives. The last task precedes no other.
         leaves = task.callback or task.output_file or getattr(task, "artifact", None)
-        self.servable = bool(crew and not leaves and not crew.step_callback)
+        self.servable = bool(crew and task is not crew.tasks[-1] and not leaves and not crew.step_callback)
         self._served: dict[str, Any] = {}
         self._tokens = [dict(usage) for usage in self._usages()]
 

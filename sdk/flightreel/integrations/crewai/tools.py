@@ -144,13 +144,15 @@ def add_to_cache(original: Callable[..., Any], cache: Any, tool: str, input: str
 
 def read_cache(original: Callable[..., Any], cache: Any, tool: str, input: str) -> Any:
     """An answer from the cache is a step too: an earlier run may have left it there."""
+    offered = getattr(from_top.enclosing(), "tools", ())
+    named = [each for each in offered if sanitize_tool_name(each.name) == tool]
+    if not named:  # CrewAI also keeps a project's agents and tasks in such a cache
+        return original(cache, tool, input)
     session = this_process.replay
     if session and not (session.reached and (id(cache), tool, input) in (session.slots.get(_CACHED) or ())):
         return None
     found = original(cache, tool, input)
-    offered = getattr(from_top.enclosing(), "tools", ()) if found is not None else ()
-    named = [each for each in offered if sanitize_tool_name(each.name) == tool]
-    call = _describe(named[0], (), _arguments(input)) if named else None
+    call = None if found is None else _describe(named[0], (), _arguments(input))
     if call is None:
         return found
     call.cached = call.read_only = True

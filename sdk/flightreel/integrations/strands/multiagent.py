@@ -40,9 +40,7 @@ class MultiAgentStep(StrandsStep):
     output_type = None  # the results of its agents are what a person can change
 
     def picture(self) -> from_top.Picture:
-        picture = pictures.picture(self.source)
-        unnamed = "swarm" if isinstance(self.source, Swarm) else "graph"
-        return picture._replace(name=unnamed) if picture[:2] == ("agent", "") else picture
+        return pictures.picture(self.source)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {MEMORY: self._memory()}

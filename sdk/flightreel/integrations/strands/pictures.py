@@ -20,6 +20,8 @@ def picture(source: Any) -> Picture:
     if isinstance(source, Agent):
         members, edges = {name: source}, [(START, name, False), (name, END, True)]
     else:
+        if name == "agent" and module.startswith("strands."):
+            name = "swarm" if isinstance(source, Swarm) else "graph"
         members = {key: node.executor for key, node in source.nodes.items()}
         edges = list(_swarm_edges(source)) if isinstance(source, Swarm) else sorted(_graph_edges(source))
     nodes: list[Node] = [(key, Kind.NODE, _code(source, key, member)) for key, member in members.items()]
