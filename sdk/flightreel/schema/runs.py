@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from flightreel.core.spanformat import Json, Kind, Origin, Status
+from flightreel.schema.scores import ScoreValue
 from flightreel.values.fingerprint import code_differs, source_part
 
 Item = TypeVar("Item")
@@ -43,6 +44,12 @@ class Run(BaseModel):
     """The step in which its failure began, or else in which its process died."""
     pinned: bool = False
     marked_wrong: bool = False
+    external_ids: list[str] = []
+    scores: list[ScoreValue] = []
+    output_preview: str = ""
+    """Like `cost`, it is worked out for a list of runs and for a run that is asked for by id."""
+    cost: float | None = None
+    """US dollars. None unless every model call has a price."""
 
 
 class Step(BaseModel):
@@ -67,6 +74,10 @@ class Step(BaseModel):
     completion_tokens: int = 0
     cached_tokens: int = 0
     """The part of `prompt_tokens` that the provider read from its cache."""
+    extra_usage: dict[str, int] | None = None
+    """Other counts that have prices of their own, such as `cache_write_tokens`."""
+    provider: str | None = None
+    host: str | None = None
     duplicate: bool = False
     """Another step reports the same model call, so totals leave this one out."""
 
