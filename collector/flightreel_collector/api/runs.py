@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from flightreel.schema.lines import Lines
 from flightreel.schema.recorded_run import RecordingIndex
 from flightreel.schema.runs import Page, Run, Step, StepDetail
 from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, Cursor, Limit
@@ -14,6 +15,7 @@ from flightreel_collector.debugger import retention
 from flightreel_collector.errors import Invalid
 from flightreel_collector.runs import annotations, runs, search
 from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.runs.lines import get_lines
 
 router = APIRouter(prefix=PREFIX, tags=["runs"])
 _PROTOBUF = "application/x-protobuf"
@@ -101,6 +103,19 @@ def get_steps(run: str, body: StepIds, collector: CollectorDep, who: Viewer) -> 
 @router.get("/runs/{run}/steps/{step}")
 def get_step(run: str, step: str, collector: CollectorDep, who: Viewer) -> StepDetail:
     return runs.get_step(collector, run, step)
+
+
+@router.get("/runs/{run}/steps/{step}/lines")
+def list_lines(
+    run: str,
+    step: str,
+    collector: CollectorDep,
+    who: Viewer,
+    limit: Annotated[int | None, Query(ge=1, description="By default, all of them.")] = None,
+    cursor: Annotated[int, Query(ge=0, description="The index to begin at, such as a page's `next`.")] = 0,
+) -> Lines:
+    """The lines of the project's code that this step executed, in a replay that had `lines` on."""
+    return get_lines(collector, run, step).listed(cursor, limit)
 
 
 @router.get("/runs/{run}/search")

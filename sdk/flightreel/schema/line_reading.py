@@ -10,7 +10,8 @@ from flightreel.core.errors import UserError
 from flightreel.core.spanformat import CALL_KINDS, Kind, Origin, Status
 from flightreel.schema.lines import Change, Container, Line, Lines, SourceFile, Trace
 from flightreel.schema.recorded_run import RecordedRun
-from flightreel.schema.runs import StepDetail
+from flightreel.schema.replays import ReplayRequest
+from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.markers import MASK
 
 PREVIEW = 200
@@ -35,6 +36,23 @@ def traced_steps(recording: RecordedRun) -> list[StepDetail]:
         if step.origin is not Origin.RECORDED and (step.kind is Kind.TOOL or step.kind not in CALL_KINDS)
     ]
     return [step for step in recording.details(ran) if step.trace]
+
+
+def opening_step(recording: RecordedRun, request: ReplayRequest) -> Step:
+    """The innermost step with lines that failed, or else the first from the chosen one on."""
+    traced = {step.id for step in traced_steps(recording)}
+    cause = recording.get(recording.run.cause_step_id)
+    failed = [step for step in recording.path(cause) if step.status is Status.FAILED] if cause else []
+    wanted = request.step_id
+    chosen = next(
+        (step for step in recording.steps if wanted and step.replays_step == wanted), recording.root
+    )
+    around = {step.id for step in recording.path(chosen)[:-1]}
+    later = recording.descendants(chosen)
+    if request.scope != "node":
+        later = [step for step in recording.steps if step.start_ns >= chosen.start_ns]
+    candidates = (*reversed(failed), chosen, *later)
+    return next((step for step in candidates if step.id in traced and step.id not in around), chosen)
 
 
 class StepLines:

@@ -6,7 +6,7 @@ from shlex import quote
 from fastapi import APIRouter, Request, Response
 
 from flightreel.core.spanformat import Kind, Origin
-from flightreel.schema.line_reading import StepLines
+from flightreel.schema.line_reading import StepLines, opening_step, traced_steps
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Replay, ReplayRequest
 from flightreel.schema.runs import Step
@@ -71,7 +71,7 @@ def lines_of_replay(request: Request, collector: CollectorDep, who: Viewer, repl
         recording = runs.recording(collector, replay.run_id)
     except NotFound:  # it ended before its first step, and its own page says why
         return redirect(request, f"/replays/{replay.id}")
-    step = lines.opening_step(recording, replay)
+    step = opening_step(recording, replay.request)
     return redirect(request, f"/runs/{recording.run.id}/steps/{step.id}/lines")
 
 
@@ -86,7 +86,7 @@ def lines_page(request: Request, collector: CollectorDep, who: Viewer, run_id: s
         read = get_lines(collector, recording.run.id, step.id)
     except NotFound as error:
         missing = str(error)
-    traced = lines.traced_steps(recording) if replay is None or replay.request.lines else []
+    traced = [each.id for each in traced_steps(recording)] if replay is None or replay.request.lines else []
 
     def address(other: Step) -> str:
         return url_for(request, f"/runs/{other.run_id}/steps/{other.id}" + "/lines" * (other.id in traced))

@@ -6,33 +6,9 @@ from typing import Any
 import orjson
 from markupsafe import Markup
 
-from flightreel.core.spanformat import Status
 from flightreel.schema.line_reading import StepLines
-from flightreel.schema.line_reading import traced_steps as _traced
 from flightreel.schema.recorded_run import RecordedRun
-from flightreel.schema.replays import Replay
 from flightreel.schema.runs import Step
-
-
-def traced_steps(recording: RecordedRun) -> list[str]:
-    return [step.id for step in _traced(recording)]
-
-
-def opening_step(recording: RecordedRun, replay: Replay) -> Step:
-    """The innermost step with lines that failed, or else the first from the chosen one on."""
-    traced = traced_steps(recording)
-    cause = recording.get(recording.run.cause_step_id)
-    failed = [step for step in recording.path(cause) if step.status is Status.FAILED] if cause else []
-    wanted = replay.request.step_id
-    chosen = next(
-        (step for step in recording.steps if wanted and step.replays_step == wanted), recording.root
-    )
-    around = {step.id for step in recording.path(chosen)[:-1]}
-    later = recording.descendants(chosen)
-    if replay.request.scope != "node":
-        later = [step for step in recording.steps if step.start_ns >= chosen.start_ns]
-    candidates = (*reversed(failed), chosen, *later)
-    return next((step for step in candidates if step.id in traced and step.id not in around), chosen)
 
 
 def for_browser(

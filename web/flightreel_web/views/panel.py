@@ -76,6 +76,7 @@ def read_request(fields: ImmutableMultiDict[str, str]) -> ReplayRequest:
             raise Invalid("A result cannot be replaced with null. Stub the call instead.")
     return ReplayRequest.model_validate(
         {"node": fields.getlist("node") or None, "live_models": "live_models" in fields, replaces: value}
+        | {"lines": "lines" in fields}
         | named
         | chosen
         | read_rules(fields)

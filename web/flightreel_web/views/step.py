@@ -141,6 +141,15 @@ class StepView(Payloads):
     def traceback(self) -> list[tracebacks.Block]:
         return tracebacks.fold(self.step.traceback or "", self.step.state.error)
 
+    @cached_property
+    def failed_inside(self) -> Step | None:
+        """The node or tool to step through for this step's error: the innermost that it came from."""
+        cause = self.recording.get(self.recording.run.cause_step_id)
+        path = self.recording.path(cause) if cause else []
+        if all(step.id != self.step.id for step in path):
+            path = [*self.ancestors, self.step]
+        return next((step for step in reversed(path) if step.kind in (Kind.NODE, Kind.TOOL)), None)
+
     @property
     def notes(self) -> list[annotations.Note]:
         notes = annotations.list_notes(self.collector, self.step.run_id)
@@ -158,6 +167,7 @@ class StepView(Payloads):
             "values": "Input and output",
             "state": "State" if in_graph or self.step.kind is Kind.GRAPH else "",
             "chat": "Chat" if self.chat else "",
+            "logs": f"Logs ({len(self.step.logs)})" if self.step.logs else "",
             "details": "Details",
         }
         return {name: caption for name, caption in offered.items() if caption}
