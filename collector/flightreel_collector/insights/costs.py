@@ -39,7 +39,7 @@ class Call(NamedTuple):
 
     @classmethod
     def of(cls, step: Step) -> "Call":
-        return cls._make(map(vars(step).get, cls._fields))
+        return cls._make(getattr(step, name) for name in cls._fields)
 
 
 class Pricing:

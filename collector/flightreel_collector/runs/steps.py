@@ -195,7 +195,7 @@ def _field_reader(connection: Connection, run: _Row) -> Callable[[_Row], dict[st
         found = dict(zip(_FIELDS, row, strict=False))
         if found["end_ns"] is None:
             found["status"] = Status.PAUSED if found["id"] in waiting else otherwise
-        if found.get("extra_usage"):
+        if found["extra_usage"]:
             found["extra_usage"] = orjson.loads(found["extra_usage"])
         return found
 

@@ -12,7 +12,7 @@ from flightreel.schema.data_calls import Query
 from flightreel.schema.mermaid import mermaid
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Shape, StepDetail
-from flightreel.text import terminal
+from flightreel.text import feedback, terminal
 from flightreel.text.steps import gathered_tree, label, marks, query_lines, status_of
 
 
@@ -46,7 +46,10 @@ def show(
         return terminal.print_json(recording.run)
     if as_mermaid:
         return click.echo(_mermaid(recording))
-    return click.echo(_run(recording) + (f"\n{terminal.dim(page)}" if page else ""))
+    said = feedback.about_run(located.client, recording.run) if page else map(str, recording.run.scores)
+    return click.echo(
+        "\n".join([_run(recording), *map(terminal.plain, said), *([terminal.dim(page)] if page else [])])
+    )
 
 
 def _run(recording: RecordedRun) -> str:
@@ -59,6 +62,7 @@ def _run(recording: RecordedRun) -> str:
         "thread": run.thread_id,
         "code": run.code_version,
         "replay of": run.replay_of,
+        "external id": ", ".join(run.external_ids),
     }
     rows = [
         [

@@ -23,17 +23,19 @@ def run_line(run: Run) -> str:
         run.id[:SHORT_ID],
         run.status + f" ({run.failed_steps} failed steps)" * bool(run.failed_steps),
         "marked wrong" * run.marked_wrong,
+        terminal.line(", ".join(map(str, run.scores)), 100),
         terminal.line(run.name, 40),
         f"{run.started_at:%Y-%m-%d %H:%M}Z",
         f"{run.step_count} steps",
         f"replay of {run.replay_of[:SHORT_ID]}" if run.replay_of else "",
         f"input: {terminal.line(run.input_preview, 100)}" if run.input_preview else "",
+        f"answer: {terminal.line(run.output_preview, 100)}" if run.output_preview else "",
         f"error: {terminal.line(run.error_preview, 120)}" if run.error_preview else "",
     ]
     return " | ".join(filter(None, facts))
 
 
-def run_outline(recording: RecordedRun, start: int) -> str:
+def run_outline(recording: RecordedRun, start: int, remarks: str = "") -> str:
     lines = [
         " ".join(filter(None, (label(step.name, recording.visits[step.id], depth), *_facts(step), more)))
         for step, depth, more in gathered_tree(recording)
@@ -42,7 +44,8 @@ def run_outline(recording: RecordedRun, start: int) -> str:
     if cause := recording.get(recording.run.cause_step_id):
         head.append(f"The failure began in {terminal.line(cause.name, 60)} (step {cause.id}).")
     head += [f"Resumed by run {later.run.id[:SHORT_ID]}." for later in recording.continuations[:1]]
-    return "\n".join([*head, *page(lines, start)])
+    head += remarks.splitlines()
+    return "\n".join([*head, *page(lines, start, ANSWER - 1500 - len(remarks))])
 
 
 def step_text(step: StepDetail, path: str, start: int) -> str:

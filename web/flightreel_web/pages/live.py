@@ -25,7 +25,8 @@ Id = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$")]
 def version_of(run: Run, notes: list[Note]) -> str:
     """Differs when a page that shows a finished run is out of date."""
     noted = id_of(*(note.id for note in notes))
-    return f"{run.status}.{run.step_count}.{run.duration_ms}.{run.pinned}.{run.marked_wrong}.{noted}"
+    judged = id_of(run.pinned, run.marked_wrong, *map(str, run.scores))
+    return f"{run.status}.{run.step_count}.{run.duration_ms}.{judged}.{noted}"
 
 
 def _look(collector: Collector, run: str | None) -> dict[str, object]:

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime
 from flightreel_collector.api import CollectorDep, Cursor
 from flightreel_collector.api.guard import Anyone, Viewer
 from flightreel_collector.errors import NotFound
-from flightreel_collector.insights import activity
+from flightreel_collector.insights import activity, outcomes
 from flightreel_collector.runs import runs
 from flightreel_web.links import url_for
 from flightreel_web.pages.filtering import Filters, render_filtered
@@ -35,6 +35,7 @@ def runs_page(
             return Response(status_code=204)  # the empty state stays as it is, focus and all
         if not query.given:  # the first run of all, which the filter bar must offer too
             return Response(status_code=204, headers={"HX-Refresh": "true"})
+    outcomes.fill_in(collector, page.items)
     settings = collector.settings
     endpoint = settings.public_url or f"{request.url.scheme}://{request.url.netloc}{url_for(request, '')}"
     return render_filtered(
@@ -54,7 +55,7 @@ def runs_page(
 @router.get("/charts/runs")
 def charts(request: Request, collector: CollectorDep, who: Viewer, query: Filters) -> Response:
     found = activity.activity(collector, query.filters)
-    return render(request, who, "runs/charts.html", charts=charts_of(found), total=found.total, query=query)
+    return render(request, who, "runs/charts.html", charts=charts_of(found), query=query)
 
 
 @router.get("/live/runs")
@@ -88,6 +89,7 @@ def rows(
     for run_id in run:
         with suppress(NotFound):
             watched.append(runs.get_run(collector, run_id))
+    outcomes.fill_in(collector, watched)
     response = render(request, who, "runs/rows.html", watched=watched)
     if any(each.status != "running" for each in watched):
         response.headers["HX-Trigger"] = '{"run-ended": {"target": "body"}}'
