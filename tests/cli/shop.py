@@ -9,6 +9,15 @@ import flightreel
 flightreel.init(service="cli-shop")
 
 
+def switch(name):
+    """Stands for an edit of this file: a constant that a function gives is part of the code's hash."""
+    return name in os.environ
+
+
+FIXED = switch("FIXED")
+BROKEN = switch("BROKEN")
+
+
 @flightreel.tool
 def refund(amount: int) -> str:
     with Path(os.environ["LEDGER"]).open("a") as ledger:
@@ -19,9 +28,9 @@ def refund(amount: int) -> str:
 @flightreel.node
 def quote(paid: int, note: str) -> int:
     print("the application prints")
-    if paid < 0 and not os.environ.get("FIXED"):
+    if paid < 0 and not FIXED:
         raise ValueError(f"cannot refund {note}")
-    if paid == 7 and os.environ.get("BROKEN"):
+    if paid == 7 and BROKEN:
         raise ValueError("seven")
     return abs(paid)
 

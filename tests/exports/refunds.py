@@ -14,6 +14,14 @@ import flightreel
 
 flightreel.init(service="files-refunds", read_only=["POST */chat/completions"])
 
+
+def switch(name):
+    """Stands for an edit of this file: a constant that a function gives is part of the code's hash."""
+    return name in os.environ
+
+
+FIXED = switch("FIXED")
+
 AUDIT = sqlite3.connect("audit.db", isolation_level=None)
 SIGNATURE = "Yours, Rita Returns"
 
@@ -41,7 +49,7 @@ def refund(email: str, amount: int) -> str:
 @flightreel.node
 def quote(email: str, paid: int, note: str) -> dict:
     find_customer(email)
-    discount = 20 if os.environ.get("FIXED") else 0
+    discount = 20 if FIXED else 0
     if paid < 0 and not discount:
         raise ValueError("nothing was paid")
     return {"amount": abs(paid) - discount, "ticket": str(uuid.uuid4()), "at": datetime.now(UTC).isoformat()}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from flightreel.comparison.alignment import Pair, Tree, align, walk
 from flightreel.comparison.causes import Causes
@@ -12,7 +13,7 @@ from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Origin, Status
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat, Replay, ReplayRequest, Verdict
-from flightreel.schema.runs import Shape, Step, StepDetail
+from flightreel.schema.runs import START, Shape, Step, StepDetail
 from flightreel.values.diff import Change
 from flightreel.values.fingerprint import code_differs
 
@@ -22,6 +23,7 @@ MAX_CHANGES = 200
 """Of one step's input, and of its output."""
 _IN_PLACE, _ROUTES = ("arguments", "self"), ("routed",)
 """Keys of a node's exit."""
+_ROLE = "flightreel.agent.role"
 
 
 def compare(
@@ -69,12 +71,28 @@ class _Comparer:
             and step not in path
             and step.status is not Status.PAUSED
         }
+        self.earlier |= self.input_guardrails(path)
         self.tops = align(before, after, linked=self.linked, earlier=self.earlier)
         self.pairs = [pair for pair, ending in walk(self.tops) if not ending]
         subject = (
             next((pair for pair in self.pairs if pair.original is self.chosen), None) if self.chosen else None
         )
         self.subject = subject if self.only_node else next(iter(self.tops), None)
+
+    def input_guardrails(self, path: list[Step]) -> set[str]:
+        """They run beside an agent's first turn, so they may start after it, yet they come before it."""
+        found = set()
+        for graph, toward in pairwise(self.original.details(path)):
+            if toward.attributes.get(_ROLE) == "agent":
+                edges = (graph.attributes.get(spanformat.GRAPH) or {}).get("edges", ())
+                names = {edge["target"] for edge in edges if edge["source"] == START}
+                nodes = [step for step in self.original.children(graph) if step.name in names]
+                found |= {
+                    step.id
+                    for step in self.original.details(nodes)
+                    if step.attributes.get(_ROLE) == "guardrail"
+                }
+        return found
 
     def compare(self, caveats: Sequence[Caveat]) -> Comparison:
         compared = [pair for pair in self.pairs if self.needs_payloads(pair)]
@@ -182,6 +200,8 @@ class _Comparer:
     def input_changes(self, before: StepDetail, after: StepDetail) -> list[Change]:
         """A step that paused may be handed something else when it resumes, so its first input counts too."""
         changes = self.differences.between(before.state.input, after.state.input)
+        if after.kind is Kind.MODEL and before.name != after.name and not changes:
+            return [Change("model", before.name, after.name)]  # a framework's request need not name it
         first = self.trees[0].first_attempt(before)
         if changes and first.id != before.id and self.trees[1].first_attempt(after).id == after.id:
             return self.differences.between(self.original.detail(first).state.input, after.state.input)

@@ -91,7 +91,7 @@ def _in_order(recording: RecordedRun) -> list[Step]:
 def align(original: Tree, replay: Tree, *, linked: bool, earlier: set[str]) -> list[Pair]:
     """The outermost pairs. With `linked`, a step's `replays_step` names its partner.
 
-    No other step is paired with one of `earlier`.
+    Only a served step is otherwise paired with one of `earlier`.
     """
     tops = _match(original, original.children(None), _rooted(replay, linked), None, linked, earlier)
     pending = list(tops)
@@ -143,6 +143,15 @@ def _match(
             if queue := free[step.kind, step.name, step.key if keyed else None]:
                 partners[step.id] = queue.popleft()
                 taken.add(partners[step.id])
+
+    # A task that ended before the chosen one is served again when its entrypoint resumes.
+    spare = {
+        (step.name, step.key): at for at, step in enumerate(before) if step.id in earlier and at not in taken
+    }
+    for step in after:
+        if step.id not in partners and step.origin is Origin.RECORDED and (step.name, step.key) in spare:
+            partners[step.id] = spare.pop((step.name, step.key))
+            taken.add(partners[step.id])
 
     depth = parent.depth + 1 if parent else 0
     pairs: list[Pair] = []

@@ -164,7 +164,8 @@ class Causes:
         then, now = self._original.detail(pair.original), self._replay.detail(pair.replay)
         if now.kind is Kind.GRAPH:
             old, new = (step.attributes.get(spanformat.GRAPH) or {} for step in (then, now))
-            return old.get("edges") != new.get("edges") or code_differs(old.get("code"), new.get("code"))
+            is_rebuilt = (then.name, old.get("edges")) != (now.name, new.get("edges"))
+            return is_rebuilt or code_differs(old.get("code"), new.get("code"))
         old, new = (
             {"": step.entry.get(ENTRY_CODE), **step.entry.get(ENTRY_METHODS, {})} for step in (then, now)
         )

@@ -39,6 +39,14 @@ class RefusedValue(Refused):
         self.error, self.stub = error, stub
 
 
+class LostValue(Refused):
+    """The replay needs a value that the recording does not hold."""
+
+    def __init__(self, what: str, remedy: str) -> None:
+        super().__init__(f"{what} {remedy}")
+        self.what, self.remedy = what, remedy
+
+
 class Unanswered(ReplayStopped):
     """Something waits for a person, and nobody can answer."""
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from flightreel import values
 from flightreel.core import settings, spanformat
-from flightreel.core.errors import Refused, ReplayStopped, TargetDone, Unanswered
+from flightreel.core.errors import LostValue, Refused, ReplayStopped, TargetDone, Unanswered
 from flightreel.core.slots import Slots
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin
 from flightreel.debugging import breakpoints
@@ -179,13 +179,15 @@ class Session:
 
     def lose(self, cause: str, advice: str) -> NoReturn:
         """The code needs a value that the recording does not hold."""
-        if self.stopped is None:
-            step = current_step()
-            name, step_id = (step.name, step.id) if step else (self.job.graph.name, None)
-            self.note(Caveat(kind="lost", name=name, detail=cause, advice=advice, step_id=step_id))
-        self.stop(Refused(f"{cause} {advice}"))
+        self.stop(LostValue(cause, advice))
 
     def stop(self, reason: ReplayStopped) -> NoReturn:
+        if isinstance(reason, LostValue) and self.stopped is None:
+            step = current_step()
+            name, step_id = (step.name, step.id) if step else (self.job.graph.name, None)
+            self.note(
+                Caveat(kind="lost", name=name, detail=reason.what, advice=reason.remedy, step_id=step_id)
+            )
         self.stopped = self.stopped or reason
         raise reason
 

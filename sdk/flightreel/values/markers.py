@@ -50,8 +50,8 @@ def tag_of(json: Json) -> str | None:
 def loss_text(marker: dict[str, Json], where: str) -> tuple[str, str]:
     """Why a value is not in the recording, and what to do."""
     supply = "Supply it with an edit or with init(replay_context=...)"
-    if marker.get(CLASS) == WITHHELD:
-        return f"{where} was withheld by payload_of.", f"{supply}, or replay from a later step."
+    if is_withheld(marker):
+        return f"{where} was withheld by payload_of.", "Replay from a later step, or from the graph's own."
     what = {
         CUT: "was too large to record",
         CYCLE: "referred back to a value that contains it, and was not recorded",
@@ -63,6 +63,10 @@ def loss_text(marker: dict[str, Json], where: str) -> tuple[str, str]:
         f"{where} was a live {marker.get(CLASS, 'object')}, and was not recorded.",
         f"{supply}, or register its class with init(types=...) and record again.",
     )
+
+
+def is_withheld(json: Json) -> bool:
+    return tag_of(json) == OPAQUE and json.get(CLASS) == WITHHELD
 
 
 def _is_converting(frame: FrameType | None) -> bool:

@@ -21,6 +21,7 @@ from flightreel.replay import ids
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import StepDetail
 from flightreel.values.diff import same
+from flightreel.values.markers import is_withheld, loss_text
 
 if TYPE_CHECKING:
     from flightreel.integrations.langgraph.restore import Restoration
@@ -236,6 +237,8 @@ class ReplayedNode:
         last, run = self._last, self.run
         if last.status is not Status.OK or names.WITHHELD in last.exit:
             return None
+        if is_withheld(last.state.output):
+            self.session.lose(*loss_text(last.state.output, f"The result of {last.name}"))
         json = {"output": last.state.output, **last.exit}
         if not beside:
             json = ids.translate(json, last.state.input, self._input)

@@ -10,13 +10,14 @@ from langgraph.channels import BaseChannel
 
 from flightreel import values
 from flightreel.core import spanformat
-from flightreel.core.errors import Refused
+from flightreel.core.errors import LostValue, Refused
 from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.integrations.langgraph import channels, edits, names, structure
 from flightreel.integrations.langgraph.writes import SEND_KEY
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Step, StepDetail
 from flightreel.values import sharing
+from flightreel.values.markers import is_withheld, loss_text
 
 
 @dataclass
@@ -108,6 +109,9 @@ def _check_complete(recorded: StepDetail, nodes: Sequence[Step]) -> None:
 
 def _of_wave(graph: structure.Graph, wave: list[StepDetail], source: StepDetail) -> Snapshot:
     first = next((each for each in wave if names.CHANNELS in each.entry), None)
+    for each in [source] if first else wave:
+        if is_withheld(each.state.input):
+            raise LostValue(*loss_text(each.state.input, f"The input of {each.name}"))
     if first is None:
         raise Refused(f"The run is missing the span of a node that ran beside {source.name}.")
     control = dict(first.entry[names.CHANNELS])

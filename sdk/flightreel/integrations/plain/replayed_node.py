@@ -22,7 +22,7 @@ from flightreel.schema.runs import StepDetail
 from flightreel.values import sharing
 from flightreel.values.diff import same
 from flightreel.values.fingerprint import code_hash
-from flightreel.values.markers import CUT, tag_of
+from flightreel.values.markers import CUT, is_withheld, tag_of
 from flightreel.values.merge import merged, overwrite
 
 DIRECT: Slot[Function] = Slot()
@@ -124,6 +124,9 @@ class ReplayedNode(PausableNode):
             self._refuse_drift(f"{name} is now called before {goal.name}, and the recording has no such call")
         if skipped := siblings.skipped_before(recorded):
             self._refuse_drift(f"{skipped.name} is no longer called before {name}")
+        if is_withheld(recorded.state.output) and recorded.id != goal.id:
+            what = f"The result of {name} was withheld by payload_of, and {goal.name} comes after it."
+            self.session.lose(what, f"Replay from {name}, from the graph's own step, or with --only.")
         if match.changes and recorded.id != goal.id:
             self._refuse_drift(f"{name} is no longer called as recorded: {describe(match.changes[0])}")
         if self.inline and CODE not in goal.entry and ended_before(goal, recorded):
