@@ -29,6 +29,8 @@ class Action(StrEnum):
     REPLAY_CANCELLED = "replay.cancelled"
     BATCH_STARTED = "batch.started"
     BATCH_CANCELLED = "batch.cancelled"
+    SUITE_REDUCED = "suite.reduced"
+    SUITE_DELETED = "suite.deleted"
     PAUSE_DECIDED = "pause.decided"
     BREAKPOINT_ADDED = "breakpoint.added"
     BREAKPOINT_REMOVED = "breakpoint.removed"

@@ -1,16 +1,47 @@
 """Batches of replays."""
 
-from anyio import to_thread
-from fastapi import APIRouter
+from typing import Annotated
 
-from flightreel.schema.batches import Batch, BatchRequest
+from anyio import to_thread
+from fastapi import APIRouter, Query, Response
+from pydantic import ConfigDict
+
+from flightreel.schema.batches import Batch, BatchComparison, BatchRequest, EndedBatch, RecordedPath
+from flightreel.schema.recorded_run import WholeRecording
 from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
 from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.api.polling import Wait
-from flightreel_collector.debugger import batches
+from flightreel_collector.debugger import batches, ended_batches
+from flightreel_collector.runs import paths, runs
+from flightreel_collector.runs.filters import RunFilters
 
 router = APIRouter(prefix=PREFIX, tags=["batches"])
+
+
+class PathQuery(RunFilters):
+    model_config = ConfigDict(extra="forbid")
+
+
+@router.get("/paths")
+def list_paths(
+    query: Annotated[PathQuery, Query()], collector: CollectorDep, who: Viewer
+) -> Page[RecordedPath]:
+    """The newest runs that can be replayed, grouped by the steps that they took."""
+    return Page(items=paths.recorded_paths(collector, query))
+
+
+@router.get("/runs/{run}/whole", response_model=WholeRecording)
+def get_whole_recording(run: str, collector: CollectorDep, who: Viewer) -> Response:
+    """The run and those that resume it, with every payload."""
+    whole = WholeRecording.of(runs.recording(collector, run))
+    return Response(whole.model_dump_json(exclude_defaults=True), media_type="application/json")
+
+
+@router.post("/batches/ended")
+def keep_batch(collector: CollectorDep, who: Developer, batch: EndedBatch) -> Batch:
+    """Keeps a batch that ran where the code is. Send the steps of its replays first."""
+    return ended_batches.keep(collector, who, batch)
 
 
 @router.post("/batches")
@@ -37,6 +68,11 @@ async def get_batch(
 
     found = await collector.changes.wait(progressed, batches.topic(batch_id), timeout=wait)
     return found or await to_thread.run_sync(batches.get_batch, collector, batch_id)
+
+
+@router.get("/batches/{batch_id}/compare/{other_id}")
+def compare_batches(collector: CollectorDep, who: Viewer, batch_id: str, other_id: str) -> BatchComparison:
+    return batches.compare_batches(collector, batch_id, other_id)
 
 
 @router.post("/batches/{batch_id}/cancel")

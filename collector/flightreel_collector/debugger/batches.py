@@ -1,27 +1,27 @@
-"""Batches: one replay repeated, or one node tried on many recorded inputs.
+"""Batches: one replay repeated, or today's code tried on many recorded runs.
 
 A batch is ordinary replays. Only `parallel` of them are in the queue or running at once, and each
 that ends lets the next take its place (see `queue`).
 """
 
-import json
 import time
-from collections import Counter, defaultdict
-from typing import Any, get_args
+from collections import defaultdict
+from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, exists, insert, select, update
 
-from flightreel.core.spanformat import Kind, Status
-from flightreel.schema import expressions
-from flightreel.schema.batches import Batch, BatchItem, BatchRequest, Finding, OutcomeGroup, Verdict
+from flightreel.comparison import batches as reports
+from flightreel.comparison import conduct
+from flightreel.core.errors import UserError
+from flightreel.core.spanformat import Kind
+from flightreel.schema.batches import Batch, BatchComparison, BatchItem, BatchRequest, Finding, Trial
 from flightreel.schema.replays import Outcome, ReplayRequest
 from flightreel.schema.runs import Page
-from flightreel.values.stable import stable
 from flightreel_collector.access import audit
 from flightreel_collector.access.audit import Action
 from flightreel_collector.collector import Collector
-from flightreel_collector.debugger import batch_verdict, queue
+from flightreel_collector.debugger import queue
 from flightreel_collector.debugger import replays as replay_service
 from flightreel_collector.errors import Conflict, Invalid, NotFound, Problem
 from flightreel_collector.roles import Principal
@@ -43,7 +43,7 @@ def topic(batch_id: str) -> Topic:
 def create_batch(
     collector: Collector, who: Principal, request: BatchRequest, batch_id: str | None = None
 ) -> Batch:
-    _check_expressions(request)
+    _check(request)
     rows = (
         _repeats(collector, who, request, request.repeat)
         if request.repeat
@@ -76,7 +76,17 @@ def create_batch(
 
 def get_batch(collector: Collector, batch_id: str) -> Batch:
     with collector.db.read() as connection:
-        return _batch(connection, fetch(connection, batches, batch_id, "batch"))
+        return _batch(connection, _find(connection, batch_id))
+
+
+def _find(connection: Connection, id_or_prefix: str) -> Row:
+    starts = batches.c.id.between(id_or_prefix, id_or_prefix.ljust(32, "f"))
+    found = connection.execute(select(batches).where(starts).limit(2)).all() if len(id_or_prefix) >= 4 else []
+    return found[0] if len(found) == 1 else fetch(connection, batches, id_or_prefix, "batch")
+
+
+def compare_batches(collector: Collector, first_id: str, second_id: str) -> BatchComparison:
+    return reports.side_by_side(get_batch(collector, first_id), get_batch(collector, second_id))
 
 
 def list_batches(collector: Collector, limit: int = 20, cursor: str | None = None) -> Page[Batch]:
@@ -84,7 +94,7 @@ def list_batches(collector: Collector, limit: int = 20, cursor: str | None = Non
     with collector.db.read() as connection:
 
         def brief(row: Row) -> Batch:
-            return _batch(connection, row).model_copy(update={"items": [], "groups": []})
+            return reports.briefly(_batch(connection, row))
 
         return page_of_rows(connection, batches, select(batches), brief, limit, cursor)
 
@@ -104,19 +114,17 @@ def cancel_batch(collector: Collector, who: Principal, batch_id: str) -> Batch:
     return get_batch(collector, batch_id)
 
 
-def _check_expressions(request: BatchRequest) -> None:
-    for role, expression in (("check", request.check), ("field", request.field)):
-        try:
-            unknown = (
-                expressions.first_names(expression).difference(batch_verdict.NAMES) if expression else set()
-            )
-        except expressions.BadExpression as error:
-            raise Invalid(f"The {role} {error}") from None
-        if unknown:
-            raise Invalid(
-                f"The {role} reads {min(unknown)!r}, but only {', '.join(batch_verdict.NAMES)} are there. "
-                f"Write output.{min(unknown)} for a field, text in single quotes and numbers in backticks."
-            )
+def _check(request: BatchRequest) -> None:
+    try:
+        conduct.require_readable("check", request.check)
+        conduct.require_readable("field", request.field)
+    except UserError as error:
+        raise Invalid(str(error)) from None
+    if request.allow and not (request.allow_each_time or request.repeat):
+        raise Invalid(
+            f"{', '.join(request.allow)} may run for real in every replay. "
+            "Stub it instead, or say that you mean it: send allow_each_time."
+        )
 
 
 def _repeats(
@@ -141,13 +149,7 @@ def _repeats(
 
 
 def _trials(collector: Collector, who: Principal, batch: BatchRequest) -> list[Planned]:
-    shared = ReplayRequest(
-        scope=batch.scope,
-        stubs=batch.stubs,
-        live_models=batch.live_models,
-        runner_id=batch.runner_id,
-        attended=False,
-    )
+    shared = batch.replay_of(None, None)
     run_ids, rows = [], []
     for given in batch.run_ids:
         try:
@@ -157,15 +159,15 @@ def _trials(collector: Collector, who: Principal, batch: BatchRequest) -> list[P
     with collector.db.read() as connection:
         chosen = _chosen_runs(collector, connection, batch, run_ids)
         visits = _chosen_visits(connection, batch, list(chosen))
+    wanted = "graph" if batch.whole else f"node or tool {batch.node!r}"
     for run_id, graph_id in chosen.items():
-        request = shared.model_copy(update={"run_id": run_id, "step_id": visits.get(run_id)})
-        row = replay_service.new_row(who, request, graph_id or "")
-        usable = graph_id and request.step_id
+        step_id, is_tool = visits.get(run_id) or (None, False)
+        row = replay_service.new_row(who, batch.replay_of(run_id, step_id, tool=is_tool), graph_id or "")
         rows.append(
-            row if usable else _refused(row, f"flightreel recorded no node {batch.node!r} in this run.")
+            row if graph_id and step_id else _refused(row, f"flightreel recorded no {wanted} in this run.")
         )
     if all(row["status"] == "refused" for row in rows):
-        raise NotFound(f"None of these runs has a recorded node {batch.node!r}.")
+        raise NotFound(f"None of these runs has a recorded {wanted}.")
     return rows
 
 
@@ -178,35 +180,38 @@ def _chosen_runs(
     if batch.run_ids:
         query = query.where(run.id.in_(run_ids))
     else:
-        visited = exists().where(step.run_id == run.id, step.name == batch.node, step.kind == Kind.NODE.value)
-        matching = search.conditions(collector, connection, _filters(batch))
-        query = query.where(*matching, run.start_ns.is_not(None), run.graph_id.is_not(None), visited).limit(
-            batch.last
-        )
+        matching = search.conditions(collector, connection, filters_of(batch.filters))
+        query = query.where(*matching, run.start_ns.is_not(None), run.graph_id.is_not(None)).limit(batch.last)
+        query = query.where(exists().where(step.run_id == run.id, *_is_start(batch)))
     return {row.id: row.graph_id for row in connection.execute(query)}
 
 
-def _chosen_visits(connection: Connection, batch: BatchRequest, run_ids: list[str]) -> dict[str, str]:
-    """By run: the node's first failed visit, else its last."""
+def _is_start(batch: BatchRequest) -> list[ColumnElement[bool]]:
     step = stored.steps.c
-    visits = select(step.run_id, step.id, step.status).order_by(step.start_ns, step.id)
-    chosen, failed = {}, set()
-    named = (step.run_id.in_(run_ids), step.name == batch.node, step.kind == Kind.NODE.value)
-    for visit in connection.execute(visits.where(*named)):
-        if visit.run_id not in failed:
-            chosen[visit.run_id] = visit.id
-        if visit.status == Status.FAILED:
-            failed.add(visit.run_id)
-    return chosen
+    if batch.whole:
+        return [step.parent_id.is_(None), step.kind == Kind.GRAPH.value]
+    return [step.name == batch.node, step.kind.in_([Kind.NODE.value, Kind.TOOL.value])]
 
 
-def _filters(batch: BatchRequest) -> RunFilters:
-    if unknown := batch.filters.keys() - RunFilters.model_fields.keys():
+def _chosen_visits(
+    connection: Connection, batch: BatchRequest, run_ids: list[str]
+) -> dict[str, tuple[str, bool] | None]:
+    """By run: the step to start from, and whether that is a tool."""
+    step = stored.steps.c
+    query = select(step.run_id, step.id, step.kind, step.status).order_by(step.start_ns, step.id)
+    named = defaultdict(list)
+    for visit in connection.execute(query.where(step.run_id.in_(run_ids), *_is_start(batch))):
+        named[visit.run_id].append((visit.id, visit.kind, visit.status))
+    return {run_id: conduct.visit_to_try(visits) or (visits[0][0], False) for run_id, visits in named.items()}
+
+
+def filters_of(given: dict[str, Any]) -> RunFilters:
+    if unknown := given.keys() - RunFilters.model_fields.keys():
         raise Invalid(
             f"There is no filter {min(unknown)!r}. There are: {', '.join(RunFilters.model_fields)}."
         )
     try:
-        return RunFilters.model_validate(batch.filters)
+        return RunFilters.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         raise Invalid(f"filters.{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
@@ -254,36 +259,12 @@ def _batch(connection: Connection, row: Row) -> Batch:
         )
         for member in members
     ]
-    ended = [item for item in items if item.status not in queue.OPEN]
-    verdicts = Counter(item.finding.verdict for item in ended)
-    return Batch(
-        id=row.id,
-        status="running" if len(ended) < len(items) else row.stopped or "done",
-        request=BatchRequest.model_validate_json(row.request),
+    return reports.report(
+        row.id,
+        BatchRequest.model_validate_json(row.request),
+        items,
+        status=row.stopped or "done",
         created_at=moment(row.created_at),
         created_by=row.created_by,
-        total=len(items),
-        done=len(ended),
-        tokens=sum(item.tokens for item in items),
-        verdicts={verdict: verdicts[verdict] for verdict in get_args(Verdict)},
-        unjudged=verdicts[None],
-        groups=_groups(ended),
-        items=items,
+        trial=Trial.model_validate_json(row.trial) if row.trial else None,
     )
-
-
-def _groups(ended: list[BatchItem]) -> list[OutcomeGroup]:
-    alike: dict[str, list[BatchItem]] = defaultdict(list)
-    for item in ended:
-        found = item.finding
-        facts = [item.status, found.path, found.tools, stable(found.value), found.right]
-        alike[json.dumps(facts, sort_keys=True)].append(item)
-    return [
-        OutcomeGroup(
-            **items[0].finding.model_dump(exclude={"verdict"}),
-            status=items[0].status,
-            count=len(items),
-            replay_ids=[item.replay_id for item in items],
-        )
-        for items in sorted(alike.values(), key=len, reverse=True)
-    ]

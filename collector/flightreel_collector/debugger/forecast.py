@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from flightreel import values
 from flightreel.comparison import CodeChange, changed_nodes
+from flightreel.comparison.conduct import later_siblings
 from flightreel.core import spanformat
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind
 from flightreel.schema import call_rules, hosted_tools
@@ -21,7 +22,6 @@ from flightreel.schema.replays import ReplayRequest
 from flightreel.schema.runs import END, START, Shape, Step, StepDetail
 from flightreel_collector.collector import Collector
 from flightreel_collector.debugger import replays
-from flightreel_collector.debugger.batch_verdict import later_siblings
 from flightreel_collector.errors import Invalid
 from flightreel_collector.graphs import graphs
 from flightreel_collector.graphs.fleet import Fleet

@@ -73,7 +73,8 @@ def list_replays(
     collector: Collector, run_id: str | None = None, limit: int = 100, cursor: str | None = None
 ) -> Page[Replay]:
     """Newest first. With `run_id`, the replays of that run."""
-    query = _select().where(replays.c.original_id == run_id) if run_id else _select()
+    query = _select().where(replays.c.run_id != "")  # of some, a batch keeps only the finding
+    query = query.where(replays.c.original_id == run_id) if run_id else query
     with collector.db.read() as connection:
         return page_of_rows(connection, replays, query, _replay, limit, cursor)
 

@@ -15,12 +15,14 @@ from flightreel_collector.debugger.forgetting import forget_runs
 from flightreel_collector.roles import LOCAL_USER, Principal
 from flightreel_collector.runs.lookup import find_run
 from flightreel_collector.storage import deletions
+from flightreel_collector.storage.debugger_tables import suite_runs
 from flightreel_collector.storage.scrubbing import Scrubber, rebuild_if_doubled
 from flightreel_collector.storage.shrinking import shrink
 from flightreel_collector.storage.tables import runs
 
 _BATCH_RUNS = 100
 _BATCH_BYTES = 2 << 20
+_IN_NO_SUITE = runs.c.id.not_in(select(suite_runs.c.run_id))
 _Condition = ColumnElement[bool]
 
 
@@ -78,14 +80,18 @@ class Expiry:
 
     def _delete_oldest(self, enough_bytes: int, *conditions: _Condition) -> bool:
         with self._collector.db.read() as connection:
-            batch = _first_batch(connection, enough_bytes, [~runs.c.pinned, _not_replayed(), *conditions])
+            batch = _first_batch(
+                connection, enough_bytes, [~runs.c.pinned, _not_replayed(), _IN_NO_SUITE, *conditions]
+            )
         if not batch:
             return False
         with self._collector.db.write() as connection:
-            # Someone may have pinned or replayed one of them since.
+            # Someone may have pinned or replayed one of them since, or put it in a suite.
             locked = _lock(connection, list(batch), ~runs.c.pinned, *conditions)
             originals = set(connection.scalars(select(runs.c.replay_of).where(runs.c.replay_of.in_(locked))))
-            _erase(self._collector, connection, [each for each in locked if each not in originals])
+            in_suites = connection.scalars(select(suite_runs.c.run_id).where(suite_runs.c.run_id.in_(locked)))
+            kept = {*originals, *in_suites}
+            _erase(self._collector, connection, [each for each in locked if each not in kept])
         self._excess_bytes -= sum(batch.values())
         self._unmerged_bytes += sum(batch.values())
         return True

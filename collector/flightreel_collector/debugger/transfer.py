@@ -8,7 +8,7 @@ from sqlalchemy import Connection, exists, select, update
 from flightreel.runfiles.entry import Entry, KeptNote
 from flightreel.schema.replays import Outcome, Replay
 from flightreel_collector.collector import Collector
-from flightreel_collector.debugger import queue, replays
+from flightreel_collector.debugger import queue, replays, suites
 from flightreel_collector.errors import NotFound
 from flightreel_collector.roles import Permission, Principal
 from flightreel_collector.runs import annotations, feedback, runs
@@ -26,6 +26,7 @@ def entry_of(collector: Collector, run_id: str) -> Entry:
     kept = [KeptNote(**dict(note)) for note in annotations.list_notes(collector, run.id)]
     entry = Entry(run=run, notes=kept, resumed_by=later.id if later else None)
     entry.scores = feedback.list_scores(collector, run.id)
+    entry.suites = [suite.name for suite in suites.list_suites(collector, run.id).items]
     if run.replay_id:
         with suppress(NotFound):  # its spans came without it
             entry.replay = replays.get_replay(collector, run.id)
@@ -58,6 +59,8 @@ def restore(collector: Collector, who: Principal, entries: Sequence[Entry]) -> N
                     scores.columns_of(each) | {"author": _scorer(each.author, who)} for each in entry.scores
                 ]
                 scores.add(collector.db, connection, stored.id, rows)
+            for name in entry.suites:
+                suites.include(collector, connection, who, name, [stored.id])
             if entry.replay and entry.replay.id == stored.replay_id:
                 _restore_replay(collector, connection, who, entry.replay)
 

@@ -13,7 +13,7 @@ from flightreel.core.external_ids import key_of
 from flightreel.core.spanformat import SILENT_SECONDS, Kind, Status
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.runs.score_tests import scored
-from flightreel_collector.storage.debugger_tables import pauses
+from flightreel_collector.storage.debugger_tables import graphs, pauses, suite_runs
 from flightreel_collector.storage.tables import aliases, runs, steps
 from flightreel_collector.storage.times import to_nanoseconds
 
@@ -44,6 +44,8 @@ class RunFilters(BaseModel):
     environment: _Text = None
     code_version: _Text = None
     graph_id: _Text = None
+    module: _Text = Field(default=None, description="The module that builds its graph.")
+    suite: _Text = None
     thread: _Text = None
     user: _Text = None
     tag: _Text = None
@@ -155,6 +157,12 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
         )
     if filters.score:
         found += scored(filters.score)
+    if filters.module:
+        found.append(runs.c.graph_id.in_(select(graphs.c.id).where(graphs.c.module == label(filters.module))))
+    if filters.suite:
+        found.append(
+            runs.c.id.in_(select(suite_runs.c.run_id).where(suite_runs.c.suite == label(filters.suite)))
+        )
     if filters.failed_node:
         found.append((runs.c.failed_steps > 0) | DIED)
     for name in set(filters.erring_node.split("|")) if filters.erring_node else ():

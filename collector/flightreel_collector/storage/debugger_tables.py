@@ -72,6 +72,7 @@ class ReplayRow(SQLModel, table=True):
     status: str = Field(sa_type=Label)
     """A replay's status, or `waiting` until its batch has room for it."""
     run_id: str = Field(index=True, sa_type=Label)
+    """Empty where a batch has kept only the finding."""
     original_id: str | None = Field(index=True, sa_type=Label)
     step_id: str | None = Field(sa_type=Label)
     graph_id: str = Field(sa_type=Label)
@@ -136,6 +137,24 @@ class BatchRow(SQLModel, table=True):
     tokens: int = Field(sa_type=BigInteger)
     stopped: str | None = Field(sa_type=Label)
     """Why it ended early: `cancelled` or `over_budget`."""
+    trial: str | None = Field(sa_type=Text)
+    """Set if it ran where the code is, and not on runners."""
+
+
+class SuiteRow(SQLModel, table=True):
+    __tablename__ = "suites"
+
+    name: str = Field(primary_key=True, sa_type=Label)
+    description: str = Field(sa_type=Text)
+    created_at: float = Field(sa_type=Double)
+    created_by: str = Field(sa_type=Label)
+
+
+class SuiteRunRow(SQLModel, table=True):
+    __tablename__ = "suite_runs"
+
+    run_id: str = Field(primary_key=True, sa_type=Label)
+    suite: str = Field(primary_key=True, index=True, sa_type=Label)
 
 
 class SavedInputRow(SQLModel, table=True):
@@ -164,5 +183,7 @@ replays = SQLModel.metadata.tables["replays"]
 pauses = SQLModel.metadata.tables["pauses"]
 breakpoints = SQLModel.metadata.tables["breakpoints"]
 batches = SQLModel.metadata.tables["batches"]
+suites = SQLModel.metadata.tables["suites"]
+suite_runs = SQLModel.metadata.tables["suite_runs"]
 saved_inputs = SQLModel.metadata.tables["saved_inputs"]
 deletions = SQLModel.metadata.tables["deletions"]

@@ -10,6 +10,7 @@ from flightreel.calls import names
 from flightreel.calls.call import Call
 from flightreel.core import settings
 from flightreel.core.errors import HeldOutsideSteps, NotRecorded
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
 from flightreel.replay.mode import Mode
@@ -18,12 +19,18 @@ from flightreel.schema.call_rules import CallFacts, Way
 from flightreel.schema.replays import Caveat
 from flightreel.values.reading import listed
 
+NO_LIVE_MODELS: Slot[bool] = Slot()
+"""In a session: a model call that the recording does not answer ends the replay."""
+
 _WAYS = {Mode.LIVE: Way.LIVE, Mode.READ: Way.READ, Mode.NODE: Way.REHEARSED}
 MODES = {way: mode for mode, way in _WAYS.items()}
 
 
 def way(call: Call, allowed: Collection[str], around: Mode, *, rehearsable: bool = False) -> Way:
     """How the call runs without a person's approval, if it may."""
+    session = this_process.replay
+    if session and call.kind is Kind.MODEL and session.slots.get(NO_LIVE_MODELS):
+        return Way.HELD
     facts = CallFacts(
         call.kind, call.aliases(), names.is_read_only(call), call.unclassified, _hosted(call), rehearsable
     )

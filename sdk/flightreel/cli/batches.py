@@ -1,84 +1,118 @@
-"""`flightreel try`, and the batches behind it and `replay --times`."""
+"""`flightreel batches`, and what `try` and `replay --times` share."""
 
 import os
 import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import NoReturn
+from urllib.parse import quote
 
 import click
 
-from flightreel.cli import edits
+from flightreel.cli import Refusal
 from flightreel.cli.connection import connect, endpoint_option
-from flightreel.cli.executing import app_option, stub_option
-from flightreel.cli.filters import filter_options
 from flightreel.client import Client, patiently
-from flightreel.runner.job import PATIENCE_SECONDS
-from flightreel.schema.batches import MAX_BATCH, Batch, BatchRequest
+from flightreel.schema.batches import Batch, BatchComparison, BatchRequest
 from flightreel.schema.replays import POLL_SECONDS
+from flightreel.schema.runs import Page
+from flightreel.text import batch_words as words
 from flightreel.text import terminal
+from flightreel.text.batch_files import FORMATS
+from flightreel.text.batches import comparison_text, report_text
 from flightreel.text.steps import SHORT_ID
 
-_MOST_ROWS = 40
+_PATIENCE_SECONDS = 120
+
+
+def _report_files(
+    context: click.Context, option: click.Parameter, files: tuple[Path, ...]
+) -> tuple[Path, ...]:
+    if odd := [file for file in files if file.suffix.lower() not in FORMATS]:
+        raise click.BadParameter(f"{odd[0]} must end in .md for Markdown, or in .xml for JUnit.")
+    return files
+
+
+report_option = click.option(
+    "--report",
+    "reports",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_report_files,
+    help="Also write the report: FILE.md as Markdown, FILE.xml as JUnit.",
+)
 
 
 @click.command(
-    "try",
     epilog="""\b
 Examples:
-  flightreel try quote --app agent.py --status failed --last 50
-  flightreel try quote --app agent.py --check 'output.amount <= input.paid' --stub 'refund="ok"'""",
+  flightreel batches
+  flightreel batches 5c1e --report gate.md
+  flightreel batches 5c1e 90ab"""
 )
-@click.argument("step", metavar="NODE")
-@click.option(
-    "--last", type=click.IntRange(1, MAX_BATCH), default=20, show_default=True, help="How many runs."
-)
-@click.option("--check", metavar="JMESPATH", help="True of a right run; on {input, output, path, calls}.")
-@click.option("--downstream", is_flag=True, help="Also run everything after the node.")
-@app_option
-@stub_option
-@click.option("--live-models", is_flag=True, help="Call models even where the reply is recorded.")
-@click.option("--token-budget", type=click.IntRange(1), help="Stop once live models have used this many.")
-@click.option("--parallel", type=click.IntRange(1, 16), default=4, show_default=True)
-@filter_options
+@click.argument("batch", required=False)
+@click.argument("other", required=False)
+@report_option
 @endpoint_option
 @terminal.json_option
-def try_fix(
-    step: str,
-    downstream: bool,
-    stubs: tuple[str, ...],
-    app: str | None,
-    endpoint: str | None,
-    as_json: bool,
-    **rest: Any,
+def batches(
+    batch: str | None, other: str | None, reports: tuple[Path, ...], endpoint: str | None, as_json: bool
 ) -> None:
-    """Try today's code for one node on the latest recorded inputs. Nothing held runs.
+    """List the latest batches, show one, or compare two. Each is an id, a prefix or a page's URL."""
+    client = connect(endpoint)
+    ids = [quote(each.partition("?")[0].rpartition("/")[2], safe="") for each in (batch, other) if each]
+    if len(ids) == 1:
+        conclude(
+            client, _ended(client, client.get(Batch, f"/batches/{ids[0]}"), owned=False), reports, as_json
+        )
+    if reports:
+        raise Refusal("--report writes the report of one batch: name that one.")
+    if ids:
+        both = client.get(BatchComparison, f"/batches/{ids[0]}/compare/{ids[1]}")
+        return terminal.print_json(both) if as_json else click.echo(comparison_text(both))
+    page = client.get(Page[Batch], "/batches")
+    if as_json:
+        return terminal.print_json(page)
+    rows = [
+        [
+            each.id[:SHORT_ID],
+            f"{each.created_at.astimezone():%m-%d %H:%M:%S}",
+            terminal.line(words.title(each), 60),
+            terminal.line(words.conclusion(each)),
+        ]
+        for each in page.items
+    ]
+    return click.echo(
+        terminal.table(("BATCH", "STARTED", "WHAT", "RESULT"), rows) if rows else "No batches yet."
+    )
 
-    Exit status 1 means that a run which was right now fails, or that the batch did not finish, so
-    this can gate a merge.
-    """
-    scope = "downstream" if downstream else "node"
-    request = BatchRequest.model_validate({"node": step, "scope": scope, "stubs": edits.stubs(stubs), **rest})
-    run_batch(connect(endpoint), request, app, as_json)
 
-
-def run_batch(client: Client, request: BatchRequest, app: str | None, as_json: bool) -> NoReturn:
+def on_runners(client: Client, request: BatchRequest, app: str | None = None) -> Batch:
     with _own_runner(client, app) if app else nullcontext(None) as runner_id:
         request.runner_id = runner_id
-        batch = _ended(client, client.post(Batch, "/batches", request))
+        return _ended(client, client.post(Batch, "/batches", request), owned=True)
+
+
+def conclude(client: Client | None, batch: Batch, reports: Sequence[Path], as_json: bool) -> NoReturn:
+    page_url = client.page_url if client and batch.id else None
     if as_json:
         terminal.print_json(batch)
     else:
-        click.echo(_spread(batch) if request.repeat else _report(batch))
+        click.echo(report_text(batch))
         cut_short = "" if batch.status == "done" else f"Stopped early: {batch.status.replace('_', ' ')}. "
-        click.echo(f"\n{cut_short}{batch.tokens} live tokens. {client.page_url('/batches/' + batch.id)}")
-    if request.repeat:
-        sys.exit(0 if batch.status == "done" and all(item.status == "ok" for item in batch.items) else 1)
-    # A gate that judged nothing must not pass.
-    sys.exit(1 if batch.regressed or batch.status != "done" or batch.unjudged == batch.total else 0)
+        page = f" {page_url('/batches/' + batch.id)}" if page_url else ""
+        click.echo(f"{cut_short}{batch.tokens} live tokens.{page}")
+    for file in reports:
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(FORMATS[file.suffix.lower()](batch, page_url), "utf-8")
+        except OSError as error:
+            raise Refusal(f"Cannot write {file}: {error.strerror}.") from None
+    sys.exit(0 if batch.passed else 1)
 
 
 @contextmanager
@@ -98,61 +132,20 @@ def _own_runner(client: Client, app: str) -> Iterator[str]:
             process.terminate()
 
 
-def _ended(client: Client, batch: Batch) -> Batch:
+def _ended(client: Client, batch: Batch, *, owned: bool) -> Batch:
+    """Ctrl-C cancels it only if this command has started it."""
     path = f"/batches/{batch.id}"
 
     def later(done: int) -> Batch:
-        return patiently(lambda: client.get(Batch, path, done=done, wait=POLL_SECONDS), PATIENCE_SECONDS)
+        return patiently(lambda: client.get(Batch, path, done=done, wait=POLL_SECONDS), _PATIENCE_SECONDS)
 
     try:
-        while batch.status == "running":
-            terminal.progress(f"{batch.done} of {batch.total} replays done, {batch.tokens} live tokens")
-            batch = later(batch.done + batch.total // 20)
+        with terminal.showing_progress() as progress:
+            while batch.status == "running":
+                progress(f"{batch.done} of {batch.total} replays done, {batch.tokens} live tokens")
+                batch = later(batch.done + batch.total // 20)
     except KeyboardInterrupt:
+        if not owned:
+            raise
         return client.post(Batch, f"{path}/cancel")
-    finally:
-        terminal.progress("")
     return batch
-
-
-def _spread(batch: Batch) -> str:
-    rows = [
-        [
-            f"{group.count} of {batch.total}",
-            terminal.word(group.status),
-            terminal.brief(group.value, 50) if batch.request.field else "",
-            terminal.line(", ".join(group.tools), 50),
-            terminal.line(" → ".join(group.path)),
-        ]
-        for group in batch.groups
-    ]
-    errors = dict.fromkeys(terminal.line(item.error, 400) for item in batch.items if item.error)
-    header = ("REPLAYS", "STATUS", terminal.line(batch.request.field, 50), "TOOLS", "PATH")
-    lines = [terminal.table(header, rows), *list(errors)[:5]]
-    if not batch.request.field:
-        lines.append("Results are not compared. To group by one, add --field, such as output.address.")
-    return "\n".join(lines)
-
-
-def _report(batch: Batch) -> str:
-    counts = [f"{count} {terminal.word(verdict)}" for verdict, count in batch.verdicts.items() if count]
-    counts += [f"{batch.unjudged} without a verdict"] * bool(batch.unjudged)
-    notable = [item for item in batch.items if item.finding.verdict != "unchanged"]
-    notable.sort(
-        key=lambda item: (item.finding.verdict != "newly_failing", item.finding.verdict or item.status)
-    )
-    rows = [
-        [
-            terminal.word(item.finding.verdict or item.status),
-            (item.original_id or "")[:SHORT_ID],
-            item.run_id[:SHORT_ID],
-            terminal.line(item.error),
-        ]
-        for item in notable[:_MOST_ROWS]
-    ]
-    parts = [f"{batch.total} runs: {', '.join(counts)}."]
-    if rows:
-        parts.append(terminal.table(("VERDICT", "ORIGINAL", "REPLAY", "ERROR"), rows))
-    if len(notable) > _MOST_ROWS:
-        parts.append(f"… and {len(notable) - _MOST_ROWS} more.")
-    return "\n\n".join(parts)

@@ -43,3 +43,8 @@ def apply(value: Json, assignments: Iterable[str], option: str = "--set") -> Jso
     for text in assignments:
         value = paths.set(value, *assignment(text, option))
     return value
+
+
+def verdict_names(given: Iterable[str]) -> list[str]:
+    """As people type them: `newly-failing, held`."""
+    return [re.sub("[ -]", "_", name.strip().lower()) for each in given for name in each.split(",")]

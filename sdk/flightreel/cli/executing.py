@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NoReturn
@@ -18,11 +18,15 @@ from flightreel.client import Client, patiently
 from flightreel.comparison import compare
 from flightreel.core.spanformat import Json
 from flightreel.engine.app import App, load_app
+from flightreel.gate import relocation
 from flightreel.runner.job import PATIENCE_SECONDS, run_claimed
 from flightreel.runner.sources import distrust_old_bytecode
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Breakpoint, Job, Replay, ReplayRequest
 from flightreel.text import files, terminal, verdict
+
+BISECT_SKIP, BISECT_STOP = 125, 128
+"""Exit statuses as `git bisect run` reads them."""
 
 app_option = click.option(
     "--app", metavar="APP", help="Execute here, on this code. By default a runner does."
@@ -143,7 +147,9 @@ def import_app(
 ) -> App:
     prepare_replay_process(*((client.endpoint, client.api_key) if client else ()))
     distrust_old_bytecode()
-    return load_app(spec, allow, upcoming)
+    app = load_app(spec, allow, upcoming)
+    relocation.require_used(spec)
+    return app
 
 
 @contextmanager
@@ -177,7 +183,7 @@ def _ended(client: Client, replay_id: str) -> Replay:
     return replay
 
 
-def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
+def report(client: Client, replay: Replay, as_json: bool) -> None:
     if as_json:
         terminal.print_json(replay)
     elif replay.status != "refused" or replay.verdict == "inconclusive":
@@ -195,13 +201,18 @@ def report(client: Client, replay: Replay, as_json: bool) -> NoReturn:
         click.echo(
             f"Run {replay.run_id} {terminal.word(replay.status)}: {client.page_url('/replays/' + replay.id)}"
         )
-    end(replay)
 
 
-def end(ended: Replay) -> NoReturn:
+def end(ended: Replay, expected: Collection[str] = ()) -> NoReturn:
     status, error = ended.status, ended.error and f"{ended.error} {ended.advice or ''}".rstrip()
-    if status == "refused":
+    if status == "refused" and not expected:
         raise Refusal(terminal.plain(error or "The replay was refused."))
     if error:
         click.echo(terminal.plain(error), err=True)
-    sys.exit(0 if status == "ok" else 1)
+    if not expected:
+        sys.exit(0 if status == "ok" else 1)
+    if ended.verdict in expected:
+        sys.exit(0)
+    click.echo(f"Expected {' or '.join(expected)}, and the verdict is {ended.verdict}.", err=True)
+    says_nothing = ended.verdict == "inconclusive" or status not in ("ok", "failed", "paused")
+    sys.exit(BISECT_SKIP if says_nothing else 1)

@@ -69,7 +69,9 @@ def start(
         client.request(
             "POST", f"{_path(graph)}/inputs", SavedInput(name=save_as, node=list(node), input=mock)
         )
-    executing.report(client, executing.execute(client, request, options), options.as_json)
+    ended = executing.execute(client, request, options)
+    executing.report(client, ended, options.as_json)
+    executing.end(ended)
 
 
 def _saved_input(client: Client, graph: str, node: tuple[str, ...], name: str) -> Json:

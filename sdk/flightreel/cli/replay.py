@@ -1,12 +1,41 @@
 """`flightreel replay`."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from shlex import quote
+from typing import get_args
 
 import click
 
 from flightreel.cli import Refusal, batches, edits, executing, serverless
 from flightreel.cli.connection import locate, recording_in_file, run_option
+from flightreel.core import project
+from flightreel.core.errors import AppError, UserError
+from flightreel.gate import git, relocation
 from flightreel.schema.batches import MAX_BATCH, BatchRequest
+from flightreel.schema.replays import Verdict
+from flightreel.text import terminal
+
+_VERDICTS = [name for name in get_args(Verdict) if name != "running"]
+
+
+def _verdicts(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    names = edits.verdict_names(given)
+    if unknown := [name for name in names if name not in _VERDICTS]:
+        raise click.BadParameter(f"{unknown[0]!r} is none of {', '.join(_VERDICTS)}.")
+    return names
+
+
+@contextmanager
+def _exiting_for_bisect() -> Iterator[None]:
+    """It would take exit status 2 for a bad commit."""
+    try:
+        yield
+    except (UserError, Refusal) as error:
+        click.echo(f"Error: {terminal.plain(str(error))}", err=True)
+        sys.exit(executing.BISECT_SKIP if isinstance(error, AppError) else executing.BISECT_STOP)
 
 
 @click.command(
@@ -16,13 +45,23 @@ Examples:
   flightreel replay bug.jsonl --from quote --app agent.py
   flightreel replay 7f3a --from tools#3 --only --set 'order.id="A-1042"'
   flightreel replay 7f3a --from quote --stub 'refund={"ok": true}' --json
-  flightreel replay 7f3a --from agent --times 10 --field output.address"""
+  flightreel replay 7f3a --from agent --times 10 --field output.address
+  git bisect run flightreel replay 7f3a --from quote --app agent.py --expect reproduced"""
 )
 @click.argument("run")
 @run_option
 @click.option("--from", "step", metavar="STEP", help="A step's id, a node's name, or name#3.")
 @click.option("--result", metavar="JSON", help="Replace a call's reply or result, and go on from there.")
 @executing.replay_options
+@click.option("--at", "commit", metavar="REF", help="Replay on this git commit; `recorded` is the run's own.")
+@click.option(
+    "--expect",
+    "expected",
+    metavar="VERDICT",
+    multiple=True,
+    callback=_verdicts,
+    help="Exit with 0 only for this.",
+)
 @click.option(
     "--times", type=click.IntRange(1, MAX_BATCH), help="Repeat with live models; group the outcomes."
 )
@@ -33,6 +72,8 @@ def replay(
     run_in_file: str | None,
     step: str | None,
     result: str | None,
+    commit: str | None,
+    expected: list[str],
     times: int | None,
     field: str | None,
     allow_each_time: bool,
@@ -44,27 +85,42 @@ def replay(
     recorded ones are served from the recording. One that could act is held: you are asked, or where
     nobody can answer, the replay ends paused.
     """
-    recording, client = recording_in_file(run, run_in_file), None
-    if recording is None:
-        located = locate(run, options.endpoint)
-        client, step = located.client, step or located.step
-        recording = client.recording(located.run)
-    if not step:
-        raise Refusal(f"Say where to start with --from STEP. `flightreel show {quote(run)}` lists the steps.")
-    chosen = recording.find(step)
-    request = options.request(
-        run_id=recording.run.id,
-        step_id=chosen.id,
-        input=options.input(lambda: recording.detail(chosen).state.input),
-        output=None if result is None else edits.parse_json(result, "--result"),
-    )
-    if client is None:
+    if times and (commit is not None or expected):
+        raise Refusal("--at and --expect are for one replay: leave out --times.")
+    with ExitStack() as stack:
+        if expected:
+            stack.enter_context(_exiting_for_bisect())
+        recording, client = recording_in_file(run, run_in_file), None
+        if recording is None:
+            located = locate(run, options.endpoint)
+            client, step = located.client, step or located.step
+            recording = client.recording(located.run)
+        if not step:
+            raise Refusal(
+                f"Say where to start with --from STEP. `flightreel show {quote(run)}` lists the steps."
+            )
+        chosen = recording.find(step)
+        request = options.request(
+            run_id=recording.run.id,
+            step_id=chosen.id,
+            input=options.input(lambda: recording.detail(chosen).state.input),
+            output=None if result is None else edits.parse_json(result, "--result"),
+        )
         if times:
-            raise Refusal("--times needs a collector: run `flightreel import` on the file first.")
-        serverless.replay_file(recording, request, options)
-    if times:
-        if options.pdb:
-            raise Refusal("--pdb debugs one replay: leave out --times.")
-        repeated = BatchRequest(repeat=request, times=times, field=field, allow_each_time=allow_each_time)
-        batches.run_batch(client, repeated, options.app, options.as_json)
-    executing.report(client, executing.execute(client, request, options), options.as_json)
+            if client is None:
+                raise Refusal("--times needs a collector: run `flightreel import` on the file first.")
+            if options.pdb:
+                raise Refusal("--pdb debugs one replay: leave out --times.")
+            repeated = BatchRequest(repeat=request, times=times, field=field, allow_each_time=allow_each_time)
+            batches.conclude(client, batches.on_runners(client, repeated, options.app), (), options.as_json)
+        if commit is not None:
+            if not (app := options.app or project.default_app()):
+                raise Refusal("--at replays here, and not on a runner: name the code with --app APP.")
+            ref = git.recorded_commit(recording.run.code_version) if commit == "recorded" else commit
+            options = replace(options, app=relocation.enter(stack.enter_context(git.checked_out(ref)), app))
+        if client:
+            ended = executing.execute(client, request, options)
+            executing.report(client, ended, options.as_json)
+        else:
+            ended = serverless.replay_file(recording, request, options)
+        executing.end(ended, expected)

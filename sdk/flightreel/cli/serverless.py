@@ -19,7 +19,7 @@ from flightreel.schema.replays import Outcome, Replay, ReplayRequest
 from flightreel.text import files, terminal, verdict
 
 
-def replay_file(recording: RecordedRun, request: ReplayRequest, options: executing.Options) -> NoReturn:
+def replay_file(recording: RecordedRun, request: ReplayRequest, options: executing.Options) -> Replay:
     if not options.app:
         raise Refusal("A file is replayed here, with no runner: name the code with --app APP.")
     chosen = recording.find(request.step_id or "")
@@ -57,7 +57,7 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
         if fenced := files.fence_text(outcome):
             click.echo(fenced + "\n")
         click.echo(f"The replay ended {terminal.word(outcome.status)}. It is not stored anywhere.")
-    executing.end(ended)
+    return ended
 
 
 def _give_up(reason: ReplayStopped) -> NoReturn:

@@ -29,6 +29,15 @@ def default_service() -> str:
     return root.name or "app"
 
 
+def default_app() -> str | None:
+    """APP for a command that names none: `app` under [tool.flightreel], or else a langgraph.json."""
+    import tomllib
+
+    with suppress(OSError, ValueError, KeyError):
+        return str(tomllib.loads(Path("pyproject.toml").read_text("utf-8-sig"))["tool"]["flightreel"]["app"])
+    return "langgraph.json" if Path("langgraph.json").is_file() else None
+
+
 def git_commit() -> str | None:
     """The checked-out commit, read from the repository's files because git may not be installed."""
     root = _nearest(_start(), (".git",))

@@ -24,11 +24,12 @@ def replay_here(
     offline: bool = False,
     pdb: bool = False,
     on_start: Callable[[Session], None] | None = None,
+    sink: list[Any] | None = None,
 ) -> tuple[Outcome, RecordedRun | None]:
-    """The new run is None if no step began."""
+    """The new run is None if no step began. Its spans are added to `sink`."""
     graph = GraphInfo(name=recording.run.name, module="", service=recording.run.service)
     job = Job(id=secrets.token_hex(16), run_id=secrets.token_hex(16), request=request, graph=graph)
-    spans: list[Any] = []
+    spans = [] if sink is None else sink
     outcome = execute(job, app, recording, decider, offline=offline, pdb=pdb, sink=spans, on_start=on_start)
     if not (steps := payloads.read_steps(spans)):
         return outcome, None

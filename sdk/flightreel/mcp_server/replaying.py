@@ -7,6 +7,7 @@ import sys
 import time
 
 from flightreel.client import ApiError, Client
+from flightreel.schema.batches import Batch
 from flightreel.schema.replays import POLL_SECONDS, Replay, ReplayRequest
 
 WAIT_SECONDS = 45
@@ -33,13 +34,25 @@ def in_child(client: Client, request: ReplayRequest, app: str) -> Replay:
         *(f"--rehearse={name}" for name in request.rehearse),
         *(f"--stub={name}={json.dumps(answer)}" for name, answer in request.stubs.items()),
     ]
+    arguments = ["replay", *options, "--", str(request.run_id)]
+    return Replay.model_validate_json(_answer_of(client, arguments, json.dumps(request.input)))
+
+
+def try_in_child(client: Client, step: str, options: dict[str, list[str]]) -> Batch:
+    given = [f"--{name}={value}" for name, values in options.items() for value in values if value]
+    return Batch.model_validate_json(
+        _answer_of(client, ["try", "--json", *given, "--", *filter(None, [step])])
+    )
+
+
+def _answer_of(client: Client, arguments: list[str], given: str = "") -> bytes:
     done = subprocess.run(
-        [sys.executable, "-m", "flightreel", "replay", *options, "--", str(request.run_id)],
+        [sys.executable, "-m", "flightreel", *arguments],
         env=os.environ | {"FLIGHTREEL_ENDPOINT": client.endpoint, "FLIGHTREEL_API_KEY": client.api_key or ""},
-        input=json.dumps(request.input).encode(),
+        input=given.encode(),
         capture_output=True,
     )
     if not done.stdout:
         said = done.stderr.decode(errors="replace").strip()[-1500:]
         raise ApiError(said or f"The replay's process ended with status {done.returncode}.", 422)
-    return Replay.model_validate_json(done.stdout)
+    return done.stdout

@@ -47,7 +47,7 @@ _parents: dict[Path, int] = {}
 
 def start(chosen: Settings) -> None:
     global _settings, _resource
-    _resource = _resource_of(chosen.service, chosen.code_version, chosen.environment)
+    _resource = resource_of(chosen.service, chosen.code_version, chosen.environment)
     _exporter_for(chosen)  # at once, to deliver what earlier processes left
     termination.watch(finish)
     _settings = chosen
@@ -147,7 +147,7 @@ def replaying(
     journal = sender.spool.open(run_id, withheld=False, beyond_limit=True) if sender else Journal(run_id, "")
     run = LiveRun(run_id, journal, sender, is_replay=True)
     version = chosen.named_version or project.git_commit()
-    run.begin(_resource_of(service or chosen.service, version, chosen.environment), None)
+    run.begin(resource_of(service or chosen.service, version, chosen.environment), None)
     run.hold()
     _runs.add(run)
     outer, _replay = _replay, _Replay(run, attributes)
@@ -197,7 +197,7 @@ def _system_zone() -> str:
     return os.path.realpath("/etc/localtime").partition("/zoneinfo/")[2]
 
 
-def _resource_of(service: str, version: str | None, environment: str | None) -> Attributes:
+def resource_of(service: str, version: str | None, environment: str | None) -> Attributes:
     return {
         "service.name": service,
         spanformat.CODE_VERSION: version,

@@ -10,6 +10,7 @@ from flightreel.core.scores import MOST as MOST_SCORES
 from flightreel.schema.replays import Replay
 from flightreel.schema.runs import Run
 from flightreel.schema.scores import Score
+from flightreel.schema.suites import SuiteName
 
 RunId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 ShortId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{16}$")]
@@ -29,6 +30,7 @@ class Entry(BaseModel):
     run: Run
     notes: list[KeptNote] = Field(default=[], max_length=1000)
     scores: list[Score] = Field(default=[], max_length=MOST_SCORES)
+    suites: list[SuiteName] = Field(default=[], max_length=1000)
     replay: Replay | None = None
     """If the run is a replay: what was asked for, and how it ended."""
     resumed_by: RunId | None = None
@@ -45,4 +47,11 @@ class Entry(BaseModel):
 
     @property
     def is_annotated(self) -> bool:
-        return bool(self.notes or self.scores or self.replay or self.run.pinned or self.run.marked_wrong)
+        return bool(
+            self.notes
+            or self.scores
+            or self.suites
+            or self.replay
+            or self.run.pinned
+            or self.run.marked_wrong
+        )

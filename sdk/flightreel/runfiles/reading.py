@@ -74,17 +74,45 @@ def recording(path: Path, prefix: str | None = None) -> RecordedRun:
         else:
             run_ids.update((span.trace_id.hex(), None) for span in spans_in(part))
     asked_for = [run_id for run_id in run_ids if run_id not in entries or not entries[run_id].companion]
-    chain = [
-        _only(path, [each for each in run_ids if each.startswith(prefix)] if prefix else asked_for, prefix)
-    ]
-    while (entry := entries.get(chain[-1])) and (later := entry.resumed_by) in entries and later not in chain:
-        chain.append(later)
-
+    first = _only(
+        path, [each for each in run_ids if each.startswith(prefix)] if prefix else asked_for, prefix
+    )
+    chain = _chain(first, entries)
     spans: dict[str, list[Span]] = defaultdict(list)
     for part in parts(path):
         for span in () if isinstance(part, Entry) else spans_in(part):
             if (run_id := span.trace_id.hex()) in chain:
                 spans[run_id].append(span)
+    return _recorded(path, chain, entries, spans)
+
+
+def recordings(path: Path) -> Iterator[RecordedRun]:
+    """Every run that the file was written for, but for replays."""
+    entries: dict[str, Entry] = {}
+    spans: dict[str, list[Span]] = defaultdict(list)
+    for part in parts(path):
+        if isinstance(part, Entry):
+            entries[part.run.id] = part
+        else:
+            for span in spans_in(part):
+                spans[span.trace_id.hex()].append(span)
+    for run_id in list(spans):
+        if run_id not in entries or not entries[run_id].companion:
+            found = _recorded(path, _chain(run_id, entries), entries, spans)
+            if not found.run.replay_id:
+                yield found
+
+
+def _chain(run_id: str, entries: dict[str, Entry]) -> list[str]:
+    chain = [run_id]
+    while (entry := entries.get(chain[-1])) and (later := entry.resumed_by) in entries and later not in chain:
+        chain.append(later)
+    return chain
+
+
+def _recorded(
+    path: Path, chain: list[str], entries: dict[str, Entry], spans: dict[str, list[Span]]
+) -> RecordedRun:
     try:
         steps = [payloads.read_steps(spans[run_id]) for run_id in chain]
         runs = [

@@ -160,3 +160,18 @@ class RecordedRun:
 def _natural_key(step: Step) -> tuple[int, str]:
     key = step.key or ""
     return len(key), key
+
+
+class WholeRecording(BaseModel):
+    """A run and those that resume it, each with all its payloads."""
+
+    runs: list[tuple[Run, list[StepDetail]]]
+
+    @classmethod
+    def of(cls, recording: RecordedRun) -> "WholeRecording":
+        return cls(
+            runs=[(each.run, each.details(each.steps)) for each in (recording, *recording.continuations)]
+        )
+
+    def recorded(self) -> RecordedRun:
+        return RecordedRun.of(*self.runs[0], self.runs[1:])

@@ -4,8 +4,10 @@ import json
 import re
 import shutil
 import sys
+import time
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -22,9 +24,10 @@ _COLOURS = {
     "yellow": ("paused", "held", "cancelled", "diverged", "changed", "inconclusive"),
     "blue": ("running", "queued", "executed", "rehearsed"),
     "magenta": ("edited", "stubbed"),
-    "bright_black": ("recorded",),
+    "bright_black": ("recorded", "set apart"),
 }
 _PIPE_WIDTH = 200
+_LOG_SECONDS = 10
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the API's object and nothing else.")
@@ -112,3 +115,21 @@ def progress(text: str) -> None:
     """Rewrite the status line, or with no text, clear it."""
     if sys.stderr.isatty():
         click.echo(f"\r\x1b[K{line(text, shutil.get_terminal_size().columns - 1)}", nl=False, err=True)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[str], None]]:
+    """As a status line. A log, such as a CI job's, gets a line now and then."""
+    logged = time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal logged
+        progress(text)
+        if not sys.stderr.isatty() and time.monotonic() - logged > _LOG_SECONDS:
+            logged = time.monotonic()
+            click.echo(line(text), err=True)
+
+    try:
+        yield show
+    finally:
+        progress("")

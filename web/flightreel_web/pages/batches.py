@@ -6,16 +6,19 @@ from fastapi import APIRouter, Request, Response
 
 from flightreel.core.spanformat import Kind
 from flightreel.schema.batches import MAX_BATCH, BatchRequest, Verdict
+from flightreel.text import batch_words
+from flightreel.text.batch_files import FORMATS
 from flightreel_collector.api import CollectorDep
 from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.debugger import batches
 from flightreel_collector.graphs import graphs
 from flightreel_collector.insights import activity
 from flightreel_collector.runs import runs
+from flightreel_web import links
 from flightreel_web.pages.filtering import Filters
 from flightreel_web.pages.forms import REFUSALS, Fields, given, refused
 from flightreel_web.pages.run import Offset
-from flightreel_web.rendering import is_fragment, redirect, render
+from flightreel_web.rendering import is_fragment, redirect, render, respond
 from flightreel_web.views.panel import read_rules
 
 router = APIRouter()
@@ -27,9 +30,21 @@ RUNS_SAMPLED = 5
 def batches_page(
     request: Request, collector: CollectorDep, who: Viewer, cursor: str | None = None
 ) -> Response:
-    return render(
-        request, who, "batches/list.html", page=batches.list_batches(collector, cursor=cursor), cursor=cursor
-    )
+    page = batches.list_batches(collector, cursor=cursor)
+    return render(request, who, "batches/list.html", page=page, cursor=cursor, words=batch_words)
+
+
+@router.get("/batches/compare")
+def compare_batches(
+    request: Request, collector: CollectorDep, who: Viewer, first: str, second: str | None = None
+) -> Response:
+    context: dict[str, Any] = {"words": batch_words}
+    if second:
+        context["both"] = batches.compare_batches(collector, first, second)
+        return render(request, who, "batches/compare.html", **context)
+    batch = batches.get_batch(collector, first)
+    others = [each for each in batches.list_batches(collector).items if each.id != batch.id]
+    return render(request, who, "batches/choose.html", batch=batch, others=others, **context)
 
 
 @router.get("/batches/new")
@@ -58,7 +73,7 @@ def start_batch(
     filters = query.filters.model_dump(mode="json", exclude_defaults=True)
     try:
         asked = BatchRequest.model_validate(
-            {**typed, "filters": filters, "stubs": read_rules(fields)["stubs"]}
+            {**typed, "whole": "node" not in typed, "filters": filters, "stubs": read_rules(fields)["stubs"]}
         )
         batch = batches.create_batch(collector, who, asked)
     except REFUSALS as refusal:
@@ -83,11 +98,23 @@ def batch_page(
         who,
         "batches/report.html" if is_fragment(request) else "batches/page.html",
         batch=batch,
+        words=batch_words,
         verdict=verdict,
         items=items[offset:end],
         earlier=max(offset - ITEMS_PER_PAGE, 0) if offset else None,
         later=end if end < len(items) else None,
     )
+
+
+@router.get("/batches/{batch_id}/report.{suffix}")
+def download_report(
+    request: Request, collector: CollectorDep, who: Viewer, batch_id: str, suffix: Literal["md", "xml"]
+) -> Response:
+    batch, origin = batches.get_batch(collector, batch_id), f"{request.url.scheme}://{request.url.netloc}"
+    text = FORMATS[f".{suffix}"](batch, lambda path: origin + links.url_for(request, path))
+    response = respond(text, "text/markdown" if suffix == "md" else "application/xml")
+    response.headers["Content-Disposition"] = f'attachment; filename="flightreel-{batch.id[:8]}.{suffix}"'
+    return response
 
 
 @router.post("/batches/{batch_id}/cancel")

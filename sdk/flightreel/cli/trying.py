@@ -1,0 +1,144 @@
+"""`flightreel try`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import quote
+
+import click
+
+from flightreel.cli import Refusal, batches, edits
+from flightreel.cli.connection import connect, endpoint_option
+from flightreel.cli.filters import filter_options
+from flightreel.client import Client
+from flightreel.comparison.conduct import require_readable
+from flightreel.core import project
+from flightreel.gate import running
+from flightreel.gate.checks import is_python
+from flightreel.gate.stores import CollectorStore, FileStore
+from flightreel.schema.batches import MAX_BATCH, Batch, BatchRequest, Ground
+from flightreel.schema.suites import NAME
+from flightreel.text import terminal
+
+_GROUNDS = [name for words in get_args(Ground) for name in get_args(words)]
+_SYNONYMS = {"diverged": "changed", "reproduced": "unchanged", "stopped": "held"}
+_RUNS_FOR_A_STEP, _RUNS_FOR_A_CHANGE = 20, 200
+
+
+def _grounds(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    names = [_SYNONYMS.get(name, name) for name in edits.verdict_names(given)]
+    if unknown := [name for name in names if name not in _GROUNDS]:
+        raise click.BadParameter(f"{unknown[0]!r} is none of {', '.join(_GROUNDS)}.")
+    return names or ["newly_failing"]
+
+
+@click.command(
+    "try",
+    epilog="""\b
+Examples:
+  flightreel try --base main --app agent.py --since 7d --report gate.md
+  flightreel try --suite checkout --app agent.py --check evals:is_polite
+  flightreel try quote --app agent.py --status failed --last 50
+  flightreel try quote --app agent.py --check 'output.amount <= input.paid' --stub 'refund="ok"'""",
+)
+@click.argument("step", metavar="[NODE or TOOL]", required=False)
+@click.option(
+    "--base", metavar="REF", help="Also replay on this git commit, and count only what differs from it."
+)
+@click.option("--app", metavar="APP", help="Execute here, on this code. Else a runner tries the named step.")
+@click.option(
+    "--last",
+    type=click.IntRange(1, MAX_BATCH),
+    help=f"How many runs. Default: {_RUNS_FOR_A_CHANGE}; {_RUNS_FOR_A_STEP} for a step; all of a suite.",
+)
+@click.option(
+    "--check",
+    "checks",
+    metavar="CHECK",
+    multiple=True,
+    help="JMESPath on {input, output, path, calls}, or module:function that gives a truth or a score.",
+)
+@click.option(
+    "--fail-on",
+    metavar="VERDICTS",
+    multiple=True,
+    callback=_grounds,
+    help=f"With commas between: {', '.join(_GROUNDS)}. Default: newly_failing.",
+)
+@batches.report_option
+@click.option("--downstream", is_flag=True, help="Also run everything after the named step.")
+@click.option("--allow", metavar="NAME", multiple=True, help="Let this call run for real, in every replay.")
+@click.option(
+    "--stub", "stubs", metavar="TOOL=JSON", multiple=True, help="Answer this call without running it."
+)
+@click.option("--live-models", is_flag=True, help="Call models even where the reply is recorded.")
+@click.option("--token-budget", type=click.IntRange(1), help="Stop once live models have used this many.")
+@click.option(
+    "--parallel", type=click.IntRange(1, 16), default=4, show_default=True, help="At most, at once."
+)
+@filter_options
+@endpoint_option
+@terminal.json_option
+def try_fix(
+    step: str | None,
+    base: str | None,
+    app: str | None,
+    last: int | None,
+    checks: tuple[str, ...],
+    reports: tuple[Path, ...],
+    downstream: bool,
+    stubs: tuple[str, ...],
+    endpoint: str | None,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Try today's code on recorded runs: whatever has changed, or one node or tool. Nothing held runs.
+
+    Exit status 1 means that a run which was right now fails, that no run could be judged, or that the
+    batch did not finish, so this can gate a merge. --suite also takes a run file, which needs no collector.
+    """
+    suite = rest["filters"].get("suite")
+    file = Path(suite) if suite and os.path.isfile(suite) else None
+    functions = [check for check in checks if is_python(check)]
+    expressions = [check for check in checks if check not in functions]
+    for expression in expressions:
+        require_readable("check", expression)
+    request = BatchRequest(
+        node=step,
+        whole=step is None,
+        scope="downstream" if downstream or step is None else "node",
+        last=last or (MAX_BATCH if suite else _RUNS_FOR_A_STEP if step else _RUNS_FOR_A_CHANGE),
+        check=" && ".join(f"({each})" if len(expressions) > 1 else each for each in expressions) or None,
+        stubs=edits.stubs(stubs),
+        allow_each_time=bool(rest["allow"]),
+        **rest,
+    )
+    needs_code = base is not None or functions or file or not (step or suite)
+    app = app or (project.default_app() if needs_code else None)
+    if needs_code and not app:
+        raise Refusal(
+            "This runs here, on your code: name it with --app APP, or as `app` in [tool.flightreel]."
+        )
+    if file and len(request.filters) > 1:
+        raise Refusal("Filters choose among a collector's runs. A run file is tried whole.")
+    client = None if file else connect(endpoint)
+    if client and suite:
+        if not re.fullmatch(NAME, suite):
+            raise Refusal(terminal.line(f"There is no file {suite}, and no suite can have that name."))
+        client.request("GET", f"/suites/{quote(suite, safe='')}")
+    if app:
+        batch = _here(request, app, base, functions, client or Path(suite))
+    else:
+        assert client
+        batch = batches.on_runners(client, request)
+    batches.conclude(client, batch, reports, as_json)
+
+
+def _here(request: BatchRequest, app: str, base: str | None, checks: list[str], runs: Client | Path) -> Batch:
+    store = FileStore(runs) if isinstance(runs, Path) else CollectorStore(runs, request.filters)
+    with terminal.showing_progress() as progress:
+        batch = running.run(request, app, store, base=base, checks=checks, progress=progress)
+    if isinstance(store, CollectorStore) and store.failure:
+        click.echo(terminal.line(f"The report is not in the dashboard. {store.failure}", 600), err=True)
+    return batch
