@@ -8,7 +8,7 @@ BENCHMARKS = [
     "agent_overhead",
     "framework_overhead",
     "call_overhead",
-    "sql_overhead",
+    "data_overhead",
     "replay",
     "exported_test",
     "collector",

@@ -1,5 +1,7 @@
 """LangChain's interfaces, and Qdrant in a folder."""
 
+import shutil
+
 import pytest
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
@@ -98,8 +100,6 @@ def test_a_stub_for_a_search_is_plain_text(pages):
 @pytest.mark.slow
 @BOTH
 def test_a_served_qdrant_program_sees_what_a_live_one_does(tmp_path, dead_port, is_async):
-    import shutil
-
     from qdrant_client import AsyncQdrantClient, QdrantClient, models
 
     def program(place, see):

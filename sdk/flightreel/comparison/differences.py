@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from flightreel.core.spanformat import CALL_KINDS, UTC_OFFSET, Json
+from flightreel.schema.import_time import import_window, imported_at
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.values.diff import Change, diff, same
 from flightreel.values.markers import CLASS, OPAQUE, tag_of
@@ -22,11 +23,20 @@ class Differences:
         self._original, self._replay = original, replay
         self._windows = [run.window for run in (original, replay) if run.steps]
 
+    @cached_property
+    def _import_windows(self) -> list[Window]:
+        """If the replay's modules were shown the original's time of import."""
+        if not (self._original.steps and self._replay.steps):
+            return []
+        roots = [run.detail(run.root) for run in (self._original, self._replay)]
+        return [import_window(roots[0])] if abs(imported_at(roots[0]) - imported_at(roots[1])) < 10**6 else []
+
     def between(self, before: Json, after: Json) -> list[Change]:
         if same(before, after):
             return []
+        windows = [*self._windows, *self._import_windows]
         changes = diff(
-            *(stable(json, windows=self._windows, utc_offset=self._utc_offset) for json in (before, after))
+            *(stable(json, windows=windows, utc_offset=self._utc_offset) for json in (before, after))
         )
         return [change for change in changes if not self._is_incidental(change)]
 

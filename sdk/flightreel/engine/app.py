@@ -14,6 +14,7 @@ from flightreel.integrations import replayers
 from flightreel.integrations.langgraph import manifest
 from flightreel.integrations.langgraph.manifest import Surroundings
 from flightreel.integrations.replayers import Graph
+from flightreel.replay import clock
 from flightreel.replay.resources import Resources
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import GraphInfo
@@ -126,8 +127,9 @@ def _build(factory: Factory, recorded: Surroundings | None, resources: Resources
     function = factory.function
     name = getattr(function, "__qualname__", repr(function))
     try:
-        made = _call(function, recorded)
-        graph = replayers.adapt(made) or replayers.adapt(resources.resolve(made))
+        with clock.time_of_factory(per_run=factory.varies):
+            made = _call(function, recorded)
+            graph = replayers.adapt(made) or replayers.adapt(resources.resolve(made))
     except Exception as error:
         raise Refused(f"{name} failed to build the graph ({type(error).__name__}: {error}).") from error
     if graph is None:

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from types import FrameType
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
 from flightreel.recording import LiveStep, circumstances, current_step
 from flightreel.replay.mode import Mode, mode_within
+from flightreel.schema.import_time import imported_at
 from flightreel.schema.runs import StepDetail
 
 if TYPE_CHECKING:
@@ -94,33 +95,47 @@ def time_of_import(upcoming: Callable[[], RecordedRun] | None) -> Iterator[None]
 
     The recording is read only if one of them looks.
     """
-    thread, offset = threading.get_ident(), list[int]()
 
-    def now() -> int:
-        real = int(time_machine.escape_hatch.time.time_ns())
-        caller = sys._getframe().f_back
-        if threading.get_ident() != thread or not (caller and _is_application(caller)):
-            return real
+    def find() -> tuple[StepDetail, int] | None:
         this_process.import_read_clock = True
         if upcoming is None:
             this_process.import_needs_run = True
-            return real
-        if not offset:
-            recording = upcoming()
-            root = recording.detail(recording.root)
-            stack.enter_context(_time_zone_of(root))
-            offset.append(imported_at(root) - time.monotonic_ns())
-            circumstances.of_process[spanformat.IMPORTED_AT] = imported_at(root) / 1e9
-        return offset[0] + time.monotonic_ns()
+            return None
+        recording = upcoming()
+        root = recording.detail(recording.root)
+        circumstances.of_process[spanformat.IMPORTED_AT] = imported_at(root) / 1e9
+        return root, imported_at(root)
+
+    with _before_steps(find):
+        yield
+
+
+def time_of_factory(*, per_run: bool) -> AbstractContextManager[None]:
+    """A function that builds a graph was called for the recorded run, or else as its process started."""
+    recording = this_process.replay and this_process.replay.recording
+    if not recording:
+        return nullcontext()
+    root = recording.detail(recording.root)
+    return _before_steps(lambda: (root, root.start_ns if per_run else imported_at(root)))
+
+
+@contextmanager
+def _before_steps(find: Callable[[], tuple[StepDetail, int] | None]) -> Iterator[None]:
+    """`find` gives a recorded root, and the time from which the application's own clock is to run."""
+    thread, offset = threading.get_ident(), list[int]()
+
+    def now() -> int:
+        if threading.get_ident() == thread and _is_application(sys._getframe().f_back):
+            if not offset and (found := find()):
+                stack.enter_context(_time_zone_of(found[0]))
+                offset.append(found[1] - time.monotonic_ns())
+            if offset:
+                return offset[0] + time.monotonic_ns()
+        return int(time_machine.escape_hatch.time.time_ns())
 
     with ExitStack() as stack, time_machine.travel(0) as traveller:
         traveller.time_ns = now  # type: ignore[method-assign]
         yield
-
-
-def imported_at(root: StepDetail) -> int:
-    seconds = root.attributes.get(spanformat.IMPORTED_AT)
-    return int(seconds * 1e9) if isinstance(seconds, float | int) else root.start_ns
 
 
 def _is_application(frame: FrameType | None) -> bool:

@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from multiprocessing.connection import Connection
 
 from flightreel import recording
@@ -22,11 +22,13 @@ from flightreel.client import ApiError, Client
 from flightreel.core import settings
 from flightreel.core.code_origin import is_framework
 from flightreel.core.errors import AppError
+from flightreel.debugging.state import this_process
 from flightreel.engine.app import App, load_app
 from flightreel.fence import closing
 from flightreel.runner import sources
-from flightreel.runner.job import run_and_ask_for_more
+from flightreel.runner.job import read_recording, run_and_ask_for_more
 from flightreel.runner.scripts import Script
+from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Job
 from flightreel.schema.runs import GraphInfo
 
@@ -40,6 +42,8 @@ class ChildConfig:
     api_key: str | None
     allow: Sequence[str] = ()
     script: Script | None = None
+    job: Job | None = None
+    """Set for a child that imports the application as that replay's recorded process did."""
 
 
 @dataclass
@@ -57,6 +61,8 @@ class Loaded:
     libraries: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
     """What importing the application has set."""
+    needs_run: bool = False
+    """The import read the clock or lacked a store, so each replay needs an import of its own."""
 
 
 def main(runner: Connection) -> None:
@@ -79,6 +85,7 @@ def main(runner: Connection) -> None:
 
 def _serve(runner: Connection, config: ChildConfig, known: Loaded | None, needed_later: list[str]) -> None:
     app, loaded = _load(config, known)
+    loaded.needs_run = this_process.import_needs_run or config.job is not None
     runner.send(loaded)
     if app is None:
         return
@@ -95,7 +102,7 @@ def _serve(runner: Connection, config: ChildConfig, known: Loaded | None, needed
             app,
             decider=None,
             pdb=False,
-            more=lambda: not (closing.has_refused() or sources.changed(loaded.files)),
+            more=lambda: not (loaded.needs_run or closing.has_refused() or sources.changed(loaded.files)),
         )
         runner.send((outcome.status, job))
     runner.send(sources.module_files(loaded.own_packages)[0])
@@ -108,9 +115,10 @@ def _load(config: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded
     prepare_replay_process(config.endpoint, config.api_key)
     recording.preload()
     importlib.import_module("flightreel.calls.replayed")
+    upcoming = cache(partial(_upcoming, config)) if config.job else None
     with sources.files_read() as files:
         try:
-            app = _merged([load_app(spec, config.allow) for spec in config.apps])
+            app = _merged([load_app(spec, config.allow, upcoming) for spec in config.apps])
         except AppError as error:
             return None, Loaded(error=str(error), files=dict(files))
     if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
@@ -131,6 +139,12 @@ def _load(config: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded
         libraries=libraries,
         environment=dict(os.environ.items() - environment.items()),
     )
+
+
+def _upcoming(config: ChildConfig) -> RecordedRun:
+    recorded = config.job and read_recording(Client(config.endpoint, config.api_key), config.job)
+    assert recorded
+    return recorded
 
 
 def _warm_up(app: App, needed_later: list[str]) -> Iterator[Callable[[], object]]:

@@ -14,12 +14,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from flightreel.runner import child, preload, sources
 from flightreel.runner.child import ChildConfig, Loaded
+from flightreel.schema.replays import Job
 
 IMPORT_SECONDS = 120
 _WATCH_SECONDS = 0.3
@@ -73,7 +75,7 @@ class Children:
             threading.Thread(target=self._watch, name="flightreel-sources", daemon=True).start()
         return loaded
 
-    def take(self) -> Child:
+    def take(self, job: Job) -> Child:
         """A child that has imported today's code, or says why it could not."""
         with self._lock:
             spare, self._spare = self._spare, self._prepare()
@@ -81,6 +83,9 @@ class Children:
         if taken.loaded.error or self._stale(taken):
             self.end(taken)
             taken = self._new_child()
+        if taken.loaded.needs_run and job.request.run_id:
+            self.end(taken)
+            taken = self._new_child(job)
         return taken
 
     def learn(self, libraries: list[str]) -> None:
@@ -119,12 +124,13 @@ class Children:
         threading.Thread(target=make, name="flightreel-spare", daemon=True).start()
         return spare
 
-    def _new_child(self) -> Child:
+    def _new_child(self, job: Job | None = None) -> Child:
+        config = replace(self._config, job=job)
         try:
-            made = Child(self._method, self._config, self._known, self._needed_later)
+            made = Child(self._method, config, self._known, self._needed_later)
         except (EOFError, OSError):
             self._method = "spawn"
-            made = Child(self._method, self._config, self._known, self._needed_later)
+            made = Child(self._method, config, self._known, self._needed_later)
         with self._lock:
             self._alive.add(made)
             if self._closed.is_set():
@@ -138,7 +144,8 @@ class Children:
             overtaken = (
                 self._known and not sources.changed(self._known.files) and sources.changed(loaded.files)
             )
-            if (loaded.error or loaded.graphs is not None) and not overtaken and not self._closed.is_set():
+            is_news = job is None and (loaded.error or loaded.graphs is not None)
+            if is_news and not overtaken and not self._closed.is_set():
                 self._known = None if loaded.error else loaded
                 self._on_loaded(loaded)
         return made

@@ -51,7 +51,7 @@ def run_and_ask_for_more(
     with heartbeats(client, job.id, lambda reason: watchdog.stop(ReplayStopped(reason)), may_act=may_act):
         try:
             with watchdog:
-                recording = _recording(client, job)
+                recording = read_recording(client, job)
                 outcome = execute(job, app, recording, watchdog, pdb=pdb, on_start=watchdog.started)
         except ReplayStopped as stop:
             outcome = _ending(stop)
@@ -84,7 +84,7 @@ def _stored(outcome: Outcome) -> Outcome:
     return outcome.model_copy(update={"status": "unfinished", "error": error})
 
 
-def _recording(client: Client, job: Job) -> RecordedRun | None:
+def read_recording(client: Client, job: Job) -> RecordedRun | None:
     def read(method: str, path: str = "", body: object = None) -> Any:
         whole = f"/runner/replays/{job.id}/recording{path}"
         try:

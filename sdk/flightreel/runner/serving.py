@@ -163,7 +163,7 @@ class _Runner:
         try:
             cancelled: list[str] = []
             with heartbeats(self._client, first.id, cancelled.append):
-                child = self._children.take()
+                child = self._children.take(first)
             if cancelled or child.loaded.error:
                 error = cancelled[0] if cancelled else child.loaded.error
                 failure = Outcome(status="cancelled" if cancelled else "refused", error=error)

@@ -1,10 +1,10 @@
-"""CPU that recording adds to one query, on the calling thread, beside Tusk Drift.
+"""CPU that recording adds to one query and to a Redis GET, on the calling thread, beside Tusk Drift.
 
-    python -m benchmarks.sql_overhead [--queries 1000]
+    python -m benchmarks.data_overhead [--queries 1000]
 
 Each recorder has a process of its own, in which psycopg 3 fetches rows of four columns from Postgres on
-loopback. The median of a process with no recorder is subtracted. Both recorders keep every row, and write
-to local files.
+loopback, and redis-py a short text from Redis. The median of a process with no recorder is subtracted.
+Both recorders keep every row, and write to local files.
 """
 
 import argparse
@@ -16,9 +16,12 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, nullcontext
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 ROWS = (1, 100)
+CACHED = "Shipped on Monday"
 TABLE = """CREATE TABLE orders AS SELECT n AS id, 'Customer ' || n AS customer, n * 1.5::float AS amount,
     'Deliver order ' || n || ' to the office' AS note FROM generate_series(1, 100) n"""
 
@@ -58,36 +61,43 @@ def tusk_runs():
     return run, sdk.shutdown
 
 
-def measure(recorder: str, url: str, count: int) -> None:
+def measure(recorder: str, url: str, port: int, count: int) -> None:
     start = {"none": lambda: (nullcontext, list), "flightreel": flightreel_runs, "tusk": tusk_runs}[recorder]
     run, end = start()
     import psycopg
+    import redis
 
-    medians = {}
+    def query(rows):
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT * FROM orders LIMIT %s", [rows])
+            cursor.fetchall()
+
+    medians, cache = {}, redis.Redis("127.0.0.1", port)
+    cases = {f"{rows} rows": partial(query, rows) for rows in ROWS} | {"GET": lambda: cache.get("order:1")}
     with psycopg.connect(url, autocommit=True) as connection:
-        for rows, within in ((rows, within) for rows in ROWS for within in (run, nullcontext)):
+        for (case, ask), (where, within) in product(
+            cases.items(), [("inside", run), ("outside", nullcontext)]
+        ):
             spent = []
             for _ in range(count // 20):
                 with within():
                     for _ in range(20):
                         began = time.thread_time_ns()
-                        with connection.cursor() as cursor:
-                            cursor.execute("SELECT * FROM orders LIMIT %s", [rows])
-                            cursor.fetchall()
+                        ask()
                         spent.append(time.thread_time_ns() - began)
-            medians[f"{rows} {'outside' if f'{rows} inside' in medians else 'inside'}"] = (
-                statistics.median(spent) / 1000
-            )
+            medians[f"{case}, {where}"] = statistics.median(spent) / 1000
     end()
     print(json.dumps(medians))
 
 
 def main() -> None:
     import psycopg
+    import redis
 
     from tests.support.environments import python_with
     from tests.support.postgres import Postgres
     from tests.support.sink import Sink
+    from tests.support.stores import Redis
 
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--queries", type=int, default=1000)
@@ -97,7 +107,8 @@ def main() -> None:
     try:
         with psycopg.connect(database.url) as connection:
             connection.execute(TABLE)
-        with tempfile.TemporaryDirectory() as folder, Sink() as sink:
+        with tempfile.TemporaryDirectory() as folder, Sink() as sink, Redis() as cache:
+            redis.Redis("127.0.0.1", cache.port).set("order:1", CACHED)
             env = os.environ | {
                 "FLIGHTREEL_SPOOL": folder,
                 "FLIGHTREEL_ENDPOINT": sink.url,
@@ -109,25 +120,26 @@ def main() -> None:
                 ("flightreel", sys.executable),
                 ("tusk", tusk),
             ):
-                command = [python, "-P", __file__, recorder, database.url, str(count)]
+                command = [python, "-P", __file__, recorder, database.url, str(cache.port), str(count)]
                 done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, check=True)
                 found[recorder] = json.loads(done.stdout.splitlines()[-1])
             ours = sum(len(steps) - 1 for steps in sink.runs())
-            theirs = sum(file.read_text().count("Deliver order 1 ") for file in Path(folder).rglob("*.jsonl"))
-            if ours != count * len(ROWS) or not theirs:
+            traces = "".join(file.read_text() for file in Path(folder).rglob("*.jsonl"))
+            theirs = min(traces.count("Deliver order 1 "), traces.count("order:1"))
+            if ours != count * (len(ROWS) + 1) or not theirs:
                 raise SystemExit(
                     f"Only {ours} queries were recorded by flightreel, and {theirs} by Tusk Drift."
                 )
     finally:
         database.close()
-    print(f"{'rows, run':<14}{'bare µs':>10}{'flightreel adds':>18}{'Tusk Drift adds':>18}")
+    print(f"{'call, run':<18}{'bare µs':>10}{'flightreel adds':>18}{'Tusk Drift adds':>18}")
     for case, bare in found["none"].items():
         added = [found[recorder][case] - bare for recorder in ("flightreel", "tusk")]
-        print(f"{case:<14}{bare:>10.0f}{added[0]:>18.0f}{added[1]:>18.0f}")
+        print(f"{case:<18}{bare:>10.0f}{added[0]:>18.0f}{added[1]:>18.0f}")
 
 
 if __name__ == "__main__":
-    measure(*sys.argv[1:3], int(sys.argv[3])) if sys.argv[1:2] in (
+    measure(*sys.argv[1:3], *map(int, sys.argv[3:])) if sys.argv[1:2] in (
         ["none"],
         ["flightreel"],
         ["tusk"],
