@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any
 
-from flightreel.calls import method_hashes, names
+from flightreel.calls import method_hashes, names, wire
 from flightreel.calls.call import Call
 from flightreel.core import faults, spanformat
 from flightreel.core.spanformat import Kind
@@ -26,6 +26,9 @@ _OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool"}
 
 
 class ActiveCall:
+    replaced = False
+    """Its result is not what its requests gave, as after an edit."""
+
     def __init__(self, call: Call, parent: LiveStep) -> None:
         self.call = call
         self.parent = parent
@@ -35,6 +38,10 @@ class ActiveCall:
         self.ended = False
         self.signalled = False
         """It ended by a framework's control flow, not by an error."""
+        self.requests: list[wire.Request] = []
+        """Of a call with a wire: those that it has made."""
+        self.serving: wire.Serving | None = None
+        """Set while they are served."""
         self._began = 0.0
         self._facts: dict[str, Any] = {}
 
@@ -95,14 +102,13 @@ class ActiveCall:
             output, failure = self.call.to_record(self.call.to_output(result)), self.call.failure(result)
             self._facts.update(self.call.facts(result))
             exit = self.call.exit()
-        if not spent:
-            self._facts = {name: fact for name, fact in self._facts.items() if ".usage." not in name}
+        exit = self._with_wire(exit, spent)
         if failure:
             self.step.fail(failure, output=output, exit=exit, attributes=self._facts)
         else:
             self.step.finish(output, exit=exit, attributes=self._facts)
 
-    def fail(self, error: BaseException, partial: Any = None) -> None:
+    def fail(self, error: BaseException, partial: Any = None, *, spent: bool = True) -> None:
         """End the step with an error, and with the result so far if there is one."""
         if not self._ending():
             return
@@ -112,10 +118,23 @@ class ActiveCall:
                 self.signalled = True
                 return
             if partial is not None:
-                output = self.call.to_output(partial)
+                output, exit = self.call.to_output(partial), self.call.exit()
             if isinstance(error, Exception):
-                exit = {spanformat.EXIT_EXCEPTION: error}
+                exit = {**(exit or {}), spanformat.EXIT_EXCEPTION: error}
+        exit = self._with_wire(exit, spent)
         self.step.fail(error, output=output, exit=exit, attributes=self._facts)
+
+    def _with_wire(self, exit: dict[str, Any] | None, spent: bool) -> dict[str, Any] | None:
+        """What the provider itself said of its tokens is preferred to what a framework made of it."""
+        if requests := self.requests:
+            self.requests = []
+            with faults.guard("recording a model's requests"):
+                self._facts.update(wire.facts_of(requests))
+                if not self.replaced:
+                    exit = {**(exit or {}), **wire.exit_of(requests, self.call.streamed)}
+        if not spent:
+            self._facts = {name: fact for name, fact in self._facts.items() if ".usage." not in name}
+        return exit
 
     def _ending(self) -> bool:
         first, self.ended = not self.ended, True

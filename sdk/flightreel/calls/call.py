@@ -10,6 +10,7 @@ from flightreel.core.spanformat import Json, Kind
 
 if TYPE_CHECKING:
     from flightreel.calls.active import ActiveCall
+    from flightreel.calls.turns import Turn
     from flightreel.recording import LiveStep
     from flightreel.schema.replays import Decision
 
@@ -38,6 +39,10 @@ class Call:
     """True if it carries out the chosen step, which was only the request to approve it."""
     decided: Decision | None = None
     """A person's answer that was given before the call began, at the node that makes it."""
+    has_wire = False
+    """True for a model call whose code may run in a replay, with the HTTP requests that it makes served."""
+    awaited = False
+    """It is made on an event loop, where a time-out can cancel it."""
 
     def __init__(
         self,
@@ -159,6 +164,14 @@ class Call:
 
     def repeat(self, exit: dict[str, Json]) -> None:
         """Do again what the recorded call's `exit` describes."""
+
+    def breaks_off(self, error: Exception) -> bool:
+        """Say so if the result is to raise this recorded error itself, once it has been read that far."""
+        return False
+
+    def takes_turn(self, turn: Turn) -> bool:
+        """Say so if the result will wait for its turn as it is read, and then end it."""
+        return False
 
     def from_answer(self, answer: Json) -> Any:
         """The result that a person's answer or a stub stands for. Raises ValueError if none."""

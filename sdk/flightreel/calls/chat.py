@@ -1,15 +1,27 @@
 """What every model adapter records and compares alike."""
 
+import json
+import uuid
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
+from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json
 
+PROVIDER, SERVER = "gen_ai.provider.name", "server.address"
+
 _EXIT_PIECES = "pieces"
+_PARTS = tuple(
+    f"gen_ai.usage.{name}"
+    for name in (
+        *("cache_read.input_tokens", "cache_creation.input_tokens", "cache_creation_1h.input_tokens"),
+        *("reasoning.output_tokens", "audio.input_tokens", "audio.output_tokens", "web_search_requests"),
+    )
+)
 
 
 class Pieces:
@@ -37,20 +49,62 @@ class Pieces:
         return pieces if pieces and at == len(text) else [*pieces, text[at:]]
 
 
+class Usage(NamedTuple):
+    """Tokens. The first two are totals, of which the others are parts. What a provider left out is None."""
+
+    prompt: Any
+    completion: Any
+    cache_read: Any = None
+    cache_write: Any = None
+    cache_write_1h: Any = None
+    reasoning: Any = None
+    audio_input: Any = None
+    audio_output: Any = None
+    web_searches: Any = None
+
+    def facts(self, model: Any = None, reply_id: Any = None) -> dict[str, Any]:
+        found = {name: count for name, count in zip(_PARTS, self[2:], strict=True) if count}
+        found[spanformat.PROMPT_TOKENS], found[spanformat.COMPLETION_TOKENS] = self[:2]
+        found["gen_ai.response.model"], found["gen_ai.response.id"] = model, reply_id
+        return {name: fact for name, fact in found.items() if isinstance(fact, int | str)}
+
+
+class Said(NamedTuple):
+    """A reply in no library's shape. A tool call is its id, its name and its arguments as JSON text."""
+
+    text: str | None
+    tool_calls: list[tuple[str, str, str]]
+
+
+def read_answer(answer: Json) -> Said | None:
+    """A reply as a person writes it, or None.
+
+    That is text, or `{"content": ..., "tool_calls": [{"name": ..., "args": ...}]}`.
+    """
+    if isinstance(answer, str):
+        return Said(answer, [])
+    if not (isinstance(answer, dict) and answer and answer.keys() <= {"role", "content", "tool_calls"}):
+        return None
+    if not isinstance(answer.get("content"), str | None):
+        raise values.InvalidValue("content", "expected text")
+    asked = answer.get("tool_calls") or ()
+    return Said(
+        answer.get("content"),
+        [(call.get("id") or new_call_id(), call["name"], json.dumps(call.get("args", {}))) for call in asked],
+    )
+
+
+def new_call_id() -> str:
+    return f"call_{uuid.uuid4().hex}"
+
+
 def attributes(model: str, provider: str) -> dict[str, Any]:
-    return {spanformat.MODEL: model, "gen_ai.provider.name": provider.removesuffix("-chat")}
+    return {spanformat.MODEL: model, PROVIDER: provider.removesuffix("-chat")}
 
 
 def facts(*, prompt: Any, completion: Any, cached: Any, model: Any, reply_id: Any) -> dict[str, Any]:
-    """`prompt` counts the cached tokens too. Whatever the provider left out is None."""
-    found = {
-        spanformat.PROMPT_TOKENS: prompt,
-        spanformat.COMPLETION_TOKENS: completion,
-        "gen_ai.usage.cache_read.input_tokens": cached or None,
-        "gen_ai.response.model": model,
-        "gen_ai.response.id": reply_id,
-    }
-    return {name: fact for name, fact in found.items() if isinstance(fact, int | str)}
+    """For a library that tells no more than these."""
+    return Usage(prompt, completion, cached).facts(model, reply_id)
 
 
 def with_sorted_tools(request: Json) -> Json:

@@ -32,6 +32,7 @@ BY_TURN: Slot[bool] = Slot()
 NO_SUCH_CALL = "The recording has no such call."
 CODE_CHANGED = "Its code has changed since the recording."
 
+_INCOMPLETE = "The recording lacks part of its result."
 _SHOWN_CHANGES = 3
 _SHOWN_CHARACTERS = 60
 
@@ -46,13 +47,16 @@ class Match:
     changes: list[Change] = field(default_factory=list)
     obstacle: str = ""
     """Why an equal request is not served all the same."""
+    by_turn: bool = False
+    """It counts as equal whatever it asks."""
 
     def explain(self) -> str:
         """Why the recording does not answer the call."""
         if self.recorded is None:
             return self.obstacle or NO_SUCH_CALL
-        if not self.changes:
-            return self.obstacle
+        return self.explain_changes() if self.changes else self.obstacle
+
+    def explain_changes(self) -> str:
         shown = "; ".join(map(_describe, self.changes[:_SHOWN_CHANGES]))
         more = len(self.changes) - _SHOWN_CHANGES
         return f"It differs from the recorded call: {shown}{f'; and {more} more' if more > 0 else ''}."
@@ -121,6 +125,11 @@ class RecordedCalls:
                 self._paired.add(match.recorded.id)
         return match
 
+    def explain(self, then: Json, now: Json) -> str:
+        """How a part of a request differs from the recorded one, apart from times and ids of its own."""
+        then, now = (stable(each, self._window(), keep=()) for each in (then, now))
+        return "" if then == now else Match(now, None, changes=diff(then, now)).explain_changes()
+
     def ever_paused(self, call: Call) -> bool:
         family = self._by_name.get(self._family(call.kind, call.name), [])
         return any(step.status is Status.PAUSED for step in family)
@@ -139,7 +148,7 @@ class RecordedCalls:
         if probe.obstacle(turn := self._recording.detail(turns[0])):
             return False
         self._served.add(turn.id)
-        probe.match.recorded, probe.match.equal = turn, True
+        probe.match.recorded, probe.match.equal, probe.match.by_turn = turn, True, True
         return True
 
     def _take_equal(self, probe: _Probe, own: list[Step], later: list[Step], earlier: list[Step]) -> bool:
@@ -271,13 +280,15 @@ class _Probe:
             return CODE_CHANGED
         if spanformat.EXIT_EXCEPTION in step.exit or step.status is Status.PAUSED:
             return ""
+        if step.status is Status.CANCELLED and self._call.awaited:  # it may time out again
+            return "" if step.state.output is None or self._call.can_serve(step.state.output) else _INCOMPLETE
         # The application may have stopped reading a stream once it had what it wanted.
         abandoned = step.status is Status.CANCELLED and self._call.streamed
         if step.status is not Status.OK and not (
             (abandoned or step.status is Status.FAILED) and step.state.output is not None
         ):
             return "The recorded call never finished."
-        return "" if self._call.can_serve(step.state.output) else "The recording lacks part of its result."
+        return "" if self._call.can_serve(step.state.output) else _INCOMPLETE
 
     def _subject_of(self, step: StepDetail) -> Json:
         return self._subject(step.state.input, step.entry.get(ENTRY_STATE))

@@ -41,6 +41,10 @@ class PausableCall:
             self.fail(error)
             raise
 
+    def recovers(self, error: BaseException) -> bool:
+        """True if the call has not failed after all, `result` standing in for it."""
+        return False
+
     def needs_whole_result(self) -> bool:
         return self._stops_after()
 
@@ -64,6 +68,9 @@ class PausableCall:
                     result = self.call.rejected(f"The result of {self.call.name} was rejected.")
                 elif decision and decision.value is not None:
                     result = self.result
+                self.active.replaced = bool(
+                    decision and (decision.action == "reject" or decision.value is not None)
+                )
                 self.active.step.annotate(self._marks)
         except BaseException as error:
             self.fail(error, result)
@@ -75,7 +82,7 @@ class PausableCall:
         self.active.finish(result, spent=self._ran)
 
     def fail(self, error: BaseException, partial: Any = None) -> None:
-        self.active.fail(error, partial)
+        self.active.fail(error, partial, spent=self._ran)
 
     def _stop(self, when: When, value: Any) -> Waits[Decision | None]:
         """Wait at a breakpoint or gate, if there is one, and apply what was decided."""

@@ -5,15 +5,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from flightreel import fence, values
-from flightreel.calls import inner_graphs, names, rules
+from flightreel.calls import backoff, inner_graphs, names, rules, wire, wire_serving
 from flightreel.calls.active import ENTRY_STATE, ActiveCall
 from flightreel.calls.call import CALL_ID
 from flightreel.calls.matching import CODE_CHANGED, Match, RecordedCalls
 from flightreel.calls.pausable import PausableCall
+from flightreel.calls.turns import Turn, Turns
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.debugging.breakpoints import UNFIT
+from flightreel.debugging.drive import Until
 from flightreel.replay import clock, ids
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.replay.session import Session
@@ -34,10 +36,12 @@ class ReplayedCall(PausableCall):
         self._around = active.mode = mode_within(_caller(active))
         self._match = Match(None, None)
         self._chosen = False
+        self._turn: Turn | None = None
 
     def before(self) -> Waits[bool]:
         session, call = self._session, self.call
         session.raise_if_stopped()
+        backoff.forget()
         self._find()
         counterpart = self._match.recorded
         encloses = session.encloses_target(counterpart)
@@ -59,26 +63,49 @@ class ReplayedCall(PausableCall):
             counterpart = self._match.recorded
         self.active.start(session.attributes(counterpart, Origin.EXECUTED) | self._marks)
         self.active.step.recorded = counterpart
+        if counterpart:
+            self._turn = Turns.of(session).turn(counterpart)
+            self._turn.begin()
         try:
-            if self._settle(decision) or (not encloses and self._answer()):
+            if self._settle(decision) or (not encloses and (yield from self._answer())):
                 self._ran = False
-                return True
+                return self.active.serving is None
+            self._end_turn()  # nobody waits for a live call
             return (yield from self._run_or_hold())
         except BaseException as error:
             self.fail(error)
             raise
+
+    def recovers(self, error: BaseException) -> bool:
+        """The framework failed before its request, as without credentials, or wants another form."""
+        serving, recorded = self.active.serving, self._match.recorded
+        if not (serving and recorded and self._session.stopped is None):
+            return False
+        if not isinstance(error, wire.Rebuild):
+            if not (isinstance(error, Exception) and serving.untouched and self._match.equal):
+                return False
+            self._note(
+                "lossy",
+                f"Its client raised {type(error).__name__} before sending anything, so the recorded reply "
+                "was served without comparing the request on the wire.",
+            )
+        self.active.serving, self.active.requests = None, []
+        self._take_result(recorded)
+        return True
 
     def needs_whole_result(self) -> bool:
         return super().needs_whole_result() or (self._chosen and self._session.request.scope == "node")
 
     def finish(self, result: Any) -> None:
         super().finish(result)
+        self._end_turn()
         self._catch_up()
         if self._chosen:
             self._session.end_chosen(self.call.to_output(result), self.call.failure(result))
 
     def fail(self, error: BaseException, partial: Any = None) -> None:
         super().fail(error, partial)
+        self._end_turn()
         self._catch_up()
         if self._chosen and self._recorded_calls and self.active.signalled:
             self._recorded_calls.interrupted = self._asked
@@ -93,7 +120,7 @@ class ReplayedCall(PausableCall):
                 values.encode(self.call.request), None, obstacle="No recording can answer it."
             )
 
-    def _answer(self) -> bool:
+    def _answer(self) -> Waits[bool]:
         """Give the call a result without running it, if the request or the recording has one."""
         request, match = self._session.request, self._match
         if self._chosen and request.output is not None:
@@ -106,9 +133,9 @@ class ReplayedCall(PausableCall):
         stub = names.naming(self.call, request.stubs)
         if stub is not None and (self._session.reached or not match.equal):
             return self._stub(f"The stub for {stub}", request.stubs[stub], stub)
-        return bool(
-            match.equal and match.recorded and self._may_serve(match.recorded) and self._serve(match.recorded)
-        )
+        if not (match.equal and match.recorded and self._may_serve(match.recorded)):
+            return False
+        return (yield from self._serve(match.recorded))
 
     def _stub(self, what: str, answer: Json, stub: str | None = None) -> bool:
         self.result = self._supplied(what, self.call.from_answer, answer, stub)
@@ -131,24 +158,39 @@ class ReplayedCall(PausableCall):
         # A live tool that is handed a masked token could do nothing with it.
         return not (self._around is Mode.READ and values.lossy_paths(recorded.state.output))
 
-    def _serve(self, recorded: StepDetail) -> bool:
+    def _serve(self, recorded: StepDetail) -> Waits[bool]:
         call, step, output = self.call, self.active.step, recorded.state.output
         step.annotate({spanformat.ORIGIN: Origin.RECORDED.value})
         if recorded.status is Status.PAUSED:
             call.pause_again(output)
-            step.annotate({spanformat.ORIGIN: Origin.EXECUTED.value})
-            self._match.equal, self._match.obstacle = False, "The recorded call paused, and has no result."
-            return False
+            return self._unserved("The recorded call paused, and has no result.")
         if self._recorded_calls:
             self._recorded_calls.withdraw_offer(recorded)
+        if serving := wire_serving.of(call, self._match, self._recorded_calls, self._go_live, self._turn):
+            self.active.serving = serving
+        elif recorded.status is Status.CANCELLED and output is None:
+            if not any(each.status is Status.CANCELLED for each in self._session.path):
+                yield Until.past(((recorded.end_ns or 0) - recorded.start_ns) / 1e9)  # for its time-out
+            return self._unserved("The recorded call never finished.")
+        elif self._turn and output is not None and call.takes_turn(self._turn):
+            self._turn = None
+        elif self._turn:
+            yield from self._turn.wait()
+        if not serving:
+            self._take_result(recorded)
         self._session.note_lost(call.name, "result", values.lossy_paths(output), step.id)
         for doubt in filter(None, (call.doubt(output), call.mismatch(recorded.entry))):
             self._note("lossy", doubt)
+        return True
+
+    def _take_result(self, recorded: StepDetail) -> None:
+        call, output = self.call, recorded.state.output
         if exception := recorded.exit.get(spanformat.EXIT_EXCEPTION):
             error = self._fitting("The recorded error", _exception, exception)
-            if not call.streamed or output is None:
+            if output is None or not (call.streamed or call.breaks_off(error)):
+                backoff.served_failure(rate_limited=getattr(error, "__dict__", {}).get("status_code") == 429)
                 raise error
-            self.breaks_off = error
+            self.breaks_off = error if call.streamed else None
         self._fitting("The recorded result", call.repeat, recorded.exit)
         if call.kind is not Kind.MODEL:
             then = [recorded.state.input, recorded.entry.get(ENTRY_STATE)]
@@ -156,7 +198,29 @@ class ReplayedCall(PausableCall):
                 self._readdressed(recorded), then, [self._match.request, self._match.state]
             )
         self.result = self._fitting("The recorded result", call.to_result, output)
+
+    def _unserved(self, why: str) -> bool:
+        self.active.step.annotate({spanformat.ORIGIN: Origin.EXECUTED.value})
+        self._match.equal, self._match.obstacle = False, why
+        return False
+
+    def _go_live(self, why: str) -> bool:
+        """For a call whose request turns out, on the wire, not to be the recorded one."""
+        session, call = self._session, self.call
+        self._unserved(why)
+        self._end_turn()
+        if session.offline:
+            session.stop(rules.not_recorded(call, why))
+        if rules.way(call, session.request.allow, self._around) is Way.HELD or rules.stand_ins(call):
+            self.active.replaced = True  # its request becomes a step of its own
+            return False
+        self.active.serving, self.active.mode, self._ran = None, Mode.LIVE, True
+        self._note_live(why)
         return True
+
+    def _end_turn(self) -> None:
+        if self._turn:
+            self._turn.done()
 
     def _readdressed(self, recorded: StepDetail) -> Json:
         """The recorded output, as an answer to the tool call that the model made today."""

@@ -39,8 +39,14 @@ def is_intercepted(kind: Kind) -> bool:
     step = current_step()
     if step is None or step.ended:
         return this_process.guarded()
-    # A model call is recorded once, however many clients it passes through.
-    return step.kind is not Kind.MODEL or kind is Kind.TOOL
+    if step.kind is not Kind.MODEL or kind is Kind.TOOL:
+        return True
+    # A model call is recorded once, however many clients it passes through. But if it has a wire, its
+    # code runs in a replay, and whatever else that does must be served or held.
+    active = step.call
+    if kind is Kind.MODEL or not (active and active.call.has_wire):
+        return False
+    return kind is not Kind.OTHER or active.serving is not None
 
 
 def describe(build: Callable[Given, Result], *args: Given.args, **kwargs: Given.kwargs) -> Result | None:
@@ -71,8 +77,7 @@ def run(call: Call, invoke: Callable[[Any], Result]) -> Result:
                 elif _followed(active, result):
                     return result  # type: ignore[no-any-return]
         except BaseException as error:
-            _fail(active, pausable, error)
-            raise
+            result = _recovered(active, pausable, error)
     if pausable:
         return drive(pausable.after(result))  # type: ignore[no-any-return]
     active.finish(result)
@@ -80,6 +85,7 @@ def run(call: Call, invoke: Callable[[Any], Result]) -> Result:
 
 
 async def arun(call: Call, invoke: Callable[[Any], Awaitable[Result]]) -> Result:
+    call.awaited = True
     active, pausable = _prepare(call)
     if active is None:
         return await invoke(call.request)
@@ -96,8 +102,7 @@ async def arun(call: Call, invoke: Callable[[Any], Awaitable[Result]]) -> Result
                 elif _followed(active, result):
                     return result  # type: ignore[no-any-return]
         except BaseException as error:
-            _fail(active, pausable, error)
-            raise
+            result = _recovered(active, pausable, error)
     if pausable:
         return await adrive(pausable.after(result))  # type: ignore[no-any-return]
     active.finish(result)
@@ -139,6 +144,9 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
             except Exception as thrown:
                 advance, sent = _throw, thrown
     except BaseException as error:
+        if pausable and not chunks and pausable.recovers(error):
+            yield from call.split(drive(pausable.after(pausable.result)))
+            return None
         try:
             if hasattr(source, "close"):
                 with active.step:
@@ -156,7 +164,7 @@ def stream(call: Call, open_stream: Callable[[Any], Iterable[Any]]) -> Generator
 
 
 async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) -> AsyncGenerator[Any, None]:
-    call.streamed = True
+    call.streamed = call.awaited = True
     active, pausable = _prepare(call)
     settled = await adrive(pausable.before()) if pausable else False
     if pausable and settled:
@@ -184,6 +192,10 @@ async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) 
             if not withheld:
                 yield chunk
     except BaseException as error:
+        if pausable and not chunks and pausable.recovers(error):
+            for chunk in call.split(await adrive(pausable.after(pausable.result))):
+                yield chunk
+            return
         try:
             if hasattr(source, "aclose"):
                 await source.aclose()
@@ -242,6 +254,18 @@ def _joined(call: Call, chunks: list[Any]) -> Any:
     with faults.guard("joining a stream"):
         return call.join(chunks)
     return None
+
+
+def _recovered(active: ActiveCall, pausable: PausableCall | None, error: BaseException) -> Any:
+    """The result that stands in for the error, which is otherwise raised."""
+    try:
+        if pausable and pausable.recovers(error):
+            return pausable.result
+    except BaseException as instead:
+        _fail(active, pausable, instead)
+        raise instead from None
+    _fail(active, pausable, error)
+    raise
 
 
 def _fail(

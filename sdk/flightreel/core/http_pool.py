@@ -9,8 +9,21 @@ from urllib.parse import unquote
 import urllib3
 
 
+class OwnPool:
+    """Marks a pool whose requests are never the application's."""
+
+
 def pool_for(endpoint: str, **options: Any) -> urllib3.PoolManager:
     """Raises ValueError if the endpoint or its proxy is no usable address."""
+    manager = _manager_for(endpoint, **options)
+    manager.pool_classes_by_scheme = {
+        scheme: type(pool.__name__, (pool, OwnPool), {})
+        for scheme, pool in manager.pool_classes_by_scheme.items()
+    }
+    return manager
+
+
+def _manager_for(endpoint: str, **options: Any) -> urllib3.PoolManager:
     target = urllib3.util.parse_url(endpoint)
     address = _proxy_of(target)
     if target.scheme == "https" and not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):

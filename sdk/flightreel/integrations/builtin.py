@@ -13,6 +13,7 @@ NEWEST_TESTED = {
     "openai-agents": "0.30.0",
     "pydantic-ai-slim": "2.85.0",
     "strands-agents": "1.72.0",
+    "urllib3": "2.8.1",
 }
 """Of the libraries whose private names are hooked, so that a refusal can name a release to go back to."""
 
@@ -84,6 +85,9 @@ CLIENTS = (
     ),
     Integration("httpx", "httpx", ".http.httpx:HOOKS", "httpx>=0.27"),
     Integration("httpx2", "httpx2", ".http.httpx2:HOOKS", "httpx2>=2.0"),
+    Integration("urllib3", "urllib3", ".http.urllib3:HOOKS", "urllib3>=2.2"),
+    Integration("botocore", "botocore.client", ".http.aws:client_hooks", "botocore>=1.34"),
+    Integration("botocore", "botocore.auth", ".http.aws:signing_hooks", "botocore>=1.34"),
     Integration("requests", "requests", ".http.requests:HOOKS", "requests>=2.31"),
     Integration("urllib", "urllib.request", ".http.urllib:HOOKS"),
     Integration("aiohttp", "aiohttp", ".http.aiohttp:HOOKS", "aiohttp>=3.12"),
@@ -116,6 +120,8 @@ HOST = (
     Integration("chance", "random", ".chance:hooks", guards_effects=False),
     Integration("chance", "random", ".chance:replay_hooks", when="replay", guards_effects=False),
     Integration("open", "io", ".files:HOOKS", guards_effects=False),
+    Integration("sleep", "asyncio", ".sleeps:HOOKS", when="replay", guards_effects=False),
+    Integration("anyio", "anyio", ".sleeps:anyio_hooks", when="replay", guards_effects=False),
     Integration("uuid", "uuid", ".uuids:HOOKS", when="replay"),
 )
 

@@ -24,7 +24,7 @@ UUID = re.compile(
 _MESSAGE_TYPES = frozenset({"ai", "human", "system", "tool", "chat", "function", "remove"})
 _MESSAGE_NOISE = frozenset({"id", "response_metadata", "usage_metadata"})
 _REPLY_NOISE = frozenset(
-    {"id", "created", "created_at", "completed_at", "usage", "system_fingerprint", "$private"}
+    {"id", "created", "created_at", "completed_at", "usage", "system_fingerprint", "obfuscation", "$private"}
 )
 _REPLY_OBJECTS = frozenset({"chat.completion", "chat.completion.chunk", "response"})
 _CALL_TYPES = frozenset(
@@ -199,6 +199,8 @@ def _noise(json: dict[str, Json], tag: str, kind: str) -> frozenset[str]:
         return _MESSAGE_NOISE if _is_a_frameworks(json, tag) else _NO_KEYS
     if _word(json, "object") in _REPLY_OBJECTS or (kind == "message" and "role" in json):
         return _REPLY_NOISE if _is_a_frameworks(json, tag) else _NO_KEYS
+    if "provider_response_id" in json and "parts" in json:
+        return frozenset({"provider_response_id"})
     if "part_kind" in json:  # of a Pydantic AI message
         return frozenset({"id"})
     if (

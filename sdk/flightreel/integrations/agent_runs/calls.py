@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
-import uuid
 from typing import Any
 
 from flightreel import calls, values
 from flightreel.calls import chat
 from flightreel.calls.call import CALL_ID, patched
+from flightreel.calls.chat import new_call_id as new_call_id
+from flightreel.calls.chat import read_answer as read_answer
 from flightreel.core import faults
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
@@ -24,6 +24,8 @@ _USAGE = "usage"
 
 class ModelCall(calls.Call):
     """The request has `instructions`, `messages`, `tools` and `settings`, in the framework's shapes."""
+
+    has_wire = True
 
     def __init__(self, run: AgentRun, name: str, provider: str, request: dict[str, Any]) -> None:
         self.run = run
@@ -99,27 +101,6 @@ class ModelCall(calls.Call):
             elif where is node and request.get(key) == old:
                 request = request | {key: new}
         return request
-
-
-def read_answer(answer: Json) -> tuple[str | None, list[tuple[str, str, str]]] | None:
-    """The text and the tool calls (id, name, arguments) of a reply as a person writes it.
-
-    That is text, or `{"content": ..., "tool_calls": [{"name": ..., "args": ...}]}`. Else None.
-    """
-    if isinstance(answer, str):
-        return answer, []
-    if not (isinstance(answer, dict) and answer and answer.keys() <= {"role", "content", "tool_calls"}):
-        return None
-    if not isinstance(answer.get("content"), str | None):
-        raise values.InvalidValue("content", "expected text")
-    return answer.get("content"), [
-        (new_call_id(), call["name"], json.dumps(call.get("args", {})))
-        for call in answer.get("tool_calls") or ()
-    ]
-
-
-def new_call_id() -> str:
-    return f"call_{uuid.uuid4().hex}"
 
 
 class ToolCall(calls.Call):

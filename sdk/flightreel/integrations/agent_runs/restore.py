@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from flightreel import values
@@ -46,6 +46,8 @@ class ResumePoint:
     """The conversation so far, as the integration recorded it."""
     request: Json = None
     """The whole request of the turn."""
+    entry: dict[str, Json] = field(default_factory=dict)
+    """What the integration kept beside it."""
     reply: Any = None
     """What the model answered to it, if that too precedes the chosen step."""
     only_call: str | None = None
@@ -116,7 +118,7 @@ class Plan:
 
     def _at_turn(self, node: Step, model: StepDetail, goal: Step, earlier: list[Step]) -> None:
         point, siblings = self.point, self.recording.children(node)
-        point.request = model.state.input
+        point.request, point.entry = model.state.input, model.entry
         point.messages = values.decode(model.entry.get(HISTORY) or model.state.input[MESSAGES])
         self.context = model.entry.get(CONTEXT)
         before = [step for step in siblings if step.start_ns < model.start_ns]

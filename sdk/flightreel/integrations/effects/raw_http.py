@@ -1,4 +1,4 @@
-"""HTTP that bypasses the recorded libraries: `http.client` and urllib3 used directly, as boto3 does."""
+"""HTTP that bypasses the recorded libraries: `http.client` used directly."""
 
 from http.client import HTTPConnection
 from typing import Any
@@ -7,7 +7,7 @@ from flightreel import calls
 from flightreel.calls.callers import called_from
 from flightreel.integrations.effects.effect import Effect, guarding, passes_as_read
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.http.exchange import SAFE_METHODS, place
+from flightreel.integrations.http.plain import SAFE_METHODS, place
 from flightreel.schema.call_rules import UNCLASSIFIED_METHODS
 
 

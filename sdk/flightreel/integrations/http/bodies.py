@@ -61,6 +61,8 @@ def layout(body: bytes, parsed: Any, *, verbatim: bool) -> dict[str, str]:
     """
     try:
         compact = orjson.dumps(parsed)
-    except TypeError:
+    except TypeError:  # an integer beyond 64 bits
+        return {"raw": body.decode()} if not values.lossy_paths(values.encode(parsed)) else {}
+    if compact == body or (values.MASK.encode() in compact and values.MASK.encode() not in body):
         return {}
-    return {"raw": body.decode()} if compact != body and (verbatim or values.dumps(parsed) == compact) else {}
+    return {"raw": body.decode()} if verbatim or values.dumps(parsed) == compact else {}

@@ -1,25 +1,52 @@
-"""Model calls made directly with the `openai` and `anthropic` clients, recognised on the wire.
+"""Model calls, recognised by their wire format, whichever client makes them.
 
-Serving there lets the client do its own parsing, so every way of calling it behaves as usual.
+A reply is served as it came, so the client parses it as it did. It is rebuilt from its readable form only
+for an answer, an edit, a recording from 0.1, or a call that streams where the recorded one did not.
 """
 
 from __future__ import annotations
 
+import functools
 import json
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Iterable
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from flightreel import values
 from flightreel.calls import chat
 from flightreel.core.spanformat import Json, Kind
-from flightreel.integrations.http import bodies
-from flightreel.integrations.http.exchange import Exchange, HttpError, OutgoingRequest
+from flightreel.integrations.http import bodies, responses, streams
+from flightreel.integrations.http.exchange import FIELDS, Exchange, HttpError, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 
 Data = dict[str, Any]
 
 _TRANSPORT = ("stream", "stream_options")
-_EVENTS = "text/event-stream"
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+_SELLERS = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    ".openai.azure.com": "azure.ai.openai",
+    ".cognitiveservices.azure.com": "azure.ai.openai",
+    ".ai.azure.com": "azure.ai.inference",
+    "generativelanguage.googleapis.com": "gcp.gemini",
+    "aiplatform.googleapis.com": "gcp.vertex_ai",
+    "api.deepseek.com": "deepseek",
+    "openrouter.ai": "openrouter",
+    "api.groq.com": "groq",
+    "api.mistral.ai": "mistral_ai",
+    "api.x.ai": "x_ai",
+    "api.perplexity.ai": "perplexity",
+    "api.together.xyz": "together",
+    "api.fireworks.ai": "fireworks",
+    "api.cerebras.ai": "cerebras",
+}
+_CHOOSING_HEADERS = (
+    "anthropic-beta",
+    "x-amzn-bedrock-guardrailidentifier",
+    "x-amzn-bedrock-guardrailversion",
+)
 
 
 class ModelExchange(Exchange):
@@ -29,18 +56,33 @@ class ModelExchange(Exchange):
     """
 
     body_limit = 64 * 2**20
+    api: ClassVar[str]
     provider: ClassVar[str]
+    stream_type = streams.SERVER_SENT
+    _broken = False
 
-    def __init__(self, sent: OutgoingRequest, body: Data) -> None:
+    def __init__(
+        self,
+        sent: OutgoingRequest,
+        body: Data,
+        *,
+        model: str | None = None,
+        streams: bool | None = None,
+        provider: str | None = None,
+    ) -> None:
+        """The options are for what the path tells, where the body does not."""
         self._transport = {name: body.pop(name) for name in _TRANSPORT if name in body}
-        name = str(body.get("model", self.provider))
-        super().__init__(
-            sent, Kind.MODEL, name, self.to_input(body), attributes=chat.attributes(name, self.provider)
-        )
-        self._streams = bool(self._transport.get("stream"))
+        self.streams = bool(self._transport.get("stream")) if streams is None else streams
+        self.in_path = None if "model" in body else model
+        request = self.to_input({"model": model, **body} if self.in_path else body)
+        name = str(request.get("model", self.provider))
+        host, seller = _seller(sent.url.partition("?")[0])
+        attributes = chat.attributes(name, seller or provider or self.provider) | {chat.SERVER: host}
+        super().__init__(sent, Kind.MODEL, name, request, attributes=attributes)
         self._pieces = chat.Pieces()
 
     def to_input(self, body: Data) -> Data:
+        """It has the conversation under `messages`."""
         return body
 
     def to_body(self, request: Data) -> Data:
@@ -50,12 +92,12 @@ class ModelExchange(Exchange):
         """The whole reply that a stream's events add up to."""
         raise NotImplementedError
 
-    def text_in(self, event: Data) -> str | None:
-        """The piece of the reply's text that this event brings."""
-        raise NotImplementedError
-
     def to_events(self, whole: Data) -> Iterable[Data]:
         raise NotImplementedError
+
+    def to_chunk(self, event: Data) -> bytes:
+        name = f"event: {event['type']}\n".encode() if "type" in event else b""
+        return b"%sdata: %s\n\n" % (name, bodies.dump_json(event))
 
     def to_message(self, whole: Data) -> Data:
         raise NotImplementedError
@@ -67,57 +109,100 @@ class ModelExchange(Exchange):
     def is_finished(self, message: Data) -> bool:
         raise NotImplementedError
 
-    def tokens(self, usage: Data) -> tuple[Any, Any, Any]:
-        """Prompt, completion and cached tokens."""
+    def summary(self, part: Data) -> Data:
+        """The `usage`, `model` and `id` that a whole reply, or one event of a stream, tells."""
+        return part
+
+    def usage(self, counts: Data) -> chat.Usage:
         raise NotImplementedError
+
+    def header_marks(self) -> list[str]:
+        headers = self.sent.headers
+        return [f"{name} {headers[name]}" for name in _CHOOSING_HEADERS if name in headers]
+
+    def mismatch(self, entry: dict[str, Json]) -> str:
+        return super().mismatch(entry) if self._wire else ""
 
     def rewritten(self, request: Any) -> OutgoingRequest:
         if not isinstance(request["messages"], list):
             raise ValueError("messages must be a list")
+        if self.in_path:
+            if request.get("model", self.in_path) != self.in_path:
+                raise ValueError("model is part of the address here, so change it in the code")
+            request = {name: value for name, value in request.items() if name != "model"}
         body = bodies.dump_json(self.to_body(request) | self._transport)
         return OutgoingRequest(self.sent.method, self.sent.url, self.sent.headers, body)
 
     def to_request(self, edit: Json) -> Any:
         return super().to_request(values.encode(self.request) | edit if isinstance(edit, dict) else edit)
 
+    def fields(self, reply: Reply) -> Data:
+        return responses.fields_of(reply, of_model=True)
+
     def read(self, reply: Reply) -> Data:
         try:
             if reply.status == 200 and not reply.overflowed:
-                return self._read_message(reply)
-        except (ValueError, LookupError, TypeError, AttributeError):
+                return self.to_message(self._whole(reply))
+        except _UNREADABLE:
             pass  # not what the API promises, and so worth keeping as it came
         return super().read(reply)
 
-    def _read_message(self, reply: Reply) -> Data:
-        if not reply.content_type.startswith(_EVENTS):
-            return self.to_message(json.loads(reply.body))
-        events = list(_events(reply.body))
+    def _whole(self, reply: Reply) -> Data:
+        if not self._is_stream(reply):
+            whole = json.loads(reply.body)
+            return self.assemble(whole) if isinstance(whole, list) else whole
+        events = list(streams.parsed(self._events(reply)))
         if any(event.get("error") or event.get("type") == "error" for event in events):
+            self._broken = True
             raise ValueError("the stream ended in an error")
-        self._pieces = chat.Pieces(filter(None, map(self.text_in, events)))
-        return self.to_message(self.assemble(events))
+        return self.assemble(events)
 
-    def exit(self) -> dict[str, Any] | None:
-        return self._pieces.exit()
+    def _is_stream(self, reply: Reply) -> bool:
+        return reply.content_type.startswith(streams.TYPES)
+
+    def _events(self, reply: Reply) -> list[str]:
+        text = streams.text_of(reply.body, reply.content_type)
+        *events, last = text.split(streams.separator(text, reply.content_type))
+        return [*events, last] if reply.complete else events  # or it was cut off
+
+    def beside_output(self, reply: Reply) -> dict[str, Any]:
+        return self.whole_record(reply) if "role" in reply.output else super().beside_output(reply)
 
     def repeat(self, exit: dict[str, Json]) -> None:
+        super().repeat(exit)
         self._pieces = chat.Pieces.recorded(exit)
 
     def facts(self, result: Reply) -> dict[str, Any]:
-        about = self.to_output(result).get("response") or {}
-        prompt, completion, cached = self.tokens(about.get("usage") or {})
-        return chat.facts(
-            prompt=prompt,
-            completion=completion,
-            cached=cached,
-            model=about.get("model"),
-            reply_id=about.get("id"),
-        )
+        if about := self.to_output(result).get("response"):
+            return self._facts([about])
+        return self.counted(result)
+
+    def counted(self, reply: Reply) -> dict[str, Any]:
+        """The facts of a reply that nothing else needs read. A stream tells them as it begins and ends."""
+        try:
+            if reply.status != 200 or reply.overflowed:
+                return {}
+            if not self._is_stream(reply):
+                whole = json.loads(reply.body)
+                return self._facts(whole if isinstance(whole, list) else [whole])
+            events = self._events(reply)
+            return self._facts(streams.parsed(events[:2] + events[2:][-5:]))
+        except _UNREADABLE:
+            return {}
+
+    def _facts(self, parts: Iterable[Data]) -> dict[str, Any]:
+        counts: Data = {}
+        model = reply_id = None
+        for part in map(self.summary, parts):
+            if told := part.get("usage"):
+                counts |= {name: count for name, count in told.items() if count or name not in counts}
+            model, reply_id = part.get("model") or model, part.get("id") or reply_id
+        return self.usage(counts).facts(model, reply_id)
 
     def failure(self, result: Reply) -> Exception | None:
-        if result.status == 200 and '"error"' in self.to_output(result).get("text", ""):
-            return HttpError("The stream ended in an error.")
-        return super().failure(result)
+        return super().failure(result) or (
+            HttpError("The stream ended in an error.") if self._broken else None
+        )
 
     def comparable(self, request: Json) -> Json:
         return chat.with_sorted_tools(request)
@@ -125,37 +210,55 @@ class ModelExchange(Exchange):
     def can_serve(self, output: Json) -> bool:
         if "role" not in output:
             return super().can_serve(output)
-        return self._streams or self.is_finished(output)
+        return self.streams or self.is_finished(output)
 
     def doubt(self, output: Json) -> str:
         return super().doubt({"partly_read": not self.is_finished(output)} if "role" in output else output)
 
-    def to_result(self, output: Json) -> Reply:
+    def served(self, output: Json) -> Reply:
         if "role" not in output:
-            return super().to_result(output)
-        whole = self.to_whole(values.decode(output))
-        if not self._streams:
-            return Reply(200, [("content-type", "application/json")], bodies.dump_json(whole))
-        return Reply(200, [("content-type", _EVENTS)], b"".join(map(_event_bytes, self.to_events(whole))))
+            return super().served(output)
+        if self._wire and FIELDS in self._wire:
+            reply = self.reply_from(self._wire)
+            if self._is_stream(reply) == self.streams or self._wire.get("streams") == self.streams:
+                return reply
+        return self._rebuilt(values.decode(output))
+
+    def whole_record(self, reply: Reply) -> dict[str, Any]:
+        record = super().whole_record(reply)
+        # A server may answer a request for a stream in one piece, or under another content type.
+        return record if self._is_stream(reply) == self.streams else record | {"streams": self.streams}
+
+    def _rebuilt(self, message: Data) -> Reply:
+        whole = self.to_whole(message)
+        if not self.streams:
+            return Reply.of(200, {"content-type": "application/json"}, bodies.dump_json(whole))
+        return Reply.of(200, {"content-type": self.stream_type}, *map(self.to_chunk, self.to_events(whole)))
 
     def from_answer(self, answer: Json) -> Reply:
-        """From text, `{"content": ..., "tool_calls": [...]}`, or the structured output itself."""
+        """From a recorded reply, or one as a person writes it."""
         if isinstance(answer, dict) and answer.get("status") in range(400, 600):
             return super().from_answer(answer)
-        if not (isinstance(answer, dict) and answer.keys() & {"content", "tool_calls"}):
-            answer = {"content": answer if isinstance(answer, str) else json.dumps(answer)}
-        return self.to_result({"role": "assistant", **answer})
+        if isinstance(answer, dict) and answer.keys() & {"content", "tool_calls"}:
+            return self._rebuilt({"role": "assistant", **values.decode(answer)})
+        if isinstance(answer, dict) and answer.get("status") == 200 and "headers" in answer:
+            return super().from_answer(answer)
+        text = answer if isinstance(answer, str) else json.dumps(values.untagged(answer))
+        return self._rebuilt({"role": "assistant", "content": text})
 
     def rejected(self, reason: str) -> Reply:
         """An exception would read as a network fault, and the client would try again."""
-        return super().from_answer(
-            {"status": 403, "json": {"error": {"type": "rejected", "message": reason}}}
-        )
+        error = {"error": {"type": "rejected", "message": reason}, "message": reason}
+        return super().from_answer({"status": 403, "json": error})
 
 
-def sdk_path(sent: OutgoingRequest) -> str:
-    """The path of a request from the `openai` or `anthropic` client, which mark theirs alike. Else empty."""
-    return sent.url.partition("?")[0] if "x-stainless-lang" in sent.headers else ""
+@functools.lru_cache(maxsize=256)
+def _seller(address: str) -> tuple[str, str | None]:
+    """The host, and who runs it."""
+    host = urlsplit(address).hostname or ""
+    if host.startswith("bedrock") and host.endswith((".amazonaws.com", ".api.aws")):
+        return host, "aws.bedrock"
+    return host, next((seller for ending, seller in _SELLERS.items() if host.endswith(ending)), None)
 
 
 def json_object(sent: OutgoingRequest) -> Data:
@@ -163,13 +266,5 @@ def json_object(sent: OutgoingRequest) -> Data:
     return body if isinstance(body, dict) else {}
 
 
-def _events(body: bytes) -> Iterator[Data]:
-    # The last line is empty, or was cut off when the application stopped reading.
-    for line in body.split(b"\n")[:-1]:
-        if line.startswith(b"data:") and b"{" in line:
-            yield json.loads(line[5:])
-
-
-def _event_bytes(event: Data) -> bytes:
-    name = f"event: {event['type']}\n".encode() if "type" in event else b""
-    return b"%sdata: %s\n\n" % (name, bodies.dump_json(event))
+def new_id(prefix: str) -> str:
+    return prefix + uuid.uuid4().hex

@@ -1,16 +1,12 @@
 """The standard library's `urlopen`, once for each hop of a request."""
 
 import http.client
-import io
-from types import SimpleNamespace
 from typing import Any
 from urllib.request import AbstractHTTPHandler, Request
 
-from flightreel import calls
-from flightreel.core.spanformat import Kind
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.http import exchange, recognition
-from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
+from flightreel.integrations.http import exchange, sending, served_socket
+from flightreel.integrations.http.exchange import OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 
 
@@ -55,19 +51,16 @@ class HTTPResponse(http.client.HTTPResponse):
 
 
 def _open(do_open: Any, handler: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if len(args) != 2 or not (
-        calls.is_intercepted(Kind.HTTP) and (call := calls.describe(_describe, args[1]))
-    ):
+    if len(args) != 2 or not (call := sending.intercept(_describe, args[1])):
         return do_open(handler, *args, **kwargs)
     connection_class, request = args
     response: Any = None
 
-    def invoke(_: Any) -> Reply:
+    def send(instead: OutgoingRequest | None) -> Reply:
         nonlocal response
-        response = do_open(handler, connection_class, _as_edited(call, request), **kwargs)
-        reply = Reply(response.status, response.headers.items())
-        if encoding := response.headers["content-encoding"]:
-            reply.headers["content-encoding"] = encoding  # urllib leaves it to the application
+        response = do_open(handler, connection_class, _changed(request, instead), **kwargs)
+        version = served_socket.version_name(response.version)
+        reply = Reply(response.status, response.headers.items(), None, response.reason, version)
         if type(response) is http.client.HTTPResponse:
             response.__class__, vars(response)["_reply"] = HTTPResponse, reply
         if response.length == 0:
@@ -75,37 +68,30 @@ def _open(do_open: Any, handler: Any, /, *args: Any, **kwargs: Any) -> Any:
         reply.read_all = response.read
         return reply
 
-    reply = calls.run(call, invoke)
-    return response if reply.live else _made_from(reply, request)
+    reply = sending.run(call, send)
+    if not reply.live:
+        response = served_socket.response(reply, request.get_method())
+        response.url, response.msg = request.full_url, response.reason
+    return response
 
 
-def _describe(request: Request) -> Exchange | None:
+def _describe(request: Request) -> OutgoingRequest:
     headers = {name.lower(): value for name, value in request.header_items()}
-    return recognition.describe(
-        OutgoingRequest(request.get_method(), request.full_url, headers, exchange.as_bytes(request.data))
-    )
+    return OutgoingRequest(request.get_method(), request.full_url, headers, exchange.as_bytes(request.data))
 
 
-def _as_edited(call: Exchange, request: Any) -> Any:
-    if sent := call.edited():
+def _changed(request: Any, sent: OutgoingRequest | None) -> Any:
+    if sent:
         request.method = sent.method
         if sent.url != request.full_url:
             request.full_url = sent.url
-        if sent.body:
+        if sent.body and sent.body != request.data:
             request.data = sent.body
-            request.add_unredirected_header("Content-length", str(len(sent.body)))
+        for name, value in (sent.header_changes or {}).items():
+            request.remove_header(name.capitalize())
+            if value is not None:
+                request.add_unredirected_header(name, value)
     return request
-
-
-def _made_from(reply: Reply, request: Request) -> Any:
-    lines = [f"HTTP/1.1 {reply.status} {exchange.reason(reply.status)}"]
-    lines += [f"{name}: {' '.join(value.split())}" for name, value in reply.wire_headers()]
-    wire = "\r\n".join([*lines, "", ""]).encode("latin-1", "replace") + reply.body
-    socket: Any = SimpleNamespace(makefile=lambda _: io.BufferedReader(io.BytesIO(wire)))
-    response: Any = http.client.HTTPResponse(socket, method=request.get_method())
-    response.begin()
-    response.url, response.msg = request.full_url, response.reason
-    return response
 
 
 HOOKS = [Hook(AbstractHTTPHandler, "do_open", _open)]

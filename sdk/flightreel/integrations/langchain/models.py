@@ -1,8 +1,7 @@
-"""Chat models. The hook is above the wire, so a streamed recording serves an unstreamed replay."""
+"""Chat models. A reply is served from the model's HTTP requests, or else rebuilt from its message."""
 
 import functools
 import json
-import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -49,6 +48,8 @@ _TRANSPORT = frozenset(
 class ChatCall(calls.Call):
     """The result is a ChatResult; of a stream, a message."""
 
+    has_wire = True
+
     def __init__(self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]) -> None:
         self._options = options
         self._pieces = chat.Pieces()
@@ -83,13 +84,16 @@ class ChatCall(calls.Call):
     def facts(self, result: Any) -> dict[str, Any]:
         message = _messages(result)[0]
         usage, about = getattr(message, "usage_metadata", None) or {}, message.response_metadata
-        return chat.facts(
-            prompt=usage.get("input_tokens"),
-            completion=usage.get("output_tokens"),
-            cached=(usage.get("input_token_details") or {}).get("cache_read"),
-            model=about.get("model_name") or about.get("model"),
-            reply_id=about.get("id"),
-        )
+        asked, said = usage.get("input_token_details") or {}, usage.get("output_token_details") or {}
+        return chat.Usage(
+            usage.get("input_tokens"),
+            usage.get("output_tokens"),
+            cache_read=asked.get("cache_read"),
+            cache_write=asked.get("cache_creation"),
+            reasoning=said.get("reasoning"),
+            audio_input=asked.get("audio"),
+            audio_output=said.get("audio"),
+        ).facts(about.get("model_name") or about.get("model"), about.get("id"))
 
     def join(self, chunks: list[Any]) -> Any:
         if not chunks:
@@ -151,7 +155,7 @@ class ChatCall(calls.Call):
             content, asked = "", [{"name": forced, "args": answer}]
         else:
             content, asked = answer if isinstance(answer, str) else json.dumps(answer), []
-        tool_calls = [{"id": f"call_{uuid.uuid4().hex}", "args": {}, **call} for call in asked]
+        tool_calls = [{"id": chat.new_call_id(), "args": {}, **call} for call in asked]
         return AIMessage(content, tool_calls=tool_calls)
 
     def _forced_tool(self) -> str | None:

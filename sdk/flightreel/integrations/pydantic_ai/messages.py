@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pydantic_ai.messages import ModelMessagesTypeAdapter
+from pydantic_ai.messages import BinaryContent, ModelMessagesTypeAdapter
 
 _KINDS = {"user": "request", "assistant": "response"}
-_KEPT = ("model_name", "provider_name", "finish_reason")
+_KEPT = ("model_name", "provider_name", "finish_reason", "provider_response_id")
 _DEFAULTS = {"outcome": "success"}
 
 
@@ -49,7 +49,18 @@ def live(messages: list[Any]) -> list[Any]:
     """Raises ValueError for what is not a conversation."""
     if not all(isinstance(message, dict) and message.get("role") in _KINDS for message in messages):
         raise ValueError("each message is an object whose `role` is `user` or `assistant`")
-    return ModelMessagesTypeAdapter.validate_python(list(map(_native, messages)))
+    found = ModelMessagesTypeAdapter.validate_python(list(map(_native, messages)))
+    for message, given in zip(found, messages, strict=True):
+        for part, fields in zip(message.parts, given.get("parts", ()), strict=False):
+            if isinstance(fields, dict) and _holds_files(fields.get("content")):
+                vars(part)["content"] = fields["content"]  # validation makes each another class
+    return found
+
+
+def _holds_files(content: Any) -> bool:
+    return any(
+        isinstance(each, BinaryContent) for each in (content if isinstance(content, list) else [content])
+    )
 
 
 def _native(message: dict[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from flightreel.integrations.agent_runs.calls import (
 )
 from flightreel.integrations.agent_runs.run import HISTORY, MESSAGES, STREAMED, AgentRun
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.pydantic_ai import messages
+from flightreel.integrations.pydantic_ai import counters, messages
 from flightreel.recording import current_step
 from flightreel.schema import hosted_tools
 
@@ -60,6 +60,8 @@ class RequestCall(ModelCall):
         history = run.kept.get(HISTORY)
         if history and history != self.asked[MESSAGES] and self.request is self.asked:
             self.entry = {**(self.entry or {}), HISTORY: history}
+        if counted := run.kept.get(counters.COUNTERS):
+            self.entry = {**(self.entry or {}), counters.COUNTERS: values.Encoded(counted)}
 
     def context(self) -> Any:
         """That of the real call."""
@@ -94,13 +96,9 @@ class RequestCall(ModelCall):
         response = _response(result)
         usage = response.usage
         self.usage = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-        facts = chat.facts(
-            prompt=usage.input_tokens,
-            completion=usage.output_tokens,
-            cached=usage.cache_read_tokens,
-            model=response.model_name,
-            reply_id=response.provider_response_id,
-        )
+        facts = chat.Usage(
+            usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
+        ).facts(response.model_name, response.provider_response_id)
         if response is not result and (waited := result.time_to_first_chunk(self._began)) is not None:
             facts[spanformat.FIRST_CHUNK_MS] = round(waited * 1000, 3)
         return facts
@@ -128,11 +126,11 @@ class RequestCall(ModelCall):
         said = read_answer(answer)
         if said is None:  # the structured output itself
             text, tools = json.dumps(values.untagged(answer)), self._parameters.output_tools
-            said = (None, [(new_call_id(), tools[0].name, text)]) if tools else (text, [])
-        parts = [{"part_kind": "text", "content": said[0]}] if said[0] else []
+            said = chat.Said(None, [(new_call_id(), tools[0].name, text)]) if tools else chat.Said(text, [])
+        parts = [{"part_kind": "text", "content": said.text}] if said.text else []
         parts += [
             {"part_kind": "tool-call", "tool_call_id": call_id, "tool_name": name, "args": arguments}
-            for call_id, name, arguments in said[1]
+            for call_id, name, arguments in said.tool_calls
         ]
         return self.to_result({"role": "assistant", "parts": parts})
 
@@ -204,10 +202,15 @@ async def _before_hooks(original: Any, node: Any, ctx: Any, *args: Any, **kwargs
             node.is_resuming_without_prompt = False  # the restored turns count as new messages
         with faults.guard("reading a conversation"):
             run.kept[HISTORY] = messages.plain_once([*ctx.state.message_history, node.request], run.kept)
-    return await original(node, ctx, *args, **kwargs)
+    prepared = await original(node, ctx, *args, **kwargs)
+    if run:
+        with faults.guard("reading a run's counters"):
+            run.kept[counters.COUNTERS] = counters.read(ctx)
+    return prepared
 
 
 HOOKS = [
+    *counters.HOOKS,
     Hook(_agent_graph.ModelRequestNode, "_prepare_request", _before_hooks, "ctx"),
     Hook(_agent_graph, "model_request", _request, "model request_context"),
     Hook(_agent_graph, "model_request_stream", _stream, "model request_context"),

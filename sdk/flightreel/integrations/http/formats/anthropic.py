@@ -1,18 +1,21 @@
-"""The Messages API, as the `anthropic` client speaks it."""
+"""Anthropic's Messages API, also on Vertex AI."""
 
 import json
-import uuid
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
-from flightreel.integrations.http.exchange import Exchange, HttpCall, OutgoingRequest
-from flightreel.integrations.http.models import Data, ModelExchange, json_object, sdk_path
+from flightreel.calls.chat import Usage
+from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
+from flightreel.integrations.http.models import Data, ModelExchange, json_object, new_id
+from flightreel.integrations.http.plain import HttpCall
 
 _TEXT_FIELDS = ("text", "thinking", "signature")
+_ON_VERTEX = re.compile(r"/publishers/anthropic/models/([^/:]+):(streamR|r)awPredict$")
 
 
 class Messages(ModelExchange):
+    api = "messages"
     provider = "anthropic"
 
     def assemble(self, events: list[Data]) -> Data:
@@ -35,9 +38,6 @@ class Messages(ModelExchange):
             with suppress(ValueError):  # no tool call, or one that was cut off
                 whole["content"][index]["input"] = json.loads(text)
         return whole
-
-    def text_in(self, event: Data) -> str | None:
-        return event["delta"].get("text") if event["type"] == "content_block_delta" else None
 
     def to_events(self, whole: Data) -> Iterator[Data]:
         yield {"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}
@@ -66,12 +66,12 @@ class Messages(ModelExchange):
         content = message.get("content") or []
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
         for call in message.get("tool_calls") or ():
-            call_id = call.get("id") or f"toolu_{uuid.uuid4().hex}"
+            call_id = call.get("id") or new_id("toolu_")
             blocks.append(
                 {"type": "tool_use", "id": call_id, "name": call["name"], "input": call.get("args", {})}
             )
         made = {
-            "id": f"msg_{uuid.uuid4().hex}",
+            "id": new_id("msg_"),
             "type": "message",
             "role": "assistant",
             "model": self.name,
@@ -83,10 +83,24 @@ class Messages(ModelExchange):
     def is_finished(self, message: Data) -> bool:
         return bool(message["response"].get("stop_reason"))
 
-    def tokens(self, usage: Data) -> tuple[Any, Any, Any]:
-        fresh, cached = usage.get("input_tokens"), usage.get("cache_read_input_tokens") or 0
-        written = usage.get("cache_creation_input_tokens") or 0
-        return None if fresh is None else fresh + cached + written, usage.get("output_tokens"), cached
+    def summary(self, part: Data) -> Data:
+        return part.get("message") or part
+
+    def usage(self, counts: Data) -> Usage:
+        fresh = counts.get("input_tokens")
+        read, written = (
+            counts.get("cache_read_input_tokens") or 0,
+            counts.get("cache_creation_input_tokens") or 0,
+        )
+        return Usage(
+            None if fresh is None else fresh + read + written,
+            counts.get("output_tokens"),
+            cache_read=read,
+            cache_write=written,
+            cache_write_1h=(counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"),
+            reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens"),
+            web_searches=(counts.get("server_tool_use") or {}).get("web_search_requests"),
+        )
 
 
 def _extend(block: Data, delta: Data) -> None:
@@ -97,9 +111,11 @@ def _extend(block: Data, delta: Data) -> None:
             block[name] = (block.get(name) or "") + value
 
 
-def recognise(sent: OutgoingRequest) -> Exchange | None:
-    path = sdk_path(sent)
-    if path.endswith("/messages/count_tokens"):
+def recognise(sent: OutgoingRequest, path: str) -> Exchange | None:
+    if path.endswith(("/messages/count_tokens", "/count-tokens:rawPredict")):
         return HttpCall(sent, read_only=True)
-    body = json_object(sent) if path.endswith(("/messages", "/invoke", ":rawPredict")) else {}
-    return Messages(sent, body) if isinstance(body.get("messages"), list) and "max_tokens" in body else None
+    vertex = _ON_VERTEX.search(path) if path.endswith("Predict") else None
+    body = json_object(sent) if vertex or path.endswith("/messages") else {}
+    if not (isinstance(body.get("messages"), list) and "max_tokens" in body):
+        return None
+    return Messages(sent, body, model=vertex[1], provider="gcp.vertex_ai") if vertex else Messages(sent, body)

@@ -1,0 +1,120 @@
+"""Ollama's own API. A reply streams, one JSON object to a line, unless the request says otherwise."""
+
+from collections.abc import Iterator
+
+from flightreel.calls.chat import Usage
+from flightreel.integrations.http import bodies, streams
+from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
+from flightreel.integrations.http.models import Data, ModelExchange, json_object
+from flightreel.integrations.http.plain import HttpCall
+
+_FIELDS = frozenset(
+    {"model", "stream", "options", "format", "keep_alive", "think", "logprobs", "top_logprobs"}
+    | {"messages", "tools", "truncate", "shift"}
+    | {"prompt", "suffix", "system", "template", "context", "raw", "images", "width", "height", "steps"}
+)
+"""Many applications have an `/api/chat` of their own, which may act. Theirs take other fields."""
+
+
+class Chat(ModelExchange):
+    api = "ollama chat"
+    provider = "ollama"
+    stream_type = streams.LINES
+
+    def assemble(self, events: list[Data]) -> Data:
+        whole: Data = {}
+        message: Data = {}
+        for event in events:
+            _extend(message, event.pop("message", {}))
+            whole |= event
+        return whole | {"message": message}
+
+    def to_events(self, whole: Data) -> Iterator[Data]:
+        yield {name: whole[name] for name in ("model", "message")} | {"done": False}
+        yield whole | {"message": {"role": "assistant", "content": ""}}
+
+    def to_chunk(self, event: Data) -> bytes:
+        return bodies.dump_json(event) + b"\n"
+
+    def to_message(self, whole: Data) -> Data:
+        return {"role": "assistant", **whole.pop("message"), "response": whole}
+
+    def to_whole(self, message: Data) -> Data:
+        about = message.pop("response", None) or {}
+        if calls := message.get("tool_calls"):
+            message["tool_calls"] = [
+                call
+                if "function" in call
+                else {"function": {"name": call["name"], "arguments": call.get("args", {})}}
+                for call in calls
+            ]
+        message["content"] = message.get("content") or ""
+        return {"model": self.name, "done_reason": "stop"} | about | {"message": message, "done": True}
+
+    def is_finished(self, message: Data) -> bool:
+        return bool(message["response"].get("done"))
+
+    def summary(self, part: Data) -> Data:
+        return {"usage": part, "model": part.get("model")}
+
+    def usage(self, counts: Data) -> Usage:
+        return Usage(counts.get("prompt_eval_count"), counts.get("eval_count"))
+
+
+class Generate(Chat):
+    """Its `prompt` is recorded as one message."""
+
+    api = "ollama generate"
+
+    def to_input(self, body: Data) -> Data:
+        return {"messages": [{"role": "user", "content": body.pop("prompt")}], **body}
+
+    def to_body(self, request: Data) -> Data:
+        [message] = request["messages"]
+        return {name: value for name, value in request.items() if name != "messages"} | {
+            "prompt": message["content"]
+        }
+
+    def assemble(self, events: list[Data]) -> Data:
+        whole: Data = {}
+        for event in events:
+            _extend(whole, event)
+        return whole
+
+    def to_events(self, whole: Data) -> Iterator[Data]:
+        yield whole
+
+    def to_message(self, whole: Data) -> Data:
+        thinking = {"thinking": whole.pop("thinking")} if "thinking" in whole else {}
+        return {"role": "assistant", "content": whole.pop("response"), **thinking, "response": whole}
+
+    def to_whole(self, message: Data) -> Data:
+        whole = super().to_whole(message)
+        said = whole.pop("message")
+        return (
+            whole
+            | {"response": said["content"]}
+            | ({"thinking": said["thinking"]} if "thinking" in said else {})
+        )
+
+
+def _extend(into: Data, piece: Data) -> None:
+    for name, value in piece.items():
+        joins = (
+            name in ("content", "response", "thinking", "tool_calls") and into.get(name) and value is not None
+        )
+        into[name] = into[name] + value if joins else value
+
+
+def recognise(sent: OutgoingRequest, path: str) -> Exchange | None:
+    if not path.endswith(("/api/chat", "/api/generate", "/api/show")):
+        return None
+    body = json_object(sent)
+    if "model" not in body or not body.keys() <= _FIELDS:
+        return None
+    streamed = body.get("stream") is not False
+    if path.endswith("/chat"):
+        return Chat(sent, body, streams=streamed) if isinstance(body.get("messages"), list) else None
+    if path.endswith("/generate"):
+        return Generate(sent, body, streams=streamed) if "prompt" in body else None
+    return HttpCall(sent, read_only=True)
