@@ -59,6 +59,15 @@ FRAMEWORKS = (
         "pydantic_ai", "pydantic_ai.conversation_store", ".pydantic_ai.store:HOOKS", "pydantic-ai-slim>=2.85"
     ),
     Integration(
+        "strands",
+        "strands",
+        ".strands.hooks:HOOKS",
+        "strands-agents>=1.45",
+        confirmed_by="strands.event_loop",
+        packages=("strands",),
+        replayer=".strands.replay",
+    ),
+    Integration(
         "crewai",
         "crewai",
         ".crewai.hooks:HOOKS",
