@@ -11,6 +11,7 @@ BENCHMARKS = [
     "data_overhead",
     "replay",
     "exported_test",
+    "verdicts",
     "collector",
     "scale",
     "pages",
