@@ -115,7 +115,11 @@ def _on_import(integration: Integration, name: str | None) -> None:
         hooks.install(declared() if callable(declared) else declared)
 
     # Two steps, because the hooks' module may be what imports the library, and is then incomplete.
-    wrapt.register_post_import_hook(partial(_attempt, integration, hook), home)
+    # Another integration may import that module too, though this library is absent.
+    when_loaded = partial(_attempt, integration, hook)
+    wrapt.register_post_import_hook(
+        lambda _: wrapt.register_post_import_hook(when_loaded, integration.library), home
+    )
     wrapt.register_post_import_hook(partial(_attempt, integration, load), integration.library)
 
 
