@@ -53,7 +53,10 @@ def test_an_agent_finds_the_bug_and_checks_its_fix_over_stdio(story):
 def test_it_cannot_let_a_held_call_run(story):
     async def conversation(client, call):
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools if not tool.annotations.read_only_hint] == ["replay"]
+        assert [tool.name for tool in tools if not tool.annotations.read_only_hint] == [
+            "replay",
+            "try_change",
+        ]
 
         held = await call("replay", run=story.original, step="quote", allow=["refund"], attended=True)
         assert "Replay paused" in held and "refund was held" in held and "--allow" not in held

@@ -37,7 +37,9 @@ def answer(question: str) -> str:
     import httpx  # slow to import, and most replays do without
 
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-    reply = httpx.post(url, json={"model": "gpt-4o", "messages": messages})
+    reply = httpx.post(
+        url, json={"model": "gpt-4o", "messages": messages}, headers={"x-stainless-lang": "python"}
+    )
     return reply.json()["choices"][0]["message"]["content"]
 
 

@@ -12,10 +12,9 @@ from flightreel.cli import Refusal, batches, edits
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.filters import filter_options
 from flightreel.client import Client
-from flightreel.comparison.conduct import require_readable
+from flightreel.comparison.conduct import is_python, require_readable
 from flightreel.core import project
 from flightreel.gate import running
-from flightreel.gate.checks import is_python
 from flightreel.gate.stores import CollectorStore, FileStore
 from flightreel.schema.batches import MAX_BATCH, Batch, BatchRequest, Ground
 from flightreel.schema.suites import NAME

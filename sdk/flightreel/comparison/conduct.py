@@ -1,5 +1,6 @@
 """What a run did from a chosen step on: what checks read, and what it took."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from flightreel.schema.runs import Step
 
 NAMES = ("input", "output", "path", "calls")
 """What a batch's check and field can read."""
+_FUNCTION = re.compile(r"(?:[\w.]+|[^'\"`\[\]{}]+\.py):[^\W\d][\w.]*")
 
 
 class Conduct:
@@ -80,6 +82,11 @@ def visit_to_try(steps: Iterable[tuple[str, str, str]]) -> tuple[str, bool] | No
             failed = (step_id for step_id, status in visits if status == Status.FAILED)
             return next(failed, visits[-1][0]), wanted is Kind.TOOL
     return None
+
+
+def is_python(check: str) -> bool:
+    """Whether it reads `module:function`, as no JMESPath expression does."""
+    return bool(_FUNCTION.fullmatch(check))
 
 
 def require_readable(role: str, expression: str | None) -> None:

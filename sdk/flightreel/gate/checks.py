@@ -6,7 +6,6 @@ import copy
 import importlib
 import inspect
 import math
-import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
@@ -23,13 +22,7 @@ from flightreel.core.spanformat import Json
 from flightreel.recording.context import unrecorded
 from flightreel.values.names import locate
 
-_SPEC = re.compile(r"(?:[\w.]+|[^'\"`\[\]{}]+\.py):[^\W\d][\w.]*")
 _PARAMETERS = (*NAMES, "original")
-
-
-def is_python(check: str) -> bool:
-    """No JMESPath expression has this form."""
-    return bool(_SPEC.fullmatch(check))
 
 
 class CheckedRun(dict[str, Any]):

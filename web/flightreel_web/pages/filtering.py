@@ -75,6 +75,7 @@ class RunQuery:
         "service": Field("Service"),
         "environment": Field("Environment"),
         "code_version": Field("Code version"),
+        "suite": Field("Suite"),
         "thread": Field("Thread"),
         "user": Field("User"),
         "tag": Field("Tag"),
@@ -89,6 +90,7 @@ class RunQuery:
         "erring_node": Field("With a failed visit of", rare=True),
         "trouble": Field("Trouble", options=_TROUBLES, rare=True),
         "without": Field("Without", rare=True),
+        "module": Field("Graph's module", rare=True),
         "graph_id": Field("Graph id", rare=True),
         "replay_of": Field("Replay of", rare=True),
     }
