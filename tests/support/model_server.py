@@ -1,10 +1,12 @@
-"""A scripted model on loopback. It speaks OpenAI's chat, Responses and embeddings APIs, and Anthropic's."""
+"""A scripted model on loopback. It speaks OpenAI's three APIs, Anthropic's, and Bedrock's Converse."""
 
 import json
 import threading
 import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import converse
 
 
 def tool_call(name, /, **arguments):
@@ -42,8 +44,10 @@ class ModelServer:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.model.requests.append(request)
         api = self.path.partition("?")[0].rpartition("/")[2]
+        if api.startswith("converse"):
+            request = converse.as_chat(self.path.split("/")[-2], request)
+        self.server.model.requests.append(request)
         if api == "embeddings":
             vector = {"object": "embedding", "index": 0, "embedding": [0.25, 0.5]}
             return self._send({"object": "list", "data": [vector], "model": request["model"]})
@@ -53,6 +57,9 @@ class _Handler(BaseHTTPRequestHandler):
         message = {"role": "assistant", "content": None} | (
             {"content": reply} if isinstance(reply, str) else reply
         )
+        if api.startswith("converse"):
+            whole, frames = converse.reply(message, _pieces)
+            return self._send(whole if api == "converse" else frames)
         whole, events = {"responses": _response, "messages": _anthropic}.get(api, _completion)(
             request, message
         )
@@ -65,10 +72,11 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send("".join(lines) + ("data: [DONE]\n\n" if api == "completions" else ""))
 
     def _send(self, content, status=200):
-        streamed = isinstance(content, str)
-        body = (content if streamed else json.dumps(content)).encode()
+        kind = {str: "text/event-stream", bytes: "application/vnd.amazon.eventstream"}.get(type(content))
+        body = content if kind else json.dumps(content)
+        body = body.encode() if isinstance(body, str) else body
         self.send_response(status)
-        self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
+        self.send_header("Content-Type", kind or "application/json")
         self.send_header("Content-Length", str(len(body)))
         with suppress(ConnectionError):  # a cancelled replay hangs up
             self.end_headers()

@@ -141,13 +141,13 @@ async def _exchange(session: Any, message: Message, send: Callable[[Message], Aw
 
 
 async def _request_raw(send: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """mcp 2 has a hook where requests and results are JSON."""
+    """From mcp 2.4 there is a hook where requests and results are JSON."""
     message, *rest = args
     return await _exchange(session, message, lambda now: send(session, now, *rest, **kwargs))
 
 
 async def _send_request(send: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """In mcp 1 they are models."""
+    """Before that they are models."""
 
     async def typed(request: Any, result_type: Any, *rest: Any, **options: Any) -> Any:
         message, received = _dumped(request), None
@@ -161,7 +161,11 @@ async def _send_request(send: Any, session: Any, /, *args: Any, **kwargs: Any) -
             return answer
 
         result = await _exchange(session, message, send_typed)
-        return received if result is answer else result_type.model_validate(result)
+        if result is answer:
+            return received
+        return (result_type.model_validate if isinstance(result_type, type) else result_type.validate_python)(
+            result
+        )
 
     return await typed(*args, **kwargs)
 
@@ -173,6 +177,6 @@ def _dumped(model: Any) -> Message:
 
 def hooks() -> list[Hook]:
     calls.transports.extend(_TRANSPORTS)
-    if not version("mcp").startswith("1."):
+    if [int(part) for part in version("mcp").split(".")[:2]] >= [2, 4]:
         return [Hook(ClientSession, "_request_raw", _request_raw)]
     return [Hook(ClientSession, "send_request", _send_request)]
