@@ -23,7 +23,7 @@ from flightreel.runner.job import PATIENCE_SECONDS, run_claimed
 from flightreel.runner.sources import distrust_old_bytecode
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Breakpoint, Job, Replay, ReplayRequest
-from flightreel.text import files, terminal, verdict
+from flightreel.text import files, lines, terminal, verdict
 
 BISECT_SKIP, BISECT_STOP = 125, 128
 """Exit statuses as `git bisect run` reads them."""
@@ -54,6 +54,7 @@ _OPTIONS = [
     ),
     click.option("--break-after", metavar="NAME", multiple=True, help="Pause after it."),
     click.option("--time-limit", metavar="SECONDS", default=600.0, show_default=True, help="Without pauses."),
+    click.option("--lines", is_flag=True, help="Record and print each line of your code that runs."),
     click.option("--pdb", is_flag=True, help="Debug inside the step, or at its exception. Needs --app."),
     endpoint_option,
     terminal.json_option,
@@ -73,6 +74,7 @@ class Options:
     break_before: tuple[str, ...]
     break_after: tuple[str, ...]
     time_limit: float
+    lines: bool
     pdb: bool
     endpoint: str | None
     as_json: bool
@@ -90,6 +92,8 @@ class Options:
     def request(self, **where: Any) -> ReplayRequest:
         if self.pdb and (not self.app or self.as_json):
             raise Refusal("--pdb debugs in this terminal: pass --app APP, and leave out --json.")
+        if self.pdb and self.lines:
+            raise Refusal("--pdb and --lines both follow the running code: choose one.")
         return ReplayRequest(
             **where,
             scope="node" if self.only else "downstream",
@@ -97,6 +101,7 @@ class Options:
             rehearse=list(self.rehearse),
             stubs=edits.stubs(self.stubs),
             live_models=self.live_models,
+            lines=self.lines,
             breakpoints=[
                 *(Breakpoint(node=name, when="before") for name in self.break_before),
                 *(Breakpoint(node=name, when="after") for name in self.break_after),
@@ -188,6 +193,9 @@ def report(client: Client, replay: Replay, as_json: bool) -> None:
         terminal.print_json(replay)
     elif replay.status != "refused" or replay.verdict == "inconclusive":
         original = replay.request.run_id
+        if replay.request.lines and client.has(f"/runs/{replay.run_id}"):
+            click.echo("\n".join(lines.run_text(client.recording(replay.run_id))))
+            click.echo(f"Step through them: {client.page_url(f'/replays/{replay.id}/lines')}\n")
         # One that was cancelled in the queue, or whose runner died at once, has no run.
         if original and client.has(f"/runs/{replay.run_id}"):
             both = client.recording(original), client.recording(replay.run_id)

@@ -16,7 +16,7 @@ from flightreel.engine.local import replay_here
 from flightreel.runner.watchdog import Watchdog
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Outcome, Replay, ReplayRequest
-from flightreel.text import files, terminal, verdict
+from flightreel.text import files, lines, terminal, verdict
 
 
 def replay_file(recording: RecordedRun, request: ReplayRequest, options: executing.Options) -> Replay:
@@ -50,6 +50,8 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
     if options.as_json:
         terminal.print_json(ended)
     elif outcome.status != "refused" or ended.verdict == "inconclusive":
+        if replayed and request.lines:
+            click.echo("\n".join(lines.run_text(replayed)))
         if replayed:
             click.echo(verdict.comparison_text(compare(recording, replayed, request, outcome.caveats)) + "\n")
         if outcome.caveats:

@@ -9,10 +9,12 @@ from flightreel.cli.connection import endpoint_option, locate, recording_in_file
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Status
 from flightreel.schema.data_calls import Query
+from flightreel.schema.line_reading import StepLines
 from flightreel.schema.mermaid import mermaid
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Shape, StepDetail
 from flightreel.text import feedback, terminal
+from flightreel.text.lines import logs_text, step_text
 from flightreel.text.steps import gathered_tree, label, marks, query_lines, status_of
 
 
@@ -41,7 +43,7 @@ def show(
         page = located.client.page_url(f"/runs/{recording.run.id}")
     if step and not as_mermaid:
         detail = recording.detail(recording.find(step))
-        return terminal.print_json(detail) if as_json else click.echo(_step(detail))
+        return terminal.print_json(detail) if as_json else click.echo(_step(detail, recording))
     if as_json:
         return terminal.print_json(recording.run)
     if as_mermaid:
@@ -87,13 +89,17 @@ def _run(recording: RecordedRun) -> str:
     return "\n\n".join(parts)
 
 
-def _step(step: StepDetail) -> str:
+def _step(step: StepDetail, recording: RecordedRun) -> str:
     lines = [f"{click.style(terminal.line(step.name), bold=True)} {step.kind} {terminal.word(step.status)}"]
     if query := Query.of(step, most_rows=50):
         lines += ["", *query_lines(query)]
     else:
         for title, value in (("Input", step.state.input), ("Output", step.state.output)):
             lines += [f"\n{title}:", terminal.block(value, longest=400)]
+    if step.logs:
+        lines += ["\nLogs:", *logs_text(step.logs)]
+    if step.trace:
+        lines += ["", *step_text(StepLines(step), recording)]
     if step.state.error:
         lines += ["\nError:", terminal.plain(step.traceback or step.state.error)]
     return "\n".join(lines)

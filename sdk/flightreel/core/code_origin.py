@@ -7,6 +7,8 @@ import sysconfig
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from flightreel.core import project
+
 LIBRARY_FOLDERS = tuple(
     os.path.join(folder, "")
     for folder in (
@@ -57,7 +59,7 @@ def is_library(file: str) -> bool:
 
 def is_project_file(file: str) -> bool:
     """An installed application is the package that called `init()`."""
-    package = ""
+    package = project.installed_package()
     return not is_library(file) or bool(package and file.startswith(package))
 
 

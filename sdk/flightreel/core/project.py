@@ -1,5 +1,6 @@
 """What the files around an application say about it: its name and its commit."""
 
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,12 @@ def anchor(file: str | None) -> None:
     """Note the file that first calls `init()`: it is the same in the application and in its runner."""
     global _anchor
     _anchor = _anchor or file
+
+
+def installed_package() -> str | None:
+    """The folder of the package that called `init()`, if that is installed."""
+    found = re.match(r".*[/\\](?:site|dist)-packages[/\\](?!flightreel)[^/\\]+[/\\]", _anchor or "")
+    return found[0] if found else None
 
 
 def default_service() -> str:

@@ -124,6 +124,7 @@ DATA = (
 HOST = (
     Integration("threads", "threading", ".threads:HOOKS"),
     Integration("asyncio", "asyncio", ".job_queues:asyncio_hooks", guards_effects=False),
+    Integration("logging", "logging", ".logs:HOOKS", guards_effects=False),
     Integration("exits", "os", ".exits:HOOKS", guards_effects=False),
     Integration("opentelemetry", "opentelemetry.sdk.trace", ".opentelemetry:HOOKS", guards_effects=False),
     Integration("chance", "random", ".chance:hooks", guards_effects=False),

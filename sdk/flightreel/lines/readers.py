@@ -44,6 +44,8 @@ class Reader(NamedTuple):
     form: str = "object"
     holders: Callable[[Any], list[Any]] = lambda value: [value]
     """The objects that refer to the members directly."""
+    is_library: bool = False
+    """An object of a library's own class, such as a logger, a model or a tool."""
 
 
 _MRO, _VARS, _NAME = (vars(type)[name].__get__ for name in ("__mro__", "__dict__", "__name__"))
@@ -79,15 +81,18 @@ def reader_for(cls: type, is_project_module: Callable[[str], bool]) -> Reader:
         arguments = vars(BaseException)["args"].__get__
         return Reader(name, members=lambda value: _sequence(tuple)(arguments(value)), form="tuple")
     module = declared.get("__module__")
-    is_data = cls is types.SimpleNamespace or any(key in declared for key in _FIELDS_DECLARED)
+    is_library = not (cls is types.SimpleNamespace or (type(module) is str and is_project_module(module)))
+    is_data = any(key in declared for key in _FIELDS_DECLARED)
     # A library's other objects are clients and connections, which are full of credentials.
-    if is_data or (type(module) is str and is_project_module(module)):
-        return _fields_reader(name, declared)
-    return Reader(name, lambda _: Shown(f"<{name}>"))
+    if is_data or not is_library:
+        return _fields_reader(name, declared, "_" if is_library else _HIDDEN_FIELDS)._replace(
+            is_library=is_library
+        )
+    return Reader(name, lambda _: Shown(f"<{name}>"), is_library=True)
 
 
 def _leaf(cls: type, name: str) -> Callable[[Any], Shown] | None:
-    if "Secret" in name:
+    if name.endswith(("Secret", "SecretStr", "SecretString", "SecretBytes", "SecretValue")):
         return lambda _: Shown(f"{name}({MASK})")
     if issubclass(cls, enum.Enum):
         return lambda value: Shown(f"{name}.{object.__getattribute__(value, '_name_')}")
@@ -108,7 +113,7 @@ def _leaf(cls: type, name: str) -> Callable[[Any], Shown] | None:
     if cls is range:
         return lambda value: Shown(repr(value))
     if cls is types.FunctionType:
-        return lambda value: Shown(f"<function {value.__qualname__}>")
+        return lambda value: Shown(f"<function {value.__name__}>")
     if issubclass(cls, type):
         return lambda value: Shown(f"<class {name_of(value)}>")
     if cls is Opaque:
@@ -167,11 +172,11 @@ def _sequence(base: Any) -> Callable[[Any], tuple[None, list[Any], int]]:
     return members
 
 
-def _fields_reader(name: str, declared: dict[str, Any]) -> Reader:
+def _fields_reader(name: str, declared: dict[str, Any], hidden: str | tuple[str, ...]) -> Reader:
     slots = [
         (key, item)
         for key, item in declared.items()
-        if type(item) is types.MemberDescriptorType and not key.startswith(_HIDDEN_FIELDS)
+        if type(item) is types.MemberDescriptorType and not key.startswith(hidden)
     ]
     own: Any = declared.get("__dict__")
     has_dict = type(own) is types.GetSetDescriptorType or type(own) is types.MemberDescriptorType
@@ -184,7 +189,7 @@ def _fields_reader(name: str, declared: dict[str, Any]) -> Reader:
             except AttributeError:  # it has not been set
                 continue
         for key, item in list(dict.items(own.__get__(value))) if has_dict else ():
-            if type(key) is str and not key.startswith(_HIDDEN_FIELDS):
+            if type(key) is str and not key.startswith(hidden):
                 fields[key] = item
         return list(fields)[:MOST_KEYS], list(fields.values())[:MOST_KEYS], len(fields)
 

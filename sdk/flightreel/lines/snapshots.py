@@ -5,7 +5,7 @@ from gc import get_referents
 from operator import is_
 from typing import Any
 
-from flightreel.lines.readers import LONGEST_READ, Reader, Shown, name_of, reader_for
+from flightreel.lines.readers import LONGEST_READ, Reader, Shown, reader_for
 
 DEEPEST = 8
 MOST_MEMBERS = 1000
@@ -65,15 +65,18 @@ class Camera:
         self._readers: dict[int, tuple[type, Reader]] = {}
         """By id, since a class's hash can be the application's code too."""
 
+    def reader(self, cls: type) -> Reader:
+        if (known := self._readers.get(id(cls))) is None:
+            known = self._readers[id(cls)] = cls, reader_for(cls, self._is_project_module)
+        return known[1]
+
     def take(self, value: Any, earlier: Watch | None = None, room: int = MOST_MEMBERS) -> Watch:
         """`earlier` lends the parts that have not changed."""
         return self._take(value, earlier, room, ())
 
     def _take(self, value: Any, earlier: Watch | None, room: int, around: tuple[int, ...]) -> Watch:
         cls = type(value)
-        if (known := self._readers.get(id(cls))) is None:
-            known = self._readers[id(cls)] = cls, reader_for(cls, self._is_project_module)
-        reader = known[1]
+        reader = self.reader(cls)
         try:
             if reader.show:
                 watch = Watch(value, reader.show(value))
@@ -86,7 +89,7 @@ class Camera:
             keys, members, size = reader.members(value)
             holders = reader.holders(value)
         except Exception:  # another thread is changing it, or it is only half made
-            return Watch(value, Shown(f"<{name_of(cls)}>"))
+            return Watch(value, Shown(f"<{reader.name}>"))
         if size and (room <= 0 or len(around) >= DEEPEST):
             return Watch(value, Snapshot(reader, None, [], size))
 

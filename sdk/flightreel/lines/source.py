@@ -33,7 +33,7 @@ def masked_lines(file: File, secrets: set[Any]) -> list[str]:
     starts = [0, 0]
     for line in file.lines:
         starts.append(starts[-1] + len(line))
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     try:
         for kind, (row, column), (end_row, end_column) in _literal_places(text):
             begin, end = starts[row] + column, starts[end_row] + end_column

@@ -59,7 +59,8 @@ class Tracer:
         self.of_modules: dict[int, Watch] = {}
         """Module variables outlive any frame, so keeping their watches keeps nothing else alive."""
         self._entry_module = entry_module
-        self._files: dict[str, File | None] = {}
+        self._files: dict[str, File] = {}
+        self._foreign: set[str] = set()
         self._functions: dict[int, Function] = {}
         self._lines_written = 0
 
@@ -83,13 +84,14 @@ class Tracer:
 
     def on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
         code = frame.f_code
-        if (file := self._files.get(code.co_filename, False)) is None:
+        if code.co_filename in self._foreign:
             return None
         if not self.is_on:
             sys.settrace(None)
             return None
         try:
-            return self._enter(frame, code, file or self._read(code.co_filename, frame.f_globals))
+            file = self._files.get(code.co_filename) or self._read(code.co_filename, frame.f_globals)
+            return self._enter(frame, code, file)
         except RecursionError:
             return None
         except Exception:
@@ -121,8 +123,10 @@ class Tracer:
         return trace
 
     def _read(self, path: str, namespace: dict[str, Any]) -> File | None:
-        ours = not path.startswith("<") and self._is_project(namespace.get("__name__"), path)
-        file = self._files[path] = File(path, namespace) if ours and path.endswith(".py") else None
+        if not (path.endswith(".py") and self._is_project(namespace.get("__name__"), path)):
+            self._foreign.add(path)
+            return None
+        file = self._files[path] = File(path, namespace)
         return file
 
     def _is_project_module(self, name: str) -> bool:
@@ -223,8 +227,9 @@ class _Frame:
             self._moment = None
             self._gap = trace.add(self._moment_call(), line)
             self._gap.facts["left_out"] = 0
-        if (gap := self._gap or self._entered_from) and "left_out" in gap.facts:
-            gap.facts["left_out"] += 1
+        if around := self.nearest_moment():
+            count = "left_out" if "left_out" in around.facts else "left_out_inside"
+            around.facts[count] = around.facts.get(count, 0) + 1
 
     def _moment_call(self) -> Call:
         assert self._call

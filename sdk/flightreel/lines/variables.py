@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Collection
-from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
+from types import FrameType
 from typing import Any
 
 from flightreel.lines.code import Function
@@ -12,7 +12,7 @@ from flightreel.lines.trace import GONE, MOST_MEMBERS_IN_ALL
 
 _CHEAP = 12
 """A value with so few members is looked at after every line, also one that does not name it."""
-_CODE = (ModuleType, FunctionType, BuiltinFunctionType, type)
+_NOT_READ = "Before Python 3.13, the variables of a function that calls locals() cannot be read safely."
 
 if sys.version_info < (3, 13):
     _write_back = ctypes.PYFUNCTYPE(None, ctypes.py_object, ctypes.c_int)(
@@ -96,15 +96,13 @@ class Variables:
             now.pop(".0", None)
         if self.globals is None:
             module = frame.f_globals
-            self.globals = [name for name in function.globals if _is_data(dict.get(module, name, GONE))]
+            self.globals = [name for name in function.globals if self._is_data(dict.get(module, name, GONE))]
         for name in self.globals:
             if (value := dict.get(frame.f_globals, name, GONE)) is not GONE:
                 now[name] = value
         return now
 
-
-_NOT_READ = "Before Python 3.13, the variables of a function that calls locals() cannot be read safely."
-
-
-def _is_data(value: Any) -> bool:
-    return value is not GONE and not issubclass(type(value), _CODE) and not callable(value)
+    def _is_data(self, value: Any) -> bool:
+        if value is GONE or callable(value):
+            return False
+        return is_scalar(value) or not self._camera.reader(type(value)).is_library

@@ -11,10 +11,12 @@ from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Replay
 from flightreel.schema.runs import Run, Step, StepDetail
 from flightreel.text import files, terminal, verdict
+from flightreel.text.lines import logs_text
 from flightreel.text.steps import SHORT_ID, gathered_tree, label, marks, query_lines
 from flightreel.values import paths
 
-_TRACEBACK = 1500
+_TRACEBACK = 1200
+_LOGS = 500
 _MOST_CHANGES = 10
 
 
@@ -51,6 +53,7 @@ def run_outline(recording: RecordedRun, start: int, remarks: str = "") -> str:
 def step_text(step: StepDetail, path: str, start: int) -> str:
     whole = {"input": step.state.input, "output": step.state.output, "entry": step.entry, "exit": step.exit}
     whole |= {"traceback": step.traceback, "attributes": step.attributes}
+    whole["logs"] = click.unstyle("\n".join(logs_text(step.logs)))
     if path:
         value = values.untagged(paths.get(whole, path))
         if not isinstance(value, str):
@@ -66,6 +69,8 @@ def step_text(step: StepDetail, path: str, start: int) -> str:
         lines += [f"{name}: {fitted(values.untagged(whole[name]), 2800)}" for name in ("input", "output")]
     if step.state.error:
         lines.append(f"error: {cut(step.state.error, 500)}")
+    if step.logs:
+        lines.append(f"logs, their end: {str(whole['logs'])[-_LOGS:]}")
     if step.traceback:
         lines.append(f"traceback, its end: {step.traceback[-_TRACEBACK:]}")
     return "\n".join(lines)

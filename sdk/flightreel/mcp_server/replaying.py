@@ -30,6 +30,7 @@ def in_child(client: Client, request: ReplayRequest, app: str) -> Replay:
         "--input=-",
         "--json",
         *["--only"] * (request.scope == "node"),
+        *["--lines"] * request.lines,
         *["--live-models"] * request.live_models,
         *(f"--rehearse={name}" for name in request.rehearse),
         *(f"--stub={name}={json.dumps(answer)}" for name, answer in request.stubs.items()),

@@ -35,10 +35,10 @@ class Log:
 
     @staticmethod
     def of(step: LiveStep) -> Log:
-        if (log := step.slots.get(_LOG)) is None and (
-            log := step.slots.setdefault(_LOG, new := Log())
-        ) is new:
-            step.slots.setdefault(extras.EXTRAS, []).append(log._attributes)
+        if (log := step.slots.get(_LOG)) is None:
+            new = Log()
+            if (log := step.slots.setdefault(_LOG, new)) is new:  # another thread may have been first
+                step.slots.setdefault(extras.EXTRAS, []).append(log._attributes)
         return log
 
     def add(self, step: LiveStep, level: str, logger: str, message: str) -> dict[str, Any]:

@@ -216,6 +216,7 @@ class StepLines:
                 yielded=text(moment.get("yielded")),
                 raised=text(moment.get("raised")),
                 left_out=moment.get("left_out", 0),
+                left_out_inside=moment.get("left_out_inside", 0),
             )
 
     def _files(self) -> Iterator[SourceFile]:
@@ -237,13 +238,13 @@ def _replaced(differing: list[str], was: dict[str, int], now: dict[str, int]) ->
 
 def _preview(value: Container, known: list[str]) -> str:
     form, name, items, keys = value["form"], value["type"], value["items"], value["keys"]
-    opening, closing = _BRACKETS[form]
+    opening, closing = _BRACKETS[form][0], _BRACKETS[form][1]
     if name != form or (form == "set" and not value["size"]):
         is_call = form in ("object", "tuple") or not value["size"]
         opening, closing = (f"{name}(", ")") if is_call else (f"{name}({opening}", f"{closing})")
     elif form == "tuple" and value["size"] == 1:
         closing = ",)"
-    parts, room = [], PREVIEW - 30
+    parts, room = list[str](), PREVIEW - 30
     for at, item in enumerate(items[: len(items) - value.get("last", 0)]):
         text = known[item]
         if len(text) > _NESTED_PREVIEW and len(items) > 1:

@@ -59,6 +59,8 @@ class Moment(TypedDict):
     """The function ended here, by an exception."""
     left_out: NotRequired[int]
     """It stands for so many lines that were past the limit."""
+    left_out_inside: NotRequired[int]
+    """So many lines of the functions that it called were past the limit."""
 
 
 class Trace(BaseModel):
@@ -127,6 +129,8 @@ class Line(BaseModel):
     raised: str | None = None
     left_out: int = 0
     """Where it stands for lines that were past the limit, how many. `changed` is then of them all."""
+    left_out_inside: int = 0
+    """How many lines of the functions that it called were past the limit."""
 
 
 class SourceFile(BaseModel):

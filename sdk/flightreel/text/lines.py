@@ -75,6 +75,8 @@ def _facts(line: Line, recording: RecordedRun) -> Iterator[str]:
         yield f"calls {label(step.name, recording.visits[step.id], 0)} ({step.kind} {step.id})"
     yield from (f"wrote {terminal.line(message, 400)}" for message in line.logs)
     yield from (click.style(f"→ {change_text(change)}", fg="green") for change in line.changed)
+    if line.left_out_inside:
+        yield f"… {line.left_out_inside:,} lines left out of its calls"
     if line.yielded is not None:
         yield f"yields {_safe(line.yielded)}"
     if line.raised is not None:

@@ -67,6 +67,7 @@ function showLine() {
   byId("now-title").replaceChildren(readable(trace.functionAt(at).name), " ", element("span", { class: "muted" }, readable(placeOf(at)), beside && `, in another ${beside}`));
   const parts = [];
   if ("left_out" in moment) parts.push(element("p", { class: "notice warn" }, `${count(moment.left_out)} lines ran here that are past the limit. This is what they changed in all.`));
+  if (moment.left_out_inside) parts.push(element("p", { class: "notice warn" }, `${count(moment.left_out_inside)} lines that its calls ran are past the limit.`));
   if ("raised" in moment) {
     const caught = !trace.siblings(at).some((other) => trace.moments[other].escaped);
     const origin = moment.origin !== at && element("button", { type: "button", class: "button small", "data-go": moment.origin, "data-focus": "origin" }, "Where it began");

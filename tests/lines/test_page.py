@@ -1,0 +1,77 @@
+from playwright.sync_api import expect
+
+from tests.web_replay.desk import assert_usable, press
+
+
+def current(page):
+    return page.locator(".code-line.current code").first
+
+
+def test_from_a_failure_to_its_line_and_around_it_with_the_keyboard(billing, page):
+    page.goto(f"{billing.server.url}/runs/{billing.failed}")
+    expect(page.locator(".traceback")).to_contain_text("rate = RATES[currency]")
+    press(page, "Replay to the line that raised, with its variables")
+    expect(current(page)).to_contain_text("rate = RATES[currency]")
+    expect(page.locator("#now")).to_contain_text("KeyError('GBP')")
+    expect(page.locator("#variables")).to_contain_text("{'EUR': 1.0, 'USD': 0.92}")
+    expect(page.locator(".not-run code")).to_contain_text(["continue", "if invoice.total > 1000:"])
+    assert "tr0ub4dor" not in page.content()
+    assert_usable(page)
+
+    def after(key, source, turn=None):
+        page.keyboard.press(key)
+        expect(current(page)).to_contain_text(source)
+        if turn:
+            expect(page.locator("#turn")).to_have_value(turn)
+
+    after("o", "amount = in_euros(", "3")
+    after("[", "amount = in_euros(", "2")
+    expect(page.locator("#now .line.added")).to_have_text("+18.4")
+    after("i", "rate = RATES")
+    after("ArrowDown", "return round(")
+    after("j", "invoice.rows.append(", "2")
+    expect(page.locator("#now")).to_contain_text("</script><img src=x onerror='throw 1'>茶")
+    after("k", "amount = in_euros(", "2")
+
+    page.get_by_role("button", name="Unfold invoice", exact=True).press("Enter")
+    page.get_by_role("button", name="total", exact=True).press("Enter")
+    expect(page.locator("#history-list button")).to_contain_text(["0.0", "17.0", "35.4"])
+    assert_usable(page)
+    page.locator("#history-list button").last.press("Enter")
+    expect(current(page)).to_contain_text("invoice.total += amount")
+    expect(page.locator("#history-list button").last).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(page.locator("#history")).to_be_hidden()
+    page.wait_for_url("**/lines?at=" + str(int(page.locator("#position").input_value()) - 1))
+    page.reload()
+    expect(current(page)).to_contain_text("invoice.total += amount")
+    after("e", "rate = RATES")
+
+
+def test_a_call_leads_to_its_step_and_a_tool_can_be_stepped_through(billing, page):
+    steps = {
+        step["name"]: step["id"] for step in billing.server.get(f"/runs/{billing.priced}/steps")["items"]
+    }
+    page.goto(f"{billing.server.url}/runs/{billing.priced}/steps/{steps['price']}?tab=logs")
+    expect(page.locator(".logs")).to_contain_text("Pricing 2 items")
+    press(page, "Step through")
+    page.locator(".code-line", has_text="discount.invoke").locator(".gutter").click()
+    page.locator("#now").get_by_role("link", name="discount").click()
+    expect(page.locator(".pane-header h2")).to_have_text("discount")
+    press(page, "Step through")
+    expect(current(page)).to_contain_text("years = len(customer)")
+    expect(page.locator(".not-run code")).to_contain_text(["return 0.2"])
+
+
+def test_a_print_that_is_added_shows_after_replaying_again(billing, page):
+    asked = {"run_id": billing.priced, "step_id": "price", "lines": True}
+    page.goto(f"{billing.server.url}/replays/{billing.server.post('/replays', asked)['id']}/lines")
+    expect(page.locator("#output")).to_contain_text("added mug")
+    original = billing.source.read_text()
+    billing.source.write_text(original.replace('print("added"', 'print("now at", invoice.total'))
+    try:
+        page.keyboard.press("r")
+        page.locator("#output").get_by_role("button", name="now at 17.0 mug").click()
+        expect(current(page)).to_contain_text('print("now at"')
+    finally:
+        billing.source.write_text(original)
