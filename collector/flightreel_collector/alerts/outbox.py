@@ -42,10 +42,8 @@ class Delivery(BaseModel):
     next_attempt_at: datetime | None
 
 
-def add(
-    connection: Connection, delivery_id: str, alert_id: str, subject: str, event: Event, *, at: float
-) -> None:
-    """`at` is when the look that found it began."""
+def add(connection: Connection, delivery_id: str, alert_id: str, subject: str, event: Event) -> None:
+    at = time.time()
     row = {"id": delivery_id, "alert_id": alert_id, "subject": subject, "event": event.model_dump_json()}
     due_at = None if event.event == "test" else at
     connection.execute(
@@ -78,7 +76,7 @@ def send_test(collector: Collector, who: Principal, alert_id: str) -> Delivery:
     delivery_id = new_id()
     with collector.db.write() as connection:
         fetch(connection, alerts, alert_id, "alert")
-        add(connection, delivery_id, alert_id, "test", Event(event="test", path="/alerts"), at=time.time())
+        add(connection, delivery_id, alert_id, "test", Event(event="test", path="/alerts"))
         audit.record(connection, who, Action.ALERT_TESTED, alert_id)
         row = fetch(connection, deliveries, delivery_id, "message")
     _deliver(collector, row, 1, ())

@@ -18,7 +18,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.insights import triage
 from flightreel_collector.storage import scores
 from flightreel_collector.storage.feedback_tables import alerts, deliveries
-from flightreel_collector.storage.rows import id_of
+from flightreel_collector.storage.rows import id_of, new_id
 
 _TICK_SECONDS = 2
 _SHARE_OF_TIME = 0.02
@@ -40,14 +40,16 @@ async def watching(collector: Collector) -> AsyncIterator[None]:
         more = triage.catch_up(collector)
         for chore in chores:
             chore()
-        # A thread for each destination, so that one that hangs delays no other.
+        return more
+
+    def send() -> None:
+        """A thread for each destination, so that one that hangs delays no other."""
         for alert_id, waiting in outbox.due(collector).items():
             if alert_id not in senders or not senders[alert_id].is_alive():
                 senders[alert_id] = threading.Thread(target=_send, args=(collector, waiting), daemon=True)
                 senders[alert_id].start()
-        return more
 
-    async with repeating(_TICK_SECONDS, tick):
+    async with repeating(_TICK_SECONDS, tick), repeating(_TICK_SECONDS, send):
         yield
 
 
@@ -77,7 +79,7 @@ def raise_alerts(collector: Collector) -> None:
     with collector.db.read() as connection:
         rows = connection.execute(select(alerts)).all()
     for row in rows:
-        alert, at = to_alert(row), time.time()
+        alert = to_alert(row)
         found = list(events.waits(collector, alert)) if "pause" in alert.on else []
         limits = {name: events.excess(collector, alert, name) for name in _LIMITS if name in alert.on}
         exceeded = {name: Occurrence(name, event, True) for name, event in limits.items() if event}
@@ -98,10 +100,8 @@ def raise_alerts(collector: Collector) -> None:
             firing &= exceeded.keys()
             for occurrence in _untold(connection, alert, found):
                 subject, event, recurs = occurrence
-                delivery_id = id_of(alert.id, subject, at) if recurs else id_of(alert.id, subject)
-                outbox.add(
-                    connection, delivery_id, alert.id, subject, event, at=time.time() if recurs else at
-                )
+                delivery_id = new_id() if recurs else id_of(alert.id, subject)
+                outbox.add(connection, delivery_id, alert.id, subject, event)
                 firing |= exceeded.keys() & {subject}
             connection.execute(
                 update(alerts).where(alerts.c.id == alert.id).values(firing=json.dumps(sorted(firing)))
@@ -109,7 +109,9 @@ def raise_alerts(collector: Collector) -> None:
 
 
 def _untold(connection: Connection, alert: Alert, found: list[Occurrence]) -> list[Occurrence]:
-    by_id = {id_of(alert.id, each.subject): each for each in reversed(found)}
+    by_id: dict[str, Occurrence] = {}
+    for each in found:
+        by_id.setdefault(id_of(alert.id, each.subject), each)
     told = (
         set(connection.scalars(select(deliveries.c.id).where(deliveries.c.id.in_(by_id)))) if by_id else set()
     )

@@ -1,4 +1,4 @@
-"""Runs and their steps. `{run}` is an id or a unique prefix of one."""
+"""Runs and their steps. `{run}` is an id, a unique prefix of one, or an external id."""
 
 from datetime import datetime
 from typing import Annotated
@@ -13,6 +13,7 @@ from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, Cursor, Li
 from flightreel_collector.api.guard import Admin, Developer, Viewer
 from flightreel_collector.debugger import retention
 from flightreel_collector.errors import Invalid
+from flightreel_collector.insights import outcomes
 from flightreel_collector.runs import annotations, runs, search
 from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.runs.lines import get_lines
@@ -52,7 +53,9 @@ class Deleted(BaseModel):
 @router.get("/runs")
 def list_runs(query: Annotated[RunQuery, Query()], collector: CollectorDep, who: Viewer) -> runs.RunPage:
     """Newest first, without replays unless asked for. Only a null `next` ends the list."""
-    return runs.list_runs(collector, query, query.limit, query.cursor)
+    page = runs.list_runs(collector, query, query.limit, query.cursor)
+    outcomes.fill_in(collector, page.items)
+    return page
 
 
 @router.delete("/runs")
@@ -67,7 +70,9 @@ def delete_runs(collector: CollectorDep, who: Admin, thread: str = "", user: str
 
 @router.get("/runs/{run}")
 def get_run(run: str, collector: CollectorDep, who: Viewer) -> Run:
-    return runs.get_run(collector, run)
+    found = runs.get_run(collector, run)
+    outcomes.fill_in(collector, [found])
+    return found
 
 
 @router.patch("/runs/{run}")

@@ -1,6 +1,6 @@
 """What tells groups of failures apart, and which runs each one holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Select, func, select
@@ -34,12 +34,13 @@ class _Source(NamedTuple):
 
 
 class Groups:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, among: Collection[str] | None = None) -> None:
+        """`among` spares reading the scores of all other runs."""
         self._connection = connection
         self.bad_scores = BadScores(connection)
         # DISTINCT, since several people may give a run one score.
         bad = select(scores.c.run_id, scores.c.name.label("score")).where(self.bad_scores.condition())
-        low = bad.distinct().subquery()
+        low = (bad if among is None else bad.where(scores.c.run_id.in_(among))).distinct().subquery()
         node = {"node": runs.c.cause_node}
         self._sources: dict[Trouble, _Source] = {
             "error": _Source(runs, TROUBLES["error"], node | {"error_type": runs.c.error_type}),

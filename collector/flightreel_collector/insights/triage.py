@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from flightreel.core.spanformat import Status
 from flightreel_collector.access import audit
@@ -116,7 +116,7 @@ def catch_up(collector: Collector) -> bool:
             return False
     with collector.db.write_alone(_LOCK) as connection:
         taken = connection.execute(waiting).all()
-        _notice(connection, runs.c.id.in_({row.run_id for row in taken}))
+        _notice(connection, {row.run_id for row in taken})
         for row in taken:  # by its whole key: the run may have changed again meanwhile
             this = triage_queue.c.run_id == row.run_id, triage_queue.c.version == row.version
             connection.execute(delete(triage_queue).where(*this))
@@ -132,13 +132,14 @@ def notice_deaths(collector: Collector) -> None:
         dead = connection.scalars(latest).all()
     if dead:
         with collector.db.write_alone(_LOCK) as connection:
-            _notice(connection, runs.c.id.in_(dead))
+            _notice(connection, dead)
 
 
-def _notice(connection: Connection, which: ColumnElement[bool]) -> None:
+def _notice(connection: Connection, run_ids: Collection[str]) -> None:
     """Safe to repeat."""
     groups, by_group = Groups(connection), defaultdict(list)
-    for key, run in groups.runs([which, ~runs.c.is_replay, runs.c.start_ns.is_not(None)]):
+    theirs = runs.c.id.in_(run_ids), ~runs.c.is_replay, runs.c.start_ns.is_not(None)
+    for key, run in Groups(connection, run_ids).runs(theirs):
         by_group[key].append(run)
     for key, failed in by_group.items():
         decided = connection.execute(select(failure_states).where(failure_states.c.id == key.id)).first()

@@ -53,6 +53,8 @@ def demo(port: int, model: str | None, db: str | None) -> None:
             "flightreel", "serve", "--port", str(port), "--db", db or "sqlite:///demo.db"
         )
         processes.wait_until(lambda: client.endpoint in processes.log(server))
+        if not model:
+            client.request("PUT", "/prices", {"model": scripted_model.NAME, "input": 2.5, "output": 10})
         runner = processes.start("flightreel", "runner", _AGENT)
         application = processes.start(week.__name__, "today" if model else "week")
         processes.wait_until(lambda: application.poll() == 0 and _has_runner(client))

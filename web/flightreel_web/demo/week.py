@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import sys
+import uuid
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -62,7 +63,16 @@ def _converse(graph: Any, conversation: Conversation) -> None:
     with suppress(Exception):  # it is recorded, and ends the conversation
         for at, turn in enumerate(conversation.turns):
             clock.backdated_ns.set(int((conversation.ago - at * _BETWEEN_TURNS).total_seconds() * 1e9))
-            graph.invoke({"messages": [("user", turn)]}, config)
+            run_id = uuid.uuid4()
+            state = graph.invoke({"messages": [("user", turn)]}, config | {"run_id": run_id})
+            _give_opinion(run_id, turn, state)
+
+
+def _give_opinion(run_id: uuid.UUID, turn: str, state: dict[str, Any]) -> None:
+    """Customers who ordered to the office say whether it got there."""
+    if "office" in turn:
+        went_home = state.get("address") == sys.modules[AGENT.stem].SAVED_PLACES["home"]
+        flightreel.feedback(run_id, "helpful", not went_home, "It went to my home." if went_home else None)
 
 
 if __name__ == "__main__":
