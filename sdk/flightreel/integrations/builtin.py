@@ -135,6 +135,17 @@ HOST = (
     Integration("uuid", "uuid", ".uuids:HOOKS", when="replay"),
 )
 
+CALLERS = (
+    Integration("starlette", "starlette.middleware.errors", ".callers.starlette:HOOKS", guards_effects=False),
+    Integration("flask", "flask.app", ".callers.flask:HOOKS", guards_effects=False),
+    Integration("django", "django.core.handlers.wsgi", ".callers.django_wsgi:HOOKS", guards_effects=False),
+    Integration("django", "django.core.handlers.asgi", ".callers.django_asgi:HOOKS", guards_effects=False),
+    Integration("aiohttp.web", "aiohttp.web_app", ".callers.aiohttp:HOOKS", guards_effects=False),
+    Integration("mcp.server", "mcp.server", ".callers.mcp:hooks", guards_effects=False),
+    Integration("celery", "celery.app.base", ".callers.celery_tasks:HOOKS", guards_effects=False),
+    Integration("celery", "celery.app.trace", ".callers.celery_worker:HOOKS", guards_effects=False),
+)
+
 GUARDS = (
     Integration("fence", "asyncio", ".effects.fence:step_hooks", when="replay"),
     Integration("files", "os", ".effects.fence:file_hooks_everywhere", when="replay"),
@@ -145,4 +156,4 @@ GUARDS = (
     Integration("http.client", "http.client", ".effects.raw_http:HOOKS", when="replay"),
 )
 
-BUILTIN = (*HOST, *FRAMEWORKS, *CLIENTS, *DATA, *GUARDS)
+BUILTIN = (*HOST, *FRAMEWORKS, *CLIENTS, *DATA, *CALLERS, *GUARDS)
