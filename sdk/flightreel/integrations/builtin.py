@@ -40,7 +40,7 @@ FRAMEWORKS = (
         "openai_agents",
         "agents",
         ".openai_agents.hooks:HOOKS",
-        "openai-agents>=0.30",
+        "openai-agents>=0.17.7",
         confirmed_by="agents.run_context",
         packages=("agents",),
         replayer=".openai_agents.replay",
@@ -50,13 +50,13 @@ FRAMEWORKS = (
         "pydantic_ai",
         "pydantic_ai",
         ".pydantic_ai.hooks:HOOKS",
-        "pydantic-ai-slim>=2.85",
+        "pydantic-ai-slim>=2.3",
         packages=("pydantic_ai",),
         replayer=".pydantic_ai.replay",
         graph_tools=".pydantic_ai.graph_tool:HOOKS",
     ),
     Integration(
-        "pydantic_ai", "pydantic_ai.conversation_store", ".pydantic_ai.store:HOOKS", "pydantic-ai-slim>=2.85"
+        "pydantic_ai", "pydantic_ai.conversation_store", ".pydantic_ai.store:HOOKS", "pydantic-ai-slim>=2.3"
     ),
     Integration(
         "strands",

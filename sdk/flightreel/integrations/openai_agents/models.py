@@ -6,18 +6,16 @@ import dataclasses
 import json
 from collections.abc import AsyncIterator
 from typing import Any
-from weakref import WeakSet
 
 from agents import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
 from agents.run_internal import run_loop
 
 from flightreel import calls, values
 from flightreel.calls import chat
-from flightreel.core import faults
 from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs.calls import INSTRUCTIONS, SETTINGS, ModelCall, read_answer
 from flightreel.integrations.agent_runs.run import MESSAGES, AgentRun
-from flightreel.integrations.hooks import Hook, wrap
+from flightreel.integrations.hooks import Hook, wrap_when_met
 from flightreel.integrations.openai_agents import items
 from flightreel.schema import hosted_tools
 
@@ -35,8 +33,6 @@ _TRANSPORT = frozenset({"extra_headers", "retry", "timeout", "include_usage", "p
 _GENERATED = "prompt_cache_key"
 REPLY = "reply"
 """In `run.kept`: the output that the next model call gets, without a step of its own."""
-
-_wrapped: WeakSet[type] = WeakSet()
 
 
 class ResponseCall(ModelCall):
@@ -181,17 +177,10 @@ async def _each(events: list[Any]) -> AsyncIterator[Any]:
         yield event
 
 
-def _before_call(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
-    """Any class may be a model, so each is wrapped when it is first used."""
-    if type(model) not in _wrapped:
-        with faults.guard("wrapping a model class"):
-            for cls in type(model).__mro__:
-                for name, wrapper in ("get_response", _get_response), ("stream_response", _stream_response):
-                    method = vars(cls).get(name)
-                    if method and cls not in _wrapped and not getattr(method, "__isabstractmethod__", False):
-                        wrap(cls, name, wrapper)
-                _wrapped.add(cls)
-    return original(model, *args, **kwargs)
+def _get_model(original: Any, *args: Any, **kwargs: Any) -> Any:
+    model = original(*args, **kwargs)
+    wrap_when_met(type(model), get_response=_get_response, stream_response=_stream_response)
+    return model
 
 
-HOOKS = [Hook(run_loop, "_prepare_model_attempt", _before_call, "model")]
+HOOKS = [Hook(run_loop, "get_model", _get_model)]

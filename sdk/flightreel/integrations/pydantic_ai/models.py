@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from typing import Any
 
-from pydantic_ai import _agent_graph
+from pydantic_ai import _agent_graph, models
 from pydantic_ai.messages import InstructionPart
-from pydantic_ai.models import CompletedStreamedResponse, StreamedResponse
+from pydantic_ai.models import StreamedResponse
 
 from flightreel import calls, values
 from flightreel.calls import chat
@@ -26,7 +26,8 @@ from flightreel.integrations.agent_runs.calls import (
 )
 from flightreel.integrations.agent_runs.run import HISTORY, MESSAGES, STREAMED, AgentRun
 from flightreel.integrations.hooks import Hook
-from flightreel.integrations.pydantic_ai import counters, messages
+from flightreel.integrations.pydantic_ai import counters, early_models, messages
+from flightreel.integrations.pydantic_ai.releases import SINCE_2_16
 from flightreel.recording import current_step
 from flightreel.schema import hosted_tools
 
@@ -99,7 +100,7 @@ class RequestCall(ModelCall):
         facts = chat.Usage(
             usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
         ).facts(response.model_name, response.provider_response_id)
-        if response is not result and (waited := result.time_to_first_chunk(self._began)) is not None:
+        if hasattr(result, "time_to_first_chunk") and (waited := result.time_to_first_chunk(self._began)):
             facts[spanformat.FIRST_CHUNK_MS] = round(waited * 1000, 3)
         return facts
 
@@ -184,16 +185,19 @@ async def _stream(original: Any, model: Any, *, request_context: Any, **options:
             if isinstance(result, StreamedResponse):
                 yield result
             else:
-                parameters = request_context.model_request_parameters
-                yield CompletedStreamedResponse(
-                    result, model_request_parameters=parameters, replay_events=True
-                )
+                yield _as_stream(result, request_context.model_request_parameters)
     except BaseException as error:
         if call.active:
             call.active.body_read(result, error)
         raise
     if call.active:
         call.active.body_read(result)
+
+
+def _as_stream(response: Any, parameters: Any) -> Any:
+    if not SINCE_2_16:
+        return early_models.WholeStream(response, parameters)
+    return models.CompletedStreamedResponse(response, model_request_parameters=parameters, replay_events=True)
 
 
 async def _before_hooks(original: Any, node: Any, ctx: Any, *args: Any, **kwargs: Any) -> Any:
@@ -212,6 +216,11 @@ async def _before_hooks(original: Any, node: Any, ctx: Any, *args: Any, **kwargs
 HOOKS = [
     *counters.HOOKS,
     Hook(_agent_graph.ModelRequestNode, "_prepare_request", _before_hooks, "ctx"),
-    Hook(_agent_graph, "model_request", _request, "model request_context"),
-    Hook(_agent_graph, "model_request_stream", _stream, "model request_context"),
 ]
+if SINCE_2_16:
+    HOOKS += [
+        Hook(_agent_graph, "model_request", _request, "model request_context"),
+        Hook(_agent_graph, "model_request_stream", _stream, "model request_context"),
+    ]
+else:
+    HOOKS += early_models.hooks(_request, _stream)
