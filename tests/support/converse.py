@@ -1,8 +1,11 @@
 """Bedrock's Converse API for the model server, whose scripts read and write OpenAI's chat format."""
 
+import itertools
 import json
 import struct
 import zlib
+
+_latencies = itertools.count(1)
 
 
 def as_chat(model, request):
@@ -39,7 +42,10 @@ def reply(message, pieces):
         deltas = [{"toolUse": {"input": piece}} for piece in pieces(arguments)]
         add({"toolUse": use | {"input": json.loads(arguments)}}, deltas, {"toolUse": use})
     stop = {"stopReason": "tool_use" if message.get("tool_calls") else "end_turn"}
-    spent = {"usage": {"inputTokens": 10, "outputTokens": 5, "totalTokens": 15}, "metrics": {"latencyMs": 1}}
+    spent = {
+        "usage": {"inputTokens": 10, "outputTokens": 5, "totalTokens": 15},
+        "metrics": {"latencyMs": next(_latencies)},
+    }
     events += [("messageStop", stop), ("metadata", spent)]
     whole = {"output": {"message": {"role": "assistant", "content": blocks}}} | stop | spent
     return whole, b"".join(_frame(*event) for event in events)

@@ -35,7 +35,7 @@ _TELLTALES = frozenset(
     {"response_metadata", "additional_kwargs", "tool_calls", "tool_call_id", "choices", "usage"}
 )
 _GENERATED = ("lc_", "run-", "chatcmpl", "msg_", "resp_", "call_", "toolu_", "__fake_id__")
-_CALL_ID_KEYS = frozenset({"tool_call_id", "tool_use_id"})
+_CALL_ID_KEYS = frozenset({"tool_call_id", "tool_use_id", "toolUseId"})
 _TASK_NAMESPACES = ("langgraph_checkpoint_ns", "checkpoint_ns")
 _NO_KEYS: frozenset[str] = frozenset()
 
@@ -199,6 +199,10 @@ def _noise(json: dict[str, Json], tag: str, kind: str) -> frozenset[str]:
         return _MESSAGE_NOISE if _is_a_frameworks(json, tag) else _NO_KEYS
     if _word(json, "object") in _REPLY_OBJECTS or (kind == "message" and "role" in json):
         return _REPLY_NOISE if _is_a_frameworks(json, tag) else _NO_KEYS
+    if "stopReason" in json and "usage" in json:  # Bedrock's reply
+        return frozenset({"usage", "metrics"})
+    if "tracking_id" in json and "role" in json and "content" in json:  # a Strands message
+        return frozenset({"tracking_id", "metadata"})
     if "provider_response_id" in json and "parts" in json:
         return frozenset({"provider_response_id"})
     if "part_kind" in json:  # of a Pydantic AI message
