@@ -49,6 +49,7 @@ class ChatCall(calls.Call):
     """The result is a ChatResult; of a stream, a message."""
 
     has_wire = True
+    from_cache = False
 
     def __init__(self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]) -> None:
         self._options = options
@@ -84,6 +85,8 @@ class ChatCall(calls.Call):
     def facts(self, result: Any) -> dict[str, Any]:
         message = _messages(result)[0]
         usage, about = getattr(message, "usage_metadata", None) or {}, message.response_metadata
+        if self.from_cache:  # the reply repeats the usage of the call that filled the cache
+            usage = {}
         asked, said = usage.get("input_token_details") or {}, usage.get("output_token_details") or {}
         return chat.Usage(
             usage.get("input_tokens"),
@@ -253,7 +256,14 @@ def _note_chunk(method: Any, manager: Any, /, *args: Any, **kwargs: Any) -> Any:
     return method(manager, *args, **kwargs)
 
 
+def _note_cache_hit(method: Any, model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Any:
+    if (step := current_step()) and step.call and isinstance(call := step.call.call, ChatCall):
+        call.from_cache = True
+    return method(model, *args, **kwargs)
+
+
 HOOKS = [
+    Hook(BaseChatModel, "_convert_cached_generations", _note_cache_hit),
     Hook(BaseChatModel, "_generate_with_cache", _generating(calls.run), "messages run_manager"),
     Hook(BaseChatModel, "_agenerate_with_cache", _generating(calls.arun), "messages run_manager"),
     Hook(BaseChatModel, "stream", _streaming(calls.stream)),
