@@ -1,7 +1,7 @@
 """A client for the collector's JSON API."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -138,6 +138,12 @@ class Client:
     def recording(self, reference: str) -> RecordedRun:
         """With the runs that resume it."""
         return RecordedRun(self.get(RecordingIndex, f"{run_path(reference)}/recording"), self._details)
+
+    def load_lines(self, steps: Iterable[StepDetail]) -> None:
+        """Fills in the `trace` of those that have lines. It is large, so a step comes without it."""
+        for step in steps:
+            if step.line_count:
+                step.trace = self.send("GET", f"/api/v1/runs/{step.run_id}/steps/{step.id}/trace").decode()
 
     def page_url(self, path: str) -> str:
         return self.endpoint + path

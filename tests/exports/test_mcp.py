@@ -55,6 +55,7 @@ def test_it_cannot_let_a_held_call_run(story):
         tools = (await client.list_tools()).tools
         assert [tool.name for tool in tools if not tool.annotations.read_only_hint] == [
             "replay",
+            "step_through",
             "try_change",
         ]
 

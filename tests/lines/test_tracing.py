@@ -1,5 +1,6 @@
 import asyncio
 import contextvars
+import inspect
 import json
 import sys
 import threading
@@ -23,7 +24,7 @@ from tests.plain.harness import record, replay
 
 def replayed(function, *arguments, lines=True):
     node = flightreel.node(function)
-    if asyncio.iscoroutinefunction(function):
+    if inspect.iscoroutinefunction(function):
 
         async def flow(*given):
             return await node(*given)

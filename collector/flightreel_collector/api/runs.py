@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from flightreel.schema.lines import Lines
+from flightreel.schema.lines import Lines, Trace
 from flightreel.schema.recorded_run import RecordingIndex
 from flightreel.schema.runs import Page, Run, Step, StepDetail
 from flightreel_collector.api import MAX_LIMIT, PREFIX, CollectorDep, Cursor, Limit
@@ -121,6 +121,12 @@ def list_lines(
 ) -> Lines:
     """The lines of the project's code that this step executed, in a replay that had `lines` on."""
     return get_lines(collector, run, step).listed(cursor, limit)
+
+
+@router.get("/runs/{run}/steps/{step}/trace")
+def get_trace(run: str, step: str, collector: CollectorDep, who: Viewer) -> Trace:
+    """The same lines as they are stored, with each value whole."""
+    return get_lines(collector, run, step).trace
 
 
 @router.get("/runs/{run}/search")

@@ -21,6 +21,7 @@ from flightreel.engine.app import App, load_app
 from flightreel.gate import relocation
 from flightreel.runner.job import PATIENCE_SECONDS, run_claimed
 from flightreel.runner.sources import distrust_old_bytecode
+from flightreel.schema.line_reading import traced_steps
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Breakpoint, Job, Replay, ReplayRequest
 from flightreel.text import files, lines, terminal, verdict
@@ -194,7 +195,8 @@ def report(client: Client, replay: Replay, as_json: bool) -> None:
     elif replay.status != "refused" or replay.verdict == "inconclusive":
         original = replay.request.run_id
         if replay.request.lines and client.has(f"/runs/{replay.run_id}"):
-            click.echo("\n".join(lines.run_text(client.recording(replay.run_id))))
+            client.load_lines(traced_steps(replayed := client.recording(replay.run_id)))
+            click.echo("\n".join(lines.run_text(replayed)))
             click.echo(f"Step through them: {client.page_url(f'/replays/{replay.id}/lines')}\n")
         # One that was cancelled in the queue, or whose runner died at once, has no run.
         if original and client.has(f"/runs/{replay.run_id}"):

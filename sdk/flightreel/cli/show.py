@@ -43,6 +43,8 @@ def show(
         page = located.client.page_url(f"/runs/{recording.run.id}")
     if step and not as_mermaid:
         detail = recording.detail(recording.find(step))
+        if page:
+            located.client.load_lines([detail])
         return terminal.print_json(detail) if as_json else click.echo(_step(detail, recording))
     if as_json:
         return terminal.print_json(recording.run)

@@ -28,7 +28,7 @@ class Snapshot:
 class Watch:
     """A live value with its snapshot. It is dropped as soon as its variable lets go of the value."""
 
-    __slots__ = ("holders", "inner", "large", "referents", "snapshot", "value")
+    __slots__ = ("holders", "inner", "large", "own", "referents", "snapshot", "value")
 
     def __init__(self, value: Any, snapshot: Any) -> None:
         self.value, self.snapshot = value, snapshot
@@ -37,17 +37,45 @@ class Watch:
         self.referents: list[Any] = []
         self.large: list[tuple[Any, Any, list[Any], int]] = []
         """Containers of which only the shown items are compared: the reader, the value, those, the size."""
+        self.own = 0, 0, 0
+        """How much of each of those three lists is about the value itself, and not its parts."""
 
     def is_current(self) -> bool:
-        """The garbage collector lists what all the containers refer to in one call, and runs no code."""
-        now = get_referents(*self.holders)
-        if len(now) != len(self.referents) or not all(map(is_, now, self.referents)):
-            return False
-        for members, value, items, size in self.large:
+        return _is_unchanged(self.holders, self.referents, self.large)
+
+    def parts_are_current(self) -> bool:
+        holders, referents, large = self.own
+        return _is_unchanged(self.holders[holders:], self.referents[referents:], self.large[large:])
+
+
+def _is_unchanged(
+    holders: list[Any], referents: list[Any], large: list[tuple[Any, Any, list[Any], int]]
+) -> bool:
+    """The garbage collector lists what all the containers refer to in one call, and runs no code."""
+    try:
+        for members, value, items, size in large:
             _, items_now, size_now = members(value)
             if size_now != size or not all(map(is_, items_now, items)):
                 return False
-        return True
+    except RuntimeError:  # another thread is changing it
+        return False
+    now = get_referents(*holders)
+    return len(now) == len(referents) and all(map(is_, now, referents))
+
+
+def _nested(members: list[Any]) -> list[int]:
+    """The places of those that are no scalars. This is `is_scalar` without a call for each."""
+    return [
+        at
+        for at, member in enumerate(members)
+        if not (
+            len(member) <= LONGEST_READ
+            if (kind := type(member)) is str
+            else -_SMALL < member < _SMALL
+            if kind is int
+            else kind is float or kind is bool or member is None
+        )
+    ]
 
 
 def is_scalar(value: Any) -> bool:
@@ -101,20 +129,22 @@ class Camera:
         else:
             watch.holders += *holders, _SEPARATOR
             watch.referents = get_referents(*watch.holders)
-        if nested := [at for at, member in enumerate(members) if not is_scalar(member)]:
+        watch.own = len(watch.holders), len(watch.referents), len(watch.large)
+        if nested := _nested(members):
             share, within = (room - len(members)) // len(nested), (*around, id(value))
             lent = earlier.inner if earlier else {}
+            all_current = earlier is not None and earlier.parts_are_current()
             for at in nested:
                 member = members[at]
                 part = lent.get(id(member))
-                if part is None or not part.is_current():
+                if part is None or not (all_current or part.is_current()):
                     part = self._take(member, part, share, within)
                 items[at] = part.snapshot
                 watch.inner[id(member)] = part
                 watch.holders += part.holders
                 watch.referents += part.referents
                 watch.large += part.large
-        if keys and not all(map(is_scalar, keys)):
+        if keys and _nested(keys):
             keys = [key if is_scalar(key) else self._take(key, None, 10, around).snapshot for key in keys]
         watch.snapshot = Snapshot(reader, keys, items, size)
         return watch

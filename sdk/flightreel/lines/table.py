@@ -1,17 +1,27 @@
 """Turns a step's snapshots into a table of masked values, in which each stands once."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from flightreel import values
 from flightreel.lines.readers import LAST_ITEMS, LONGEST_TEXT, Shown
 from flightreel.lines.snapshots import Snapshot
 from flightreel.values import secret_memory
 from flightreel.values.markers import MASK, MASKED, tag_of
+from flightreel.values.secret_fields import TELLING
 
 MOST_TEXT = 4 * 2**20
 """Of all the texts of one step. Past it, each is cut short."""
 _SHORT_TEXT = 60
 _HIDDEN = Shown(MASK)
+
+
+class _Layout(NamedTuple):
+    """What a container's keys mean for masking."""
+
+    keys: tuple[int, ...]
+    secret_names: list[tuple[int, str]]
+    may_tell: bool
+    """Whether one member could say that another is a secret."""
 
 
 class Table:
@@ -20,21 +30,31 @@ class Table:
     def __init__(self) -> None:
         self._rows: list[Any] = []
         self._numbers: dict[Any, int] = {}
-        self._of_snapshots: dict[int, tuple[Snapshot, int]] = {}
+        self._by_identity: dict[int, int] = {}
+        self._alive: list[Any] = []
+        self._layouts: dict[tuple[Any, ...], _Layout] = {}
 
     def add_named(self, name: str, value: Any) -> int:
-        if not values.is_ordinary_key(name):
-            value = _without(value, values.encode({name: _plain(value)}).get(name, MASK))
-        return self.add(value)
+        return self.add(value if values.is_ordinary_key(name) else _masked(name, value))
 
     def add(self, value: Any) -> int:
-        kind = type(value)
-        if kind is Snapshot:
-            if (known := self._of_snapshots.get(id(value))) is None:
-                known = self._of_snapshots[id(value)] = value, self._number(self._container(value))
-            return known[1]
-        # True equals 1, and 1.0 does too.
-        return self._number(value if kind is str or kind is int or kind is Shown else Shown(repr(value)))
+        if (number := self._by_identity.get(id(value))) is None:
+            kind = type(value)
+            if kind is Snapshot:
+                row = self._container(value)
+            else:  # True equals 1, and 1.0 does too
+                row = value if kind is str or kind is int or kind is Shown else Shown(repr(value))
+            number = self._by_identity[id(value)] = self._number(row)
+            self._alive.append(value)
+        return number
+
+    def _add_all(self, items: list[Any]) -> tuple[int, ...]:
+        """From one line to the next, most of a container's items stay the same."""
+        known: list[Any] = list(map(self._by_identity.get, map(id, items)))
+        while None in known:
+            at = known.index(None)
+            known[at] = self.add(items[at])
+        return tuple(known)
 
     def _number(self, row: Any) -> int:
         if (number := self._numbers.get(row)) is None:
@@ -44,16 +64,28 @@ class Table:
 
     def _container(self, snapshot: Snapshot) -> tuple[Any, ...]:
         keys, items, reader = snapshot.keys, snapshot.items, snapshot.reader
-        if _gives_away_a_member(snapshot):
+        layout = None if keys is None else self._layout(reader.form, keys)
+        if (layout is None or layout.may_tell) and _gives_away_a_member(snapshot):
             items = _without(snapshot, values.encode(_plain(snapshot))).items
-        if keys is None:
-            return reader.form, reader.name, snapshot.size, None, tuple(map(self.add, items))
-        numbers = [
-            self.add_named(key, item) if type(key) is str else self.add(item)
-            for key, item in zip(keys, items, strict=True)
-        ]
-        names = [Shown(key) for key in keys] if reader.form == "object" else keys
-        return reader.form, reader.name, snapshot.size, tuple(map(self.add, names)), tuple(numbers)
+        if layout is None:
+            return reader.form, reader.name, snapshot.size, None, self._add_all(items)
+        if layout.secret_names:
+            items = items.copy()
+            for at, name in layout.secret_names:
+                items[at] = _masked(name, items[at])
+        return reader.form, reader.name, snapshot.size, layout.keys, self._add_all(items)
+
+    def _layout(self, form: str, keys: list[Any]) -> _Layout:
+        identity = form, *map(id, keys)
+        if (layout := self._layouts.get(identity)) is None:
+            self._alive.append(keys)
+            names = [(at, name) for at, key in enumerate(keys) if (name := _text_in(key))]
+            layout = self._layouts[identity] = _Layout(
+                self._add_all([Shown(key) for key in keys] if form == "object" else keys),
+                [(at, name) for at, name in names if not values.is_ordinary_key(name)],
+                not TELLING.isdisjoint(name for _, name in names),
+            )
+        return layout
 
     def rows(self) -> list[Any]:
         """As `schema.lines.Trace.values` has them."""
@@ -80,6 +112,10 @@ class Table:
         return rows
 
 
+def _masked(name: str, value: Any) -> Any:
+    return _without(value, values.encode({name: _plain(value)}).get(name, MASK))
+
+
 def _text_in(row: Any) -> str:
     inner = row.inner if type(row) is Shown else row
     return inner.decode("latin-1") if type(inner) is bytes else inner if type(inner) is str else ""
@@ -103,9 +139,9 @@ def _gives_away_a_member(snapshot: Snapshot) -> bool:
     keys, items = snapshot.keys, snapshot.items
     if not items or (keys is None and type(items[0]) not in (str, Snapshot, Shown)):
         return False
-    if keys is None and type(items[0]) is Snapshot and items[0].keys is not None:
-        return False
-    return values.names_a_secret(_plain(snapshot, 2 if keys is None else 1))
+    if keys is None and type(items[0]) is Snapshot:  # a sheet, whose first row names its columns
+        return items[0].keys is None and values.names_a_secret([_plain(row, 1) for row in items[:2]])
+    return values.names_a_secret(_plain(snapshot, 2))
 
 
 def _plain(value: Any, depth: int = 100) -> Any:
@@ -118,7 +154,7 @@ def _plain(value: Any, depth: int = 100) -> Any:
         return None
     items = [_plain(item, depth - 1) for item in value.items]
     if value.keys is None:
-        return tuple(items) if value.reader.form == "tuple" and len(items) == 2 and depth == 100 else items
+        return tuple(items) if value.reader.form == "tuple" else items
     return dict(zip(_names(value.keys), items, strict=True))
 
 

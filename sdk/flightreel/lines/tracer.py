@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 import os
 import sys
@@ -40,6 +41,9 @@ _running: ContextVar[_Frame | None] = ContextVar("flightreel.frame", default=Non
 def recording_lines(entry_module: str) -> Iterator[None]:
     tracer = Tracer(entry_module)
     earlier = sys.gettrace(), threading.gettrace()
+    # A trace is many small objects that all stay, and searching them for garbage would double its cost.
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 100_000), *older)
     extras.line_watcher = tracer
     threading.settrace(tracer.on_call)
     sys.settrace(tracer.on_call)
@@ -50,6 +54,7 @@ def recording_lines(entry_module: str) -> Iterator[None]:
         sys.settrace(earlier[0])
         threading.settrace(earlier[1])
         extras.line_watcher = None
+        gc.set_threshold(young, *older)
 
 
 class Tracer:
@@ -266,7 +271,8 @@ class _Frame:
 
     def _settle(self, frame: FrameType) -> None:
         """Put what has changed down to the statement that has just run."""
-        if (moment := self._moment or self._gap) and self._variables:
+        # A line that has raised keeps the variables of that instant, such as a comprehension's item.
+        if (moment := self._moment or self._gap) and self._variables and "raised" not in moment.facts:
             named = None if self._called or self._gap else self.function.uses.get(moment.line)
             self._called = False
             if changed := self._variables.changes(frame, named):

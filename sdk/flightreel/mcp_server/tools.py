@@ -61,7 +61,7 @@ def build_server(client: Client, app: str | None) -> MCPServer:
     ):
         server.add_tool(_answering(tool), annotations=reads, structured_output=False)
     acts = ToolAnnotations(read_only_hint=False, destructive_hint=False)
-    for acting in (tools.replay, tools.try_change):
+    for acting in (tools.replay, tools.step_through, tools.try_change):
         server.add_tool(_answering(acting), annotations=acts, structured_output=False)
     return server
 
@@ -218,7 +218,7 @@ class _Tools:
         """
         recording = self._client.recording(run)
         chosen, head = recording.find(step), ""
-        if not recording.detail(chosen).trace:
+        if not recording.detail(chosen).line_count:
             request = ReplayRequest(
                 run_id=recording.run.id,
                 step_id=chosen.id,
@@ -234,8 +234,9 @@ class _Tools:
             chosen = opening_step(recording, replay.request)
             head = f"Replay {replay.status}. {cut(replay.summary or replay.error or '', 400)}\n"
         head += f"These lines are of run {recording.run.id[:12]}, step {chosen.id}.\n"
-        if not (detail := recording.detail(chosen)).trace:
+        if not (detail := recording.detail(chosen)).line_count:
             return head + "None of the project's own code ran in it. If it calls a tool, step through that."
+        self._client.load_lines([detail])
         return head + lines.lines_text(StepLines(detail), recording, start, variable)
 
     def _replayed(self, request: ReplayRequest) -> Replay:

@@ -35,7 +35,7 @@ def traced_steps(recording: RecordedRun) -> list[StepDetail]:
         for step in recording.steps
         if step.origin is not Origin.RECORDED and (step.kind is Kind.TOOL or step.kind not in CALL_KINDS)
     ]
-    return [step for step in recording.details(ran) if step.trace]
+    return [step for step in recording.details(ran) if step.line_count]
 
 
 def opening_step(recording: RecordedRun, request: ReplayRequest) -> Step:
