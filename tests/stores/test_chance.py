@@ -16,6 +16,7 @@ from langgraph.graph import START, StateGraph
 import flightreel
 from flightreel.core import spanformat
 from tests.calls.harness import record
+from tests.support import replays
 
 
 class Ticket(pydantic.BaseModel):
@@ -132,7 +133,7 @@ def test_secrets_are_never_recorded():
 
 def colliding():
     """In another order than a set that is built from its sorted members."""
-    return {64, 32, 0, 96}
+    return [64, 32, 0, 96]
 
 
 def test_a_set_iterates_in_its_recorded_order():
@@ -144,7 +145,7 @@ def test_a_set_iterates_in_its_recorded_order():
         return {"seen": f"{list(state.tags)} {state.tags} {state.tags.copy().pop()}"}
 
     graph = StateGraph(State).add_node(work).add_edge(START, "work").compile()
-    typed = record(graph, state={"tags": colliding()})
+    typed = record(graph, state={"tags": set(colliding())})
     plain = record(lambda tags: [list(tags), repr(tags), isinstance(tags, frozenset)], frozenset(colliding()))
 
     assert plain.got[0] != list(frozenset(sorted(colliding())))
@@ -227,3 +228,17 @@ def test_a_file_that_the_run_wrote_is_its_own(folder):
     replayed = record(work, "one").replay(input={"given": "two"})
 
     assert replayed.got == "two" and not replayed.outcome.caveats
+
+
+def test_a_plain_graph_draws_the_same_on_its_way_to_the_chosen_node():
+    @flightreel.node
+    def label(key):
+        return f"{key} {random.random()}"
+
+    @flightreel.graph
+    def order():
+        return [label(uuid.uuid4().hex[:8]), label(random.random())]
+
+    original = replays.record(order)
+
+    assert replays.replay(order, original.recording(), "label#2").state == original.result

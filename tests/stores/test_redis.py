@@ -164,3 +164,35 @@ def test_the_server_agrees_on_which_commands_only_read(store):
 
     assert len(writes) > 90 and [name for name in writes if is_read(name, ["key", "STORE", "other"])] == []
     assert [name for name in reads if not is_read(name, ["key"])] == ["TOUCH"]
+
+
+def test_an_allowed_script_is_loaded_where_the_server_lacks_it(store):
+    def node(amount):
+        return lambda _: store.register_script("return redis.call('incrby', 'sum', ARGV[1])")(args=[amount])
+
+    store.script_flush()
+    original = record(node(1))
+    store.script_flush()
+
+    assert original.replay(code=node(2), allow=["redis"]).got == 3
+
+
+def test_a_checkpointers_own_commands_are_not_steps(store):
+    saver = {"__name__": "langgraph.checkpoint.redis"}
+    exec("def put(store): store.set('checkpoint', 1)", saver)
+
+    original = record(lambda _: [saver["put"](store), store.get("checkpoint")])
+
+    assert [step.name for step in original.of_kind("data")] == ["redis GET"]
+
+
+def test_a_result_past_the_limit_is_cut_and_read_live(store):
+    store.rpush("words", *range(10_001))
+    original = record(lambda _: len(store.lrange("words", 0, -1)))
+    store.rpush("words", "one more")
+
+    assert (
+        original.got == 10_001
+        and "Cut after 10,000" in original.one("redis LRANGE").state.output["rows_missing"]
+    )
+    assert original.replay().got == 10_002

@@ -11,6 +11,7 @@ from flightreel.integrations.data.searches import is_reading_rpc, is_search
 from flightreel.schema.data_calls import Query
 from tests.calls.harness import Person, record
 from tests.stores.differential import compare, node_of
+from tests.support.processes import python
 
 BOTH = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 EMBEDDER = DeterministicFakeEmbedding(size=8)
@@ -192,3 +193,17 @@ def test_which_graphql_queries_and_rpcs_only_read():
     reads = ["shop.Orders/GetOrder", "shop.Orders/List", "qdrant.Points/Query", "grpc.health.v1.Health/Check"]
     others = ["shop.Orders/GetOrCreateCart", "shop.Orders/Listen", "shop.Sql/Query", "shop.Cart/CheckOut"]
     assert all(map(is_reading_rpc, reads)) and not any(map(is_reading_rpc, others))
+
+
+@pytest.mark.parametrize("first", ["vectorstores.base", "embeddings.embeddings"])
+def test_both_interfaces_are_hooked_whichever_is_imported_first(first):
+    program = f"""
+from flightreel.integrations import registry
+registry.install()
+import langchain_core.{first}
+from langchain_core.embeddings import FakeEmbeddings
+from langchain_core.vectorstores import InMemoryVectorStore
+registry.require_hooks()
+print(FakeEmbeddings.embed_query.__wrapped__, InMemoryVectorStore.search.__wrapped__)
+"""
+    assert "VectorStore.search" in python("-c", program, check=True).stdout

@@ -17,14 +17,16 @@ from flightreel.calls.call import Call
 from flightreel.core import spanformat
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Status
+from flightreel.debugging.state import this_process
 from flightreel.recording import LiveStep
 from flightreel.replay import clock
 from flightreel.replay.session import Session
+from flightreel.schema.import_time import import_window
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import Change, diff
-from flightreel.values.stable import UUID, stable, volatile
+from flightreel.values.stable import UUID, Window, stable, volatile
 
 _CALLS: Slot[RecordedCalls] = Slot()
 BY_TURN: Slot[bool] = Slot()
@@ -118,7 +120,7 @@ class RecordedCalls:
                 for taken in (self._served, self._lent, self._paired):
                     taken.discard(instead_of.recorded.id)
             own, later, earlier = self._candidates(active)
-            probe = _Probe(call, match, entry.get(ENTRY_CODE), self._window(), self._data)
+            probe = _Probe(call, match, entry.get(ENTRY_CODE), self._windows(), self._data)
             if not (self._take_by_turn(probe, active) or self._take_equal(probe, own, later, earlier)):
                 self._take_nearest(probe, active, own, later, earlier)
             if match.recorded:
@@ -127,7 +129,7 @@ class RecordedCalls:
 
     def explain(self, then: Json, now: Json) -> str:
         """How a part of a request differs from the recorded one, apart from times and ids of its own."""
-        then, now = (stable(each, self._window(), keep=()) for each in (then, now))
+        then, now = (stable(each, keep=(), windows=self._windows()) for each in (then, now))
         return "" if then == now else Match(now, None, changes=diff(then, now)).explain_changes()
 
     def ever_paused(self, call: Call) -> bool:
@@ -229,21 +231,25 @@ class RecordedCalls:
             start, size = start + size, size * 8
 
     def _family(self, kind: Kind, name: str) -> tuple[Kind, str]:
-        return kind, str(stable(name, self._window(), keep=()))
+        return kind, str(stable(name, keep=(), windows=self._windows()))
 
-    def _window(self) -> tuple[int, int]:
+    def _windows(self) -> list[Window]:
+        """The times that the replay's clock has shown."""
         start, end = self._recording.window
-        return start, max(end, clock.latest())
+        windows = [(start, max(end, clock.latest()))]
+        if this_process.import_read_clock:
+            windows.append(import_window(self._recording.detail(self._recording.root)))
+        return windows
 
 
 class _Probe:
     """One new call, held against recorded ones."""
 
     def __init__(
-        self, call: Call, match: Match, code: str | None, window: tuple[int, int], data: set[str]
+        self, call: Call, match: Match, code: str | None, windows: list[Window], data: set[str]
     ) -> None:
         self.match = match
-        self._call, self._code, self._window = call, code, window
+        self._call, self._code, self._windows = call, code, windows
         self._exact = self._subject(match.request, match.state)
         self._all = frozenset(volatile(self._exact))
         self._keep = {
@@ -251,7 +257,7 @@ class _Probe:
             for text in self._all
             if (text not in fresh_ids.made if UUID.fullmatch(text) else text in data)
         }
-        self._stable = stable(self._exact, window, self._keep)
+        self._stable = self._stabilised(self._exact)
 
     def first_equal(self, steps: Iterator[StepDetail]) -> StepDetail | None:
         """Calls that differ only in their ids may have raced, so one with the very same ids wins."""
@@ -269,10 +275,10 @@ class _Probe:
         return found
 
     def repeats(self, step: StepDetail) -> bool:
-        return bool(stable(self._subject_of(step), self._window, self._keep) == self._stable)
+        return bool(self._stabilised(self._subject_of(step)) == self._stable)
 
     def changes(self, step: StepDetail) -> list[Change]:
-        return diff(stable(self._subject_of(step), self._window, self._keep), self._stable)
+        return diff(self._stabilised(self._subject_of(step)), self._stable)
 
     def obstacle(self, step: StepDetail) -> str:
         code, methods = step.entry.get(ENTRY_CODE), step.entry.get(ENTRY_METHODS, {})
@@ -289,6 +295,9 @@ class _Probe:
         ):
             return "The recorded call never finished."
         return "" if self._call.can_serve(step.state.output) else _INCOMPLETE
+
+    def _stabilised(self, subject: Json) -> Json:
+        return stable(subject, keep=self._keep, windows=self._windows)
 
     def _subject_of(self, step: StepDetail) -> Json:
         return self._subject(step.state.input, step.entry.get(ENTRY_STATE))

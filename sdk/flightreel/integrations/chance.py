@@ -31,7 +31,19 @@ if TYPE_CHECKING:
 
 # They draw on behalf of whoever calls them: for a field's default, say.
 _ON_BEHALF = frozenset(
-    {"random", "uuid", "bson", "pydantic", "sqlmodel", "sqlalchemy", "django", "faker", "contextlib", "copy"}
+    {
+        "random",
+        "uuid",
+        "bson",
+        "gridfs",
+        "pydantic",
+        "sqlmodel",
+        "sqlalchemy",
+        "django",
+        "faker",
+        "contextlib",
+        "copy",
+    }
 )
 _OURS = (__name__, "flightreel.integrations.hooks", "flightreel.integrations.data.stores.mongo")
 _LEFT: Slot[dict[str, deque[Any]]] = Slot()

@@ -114,13 +114,19 @@ def _on_import(integration: Integration, name: str | None) -> None:
         declared = resolve(name)
         hooks.install(declared() if callable(declared) else declared)
 
-    # Two steps, because the hooks' module may be what imports the library, and is then incomplete.
-    # Another integration may import that module too, though this library is absent.
-    when_loaded = partial(_attempt, integration, hook)
-    wrapt.register_post_import_hook(
-        lambda _: wrapt.register_post_import_hook(when_loaded, integration.library), home
-    )
-    wrapt.register_post_import_hook(partial(_attempt, integration, load), integration.library)
+    # Either may be what imports the other, which is then incomplete. And one module may hook two libraries.
+    awaited = {home, integration.library}
+
+    def imported(module: str) -> None:
+        if module == integration.library:
+            load()
+        if module in awaited:
+            awaited.remove(module)
+            if not awaited:
+                hook()
+
+    for module in (home, integration.library):
+        wrapt.register_post_import_hook(partial(_attempt, integration, partial(imported, module)), module)
 
 
 def _attempt(integration: Integration, action: Callable[[], None], _module: ModuleType) -> None:

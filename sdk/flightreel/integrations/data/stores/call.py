@@ -111,6 +111,11 @@ def make(call: StoreCall, is_async: bool) -> Any:
     return calls.run(call, lambda request: run(sent(call, request)))
 
 
+def is_importing() -> bool:
+    """Whether an application that is held for replays is making a call outside any step."""
+    return this_process.guarded() and current_step() is None
+
+
 def unseen(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A wrapper for a client's housekeeping, which is no call and must pass the fence."""
     with calls.unrecorded():

@@ -18,6 +18,7 @@ from flightreel import calls
 from flightreel.core.spanformat import Json
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql.driver import Steps
+from flightreel.integrations.data.stores.call import is_importing
 from flightreel.integrations.data.stores.embedders import embedder_of
 from flightreel.integrations.data.stores.methods import MethodCall, hooks_on, in_process_tests
 from flightreel.integrations.hooks import Hook, Needs
@@ -45,6 +46,11 @@ class CollectionCall(_ChromaCall):
         super().__init__(method, client, args, kwargs)
         if self.request.get("query_texts") is not None:
             self.state = {"embedder": embedder_of(client._embedding_function)}
+        self.sets_up = self.verb == "count" and is_importing()
+
+    def stand_in(self) -> Steps[Any]:
+        """An application fills a collection that it finds empty."""
+        return (yield 1)
 
     def place(self) -> dict[str, Any]:
         return {"collection": self.client.name}

@@ -80,10 +80,10 @@ class MethodCall(StoreCall):
         return make(self, self.is_async)
 
 
-def is_wanted(*, sets_up: bool = False) -> bool:
+def is_wanted(*, sets_up: bool = False, of_anyone: bool = False) -> bool:
     """False for a call that goes straight through. A checkpointer's own calls are not the application's."""
     if calls.is_intercepted(Kind.DATA):
-        return this_process.guarded() or sets_up or caller() is Caller.APPLICATION
+        return this_process.guarded() or sets_up or of_anyone or caller() is Caller.APPLICATION
     return sets_up and not outside_run.get()
 
 
@@ -91,7 +91,7 @@ def hooks_on(owner: Any, names: str, kind: type[MethodCall], *, subclasses: bool
     """Of the methods `names`, those that this release has."""
 
     def wrapper(method: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if is_wanted(sets_up=method.__name__ in kind.setting_up):
+        if is_wanted(sets_up=method.__name__ in kind.setting_up, of_anyone=kind.encloses):
             session = this_process.replay
             older = kind.carried_by_http and session and not recorded_data(session)
             if not older and (call := calls.describe(kind, method, client, args, kwargs)):

@@ -16,6 +16,7 @@ from flightreel import calls
 from flightreel.core.spanformat import Json
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql.driver import Steps
+from flightreel.integrations.data.stores.call import drive, is_importing
 from flightreel.integrations.data.stores.methods import MethodCall, hooks_on, in_process_tests
 from flightreel.integrations.hooks import Hook, Needs
 
@@ -39,6 +40,12 @@ class QdrantCall(MethodCall):
 
     def is_in_process(self) -> bool:
         return _is_in_process(self.client)
+
+    def proceed(self) -> Any:
+        # The recorded process may have found none, and gone on to fill one.
+        if self.verb == "collection_exists" and is_importing() and not self.is_in_process():
+            return drive(self.stand_in(), self.is_async)
+        return super().proceed()
 
     def send(self, request: dict[str, Any]) -> Steps[Any]:
         _load_now(self.client._client, writes=not self.read_only)

@@ -17,6 +17,7 @@ from flightreel.integrations.data.stores.setup import set_up
 from flightreel.integrations.hooks import Hook, Needs
 
 _UNSENT_WATCHES = "_flightreel_watches"
+_RAN_SCRIPT = "_flightreel_ran_script"
 _SETTING_UP = frozenset({"PING", "CLIENT SETINFO", "MODULE LIST", "FT._LIST", "FT.CREATE", "SCRIPT LOAD"})
 _STAND_INS = {"PING": True, "CLIENT SETINFO": True, "FT.CREATE": "OK"}
 
@@ -46,14 +47,23 @@ class CommandCall(_RedisCall):
         request = {"command": command, "arguments": commands.shown(command, args[1:])}
         super().__init__(_name(command), request, client, read_only=commands.is_read(command, args[1:]))
         self._method, self._args, self._options = method, args, options
-        self.sets_up = command in _SETTING_UP
+        # A script that has just run live may have to be loaded for real.
+        self._needed = command == "SCRIPT LOAD" and vars(client).pop(_RAN_SCRIPT, False)
+        self.sets_up = command in _SETTING_UP and not self._needed
         if cast := options.get("score_cast_func"):
             self.state = {**(self.state or {}), "scores": getattr(cast, "__name__", "")}
 
     def send(self, request: dict[str, Any]) -> Steps[Any]:
         yield from self._watch_after_all()
-        arguments = commands.given(request["arguments"]) if self.edited else self._args[1:]
-        return (yield self._method(self.client, self._args[0], *arguments, **self._options))
+        if this_process.replay and self.command.startswith("EVALSHA"):
+            vars(self.client)[_RAN_SCRIPT] = True
+        return (yield self._method(self.client, self._args[0], *self._arguments(), **self._options))
+
+    def _arguments(self) -> Sequence[Any]:
+        return commands.given(self.request["arguments"]) if self.edited else self._args[1:]
+
+    def can_serve(self, output: Json) -> bool:
+        return not self._needed and super().can_serve(output)
 
     def stand_in(self) -> Steps[Any]:
         if self.command not in _STAND_INS:
@@ -61,8 +71,7 @@ class CommandCall(_RedisCall):
         return (yield _STAND_INS[self.command])
 
     def fields(self, result: Any) -> dict[str, Any]:
-        arguments = commands.given(self.request["arguments"]) if self.edited else self._args[1:]
-        return super().fields(commands.masked_result(self.command, arguments, result))
+        return super().fields(commands.masked_result(self.command, self._arguments(), result))
 
     def to_request(self, edit: Json) -> Any:
         request = super().to_request(edit)

@@ -18,13 +18,15 @@ from flightreel.core.spanformat import Json
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql.driver import Steps
 from flightreel.integrations.data.stores.call import StoreCall, make, sent
-from flightreel.recording import circumstances, current_step
+from flightreel.recording import LiveStep, circumstances, current_step
 
 if TYPE_CHECKING:
     from flightreel.schema.recorded_run import RecordedRun
 
-_MOST_BYTES = 2**15
+_MOST_ANSWERS, _MOST_BYTES = 32, 2**15
 
+_first_run: str | None = None
+"""The first in which a store was set up."""
 _answers: dict[str, bytes] = {}
 _recorded: weakref.WeakKeyDictionary[RecordedRun, tuple[dict[str, Json], set[str]]] = (
     weakref.WeakKeyDictionary()
@@ -46,9 +48,17 @@ def set_up(call: StoreCall, is_async: bool) -> Steps[Any]:
         return (yield from _without_answer(call))
     else:
         result = yield from sent(call, call.request)
-    with faults.guard("remembering how a store is set up"):
-        _remember(question, orjson.dumps(call.fields(result)))
+    if _is_starting(step):
+        with faults.guard("remembering how a store is set up"):
+            _remember(question, orjson.dumps(call.fields(result)))
     return result
+
+
+def _is_starting(step: LiveStep | None) -> bool:
+    """Later, a call such as `get_collection` is about one user, and other runs must not carry it."""
+    global _first_run
+    _first_run = _first_run or (step and step.run_id)
+    return len(_answers) < _MOST_ANSWERS and (step.run_id == _first_run if step else not _first_run)
 
 
 def _without_answer(call: StoreCall) -> Steps[Any]:
