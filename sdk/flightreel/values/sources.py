@@ -86,10 +86,11 @@ class Source:
             for target in _written(statement):
                 while isinstance(target, ast.Attribute | ast.Subscript):
                     target = target.value
-                if isinstance(target, ast.Name):
+                # Generated code, such as protobuf's, assigns thousands of times in one `if`.
+                if isinstance(target, ast.Name) and self.set_up.get(target.id, [])[-1:] != [statement]:
                     self.set_up.setdefault(target.id, []).append(statement)
         for name, statements in self.set_up.items():
-            text = "\n".join(map(ast.unparse, statements))
+            text = "\n".join(describe_statement(each)[0] for each in statements)
             if _FROM_ENVIRONMENT.search(text) and not _FROM_A_FILE.search(text):
                 self.state.add(name)
         for node in ast.walk(tree):
