@@ -123,7 +123,10 @@ def normalised(item: Any) -> Iterator[Message]:
     if isinstance(fields.get("instructions"), str) and "parts" in fields:
         yield {"role": "system", "content": fields["instructions"]}
 
-    parts: list[dict[str, Any]] = []
+    thought = first(fields, "reasoning_content", "reasoning", "thinking")  # DeepSeek, OpenRouter and Ollama
+    parts: list[dict[str, Any]] = (
+        [{"type": "reasoning", "text": thought}] if thought and isinstance(thought, str) else []
+    )
     calls = {_identity(call): call for call in map(tool_call, _declared_calls(fields))}
     split = False
     for part in parts_in(content):

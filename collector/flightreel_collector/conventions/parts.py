@@ -14,7 +14,7 @@ CALL, RESULT = "call", "result"
 
 # Type names in lower case, without punctuation.
 _TEXTS = frozenset({"text", "inputtext", "outputtext", "textblock", "summarytext", "refusal"})
-_THOUGHTS = frozenset({"reasoning", "thinking", "thinkingblock"})
+_THOUGHTS = frozenset({"reasoning", "thinking", "thinkingblock", "reasoningcontent"})
 _CALLS = frozenset({"toolcall", "tooluse", "tooluseblock", "functioncall", "servertooluse"})
 _RESULTS = frozenset(
     {
@@ -29,6 +29,7 @@ _RESULTS = frozenset(
 _IMAGES = frozenset({"image", "imageurl", "inputimage"})
 _CALL_IDS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
 _TOOL_NAMES = ("name", "tool_name", "toolName")
+_ANNOTATIONS = frozenset({"thought", "thoughtSignature", "thought_signature", "citations"})
 _UNPUNCTUATED = str.maketrans("", "", "_-")
 
 
@@ -57,9 +58,9 @@ def tool_call(call: Any) -> dict[str, Any]:
 
 def parts_in(content: Any) -> Iterator[dict[str, Any]]:
     for piece in content if isinstance(content, list) else [] if content in (None, "") else [content]:
-        is_prompt = isinstance(piece, dict) and _typed(piece)[0] == "userprompt"
-        # Pydantic AI nests a prompt's text and images one level down.
-        inner = bare(piece.get("content")) if is_prompt else None
+        # Pydantic AI nests a prompt's text and images one level down, and OpenAI's Responses a reply's.
+        nests = isinstance(piece, dict) and _typed(piece)[0] in ("userprompt", "message")
+        inner = bare(piece.get("content")) if nests else None
         yield from map(_part, inner if isinstance(inner, list) else [piece])
 
 
@@ -77,6 +78,7 @@ def _part(part: Any) -> dict[str, Any]:
         if text is not None:
             return {"type": "data", "value": text}
     elif kind in _THOUGHTS:
+        fields = fields["reasoningText"] if isinstance(fields.get("reasoningText"), dict) else fields
         thought = first(fields, "text", "thinking", "reasoning", "content") or dig(
             fields, "summary", 0, "text"
         )
@@ -96,9 +98,11 @@ def _part(part: Any) -> dict[str, Any]:
 
 def _typed(part: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     kind = first(part, "type", "part_kind") or class_name(part).removesuffix("Part")
-    if not kind and len(part) == 1:
+    if not kind and part.get("thought") is True and "text" in part:
+        return "reasoning", part
+    if not kind and len(named := {key: part[key] for key in part.keys() - _ANNOTATIONS}) == 1:
         # Bedrock, Gemini and Haystack name the type with the only key.
-        [(kind, inner)] = part.items()
+        [(kind, inner)] = named.items()
         part = inner if isinstance(inner, dict) else part
     return (kind.lower().translate(_UNPUNCTUATED) if isinstance(kind, str) else ""), part
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any
 
-from flightreel.calls import method_hashes, names, wire
+from flightreel.calls import causes, method_hashes, names, wire
 from flightreel.calls.call import Call
 from flightreel.core import faults, spanformat
 from flightreel.core.spanformat import Kind
@@ -119,8 +119,7 @@ class ActiveCall:
                 return
             if partial is not None:
                 output, exit = self.call.to_output(partial), self.call.exit()
-            if isinstance(error, Exception):
-                exit = {**(exit or {}), spanformat.EXIT_EXCEPTION: error}
+            exit = {**(exit or {}), **causes.recorded(error)}
         exit = self._with_wire(exit, spent)
         self.step.fail(error, output=output, exit=exit, attributes=self._facts)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from flightreel import fence, values
-from flightreel.calls import backoff, inner_graphs, names, rules, wire, wire_serving
+from flightreel.calls import backoff, causes, inner_graphs, names, rules, wire, wire_serving
 from flightreel.calls.active import ENTRY_STATE, ActiveCall
 from flightreel.calls.call import CALL_ID
 from flightreel.calls.matching import CODE_CHANGED, Match, RecordedCalls
@@ -185,8 +185,7 @@ class ReplayedCall(PausableCall):
 
     def _take_result(self, recorded: StepDetail) -> None:
         call, output = self.call, recorded.state.output
-        if exception := recorded.exit.get(spanformat.EXIT_EXCEPTION):
-            error = self._fitting("The recorded error", _exception, exception)
+        if error := self._fitting("The recorded error", causes.restored, recorded.exit):
             if output is None or not (call.streamed or call.breaks_off(error)):
                 backoff.served_failure(rate_limited=getattr(error, "__dict__", {}).get("status_code") == 429)
                 raise error
@@ -407,10 +406,3 @@ def _caller(active: ActiveCall) -> LiveStep | None:
     while step and step.kind is Kind.MODEL:
         step = step.parent
     return step
-
-
-def _exception(json: Json) -> Exception:
-    error = values.decode(json)
-    if not isinstance(error, Exception):
-        raise ValueError("it is not an exception")
-    return error

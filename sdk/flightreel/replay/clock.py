@@ -209,6 +209,8 @@ def _now() -> int:
     step = current_step()
     if step and mode_within(step) is Mode.NODE:
         caller = sys._getframe().f_back
-        if caller and caller.f_globals.get("__name__", "").partition(".")[0] not in _REAL_TIME_PACKAGES:
+        module = caller.f_globals.get("__name__", "") if caller else "flightreel"
+        # A served cookie expires as it did then.
+        if module.partition(".")[0] not in _REAL_TIME_PACKAGES or module.endswith(".cookiejar"):
             return _clock_of(step).read()
     return time_machine.escape_hatch.time.time_ns()

@@ -136,7 +136,8 @@ def _made_from(reply: Reply, request: aiohttp.ClientRequest, decompresses: bool)
     response: Any = request.response_class(**parts)
     response.version = aiohttp.HttpVersion10 if reply.version == "HTTP/1.0" else aiohttp.HttpVersion11
     response.status, response.reason = reply.status, reply.reason
-    raw = tuple((name.encode(), value.encode("latin-1", "replace")) for name, value in reply.lines)
+    lines = (decompresses and reply.told_lines) or reply.lines
+    raw = tuple((name.encode(), value.encode("latin-1", "replace")) for name, value in lines)
     headers = CIMultiDict((name.decode(), value.decode(errors="surrogateescape")) for name, value in raw)
     response._headers, response._raw_headers = CIMultiDictProxy(headers), raw
     response._raw_cookie_headers = tuple(headers.getall("set-cookie", ())) or None

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from flightreel import calls, values
-from flightreel.calls import backoff, chat
+from flightreel.calls import backoff, causes, chat
 from flightreel.calls.wire import Rebuild, Serving
 from flightreel.core import faults
 from flightreel.core.spanformat import Json, Kind
@@ -81,7 +81,7 @@ class Beneath:
             error = reply.error
         elif not isinstance(error, Exception):
             record["waited"] = round(self._waited or time.monotonic() - self._began, 3)
-        return record | {"error": error} if isinstance(error, Exception) else record
+        return record | causes.recorded(error)
 
     def facts(self) -> dict[str, Any]:
         call = self._call
@@ -126,7 +126,7 @@ class Beneath:
         if record is None and not why:  # such as a tokenizer's download, which the original had cached
             self.on_its_own = True
             return None
-        if record and FIELDS not in record and "error" not in record:
+        if record and "waited" in record:
             if can_hang:
                 yield Until.past(record["waited"])
             record, why = None, "The recorded request never finished."
@@ -135,7 +135,7 @@ class Beneath:
             return None
         self._taken = record
         self._model.requests.append(self)
-        error = values.decode(record["error"]) if "error" in record else None
+        error = causes.restored(record)
         turn = None if serving.waiting else serving.turn
         if FIELDS not in record:
             if turn:

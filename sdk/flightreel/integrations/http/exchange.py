@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from flightreel import calls, values
+from flightreel.calls import causes
 from flightreel.calls.call import patched
-from flightreel.core.spanformat import EXIT_EXCEPTION, Json, Kind
+from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.http import aws, responses, streams
 from flightreel.integrations.http.reply import MAX_BODY, REASONS, Reply
@@ -123,8 +124,7 @@ class Exchange(calls.Call):
     def exit(self) -> dict[str, Any] | None:
         if (reply := self._reply) is None:
             return None
-        exit = {EXIT_WIRE: self.beside_output(reply)}
-        return exit | {EXIT_EXCEPTION: reply.error} if isinstance(reply.error, Exception) else exit
+        return {EXIT_WIRE: self.beside_output(reply), **causes.recorded(reply.error)}
 
     def beside_output(self, reply: Reply) -> dict[str, Any]:
         return {FRAMING: responses.framing_of(reply, reply.output, self.sent.headers)}

@@ -43,6 +43,8 @@ class Reply:
     """Of a served one: when its last chunk may arrive."""
     reading = False
     """A library that closes the response now does so on its way to raising."""
+    told_lines: list[tuple[str, str]] | None = None
+    """Of one that was compressed anew: with the original length, for a library that never sees that."""
     output: Any = None
     _plain: list[bytes] | None = None
 

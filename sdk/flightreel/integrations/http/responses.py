@@ -125,10 +125,13 @@ def reply_from(fields: dict[str, Any], framing: dict[str, Any] | None, asked: Ma
             chunks = packed
         else:
             lines = [line for line in lines if line[0].lower() != "content-encoding"]
+    as_recorded = lines
     if complete and (chunks or 300 <= status < 304 or status > 304):  # an answer to HEAD has a length too
         size = str(sum(map(len, chunks)))
         lines = [(name, size if name.lower() == "content-length" else value) for name, value in lines]
     reply = Reply(status, lines, chunks, framing.get("reason"), framing.get("version", HTTP_1_1))
+    if "compressed" in framing:
+        reply.told_lines = as_recorded
     reply.complete, reply.waited = complete, framing.get("waited", 0.0)
     return reply
 
