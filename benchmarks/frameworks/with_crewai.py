@@ -4,6 +4,7 @@ CrewAI's own tracing uploads to its makers, so its session is given the local ex
 """
 
 import asyncio
+import logging
 import os
 import uuid
 from contextlib import nullcontext
@@ -39,6 +40,7 @@ def trace(recorder, provider):
 def prepare(instructions, tool):
     from crewai import LLM, Agent, Crew, Task, tools
 
+    logging.getLogger("crewai").setLevel(logging.ERROR)  # it warns on every call that it estimates tokens
     model = LLM(model="gpt-4o", provider="openai", base_url=os.environ["OPENAI_BASE_URL"])
     agent = Agent(role="clerk", goal="Help.", backstory=instructions, tools=[tools.tool(tool)], llm=model)
     crew = Crew(agents=[agent], tasks=[Task(description="{prompt}", expected_output="Words.", agent=agent)])
