@@ -62,6 +62,7 @@ def describe(span: Span, attributes: Attributes, summary: Summary) -> None:
         summary.origin = _ORIGINS.get(str(get(spanformat.ORIGIN)))
         summary.replays_step = label(get(spanformat.REPLAYS_STEP))
     summary.edited = get(spanformat.EDITED) is True
+    summary.rehearsed = get(spanformat.REHEARSED) is True and summary.origin is Origin.EXECUTED
     summary.held = get(spanformat.HELD) is True
     if spanformat.DROPPED in attributes:
         summary.dropped = count(attributes[spanformat.DROPPED])

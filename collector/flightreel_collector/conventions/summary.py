@@ -7,6 +7,8 @@ from typing import Any
 from flightreel.core.spanformat import Json, Kind, Origin, Record, Status
 from flightreel.schema.runs import Event
 
+REHEARSED = "rehearsed"
+"""How the origin of a tool that was executed as a rehearsal is stored."""
 MAX_LABEL = 256
 """Names, ids and tags are cut to this many characters. The stored span keeps them whole."""
 MAX_ERROR = 500
@@ -66,6 +68,7 @@ class Summary:
     origin: Origin | None = None
     edited: bool = False
     held: bool = False
+    rehearsed: bool = False
     replays_step: str | None = None
     replay_id: str | None = None
     replay_of: str | None = None

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from flightreel.core.spanformat import Record, Status
+from flightreel_collector.conventions.summary import REHEARSED
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.header import Header
 from flightreel_collector.ingestion.memory import ENDING_BYTES, RunMemory
@@ -120,7 +121,7 @@ class Appender:
             False,
             summary.superstep,
             summary.key,
-            summary.origin and str(summary.origin),
+            REHEARSED if summary.rehearsed else summary.origin and str(summary.origin),
             summary.edited,
             summary.held,
             summary.replays_step,

@@ -12,13 +12,13 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, Select, bindparam, func, select, tuple_
 
 from flightreel.core import spanformat
-from flightreel.core.spanformat import Record, Status
+from flightreel.core.spanformat import Origin, Record, Status
 from flightreel.schema.payloads import Payloads, split_extras
 from flightreel.schema.runs import Page, Step, StepDetail
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions import Payload, payload, values
 from flightreel_collector.conventions.attributes import label
-from flightreel_collector.conventions.summary import MAX_LABEL
+from flightreel_collector.conventions.summary import MAX_LABEL, REHEARSED
 from flightreel_collector.errors import NotFound
 from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.runs.lookup import find_run
@@ -28,7 +28,7 @@ from flightreel_collector.storage.debugger_tables import pauses
 from flightreel_collector.storage.spans import SpanReader
 from flightreel_collector.storage.tables import runs, steps
 
-_FIELDS = tuple(Step.model_fields)
+_FIELDS = tuple(name for name in Step.model_fields if name != "rehearsed")
 _PLACE = steps.c["frame", "byte_offset"]
 # Clocks can be coarse: of steps that start together, the one that lasts longer holds the other.
 _ORDER = (steps.c.start_ns, -func.coalesce(steps.c.end_ns, MAX_NS), steps.c.id)
@@ -195,6 +195,8 @@ def _field_reader(connection: Connection, run: _Row) -> Callable[[_Row], dict[st
         found = dict(zip(_FIELDS, row, strict=False))
         if found["end_ns"] is None:
             found["status"] = Status.PAUSED if found["id"] in waiting else otherwise
+        if found["origin"] == REHEARSED:
+            found.update(origin=Origin.EXECUTED, rehearsed=True)
         if found["extra_usage"]:
             found["extra_usage"] = orjson.loads(found["extra_usage"])
         return found

@@ -136,7 +136,7 @@ class _Comparer:
         """A step that was served as it was recorded cannot differ."""
         before, after = pair.original, pair.replay
         if before is None or after is None:
-            return pair.step.status is Status.FAILED or (after is not None and after.kind is Kind.TOOL)
+            return pair.step.status is Status.FAILED
         served = self.linked and after.origin is Origin.RECORDED and after.replays_step == before.id
         return not served or after.edited or after.status is Status.FAILED
 
@@ -151,8 +151,6 @@ class _Comparer:
             replay=pair.replay,
             state=self.state(pair, parent),
         )
-        if pair.replay and step.kind is Kind.TOOL and step.origin is Origin.EXECUTED:
-            row.rehearsed = spanformat.REHEARSED in self.replay.detail(pair.replay).attributes
         if not self.needs_payloads(pair):
             return row
         before = self.original.detail(pair.original) if pair.original else None

@@ -26,8 +26,6 @@ class Row(BaseModel):
     """`added` and `missing` steps are only in the replay and only in the original. Not compared are
     `earlier` (before the chosen step), `skipped` (out of scope, or inside a served step) and
     `pending` (the replay has not got that far)."""
-    rehearsed: bool = False
-    """The replay ran this tool's code, with the calls inside it served or held."""
     input_changes: list[Change] = []
     output_changes: list[Change] = []
     more_changes: int = 0

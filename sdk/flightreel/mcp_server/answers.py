@@ -126,7 +126,7 @@ def diff_text(comparison: Comparison, start: int) -> str:
         if not row.differs:
             continue
         statuses = " → ".join(step.status if step else "absent" for step in (row.original, row.replay))
-        statuses += ", rehearsed" * row.rehearsed
+        statuses += ", rehearsed" * bool(row.replay and row.replay.rehearsed)
         lines.append(f"{label(row.name, row.visit, 0)} ({row.kind}) {row.state}, {statuses}")
         if row.original_error != row.replay_error:
             lines.append(f"  error: {_transition('changed', row.original_error, row.replay_error)}")

@@ -145,6 +145,7 @@ def _step(step_id: str, span: Span, attributes: dict[str, Any], find_value: Find
         "end_ns": span.end_time_unix_nano if ended else None,
         "origin": attributes.get(spanformat.ORIGIN),
         "edited": attributes.get(spanformat.EDITED, False),
+        "rehearsed": attributes.get(spanformat.REHEARSED, False),
         "held": attributes.get(spanformat.HELD, False),
         "replays_step": attributes.get(spanformat.REPLAYS_STEP),
         "superstep": attributes.get(spanformat.SUPERSTEP),

@@ -66,6 +66,8 @@ class Step(BaseModel):
     origin: Origin | None = None
     edited: bool = False
     held: bool = False
+    rehearsed: bool = False
+    """It is a tool whose code ran, with the calls inside it served or held."""
     replays_step: str | None = None
     superstep: int | None = None
     key: str | None = None

@@ -27,8 +27,8 @@ def label(name: str, visit: int, depth: int) -> str:
     return "  " * min(depth, _DEEPEST_INDENT) + terminal.line(name, 48) + (f"#{visit}" if visit > 1 else "")
 
 
-def marks(step: Step, rehearsed: bool = False) -> str:
-    flags = ["rehearsed" if rehearsed else step.origin, "edited" * step.edited, "held" * step.held]
+def marks(step: Step) -> str:
+    flags = ["rehearsed" if step.rehearsed else step.origin, "edited" * step.edited, "held" * step.held]
     return ", ".join(terminal.word(flag) for flag in flags if flag)
 
 

@@ -46,7 +46,7 @@ def _row(row: Row) -> list[str]:
         label(row.name, row.visit, row.depth),
         terminal.word(row.original.status) if row.original else "-",
         terminal.word(row.replay.status) if row.replay else "-",
-        marks(row.replay, row.rehearsed) if row.replay else "",
+        marks(row.replay) if row.replay else "",
         terminal.word(row.state) if row.differs else "",
     ]
 

@@ -71,8 +71,10 @@ class Outline:
             yield from ((step, depth + 1, False) for step, depth in others)
 
 
-def origin_of(step: Step) -> Origin | None:
+def origin_of(step: Step) -> str | None:
     """A held call is not called executed until it has run."""
+    if step.rehearsed:
+        return "rehearsed"
     waiting = step.held and step.origin is Origin.EXECUTED and step.status not in (Status.OK, Status.FAILED)
     return None if waiting else step.origin
 
