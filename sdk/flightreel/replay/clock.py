@@ -64,6 +64,9 @@ _REAL_TIME_PACKAGES = frozenset(
 
 _DATE_LIBRARIES = frozenset({"arrow", "pendulum", "whenever", "dateutil", "django", "pandas", "pydantic"})
 
+_STILL_NS = 10 * 10**9
+"""So long the clock stands still at import, so that every replay reads the same. Then a wait can end."""
+
 _ZONE_NAME = re.compile(r"\w[\w/+-]{1,63}")
 """TZ can also name a file, which a recording has no business doing."""
 
@@ -122,15 +125,15 @@ def time_of_factory(*, per_run: bool) -> AbstractContextManager[None]:
 @contextmanager
 def _before_steps(find: Callable[[], tuple[StepDetail, int] | None]) -> Iterator[None]:
     """`find` gives a recorded root, and the time from which the application's own clock is to run."""
-    thread, offset = threading.get_ident(), list[int]()
+    thread, start = threading.get_ident(), list[int]()
 
     def now() -> int:
         if threading.get_ident() == thread and _is_application(sys._getframe().f_back):
-            if not offset and (found := find()):
+            if not start and (found := find()):
                 stack.enter_context(_time_zone_of(found[0]))
-                offset.append(found[1] - time.monotonic_ns())
-            if offset:
-                return offset[0] + time.monotonic_ns()
+                start.extend((found[1], time.monotonic_ns() + _STILL_NS))
+            if start:
+                return start[0] + max(time.monotonic_ns() - start[1], 0)
         return int(time_machine.escape_hatch.time.time_ns())
 
     with ExitStack() as stack, time_machine.travel(0) as traveller:
