@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from flightreel.integrations.releases import is_at_least
 from tests.conformance import shops
 from tests.support.model_server import ModelServer
 
@@ -14,8 +15,13 @@ collect_ignore = [each for each in _FRAMEWORKS.iterdir() if each.name != FRAMEWO
 builders = importlib.import_module(f"tests.conformance.frameworks.{FRAMEWORK}.shop") if FRAMEWORK else shops
 
 
+def _has_feature(item):
+    return all(is_at_least(*mark.args) for mark in item.iter_markers("since"))
+
+
 def pytest_collection_modifyitems(items):
-    """In a framework's own environment, the tests of the other frameworks cannot run."""
+    """A framework's own environment lacks the other frameworks, and an earlier release some features."""
+    items[:] = filter(_has_feature, items)
     if FRAMEWORK:
         items[:] = [
             item for item in items if "build" in item.fixturenames or _FRAMEWORKS in item.path.parents

@@ -4,6 +4,7 @@ import dataclasses
 import sys
 
 import agents
+import pytest
 from agents.mcp import MCPServerStdio
 from pydantic_ai import FunctionToolset
 
@@ -28,6 +29,7 @@ server.run()
 """
 
 
+@pytest.mark.since("mcp", "2")
 def test_an_agents_mcp_server_is_connected_for_the_replay_and_its_tools_are_served_or_held(tmp_path):
     ledger = tmp_path / "ledger"
     command = {"command": sys.executable, "args": ["-c", SERVER, str(ledger)]}

@@ -164,6 +164,7 @@ def test_interrupts_reach_the_caller_and_resume_without_repeating_nodes(kit, pay
     assert (world.lookups, world.refunds) == (["check"], [100])
 
 
+@pytest.mark.since("openai-agents", "0.20")
 def test_a_denied_interrupt_does_not_go_on(kit, paying, world):
     agent = kit.agent([flightreel.as_tool(payments(asks=1))])
     result = kit.resume(agent, kit.run(agent, "pay"), approve=False)

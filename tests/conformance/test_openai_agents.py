@@ -118,6 +118,7 @@ def test_what_came_before_the_chosen_agent_does_not_run(team, model):
     assert "No hand-off leads to the agent shop" in replay(triage, recording, "shop").refusal
 
 
+@pytest.mark.since("openai-agents", "0.25")
 def test_a_rejected_hand_off_leaves_the_agent_in_charge(team):
     recording = record(Runner.run, team[0], "refund A1")
     stop = [Breakpoint(node="transfer_to_shop")]

@@ -33,3 +33,20 @@ def test_a_framework_conforms(requirements):
         check=True,
         timeout=1500,
     )
+
+
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize(
+    "requirements", sorted(HERE.glob("earlier_agents/*.txt")), ids=lambda file: file.stem
+)
+def test_earlier_releases_of_the_agent_frameworks_conform(requirements):
+    executable = python_with(f"agents-{requirements.stem}", requirements)
+    own = ["agent_runs", "arguments", "hosted_tools", "mixing", "openai_agents", "pydantic_ai"]
+    tests = [HERE / name for name in (*FOR_EVERY_BUILDER, *(f"test_{name}.py" for name in own))]
+
+    python(
+        *("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not langgraph and not plain", *tests),
+        executable=executable,
+        check=True,
+        timeout=1500,
+    )

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 from pydantic_ai import Agent, ApprovalRequired, CallDeferred, ModelRetry, RunContext, UsageLimits
 from pydantic_ai.capabilities import ProcessHistory
-from pydantic_ai.conversation_store import InMemoryConversationStore
 
 import flightreel
 from flightreel.core import spanformat
@@ -142,7 +141,10 @@ def test_a_stream_is_served_and_can_be_edited_before_the_application_reads_it(mo
     assert replay(chat, recording, f"{MODEL}#3", desk, breakpoints=stop).output == ["Edited.", 6]
 
 
+@pytest.mark.since("pydantic-ai-slim", "2.71")
 def test_a_conversation_store_is_never_written(model):
+    from pydantic_ai.conversation_store import InMemoryConversationStore
+
     agent, store = kit.agent([lookup, refund]), InMemoryConversationStore()
 
     @flightreel.graph
