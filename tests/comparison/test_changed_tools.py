@@ -23,6 +23,7 @@ FORMS = {
     "instance": "class S:\n    def __init__(s, n): s.n = n\n    def get(s): return s.n\nfee = S(20).get",
     "decorator": "def plus(n): return lambda f: lambda: f() + n\n@plus(20)\ndef fee(): return 0",
     "table of functions": "def low(): return 20\nT = {}\nT['a'] = low\ndef fee(): return T['a']()",
+    "another tool": "from langchain_core.tools import tool\n@tool(description='x')\ndef low(): return 20\ndef fee(): return low.func()",
     "decimal": "from decimal import Decimal\ndef make(n): return lambda: int(n)\nfee = make(Decimal(20))",
     "default of a variable": "import os\nFEE = int(os.getenv('NO_SUCH_FEE', 20))\ndef fee(): return FEE",
 }

@@ -24,6 +24,8 @@ _OF_THE_MACHINE = re.compile(r"(?:^|_)(?:host|hostname|port|dsn|url|uri|endpoint
 _ADDRESS = re.compile(r"(?:[a-z][\w+]*://|/[^/\s]+/|[A-Z]:\\)\S*")
 _CLOCK_READING = re.compile(r"\d\d:\d\d:\d\d\.\d{3}")
 _STRUCTURED = (SimpleNamespace, string.Template)
+_WRAPPED = ("func", "afunc", "coroutine", "function", "fn")
+"""Where a framework's tool or runnable keeps the project's function."""
 _TEXTS_OF = ("langchain_core.prompts", "langchain_core.messages")
 
 
@@ -95,6 +97,10 @@ class Constants:
             return ""
         if self._is_project(cls.__module__) or cls in _STRUCTURED or cls.__module__.startswith(_TEXTS_OF):
             return str(self.of_instance(value, state, depth) or "")
+        held = object.__getattribute__(value, "__dict__") if cls.__dictoffset__ else {}
+        for name in _WRAPPED:
+            if type(held.get(name)) is FunctionType:
+                self._follow(held[name])
         return ""
 
     def of_instance(self, instance: object, state: Collection[str] = (), depth: int = 0) -> list[str]:
