@@ -1,6 +1,9 @@
 """LangChain's interfaces, and Qdrant in a folder."""
 
+import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from langchain_core.documents import Document
@@ -207,3 +210,42 @@ registry.require_hooks()
 print(FakeEmbeddings.embed_query.__wrapped__, InMemoryVectorStore.search.__wrapped__)
 """
     assert "VectorStore.search" in python("-c", program, check=True).stdout
+
+
+@pytest.mark.slow
+@BOTH
+def test_a_remote_qdrants_requests_are_not_steps_of_their_own(is_async):
+    from qdrant_client import AsyncQdrantClient, QdrantClient
+
+    class Qdrant(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.answer({"version": "1.21.0"})
+
+        def do_POST(self):
+            limit = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["limit"]
+            self.answer({"result": {"points": [{"id": at, "version": 0, "score": 1} for at in range(limit)]}})
+
+        def answer(self, body):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    def node(limit):
+        def program():
+            client = (AsyncQdrantClient if is_async else QdrantClient)(
+                f"http://127.0.0.1:{remote.server_port}"
+            )
+            found = yield client.query_points("pages", [1.0], limit=limit)
+            yield client.close()
+            return len(found.points)
+
+        return node_of(program, is_async)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Qdrant) as remote:
+        threading.Thread(target=remote.serve_forever, args=(0.05,), daemon=True).start()
+        original = record(node(1))
+        wider = original.replay(code=node(2))
+        remote.shutdown()
+
+    assert not original.of_kind("http") and original.replay(offline=True).got == 1
+    assert wider.got == 2 and [each.name for each in wider.caveats("live_read")] == ["qdrant query_points"]
