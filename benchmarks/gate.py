@@ -95,8 +95,9 @@ def cpu_of_tree() -> float:
 
 
 def timed(arguments: list[str], runs: int, verdict: str, there: dict) -> tuple[float, float]:
+    how_many = "--times" if arguments[0] == "replay" else "--last"
     began, cpu = time.perf_counter(), cpu_of_tree()
-    attempt = [sys.executable, "-m", "flightreel", "try", "--json", "--last", str(runs), *arguments]
+    attempt = [sys.executable, "-m", "flightreel", *arguments, "--json", how_many, str(runs)]
     done = subprocess.run(attempt, **there | {"stdout": subprocess.PIPE})
     spent = time.perf_counter() - began, cpu_of_tree() - cpu
     assert json.loads(done.stdout)["verdicts"][verdict] == runs, done.stdout[:2000]
@@ -126,8 +127,11 @@ def measure(name: str, options: argparse.Namespace) -> None:
         stack.enter_context(command("serve", "--port", str(port), "--db", f"sqlite:///{home}/a.db", **there))
         patiently(lambda: client.send("GET", "/readyz"), 60)
         subprocess.run([sys.executable, "reader.py", str(options.replays)], check=True, **there)
-        here, gate = ["--app", "reader.py"], ["--app", "reader.py", "--base", "main"]
+        here, gate = ["try", "--app", "reader.py"], ["try", "--app", "reader.py", "--base", "main"]
         show(f"{name}: {options.replays:,} served replays", here, options.replays, "unchanged", there)
+        [newest] = client.request("GET", "/runs", limit=1)["items"]
+        again = ["replay", newest["id"], "--from", newest["name"], "--app", "reader.py"]
+        show(f"{name}: {options.replays:,} repeats, each stored", again, options.replays, "unchanged", there)
         app.write_text(source.replace('["done"]', '[str("done")]'))
         show(f"{name}: gate, {options.runs} runs, none differs", gate, options.runs, "unchanged", there)
         app.write_text(source.replace('["done"]', '["over"]'))
@@ -139,7 +143,7 @@ def measure(name: str, options: argparse.Namespace) -> None:
             client.request("POST", "/suites", {"name": "all", "filters": {}})
             show(
                 f"{name}: {options.replays:,} on a runner, stored",
-                ["--suite", "all"],
+                ["try", "--suite", "all"],
                 options.replays,
                 "unchanged",
                 there,

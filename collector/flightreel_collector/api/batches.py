@@ -3,20 +3,24 @@
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Body, Query, Response
 from pydantic import ConfigDict
 
 from flightreel.schema.batches import Batch, BatchComparison, BatchRequest, EndedBatch, RecordedPath
 from flightreel.schema.recorded_run import WholeRecording
+from flightreel.schema.runner_api import Id
 from flightreel.schema.runs import Page
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
 from flightreel_collector.api.guard import Developer, Viewer
 from flightreel_collector.api.polling import Wait
 from flightreel_collector.debugger import batches, ended_batches
+from flightreel_collector.errors import Damaged, NotFound
 from flightreel_collector.runs import paths, runs
 from flightreel_collector.runs.filters import RunFilters
 
 router = APIRouter(prefix=PREFIX, tags=["batches"])
+_JSON_LINES = "application/jsonl"
+_ENOUGH_BYTES = 4 * 2**20
 
 
 class PathQuery(RunFilters):
@@ -31,11 +35,28 @@ def list_paths(
     return Page(items=paths.recorded_paths(collector, query))
 
 
-@router.get("/runs/{run}/whole", response_model=WholeRecording)
-def get_whole_recording(run: str, collector: CollectorDep, who: Viewer) -> Response:
-    """The run and those that resume it, with every payload."""
-    whole = WholeRecording.of(runs.recording(collector, run))
-    return Response(whole.model_dump_json(exclude_defaults=True), media_type="application/json")
+@router.post("/recordings", response_class=Response, responses={200: {"content": {_JSON_LINES: {}}}})
+def read_recordings(
+    run_ids: Annotated[list[Id], Body(max_length=100)], collector: CollectorDep, who: Viewer
+) -> Response:
+    """A line for each run: it and those that resume it, with every payload, or `null` if it is gone.
+
+    The answer ends early once it is long, but never before the first.
+    """
+    lines = bytearray()
+    for run_id in run_ids:
+        try:
+            lines += (
+                WholeRecording.of(runs.recording(collector, run_id))
+                .model_dump_json(exclude_defaults=True)
+                .encode()
+            )
+        except (NotFound, Damaged):
+            lines += b"null"
+        lines += b"\n"
+        if len(lines) > _ENOUGH_BYTES:
+            break
+    return Response(bytes(lines), media_type=_JSON_LINES)
 
 
 @router.post("/batches/ended")

@@ -49,9 +49,7 @@ def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome)
                 original = runs.recording(collector, row.original_id)
             request = ReplayRequest.model_validate_json(row.request)
             finding = findings.find(batch, request, original, replay, outcome)
-            is_one_call = request.scope == "node" and findings.start_of(replay, request).kind in CALL_KINDS
-            if is_one_call and not batch.field and outcome.status == "ok":
-                finding.value = preview(outcome.output, "assistant")  # one call has no path to tell it by
+            show_result(batch, request, findings.start_of(replay, request).kind, outcome, finding)
             price(collector, [finding])
             return tokens, finding
     except Unavailable:
@@ -61,6 +59,14 @@ def judge(collector: Collector, batch: BatchRequest, row: Row, outcome: Outcome)
     except Exception:
         logger.exception("Could not judge the replay %s", row.id)  # one bad run must not stop its batch
     return tokens, Finding()
+
+
+def show_result(
+    batch: BatchRequest, request: ReplayRequest, start: str, outcome: Outcome, finding: Finding
+) -> None:
+    """One call has no path to tell it by. `start` is the kind of the chosen step."""
+    if start in CALL_KINDS and request.scope == "node" and outcome.status == "ok" and not batch.field:
+        finding.value = preview(outcome.output, "assistant")
 
 
 def price(collector: Collector, found: Sequence[Finding]) -> None:

@@ -44,11 +44,7 @@ def create_batch(
     collector: Collector, who: Principal, request: BatchRequest, batch_id: str | None = None
 ) -> Batch:
     _check(request)
-    rows = (
-        _repeats(collector, who, request, request.repeat)
-        if request.repeat
-        else _trials(collector, who, request)
-    )
+    rows = (_repeats if request.repeat else _trials)(collector, who, request)
     batch_id = batch_id or new_id()
     with collector.db.write() as connection:
         _refuse_runnerless(connection, who, rows)
@@ -118,6 +114,8 @@ def _check(request: BatchRequest) -> None:
     try:
         conduct.require_readable("check", request.check)
         conduct.require_readable("field", request.field)
+        if request.repeat:
+            request.repeated()
     except UserError as error:
         raise Invalid(str(error)) from None
     if request.allow and not (request.allow_each_time or request.repeat):
@@ -127,24 +125,8 @@ def _check(request: BatchRequest) -> None:
         )
 
 
-def _repeats(
-    collector: Collector, who: Principal, batch: BatchRequest, repeated: ReplayRequest
-) -> list[Planned]:
-    if repeated.breakpoints:
-        raise Invalid("Nobody attends the replays of a batch, so they cannot have breakpoints.")
-    if repeated.allow and batch.times > 1 and not batch.allow_each_time:
-        raise Invalid(
-            f"{', '.join(repeated.allow)} would run for real in each of the {batch.times} repeats. Stub it "
-            "instead, or say that you mean it: tick the box in the panel, pass --allow-each-time, "
-            "or send allow_each_time."
-        )
-    settings = {
-        "attended": False,
-        "live_models": True,
-        "stubs": repeated.stubs | batch.stubs,
-        "runner_id": batch.runner_id or repeated.runner_id,
-    }
-    request, graph_id = replay_service.resolve(collector, repeated.model_copy(update=settings))
+def _repeats(collector: Collector, who: Principal, batch: BatchRequest) -> list[Planned]:
+    request, graph_id = replay_service.resolve(collector, batch.repeated())
     return [replay_service.new_row(who, request, graph_id) for _ in range(batch.times)]
 
 

@@ -13,6 +13,7 @@ from flightreel_collector.debugger import batches as batch_service
 from flightreel_collector.debugger import replays as replay_service
 from flightreel_collector.errors import Conflict, NotFound
 from flightreel_collector.roles import Principal
+from flightreel_collector.runs.steps import get_step
 from flightreel_collector.storage.debugger_tables import batches, replays
 from flightreel_collector.storage.rows import new_id
 from flightreel_collector.storage.tables import runs
@@ -22,6 +23,10 @@ def keep(collector: Collector, who: Principal, batch: EndedBatch) -> Batch:
     """It leaves out the replays of runs that have been deleted meanwhile, since they hold their data."""
     batch_id, request = new_id(), batch.request
     batch_verdict.price(collector, [replay.finding for replay in batch.replays])
+    if request.repeat and request.repeat.run_id and request.repeat.step_id:
+        start = get_step(collector, request.repeat.run_id, request.repeat.step_id)
+        for replay in batch.replays:
+            batch_verdict.show_result(request, replay.request, start.kind, replay.outcome, replay.finding)
     replay_ids = [replay.id for replay in batch.replays]
     originals = select(runs.c.id, runs.c.graph_id).where(
         runs.c.id.in_({replay.request.run_id for replay in batch.replays})

@@ -1,12 +1,7 @@
 """`flightreel batches`, and what `try` and `replay --times` share."""
 
-import os
-import secrets
-import subprocess
 import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import quote
@@ -16,6 +11,7 @@ import click
 from flightreel.cli import Refusal
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.client import Client, patiently
+from flightreel.gate.stores import CollectorStore, Store
 from flightreel.schema.batches import Batch, BatchComparison, BatchRequest
 from flightreel.schema.replays import POLL_SECONDS
 from flightreel.schema.runs import Page
@@ -91,10 +87,16 @@ def batches(
     )
 
 
-def on_runners(client: Client, request: BatchRequest, app: str | None = None) -> Batch:
-    with _own_runner(client, app) if app else nullcontext(None) as runner_id:
-        request.runner_id = runner_id
-        return _ended(client, client.post(Batch, "/batches", request), owned=True)
+def on_runners(client: Client, request: BatchRequest) -> Batch:
+    return _ended(client, client.post(Batch, "/batches", request), owned=True)
+
+
+def here(store: Store, run: Callable[..., Batch]) -> Batch:
+    with terminal.showing_progress() as progress:
+        batch = run(store, progress=progress)
+    if isinstance(store, CollectorStore) and store.failure:
+        click.echo(terminal.line(f"The report is not in the dashboard. {store.failure}", 600), err=True)
+    return batch
 
 
 def conclude(client: Client | None, batch: Batch, reports: Sequence[Path], as_json: bool) -> NoReturn:
@@ -113,23 +115,6 @@ def conclude(client: Client | None, batch: Batch, reports: Sequence[Path], as_js
         except OSError as error:
             raise Refusal(f"Cannot write {file}: {error.strerror}.") from None
     sys.exit(0 if batch.passed else 1)
-
-
-@contextmanager
-def _own_runner(client: Client, app: str) -> Iterator[str]:
-    """A runner that takes only this batch, so that it runs in parallel on the code in this folder."""
-    runner_id = secrets.token_hex(16)
-    env = os.environ | {"FLIGHTREEL_ENDPOINT": client.endpoint, "FLIGHTREEL_API_KEY": client.api_key or ""}
-    command = [sys.executable, "-m", "flightreel", "runner", "--id", runner_id, "--", app]
-    with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr) as process:
-        try:
-            while not client.has(f"/runners/{runner_id}"):
-                if process.poll() is not None:
-                    sys.exit(2)  # it has said why
-                time.sleep(0.05)
-            yield runner_id
-        finally:
-            process.terminate()
 
 
 def _ended(client: Client, batch: Batch, *, owned: bool) -> Batch:

@@ -4,17 +4,22 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from shlex import quote
-from typing import get_args
+from typing import NoReturn, get_args
 
 import click
 
 from flightreel.cli import Refusal, batches, edits, executing, serverless
 from flightreel.cli.connection import locate, recording_in_file, run_option
+from flightreel.client import Client
+from flightreel.comparison.conduct import require_readable
 from flightreel.core import project
 from flightreel.core.errors import AppError, UserError
-from flightreel.gate import git, relocation
+from flightreel.gate import git, relocation, running
+from flightreel.gate.stores import CollectorStore, FileStore
 from flightreel.schema.batches import MAX_BATCH, BatchRequest
+from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Verdict
 from flightreel.text import terminal
 
@@ -107,12 +112,12 @@ def replay(
             output=None if result is None else edits.parse_json(result, "--result"),
         )
         if times:
-            if client is None:
-                raise Refusal("--times needs a collector: run `flightreel import` on the file first.")
-            if options.pdb:
-                raise Refusal("--pdb debugs one replay: leave out --times.")
-            repeated = BatchRequest(repeat=request, times=times, field=field, allow_each_time=allow_each_time)
-            batches.conclude(client, batches.on_runners(client, repeated, options.app), (), options.as_json)
+            _repeat(
+                client,
+                recording,
+                BatchRequest(repeat=request, times=times, field=field, allow_each_time=allow_each_time),
+                options,
+            )
         if commit is not None:
             if not (app := options.app or project.default_app()):
                 raise Refusal("--at replays here, and not on a runner: name the code with --app APP.")
@@ -124,3 +129,20 @@ def replay(
         else:
             ended = serverless.replay_file(recording, request, options)
         executing.end(ended, expected)
+
+
+def _repeat(
+    client: Client | None, recording: RecordedRun, request: BatchRequest, options: executing.Options
+) -> NoReturn:
+    if options.pdb:
+        raise Refusal("--pdb debugs one replay: leave out --times.")
+    require_readable("field", request.field)
+    if options.app:
+        request.allow = list(options.allow)  # importing APP may need it too
+        store = CollectorStore(client, {}) if client else FileStore([recording])
+        batch = batches.here(store, partial(running.repeat, request, options.app))
+    elif client:
+        batch = batches.on_runners(client, request)
+    else:
+        raise Refusal("A file is replayed here, with no runner: name the code with --app APP.")
+    batches.conclude(client, batch, (), options.as_json)

@@ -17,11 +17,8 @@ Examples:
 @click.argument("apps", metavar="APP...", nargs=-1, required=True)
 @click.option("--shared", is_flag=True, help="Take everyone's replays, not only those of the key's owner.")
 @click.option("--allow", metavar="NAME", multiple=True, help="A side effect that importing APP may have.")
-@click.option("--id", "runner_id", hidden=True)
 @endpoint_option
-def runner(
-    apps: tuple[str, ...], shared: bool, allow: tuple[str, ...], runner_id: str | None, endpoint: str | None
-) -> None:
+def runner(apps: tuple[str, ...], shared: bool, allow: tuple[str, ...], endpoint: str | None) -> None:
     """Execute the replays that the dashboard and the API ask for, on the code as it is on disk.
 
     APP is a module, module:attribute (a graph, or a function that builds one), a .py file or a
@@ -31,4 +28,4 @@ def runner(
     def say(text: str) -> None:
         click.echo(terminal.plain(text), err=True)
 
-    serve_replays(apps, connect(endpoint), shared=shared, allow=allow, say=say, private_id=runner_id)
+    serve_replays(apps, connect(endpoint), shared=shared, allow=allow, say=say)

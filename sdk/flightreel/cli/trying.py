@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import quote
@@ -11,12 +12,12 @@ import click
 from flightreel.cli import Refusal, batches, edits
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.filters import filter_options
-from flightreel.client import Client
 from flightreel.comparison.conduct import is_python, require_readable
 from flightreel.core import project
 from flightreel.gate import running
 from flightreel.gate.stores import CollectorStore, FileStore
-from flightreel.schema.batches import MAX_BATCH, Batch, BatchRequest, Ground
+from flightreel.runfiles.reading import recordings
+from flightreel.schema.batches import MAX_BATCH, BatchRequest, Ground
 from flightreel.schema.suites import NAME
 from flightreel.text import terminal
 
@@ -127,17 +128,9 @@ def try_fix(
             raise Refusal(terminal.line(f"There is no file {suite}, and no suite can have that name."))
         client.request("GET", f"/suites/{quote(suite, safe='')}")
     if app:
-        batch = _here(request, app, base, functions, client or Path(suite))
+        store = CollectorStore(client, request.filters) if client else FileStore(recordings(Path(suite)))
+        batch = batches.here(store, partial(running.run, request, app, base=base, checks=functions))
     else:
         assert client
         batch = batches.on_runners(client, request)
     batches.conclude(client, batch, reports, as_json)
-
-
-def _here(request: BatchRequest, app: str, base: str | None, checks: list[str], runs: Client | Path) -> Batch:
-    store = FileStore(runs) if isinstance(runs, Path) else CollectorStore(runs, request.filters)
-    with terminal.showing_progress() as progress:
-        batch = running.run(request, app, store, base=base, checks=checks, progress=progress)
-    if isinstance(store, CollectorStore) and store.failure:
-        click.echo(terminal.line(f"The report is not in the dashboard. {store.failure}", 600), err=True)
-    return batch

@@ -24,10 +24,10 @@ from flightreel.gate.lines import Watch
 from flightreel.gate.messages import Baseline, Result, Setup, Task
 from flightreel.recording.batch import set_attributes
 from flightreel.recording.recorder import resource_of
-from flightreel.replay.clock import imported_at
 from flightreel.replay.session import Session
 from flightreel.runner.watchdog import Watchdog
 from flightreel.schema.batches import Difference, EndedReplay, Finding
+from flightreel.schema.import_time import imported_at
 from flightreel.schema.recorded_run import RecordedRun, WholeRecording
 from flightreel.schema.replays import Caveat, Decision, FileChange, Outcome, Question, ReplayRequest
 from flightreel.values.fingerprint import code_differs
@@ -155,6 +155,8 @@ class Replayer:
     def _read(self, task: Task) -> tuple[RecordedRun, ReplayRequest]:
         original = recording_in(task.recording)
         batch = self._setup.request
+        if batch.repeat:
+            return original, batch.repeated()
         named = [(step.id, step.kind, step.status) for step in original.steps if step.name == batch.node]
         step_id, is_tool = conduct.visit_to_try(named) or (original.root.id, False)
         return original, batch.replay_of(original.run.id, step_id, tool=is_tool)

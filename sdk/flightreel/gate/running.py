@@ -1,20 +1,14 @@
 """Runs the gate: finds the change, chooses runs, shares them among lanes and adds up the report."""
 
-import os
-import threading
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
-from typing import Literal
 
 from flightreel.comparison import batches
 from flightreel.core.errors import UserError
 from flightreel.gate import git
 from flightreel.gate.changes import Changes
-from flightreel.gate.lanes import Lane
-from flightreel.gate.messages import Inventory, Result, Setup, Task, ToolHashes
+from flightreel.gate.dispatch import Dispatcher, Progress
+from flightreel.gate.messages import Inventory, Setup, ToolHashes
 from flightreel.gate.stores import CollectorStore, Store
 from flightreel.schema.batches import (
     Batch,
@@ -30,27 +24,22 @@ from flightreel.schema.runs import GraphInfo
 
 _SPOT_CHECKS = 20
 """Paths that seem not to lead through the change, of which one run each is replayed to make sure."""
-_RUNS_PER_LANE = 50
-"""Fewer served replays do not repay another import."""
-_TICK_SECONDS = 0.1
-
-Progress = Callable[[str], None]
 
 
 def run(
     request: BatchRequest, app: str, store: Store, *, base: str | None, checks: list[str], progress: Progress
 ) -> Batch:
-    began, keeper = datetime.now(UTC), store if isinstance(store, CollectorStore) else None
+    began = datetime.now(UTC)
     with ExitStack() as stack:
         progress(f"Importing {app}")
-        checkout = stack.enter_context(git.checked_out(base)) if base else None
+        checkout = stack.enter_context(git.checked_out(base)) if base is not None else None
         changes = Changes(checkout)
         if not (recorded := store.paths()):
             raise UserError("No recorded run matches, so there is nothing to try the code on.")
         newest = store.recording(recorded[0].run_ids[0])
-        keeps = "none" if not keeper else "different" if request.whole else "all"
+        keeps = "none" if not isinstance(store, CollectorStore) else "different" if request.whole else "all"
         today = Setup(app, request, newest, checks, None, changes.statements, changes.any, keeps)
-        lanes = _Lanes(
+        lanes = Dispatcher(
             today,
             Setup(app, request, newest, checkout=checkout) if checkout else None,
             store,
@@ -87,13 +76,40 @@ def run(
         changes=changes.listed(),
         candidates=sum(len(path.run_ids) for path in paths),
         paths=sum(not replayed.isdisjoint(path.run_ids) for path in paths),
-        unfenced=next((each.outcome.unfenced for each in replays if each.outcome.unfenced), None),
+        unfenced=_unfenced(replays),
     )
-    if keeper and replays:
-        progress("Storing the report")
-        if kept := keeper.keep(
-            EndedBatch(request=request, status=lanes.status, trial=trial, replays=replays)
-        ):
+    return _report(request, lanes, trial, replays, store, began)
+
+
+def repeat(request: BatchRequest, app: str, store: Store, *, progress: Progress) -> Batch:
+    began, run_id = datetime.now(UTC), request.repeated().run_id or ""
+    keeps = "all" if isinstance(store, CollectorStore) else "none"
+    lanes = Dispatcher(
+        Setup(app, request, store.recording(run_id), keeps=keeps), None, store, Changes(None), progress
+    )
+    with closing(lanes):
+        progress(f"Importing {app}")
+        lanes.add()
+        replays = lanes.replay([run_id] * request.times, [])
+    return _report(request, lanes, Trial(app=app, unfenced=_unfenced(replays)), replays, store, began)
+
+
+def _unfenced(replays: list[EndedReplay]) -> str | None:
+    return next((each.outcome.unfenced for each in replays if each.outcome.unfenced), None)
+
+
+def _report(
+    request: BatchRequest,
+    lanes: Dispatcher,
+    trial: Trial,
+    replays: list[EndedReplay],
+    store: Store,
+    began: datetime,
+) -> Batch:
+    """As the collector has it, with costs, or else as it adds up here."""
+    if isinstance(store, CollectorStore) and replays:
+        ended = EndedBatch(request=request, status=lanes.status, trial=trial, replays=replays)
+        if kept := store.keep(ended):
             return kept
     items = list(map(_item, replays))
     return batches.report("", request, items, status=lanes.status, created_at=began, trial=trial)
@@ -144,113 +160,3 @@ def _item(replay: EndedReplay) -> BatchItem:
         tokens=replay.tokens,
         finding=replay.finding,
     )
-
-
-class _Lanes:
-    def __init__(
-        self, today: Setup, base: Setup | None, store: Store, changes: Changes, progress: Progress
-    ) -> None:
-        self._today, self._base, self._store, self._changes, self._progress = (
-            today,
-            base,
-            store,
-            changes,
-            progress,
-        )
-        self._lanes: list[Lane] = []
-        self._pending: deque[str] = deque()
-        self._spot_checks: dict[str | None, list[str]] = {}
-        self._every: list[str] = []
-        self._ended: dict[str | None, EndedReplay] = {}
-        self._done = self._tokens = 0
-        self._lock = threading.Lock()
-        self.status: Literal["done", "cancelled", "over_budget"] = "done"
-
-    def add(self) -> Lane:
-        self._lanes.append(Lane(self._today, self._base))
-        return self._lanes[-1]
-
-    def close(self) -> None:
-        self._pending.clear()
-        for lane in self._lanes:
-            lane.close()
-
-    def replay(self, chosen: list[str], others: list[list[str]]) -> list[EndedReplay]:
-        """Of the `others`, each a path's runs, the rest are replayed only if the first shows something."""
-        self._spot_checks = {run_ids[0]: run_ids[1:] for run_ids in others}
-        self._every = [*chosen, *(run_ids[0] for run_ids in others)]
-        self._pending = deque(self._every)
-        with ThreadPoolExecutor(self._today.request.parallel) as threads:
-            try:
-                self._attend(threads)
-            except KeyboardInterrupt:
-                self.status = "cancelled"
-            finally:
-                with self._lock:
-                    ended = [self._ended[run_id] for run_id in self._every if run_id in self._ended]
-                self.close()
-        return ended
-
-    def _attend(self, threads: ThreadPoolExecutor) -> None:
-        working: set[Future[None]] = {threads.submit(self._work, self._lanes[0])}
-        while working:
-            while len(self._lanes) < self._wanted():
-                working.add(threads.submit(self._work, self.add()))
-            finished, working = wait(working, _TICK_SECONDS, FIRST_EXCEPTION)
-            for each in finished:
-                each.result()
-            with self._lock:
-                counts = Counter(each.finding.verdict for each in self._ended.values())
-                if self._done == len(self._every):
-                    return  # a lane that is still importing is not needed
-            notable = "".join(
-                f", {n} {v.replace('_', ' ')}" for v, n in counts.items() if v and v != "unchanged"
-            )
-            self._progress(
-                f"{self._done} of {len(self._every)} runs replayed{notable}, {self._tokens} live tokens"
-            )
-
-    def _wanted(self) -> int:
-        """Served replays need a core each. Those that wait for a model or a judge do not."""
-        parallel, waiting = self._today.request.parallel, len(self._pending)
-        if self._tokens or (self._today.checks and self._done):
-            return min(parallel, len(self._lanes) + waiting // 4)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return min(parallel, cores // (2 if self._base else 1), waiting // _RUNS_PER_LANE + 1)
-
-    def _work(self, lane: Lane) -> None:
-        for worker in filter(None, (lane.today, lane.base)):
-            worker.inventory()
-        while self._pending:  # a spot check may add to it
-            for result in lane.replay(self._tasks()):
-                self._note(result)
-
-    def _tasks(self) -> Iterator[tuple[str, Task]]:
-        budget = self._today.request.token_budget
-        while True:
-            with self._lock:
-                if self._pending and budget and self._tokens >= budget:
-                    self.status = "over_budget"
-                    self._pending.clear()
-                if not self._pending:
-                    return
-                run_id, reached = self._pending.popleft(), set(self._changes.reached_lines)
-            if recording := self._store.recording(run_id):
-                yield run_id, Task(recording, reached=reached)
-
-    def _note(self, result: Result) -> None:
-        replay = result.replay
-        finding = replay.finding
-        if result.spans and isinstance(self._store, CollectorStore):
-            self._store.keep_spans(result.spans)
-        with self._lock:
-            self._done += 1
-            self._tokens += replay.tokens
-            is_news = result.lines or (finding.difference and finding.verdict != "set_apart")
-            if is_news or replay.request.run_id not in self._spot_checks:
-                self._ended[replay.request.run_id] = replay
-                self._changes.learn(result)
-                room = max(self._today.request.last + len(self._spot_checks) - len(self._every), 0)
-                alike = self._spot_checks.get(replay.request.run_id, [])[:room]
-                self._every += alike
-                self._pending += alike

@@ -1,17 +1,19 @@
 """Where the gate's recorded runs come from: a collector, which also keeps the report, or a run file."""
 
+import json
 import threading
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from flightreel.client import ApiError, Client, patiently
 from flightreel.core import spanformat
-from flightreel.runfiles import reading, writing
+from flightreel.runfiles import writing
 from flightreel.schema import paths
 from flightreel.schema.batches import Batch, EndedBatch, RecordedPath
-from flightreel.schema.recorded_run import WholeRecording
+from flightreel.schema.recorded_run import RecordedRun, WholeRecording
 
 _PATIENCE_SECONDS = 30
 
@@ -19,13 +21,15 @@ _PATIENCE_SECONDS = 30
 class Store(Protocol):
     def paths(self) -> list[RecordedPath]: ...
 
-    def recording(self, run_id: str) -> bytes | None:
-        """None if the run has been deleted meanwhile."""
+    def recording(self, run_id: str, following: Sequence[str] = ()) -> bytes | None:
+        """None if the run has been deleted meanwhile. The runs in `following` are wanted soon."""
 
 
 class CollectorStore:
     def __init__(self, client: Client, filters: dict[str, Any]) -> None:
         self._client, self._filters = client, filters
+        self._read: dict[str, bytes] = {}
+        self._reading = threading.Lock()
         self._unsent = bytearray()
         self._lock = threading.Lock()
         self.failure: ApiError | None = None
@@ -35,15 +39,14 @@ class CollectorStore:
         answer = self._client.request("GET", "/paths", **self._filters)
         return [RecordedPath.model_validate(item) for item in answer["items"]]
 
-    def recording(self, run_id: str) -> bytes | None:
-        try:
-            return patiently(
-                lambda: self._client.send("GET", f"/api/v1/runs/{run_id}/whole"), _PATIENCE_SECONDS
-            )
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+    def recording(self, run_id: str, following: Sequence[str] = ()) -> bytes | None:
+        with self._reading:
+            if run_id not in self._read:
+                wanted = [each for each in dict.fromkeys((run_id, *following)) if each not in self._read]
+                ask = partial(self._client.send, "POST", "/api/v1/recordings", json.dumps(wanted).encode())
+                self._read.update(zip(wanted, patiently(ask, _PATIENCE_SECONDS).splitlines(), strict=False))
+            found = self._read[run_id] if run_id in following else self._read.pop(run_id)
+        return None if found == b"null" else found
 
     def keep_spans(self, request: bytes, *, last: bool = False) -> None:
         with self._lock:
@@ -68,10 +71,10 @@ class CollectorStore:
 
 
 class FileStore:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, recordings: Iterable[RecordedRun]) -> None:
         self._recordings: dict[str, bytes] = {}
         runs = []
-        for each in reading.recordings(file):
+        for each in recordings:
             run = each.run
             self._recordings[run.id] = WholeRecording.of(each).model_dump_json().encode()
             module = each.detail(each.root).attributes.get(spanformat.GRAPH_MODULE, "")
@@ -82,5 +85,5 @@ class FileStore:
     def paths(self) -> list[RecordedPath]:
         return self._paths
 
-    def recording(self, run_id: str) -> bytes | None:
+    def recording(self, run_id: str, following: Sequence[str] = ()) -> bytes | None:
         return self._recordings[run_id]

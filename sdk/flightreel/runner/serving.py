@@ -38,14 +38,13 @@ def serve_replays(
     *,
     shared: bool = False,
     allow: Sequence[str] = (),
-    private_id: str | None = None,
     script: Script | None = None,
     say: Say = _to_stderr,
 ) -> None:
     """Until Ctrl-C or SIGTERM. Call it in the main thread of a process that does nothing else.
 
-    `allow` names the side effects that APP may have as it is imported. With `private_id`, 32 hex
-    digits, it takes only the replays that ask for that runner. Raises `AppError` if APP does not
+    `allow` names the side effects that APP may have as it is imported.
+    Raises `AppError` if APP does not
     import at the start, and `ApiError` if the collector refuses the key.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -54,7 +53,6 @@ def serve_replays(
         client,
         ChildConfig(apps, client.endpoint, client.api_key, tuple(allow), script),
         shared,
-        private_id,
         say,
     )
     try:
@@ -65,14 +63,12 @@ def serve_replays(
 
 
 class _Runner:
-    def __init__(
-        self, client: Client, config: ChildConfig, shared: bool, private_id: str | None, say: Say
-    ) -> None:
+    def __init__(self, client: Client, config: ChildConfig, shared: bool, say: Say) -> None:
         self._client = client
         self._say = say
-        self._path = f"/runner/runners/{private_id or secrets.token_hex(16)}"
+        self._path = f"/runner/runners/{secrets.token_hex(16)}"
         self._announcement = Announcement(
-            name=socket.gethostname(), app=", ".join(config.apps), shared=shared, private=bool(private_id)
+            name=socket.gethostname(), app=", ".join(config.apps), shared=shared
         )
         self._announcing = threading.Lock()
         self._announced: Announcement | None = None

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
+from flightreel.core.errors import UserError
 from flightreel.core.spanformat import Json
 from flightreel.schema.replays import (
     Caveat,
@@ -70,6 +71,25 @@ class BatchRequest(StoredRequest):
                 "give either repeat, to repeat one replay, or node or whole, to try code on recorded runs"
             )
         return self
+
+    def repeated(self) -> ReplayRequest:
+        """Each replay of a batch that has `repeat`."""
+        assert self.repeat
+        if self.repeat.breakpoints:
+            raise UserError("Nobody attends the replays of a batch, so they cannot have breakpoints.")
+        if self.repeat.allow and self.times > 1 and not self.allow_each_time:
+            raise UserError(
+                f"{', '.join(self.repeat.allow)} would run for real in each of the {self.times} repeats. "
+                "Stub it instead, or say that you mean it: tick the box in the panel, pass "
+                "--allow-each-time, or send allow_each_time."
+            )
+        settings = {
+            "attended": False,
+            "live_models": True,
+            "stubs": self.repeat.stubs | self.stubs,
+            "runner_id": self.runner_id or self.repeat.runner_id,
+        }
+        return self.repeat.model_copy(update=settings)
 
     def replay_of(self, run_id: str | None, step_id: str | None, *, tool: bool = False) -> ReplayRequest:
         """A tool that is tried is rehearsed: its code runs, and what it would do is served or held."""
