@@ -97,30 +97,34 @@ class ActiveCall:
         """End the step. A result that no model produced just now has spent no tokens."""
         if not self._ending():
             return
+        output, failure, exit = self.step.run.with_secrets(self._described, result, spent)
+        if failure:
+            self.step.fail(failure, output=output, exit=exit, attributes=self._facts)
+        else:
+            self.step.finish(output, exit=exit, attributes=self._facts)
+
+    def _described(self, result: Any, spent: bool) -> tuple[Any, Exception | None, dict[str, Any] | None]:
         output = failure = exit = None
         with faults.guard("recording a call's result"):
             output, failure = self.call.to_record(self.call.to_output(result)), self.call.failure(result)
             self._facts.update(self.call.facts(result))
             exit = self.call.exit()
-        exit = self._with_wire(exit, spent)
-        if failure:
-            self.step.fail(failure, output=output, exit=exit, attributes=self._facts)
-        else:
-            self.step.finish(output, exit=exit, attributes=self._facts)
+        return output, failure, self._with_wire(exit, spent)
 
     def fail(self, error: BaseException, partial: Any = None, *, spent: bool = True) -> None:
         """End the step with an error, and with the result so far if there is one."""
         if not self._ending():
             return
         output = exit = None
+        knowing = self.step.run.with_secrets  # a body may end outside its step
         with faults.guard("recording a call's failure"):
             if self.call.end_by_signal(error, self.step):
                 self.signalled = True
                 return
             if partial is not None:
-                output, exit = self.call.to_output(partial), self.call.exit()
+                output, exit = knowing(self.call.to_output, partial), knowing(self.call.exit)
             exit = {**(exit or {}), **causes.recorded(error)}
-        exit = self._with_wire(exit, spent)
+        exit = knowing(self._with_wire, exit, spent)
         self.step.fail(error, output=output, exit=exit, attributes=self._facts)
 
     def _with_wire(self, exit: dict[str, Any] | None, spent: bool) -> dict[str, Any] | None:

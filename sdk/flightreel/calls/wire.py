@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from flightreel.core.spanformat import Json
+from flightreel.values import Encoded
 
 if TYPE_CHECKING:
     from flightreel.calls.turns import Turn
@@ -22,7 +23,7 @@ EXIT_REQUESTS, EXIT_STREAMED = "requests", "read_as_stream"
 class Request(Protocol):
     asks_the_model: bool
 
-    def record(self) -> Any: ...
+    def record(self) -> Json: ...
 
     def facts(self) -> dict[str, Any]: ...
 
@@ -56,7 +57,7 @@ def exit_of(requests: Sequence[Request], streamed: bool) -> dict[str, Any]:
     """A model that only downloads, as a local one may, has no wire."""
     if not any(request.asks_the_model for request in requests):
         return {}
-    exit: dict[str, Any] = {EXIT_REQUESTS: [request.record() for request in requests]}
+    exit: dict[str, Any] = {EXIT_REQUESTS: Encoded([request.record() for request in requests])}
     return exit | {EXIT_STREAMED: True} if streamed else exit
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from threading import RLock
 from time import monotonic_ns
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
@@ -17,6 +17,8 @@ from flightreel.recording.frames import Attributes, Event, frame
 from flightreel.recording.spool import Journal
 from flightreel.values import masking, secret_memory
 from flightreel.values.secret_memory import SecretMemory
+
+Described = TypeVar("Described")
 
 _SEARCHED_BYTES = 4 * 2**20
 
@@ -149,8 +151,8 @@ class LiveRun:
             if step_id not in self._withheld:
                 self._write(frame(frames.INPUT, (step_id,), *self._payloads(step_id, input, None)))
 
-    def with_secrets(self, describe: Callable[..., Event], *args: Any) -> Event:
-        """An error is described after its step was left, when this is no longer the current run."""
+    def with_secrets(self, describe: Callable[..., Described], *args: Any) -> Described:
+        """An error or a body is described after its step was left, when this is no longer the current run."""
         token = secret_memory.writing.set(self.secrets)
         try:
             return describe(*args)

@@ -26,6 +26,10 @@ _MESSAGE_NOISE = frozenset({"id", "response_metadata", "usage_metadata"})
 _REPLY_NOISE = frozenset(
     {"id", "created", "created_at", "completed_at", "usage", "system_fingerprint", "obfuscation", "$private"}
 )
+_GEMINI_NOISE = frozenset({"responseId", "usageMetadata", "createTime"})
+_OLLAMA_NOISE = frozenset(
+    {"created_at", "total_duration", "load_duration", "prompt_eval_duration", "eval_duration"}
+)
 _REPLY_OBJECTS = frozenset({"chat.completion", "chat.completion.chunk", "response"})
 _CALL_TYPES = frozenset(
     {"tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "function", "function_call"}
@@ -201,6 +205,10 @@ def _noise(json: dict[str, Json], tag: str, kind: str) -> frozenset[str]:
         return _REPLY_NOISE if _is_a_frameworks(json, tag) else _NO_KEYS
     if "stopReason" in json and "usage" in json:  # Bedrock's reply
         return frozenset({"usage", "metrics"})
+    if "candidates" in json and not _GEMINI_NOISE.isdisjoint(json):
+        return _GEMINI_NOISE
+    if "done_reason" in json and "model" in json:
+        return _OLLAMA_NOISE
     if "tracking_id" in json and "role" in json and "content" in json:  # a Strands message
         return frozenset({"tracking_id", "metadata"})
     if "provider_response_id" in json and "parts" in json:

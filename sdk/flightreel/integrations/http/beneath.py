@@ -21,7 +21,6 @@ from flightreel.integrations.http.exchange import FIELDS, Exchange
 from flightreel.integrations.http.models import ModelExchange
 from flightreel.integrations.http.reply import Reply
 from flightreel.recording import current_step
-from flightreel.values.verbatim import is_verbatim
 
 _CONVERSATION = frozenset(
     {"messages", "system", "instructions", "tools", "toolConfig", "response_format"}
@@ -70,18 +69,18 @@ class Beneath:
             self._call.watch(reply, self._model)
         return reply
 
-    def record(self) -> Any:
+    def record(self) -> Json:
         if self._taken is not None:
-            return values.Encoded(self._taken)
+            return self._taken
         asked, reply, error = self._asked(), self._reply, self._error
-        record: dict[str, Any] = {"request": values.Encoded(asked) if is_verbatim(asked) else asked}
+        record: dict[str, Any] = {"request": asked}
         if reply:
             reply.end(complete=False)
             record |= self._call.whole_record(reply)
             error = reply.error
         elif not isinstance(error, Exception):
             record["waited"] = round(self._waited or time.monotonic() - self._began, 3)
-        return record | causes.recorded(error)
+        return record | values.encode(causes.recorded(error)) if error else record
 
     def facts(self) -> dict[str, Any]:
         call = self._call
@@ -90,7 +89,7 @@ class Beneath:
         seller = {name: call.attributes[name] for name in (chat.PROVIDER, chat.SERVER)}
         return seller | call.counted(self._reply) if self._reply else seller
 
-    def _asked(self) -> dict[str, Any]:
+    def _asked(self) -> Json:
         call, settings, checksums = self._call, {}, {}
         request = call.request
         if isinstance(request.get("json"), dict) and call.kind is Kind.HTTP:
@@ -104,14 +103,11 @@ class Beneath:
             else:
                 settings[name] = value
         if isinstance(call, ModelExchange):
-            return {"to": call.api, "streams": call.streams, "settings": settings, "checksums": checksums}
-        to = f"{call.sent.method} /{call.request['url'].split('/', 3)[3]}"
-        return {
-            "to": to,
-            "streams": bool(request.get("stream")),
-            "settings": settings,
-            "checksums": checksums,
-        }
+            to, streams = call.api, call.streams
+        else:
+            to = values.mask_text(f"{call.sent.method} /{call.request['url'].split('/', 3)[3]}")
+            streams = bool(request.get("stream"))
+        return {"to": to, "streams": streams, "settings": values.encode(settings), "checksums": checksums}
 
     # Serving
 
@@ -120,7 +116,7 @@ class Beneath:
         serving = self._model.serving
         if serving is None:
             return None
-        asked = values.encode(self._asked())
+        asked = self._asked()
         with serving.lock:
             record, why = self._take(serving, asked)
         if record is None and not why:  # such as a tokenizer's download, which the original had cached

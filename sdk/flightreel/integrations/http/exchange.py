@@ -124,19 +124,20 @@ class Exchange(calls.Call):
     def exit(self) -> dict[str, Any] | None:
         if (reply := self._reply) is None:
             return None
-        return {EXIT_WIRE: self.beside_output(reply), **causes.recorded(reply.error)}
+        return {EXIT_WIRE: values.Encoded(self.beside_output(reply)), **causes.recorded(reply.error)}
 
-    def beside_output(self, reply: Reply) -> dict[str, Any]:
+    def beside_output(self, reply: Reply) -> Json:
         return {FRAMING: responses.framing_of(reply, reply.output, self.sent.headers)}
 
-    def whole_record(self, reply: Reply) -> dict[str, Any]:
-        """The fields and the framing, where the step's output is something else."""
-        fields, verbatim = responses.with_layout(self.fields(reply), reply)
-        framing = responses.framing_of(reply, fields, self.sent.headers)
-        if "raw" in fields and verbatim:
-            fields["text"] = fields.pop("raw")
-            del fields["json"]
-        return {FIELDS: values.Encoded(fields) if verbatim else fields, FRAMING: framing}
+    def whole_record(self, reply: Reply) -> Json:
+        """The fields and the framing, encoded, where the step's output is something else."""
+        if reply.is_harmless_json():
+            headers = values.encode(responses.headers_of(reply))
+            encoded = fields = {"status": reply.status, "headers": headers, "text": reply.body.decode()}
+        else:
+            fields, verbatim = responses.with_layout(self.fields(reply), reply)
+            encoded = fields if verbatim else values.encode(fields)
+        return {FIELDS: encoded, FRAMING: responses.framing_of(reply, fields, self.sent.headers)}
 
     def facts(self, result: Reply) -> dict[str, Any]:
         return {"http.response.status_code": result.status}

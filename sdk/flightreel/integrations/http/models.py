@@ -142,14 +142,17 @@ class ModelExchange(Exchange):
     def read(self, reply: Reply) -> Data:
         try:
             if reply.status == 200 and not reply.overflowed:
-                return self.to_message(self._whole(reply))
+                harmless = reply.is_harmless_json()  # before the parsed reply is taken apart
+                message = self.to_message(self._whole(reply))
+                self._verbatim = message if harmless else None
+                return message
         except _UNREADABLE:
             pass  # not what the API promises, and so worth keeping as it came
         return super().read(reply)
 
     def _whole(self, reply: Reply) -> Data:
         if not self._is_stream(reply):
-            whole = json.loads(reply.body)
+            whole = reply.json()
             return self.assemble(whole) if isinstance(whole, list) else whole
         events = list(streams.parsed(self._events(reply)))
         if any(event.get("error") or event.get("type") == "error" for event in events):
@@ -165,7 +168,7 @@ class ModelExchange(Exchange):
         *events, last = text.split(streams.separator(text, reply.content_type))
         return [*events, last] if reply.complete else events  # or it was cut off
 
-    def beside_output(self, reply: Reply) -> dict[str, Any]:
+    def beside_output(self, reply: Reply) -> Json:
         return self.whole_record(reply) if "role" in reply.output else super().beside_output(reply)
 
     def repeat(self, exit: dict[str, Json]) -> None:
@@ -183,7 +186,7 @@ class ModelExchange(Exchange):
             if reply.status != 200 or reply.overflowed:
                 return {}
             if not self._is_stream(reply):
-                whole = json.loads(reply.body)
+                whole = reply.json()
                 return self._facts(whole if isinstance(whole, list) else [whole])
             events = self._events(reply)
             return self._facts(streams.parsed(events[:2] + events[2:][-5:]))
@@ -224,7 +227,7 @@ class ModelExchange(Exchange):
                 return reply
         return self._rebuilt(values.decode(output))
 
-    def whole_record(self, reply: Reply) -> dict[str, Any]:
+    def whole_record(self, reply: Reply) -> Json:
         record = super().whole_record(reply)
         # A server may answer a request for a stream in one piece, or under another content type.
         return record if self._is_stream(reply) == self.streams else record | {"streams": self.streams}

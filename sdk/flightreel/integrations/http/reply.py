@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import math
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 from flightreel.core import faults
 from flightreel.debugging.drive import Until, Waits
 from flightreel.integrations.http import compression
+from flightreel.values.verbatim import is_verbatim
 
 if TYPE_CHECKING:
     from flightreel.calls import ActiveCall
     from flightreel.calls.turns import Turn
 
 MAX_BODY = 4 * 2**20
+_MOST_HARMLESS = 2**17
 HTTP_1_1 = "HTTP/1.1"
 REASONS = {status.value: status.phrase for status in HTTPStatus}
 
@@ -46,6 +50,8 @@ class Reply:
     told_lines: list[tuple[str, str]] | None = None
     """Of one that was compressed anew: with the original length, for a library that never sees that."""
     output: Any = None
+    _json: Any = None
+    _harmless: bool | None = None
     _plain: list[bytes] | None = None
 
     def __init__(
@@ -97,6 +103,25 @@ class Reply:
     @property
     def body(self) -> bytes:
         return b"".join(self.plain_chunks)
+
+    def json(self) -> Any:
+        """Parsed once. Raises ValueError."""
+        if self._json is None:
+            self._json = json.loads(self.body.decode("utf-8-sig"))
+        return self._json
+
+    def is_harmless_json(self) -> bool:
+        """Whether the body is JSON with nothing to mask, and so can be kept as it is."""
+        if self._harmless is None:
+            self._harmless = False
+            if (
+                self.complete
+                and self.content_type.startswith("application/json")
+                and self.size < _MOST_HARMLESS
+            ):
+                with suppress(ValueError, RecursionError):
+                    self._harmless = is_verbatim(self.json())
+        return self._harmless
 
     def land_later(self, active: ActiveCall) -> bool:
         self.read_all = None  # it holds the response, which must be free to be collected

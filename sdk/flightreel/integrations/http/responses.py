@@ -12,9 +12,10 @@ from itertools import islice
 from typing import Any
 
 from flightreel import values
+from flightreel.core.spanformat import Json
 from flightreel.integrations.http import aws_events, bodies, compression, streams
 from flightreel.integrations.http.reply import HTTP_1_1, REASONS, Reply
-from flightreel.values import MASK, Encoded, secret_memory
+from flightreel.values import MASK, secret_memory
 from flightreel.values.stable import UUID
 from flightreel.values.verbatim import is_verbatim
 
@@ -61,7 +62,7 @@ def with_layout(fields: dict[str, Any], reply: Reply) -> tuple[dict[str, Any], b
     return fields, verbatim
 
 
-def framing_of(reply: Reply, fields: dict[str, Any], asked: Mapping[str, Any]) -> Encoded:
+def framing_of(reply: Reply, fields: dict[str, Any], asked: Mapping[str, Any]) -> Json:
     """`asked` are the request's headers."""
     repeats = len(reply.headers) != len(reply.lines)
     head: list[Any] = []
@@ -92,7 +93,7 @@ def framing_of(reply: Reply, fields: dict[str, Any], asked: Mapping[str, Any]) -
         framing["chunks"] = streams.runs(map(len, plain))[:_MOST_CHUNKS]
     if reply.waited and not isinstance(reply.error, Exception):
         framing["waited"] = round(reply.waited, 3)
-    return Encoded(framing)
+    return framing
 
 
 def remember_cookies(reply: Reply) -> None:
