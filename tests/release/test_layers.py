@@ -41,6 +41,8 @@ def test_no_framework_s_integration_imports_another_s(imports):
         if within(module, INTEGRATIONS) and not within(module, folder)
         for imported in imports[module]
         if within(imported, folder)
+        # The layer for replaying from the top gives frameworks the rules of plain functions.
+        and not (within(module, f"{INTEGRATIONS}.from_top") and folder == f"{INTEGRATIONS}.plain")
     ]
 
     # What `as_tool` returns is LangChain's kind of tool wherever that is installed.

@@ -4,11 +4,12 @@ from crewai.core.providers.human_input import SyncHumanInputProvider
 from crewai.flow.persistence import FlowPersistence
 from crewai.flow.runtime import Flow
 from crewai.memory.storage.kickoff_task_outputs_storage import KickoffTaskOutputsSQLiteStorage as TaskLog
+from crewai.memory.unified_memory import Memory
 from crewai.tools import BaseTool
 from crewai.tools.structured_tool import CrewStructuredTool
 from crewai_core.plus_api import PlusAPI
 
-from flightreel.integrations.crewai import agents, bookkeeping, crews, flows, people, tools
+from flightreel.integrations.crewai import agents, bookkeeping, crews, flows, memory, people, tools
 from flightreel.integrations.hooks import Hook, Needs
 
 HOOKS = [
@@ -43,6 +44,8 @@ HOOKS = [
     *(Hook(TaskLog, name, bookkeeping.keep) for name in ("_initialize_db", "add", "update", "delete_all")),
     Hook(PlusAPI, "_make_request", bookkeeping.request, takes="method endpoint"),
     Needs(PlusAPI, "TRACING_RESOURCE"),
+    *(Hook(Memory, name, memory.use) for name in (*memory.READS, *memory.WRITES)),
+    Hook(Memory, "remember_many", memory.remember_many),
     Hook(TaskLog, "load", bookkeeping.load_log),
     *(
         Hook(FlowPersistence, name, bookkeeping.keep, subclasses=True)

@@ -31,7 +31,7 @@ class StrandsStep(from_top.FrameworkStep):
 
     def keeps(self, item: Any) -> bool:
         # Events carry the keys of the invocation state, which may have one of this name.
-        return hasattr(item.get("result"), "interrupts")
+        return "result" in item and hasattr(item["result"], "interrupts")
 
     def is_last(self, item: Any) -> bool:
         return True

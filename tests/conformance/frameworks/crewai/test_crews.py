@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from crewai import Crew, Process
+from crewai import Crew, Memory, Process
 from crewai.project import CrewBase
 from crewai.project import agent as agent_method
 from crewai.project import crew as crew_method
@@ -297,3 +297,24 @@ def test_crewais_usage_reports_are_not_copied_but_the_applications_spans_are():
             provider.get_tracer(scope).start_span(scope).end()
 
     assert [step.name for step in record(desk).steps] == ["desk", "shop"]
+
+
+def test_a_replay_recalls_what_was_recalled_and_remembers_nothing(model, tmp_path):
+    memory = Memory(llm=llm(), storage=str(tmp_path), embedder=lambda texts: [[0.25, 0.5] for _ in texts])
+    learned = {"memories": ["A1 was refunded."], "suggested_scope": "/", "importance": 0.5}
+    model.script = lambda request: (
+        shops.script(request) if "You are clerk" in conversation(request)[0] else json.dumps(learned)
+    )
+
+    def build():
+        clerk = agent()
+        return Crew(agents=[clerk], tasks=[task(agent=clerk)], memory=memory)
+
+    original = record(build().kickoff, ORDER)
+    saved, asked = memory.list_records(), len(model.requests)
+    result = replay(build(), original, original.root.id, attended=False)
+
+    assert (result.comparison.verdict, len(model.requests)) == ("reproduced", asked)
+    replay(build(), original, "clerk", input={"inputs": {"prompt": "refund B2"}}, allow=["lookup"])
+    assert "A1 was refunded." in json.dumps(model.requests[asked:])
+    assert [(each.id, each.content) for each in memory.list_records()] == [(saved[0].id, "A1 was refunded.")]
