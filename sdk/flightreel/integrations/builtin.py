@@ -5,10 +5,13 @@ from flightreel.integrations.integration import Integration
 NEWEST_TESTED = {
     "aiohttp": "3.14.5",
     "crewai": "1.15.44",
+    "google-adk": "2.17.1",
     "httpx": "0.29.0",
     "httpx2": "2.18.4",
     "langchain-core": "1.9.8",
     "langgraph": "1.3.6",
+    "llama-index-core": "0.14.26",
+    "llama-index-workflows": "2.26.1",
     "mcp": "2.4.1",
     "openai-agents": "0.30.0",
     "pydantic-ai-slim": "2.85.0",
@@ -76,6 +79,24 @@ FRAMEWORKS = (
         replayer=".crewai.replay",
     ),
     Integration("crewai", "crewai", ".crewai.bookkeeping:silence", "crewai>=1.15.1", "replay"),
+    Integration(
+        "google_adk",
+        "google.adk",
+        ".adk.hooks:HOOKS",
+        "google-adk>=2.3",
+        packages=("google.adk",),
+        replayer=".adk.replay",
+    ),
+    Integration(
+        "llamaindex",
+        "workflows",
+        ".llamaindex.hooks:HOOKS",
+        "llama-index-workflows>=2.22",
+        confirmed_by="workflows.context.state_store",
+        packages=("workflows", "llama_index"),
+        replayer=".llamaindex.replay",
+    ),
+    Integration("llamaindex", "llama_index.core", ".llamaindex.tools:HOOKS", "llama-index-core>=0.14.23"),
 )
 
 _LANGCHAIN = "langchain-core>=1.0"
