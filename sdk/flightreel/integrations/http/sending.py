@@ -11,7 +11,7 @@ from flightreel.calls import backoff
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import adrive, drive
 from flightreel.debugging.state import this_process
-from flightreel.integrations.http import aws, recognition, tokens
+from flightreel.integrations.http import aws, linking, recognition, tokens
 from flightreel.integrations.http.beneath import Beneath
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.plain import HttpCall
@@ -49,7 +49,7 @@ def run(call: Exchange, send: Send) -> Reply:
     def invoke(_: Any = None) -> Reply:
         token = under_way.set(True)
         try:
-            return send(call.outgoing())
+            return send(linking.outgoing(call))
         finally:
             under_way.reset(token)
 
@@ -72,7 +72,7 @@ async def arun(call: Exchange, send: AsyncSend) -> Reply:
     async def invoke(_: Any = None) -> Reply:
         token = under_way.set(True)
         try:
-            return await send(call.outgoing())
+            return await send(linking.outgoing(call))
         finally:
             under_way.reset(token)
 
