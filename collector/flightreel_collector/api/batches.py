@@ -4,7 +4,7 @@ from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Body, Query, Response
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from flightreel.schema.batches import Batch, BatchComparison, BatchRequest, EndedBatch, RecordedPath
 from flightreel.schema.recorded_run import WholeRecording
@@ -26,13 +26,15 @@ _ENOUGH_BYTES = 4 * 2**20
 class PathQuery(RunFilters):
     model_config = ConfigDict(extra="forbid")
 
+    joined: bool = Field(False, description="A run that resumes another of these counts as a part of it.")
+
 
 @router.get("/paths")
 def list_paths(
     query: Annotated[PathQuery, Query()], collector: CollectorDep, who: Viewer
 ) -> Page[RecordedPath]:
     """The newest runs that can be replayed, grouped by the steps that they took."""
-    return Page(items=paths.recorded_paths(collector, query))
+    return Page(items=paths.recorded_paths(collector, query, joined=query.joined))
 
 
 @router.post("/recordings", response_class=Response, responses={200: {"content": {_JSON_LINES: {}}}})

@@ -34,7 +34,7 @@ def run(
         progress(f"Importing {app}")
         checkout = stack.enter_context(git.checked_out(base)) if base is not None else None
         changes = Changes(checkout)
-        if not (recorded := store.paths()):
+        if not (recorded := store.paths(joined=request.whole)):
             raise UserError("No recorded run matches, so there is nothing to try the code on.")
         newest = store.recording(recorded[0].run_ids[0])
         keeps = "none" if not isinstance(store, CollectorStore) else "different" if request.whole else "all"

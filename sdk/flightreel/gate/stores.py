@@ -19,7 +19,8 @@ _PATIENCE_SECONDS = 30
 
 
 class Store(Protocol):
-    def paths(self) -> list[RecordedPath]: ...
+    def paths(self, *, joined: bool) -> list[RecordedPath]:
+        """With `joined`, a run that resumes another counts as a part of that one."""
 
     def recording(self, run_id: str, following: Sequence[str] = ()) -> bytes | None:
         """None if the run has been deleted meanwhile. The runs in `following` are wanted soon."""
@@ -35,8 +36,8 @@ class CollectorStore:
         self.failure: ApiError | None = None
         """Why the report cannot be kept, as with a key that may only read."""
 
-    def paths(self) -> list[RecordedPath]:
-        answer = self._client.request("GET", "/paths", **self._filters)
+    def paths(self, *, joined: bool) -> list[RecordedPath]:
+        answer = self._client.request("GET", "/paths", joined=joined, **self._filters)
         return [RecordedPath.model_validate(item) for item in answer["items"]]
 
     def recording(self, run_id: str, following: Sequence[str] = ()) -> bytes | None:
@@ -72,18 +73,22 @@ class CollectorStore:
 
 class FileStore:
     def __init__(self, recordings: Iterable[RecordedRun]) -> None:
-        self._recordings: dict[str, bytes] = {}
-        runs = []
-        for each in recordings:
-            run = each.run
-            self._recordings[run.id] = WholeRecording.of(each).model_dump_json().encode()
-            module = each.detail(each.root).attributes.get(spanformat.GRAPH_MODULE, "")
-            visits = [(step.kind, step.name, step.status) for step in each.steps if step.kind in paths.KINDS]
-            runs.append((run.started_at, run.id, (run.name, module, run.service), visits))
-        self._paths = paths.grouped(run[1:] for run in sorted(runs, key=lambda run: run[0], reverse=True))
+        newest_first = sorted(recordings, key=lambda each: each.run.started_at, reverse=True)
+        self._recordings = {each.run.id: each for each in newest_first}
 
-    def paths(self) -> list[RecordedPath]:
-        return self._paths
+    def paths(self, *, joined: bool) -> list[RecordedPath]:
+        every = self._recordings.values()
+        parts = {later.run.id for each in every for later in each.continuations} if joined else set()
+        return paths.grouped(_taken(each, joined) for each in every if each.run.id not in parts)
 
     def recording(self, run_id: str, following: Sequence[str] = ()) -> bytes | None:
-        return self._recordings[run_id]
+        return WholeRecording.of(self._recordings[run_id]).model_dump_json().encode()
+
+
+def _taken(recording: RecordedRun, joined: bool) -> tuple[str, paths.Identity, list[paths.Visit]]:
+    run, steps = recording.run, recording.with_continuations() if joined else recording.steps
+    module = recording.detail(recording.root).attributes.get(spanformat.GRAPH_MODULE, "")
+    visits: list[paths.Visit] = [
+        (step.kind, step.name, step.status) for step in steps if step.kind in paths.KINDS
+    ]
+    return run.id, (run.name, module, run.service), visits
