@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.support.processes import python
 from tests.web_replay.desk import assert_usable, press
 
 
@@ -75,3 +76,15 @@ def test_a_print_that_is_added_shows_after_replaying_again(billing, page):
         expect(current(page)).to_contain_text('print("now at"')
     finally:
         billing.source.write_text(original)
+
+
+def test_without_a_runner_the_button_says_how_to_go_on(billing, page):
+    script = "import flightreel as f; f.init(); f.graph(name='alone')(f.node(name='inner')(lambda: 1))()"
+    python("-c", script, env=billing.server.env, cwd=billing.folder, check=True)
+    run = billing.server.get("/runs", name="alone")["items"][0]["id"]
+    step = billing.server.get(f"/runs/{run}/steps")["items"][1]["id"]
+    page.goto(f"{billing.server.url}/runs/{run}/steps/{step}/lines")
+    expect(page.get_by_role("heading", name="No lines to show")).to_be_visible()
+    press(page, "Step through")
+    expect(page.locator("#dialog")).to_contain_text("flightreel runner")
+    expect(page.locator("#dialog pre")).to_contain_text(f"--from {step} --only --lines")

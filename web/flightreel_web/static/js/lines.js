@@ -108,27 +108,33 @@ function showHistory(from) {
   byId("history").hidden = !followed;
   if (!followed) return;
   const { path, entries } = followed;
-  const key = path.join("");
   const current = entries.findLastIndex((entry) => entry.at <= at);
   const isListed = current >= followed.from && current < followed.from + MOST_LISTED;
   followed.from = from ?? (isListed ? followed.from : Math.max(0, current - MOST_LISTED / 2));
+  const list = byId("history-list");
+  if (followed.drawnFrom !== followed.from) drawHistory(list, path, entries);
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  const button = list.querySelectorAll("[data-go]")[current - followed.from];
+  if (button) button.ariaCurrent = true;
+  const top = from === undefined ? button?.offsetTop : 0;
+  if (top < list.scrollTop || top > list.scrollTop + list.clientHeight - 24) list.scrollTop = top - list.clientHeight / 2;
+}
+
+function drawHistory(list, path, entries) {
+  const key = path.join("");
+  followed.drawnFrom = followed.from;
   const changes = entries.filter((entry) => !entry.isStart).length;
   byId("history-title").replaceChildren(readable(key), " ", element("span", { class: "muted" }, `changed ${changes === 1 ? "once" : `${count(changes)} times`} in ${readable(trace.functionAt(followed.at).name)}`));
-  const rows = entries.slice(followed.from, followed.from + MOST_LISTED).map((entry, place) => {
+  const rows = entries.slice(followed.from, followed.from + MOST_LISTED).map((entry) => {
     const parts = entry.isStart ? [] : trace.changes[entry.at].filter(([name, rest]) => (name + rest).startsWith(key) && name === path[0] && name + rest !== key);
     const said = (value) => (value === null ? "is gone" : values.text(value));
     const what = parts.length ? parts.flatMap(([name, rest, , after]) => [`${readable((name + rest).slice(key.length))} ${after === null ? "" : "= "}`, said(after), " "]) : [said(entry.value)];
-    const row = jump(entry.at, `history${entry.isStart ?? ""}`, element("span", { class: "muted when" }, entry.isStart ? "at first" : `line ${trace.moments[entry.at].line}`), element("span", { class: "truncate" }, ...what));
-    if (followed.from + place === current) row.firstChild.ariaCurrent = true;
-    return row;
+    return jump(entry.at, `history${entry.isStart ?? ""}`, element("span", { class: "muted when" }, entry.isStart ? "at first" : `line ${trace.moments[entry.at].line}`), element("span", { class: "truncate" }, ...what));
   });
   const more = (start, caption) => element("li", {}, element("button", { type: "button", class: "muted", "data-list-from": start, "data-focus": caption }, caption));
   if (followed.from) rows.unshift(more(Math.max(0, followed.from - MOST_LISTED), "Earlier changes"));
   if (followed.from + MOST_LISTED < entries.length) rows.push(more(followed.from + MOST_LISTED, "Later changes"));
-  const list = byId("history-list");
   list.replaceChildren(...rows);
-  const top = from === undefined ? list.querySelector("[aria-current]")?.offsetTop : 0;
-  if (top < list.scrollTop || top > list.scrollTop + list.clientHeight - 24) list.scrollTop = top - list.clientHeight / 2;
 }
 
 /** What is redrawn gets the focus back, so that the keyboard keeps its place. */
