@@ -4,10 +4,13 @@
 
 A line's cost is the CPU time of a whole replay with `lines`, less that of one without, over the lines kept.
 So it includes masking and writing them. The page's clock is its own, from the start of navigation to the
-frame that shows the current line, with an empty cache. A move is a key press until its layout is done.
+frame that shows the current line, with an empty cache. CPU times are of the page's main thread. A move is a
+key press and its frame, late in the step and with a variable's history open.
 """
 
 import argparse
+import io
+import logging
 import shutil
 import sys
 import tempfile
@@ -104,6 +107,29 @@ def cost_of_a_line(repeats: int) -> None:
         print(f"| {name} | {count:,} | {added / count * 1e6:.1f} |")
 
 
+def cost_of_a_log(repeats: int) -> None:
+    from tests.plain.harness import record
+
+    log = logging.Logger("shop")
+    log.addHandler(logging.StreamHandler(io.StringIO()))
+
+    def work():
+        for number in range(200):
+            log.info("Priced item %d of order %s", number, "A-1042")
+
+    def seconds(action) -> float:
+        began = time.process_time()
+        action()
+        return time.process_time() - began
+
+    logs, silent = flightreel.graph(work), flightreel.graph(lambda: None)
+    added = [
+        seconds(lambda: record(logs)) - seconds(lambda: record(silent)) - seconds(work)
+        for _ in range(repeats * 5)
+    ]
+    print(f"\nA log that a step keeps: {median(added) / 200 * 1e6:.1f} µs more")
+
+
 _OPENED = """
 window.opened = new Promise((resolve) => {
   const done = () => resolve(performance.now());
@@ -116,17 +142,34 @@ _MOVES = """async () => {
   slider.value = slider.max - 500;
   slider.dispatchEvent(new Event("input"));
   document.querySelector("[data-history]:not([data-history*=state])").click();
-  const times = [];
-  for (const key of "jjijok]j[".repeat(20)) {
-    await new Promise(requestAnimationFrame);
+  let moves = 0;
+  for (const key of "jjijok]j[".repeat(10)) {
     if (key === "o" && !document.querySelector("#stack li")) continue;
-    const began = performance.now();
     document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-    document.body.offsetHeight;
-    times.push(performance.now() - began);
+    await new Promise(requestAnimationFrame);
+    moves++;
   }
-  return times.sort((a, b) => a - b);
+  return moves;
 }"""
+
+
+def visit(browser, address: str, *, moving: bool) -> tuple[str, float, float, float]:
+    """Where it led, and in milliseconds: the time to open, the CPU time of that, and that of a move."""
+    page = browser.new_page()
+    page.add_init_script(_OPENED)
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy() -> float:
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "TaskDuration") * 1000
+
+    page.goto(address)
+    opened, opening = page.evaluate("window.opened"), busy()
+    moves = page.evaluate(_MOVES) if moving else 1
+    found = page.url.partition("?")[0], opened, opening, (busy() - opening) / moves
+    page.close()
+    return found
 
 
 def the_page(repeats: int) -> None:
@@ -134,30 +177,28 @@ def the_page(repeats: int) -> None:
 
     from tests.support.processes import Server, python
 
-    print("\n| Code | Opens, ms | A move: median, ms | 95th percentile |\n|---|---|---|---|")
+    print("\n| Code | Opens, ms | Its CPU time, ms | A move's CPU time, ms |\n|---|---|---|---|")
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(f"sqlite:///{folder}/flightreel.db") as server,
         sync_playwright() as playwright,
     ):
         app = shutil.copy(__file__, Path(folder) / "workloads.py")
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        )
         for name in WORKLOADS:
             record = f"import workloads as w; w.flightreel.init(); w.flow({name!r}, w.STATE)"
             python("-c", record, env=server.env, cwd=folder, check=True)
             run = server.get("/runs")["items"][0]["id"]
             options = "--from", name, "--only", "--lines", "--json", "--app", app
             python("-m", "flightreel", "replay", run, *options, env=server.env, cwd=folder, check=True)
-            address, opens = f"{server.url}/replays/{server.get('/replays')['items'][0]['id']}/lines", []
-            for _ in range(repeats + 1):
-                page = browser.new_page()
-                page.add_init_script(_OPENED)
-                page.goto(address)
-                opens.append(page.evaluate("window.opened"))
-                address, moves = page.url.partition("?")[0], len(opens) > repeats and page.evaluate(_MOVES)
-                page.close()
-            slow = moves[len(moves) * 95 // 100]
-            print(f"| {name} | {median(opens[1:]):.0f} | {median(moves):.1f} | {slow:.1f} |")
+            replay = server.get("/replays")["items"][0]["id"]
+            address, *_, move = visit(browser, f"{server.url}/replays/{replay}/lines", moving=True)
+            _, opened, opening, _ = zip(
+                *(visit(browser, address, moving=False) for _ in range(repeats)), strict=True
+            )
+            print(f"| {name} | {median(opened):.0f} | {median(opening):.0f} | {move:.1f} |")
 
 
 if __name__ == "__main__":
@@ -167,5 +208,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     print(f"Python {sys.version.split()[0]}\n")
     cost_of_a_line(arguments.repeats)
+    cost_of_a_log(arguments.repeats)
     if not arguments.no_page:
         the_page(arguments.repeats)
