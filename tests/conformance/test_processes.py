@@ -15,6 +15,8 @@ EXAMPLES = {
     "with_pydantic_ai.py": "pydantic_refunds",
     "with_crewai.py": "crewai_refunds",
     "with_strands.py": "strands_refunds",
+    "with_google_adk.py": "adk_refunds",
+    "with_llamaindex.py": "llamaindex_refunds",
 }
 
 

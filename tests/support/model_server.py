@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks OpenAI's three APIs, Anthropic's, and Bedrock's Converse."""
+"""A scripted model on loopback. It speaks OpenAI's three APIs, Anthropic's, Gemini's and Bedrock's."""
 
 import json
 import threading
@@ -6,7 +6,7 @@ import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support import converse
+from tests.support import converse, gemini
 
 
 def tool_call(name, /, **arguments):
@@ -47,6 +47,8 @@ class _Handler(BaseHTTPRequestHandler):
         api = self.path.partition("?")[0].rpartition("/")[2]
         if api.startswith("converse"):
             request = converse.as_chat(self.path.split("/")[-2], request)
+        elif "enerateContent" in api:
+            request = gemini.as_chat(api.partition(":")[0], request)
         self.server.model.requests.append(request)
         if api == "embeddings":
             vector = {"object": "embedding", "index": 0, "embedding": [0.25, 0.5]}
@@ -60,6 +62,9 @@ class _Handler(BaseHTTPRequestHandler):
         if api.startswith("converse"):
             whole, frames = converse.reply(message, _pieces)
             return self._send(whole if api == "converse" else frames)
+        if "enerateContent" in api:
+            whole, chunks = gemini.reply(message, _pieces)
+            return self._send(chunks if ":stream" in api else whole)
         whole, events = {"responses": _response, "messages": _anthropic}.get(api, _completion)(
             request, message
         )

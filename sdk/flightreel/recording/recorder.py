@@ -40,6 +40,7 @@ _replay: _Replay | None = None
 _exporters: dict[str, Exporter] = {}
 _runs: WeakSet[LiveRun] = WeakSet()
 _lock = threading.RLock()
+_has_run = False
 _pid = os.getpid()
 _parents: dict[Path, int] = {}
 """By spool area, the process that was delivering it when this one was forked."""
@@ -67,6 +68,11 @@ def stopped() -> Iterator[None]:
         yield
     finally:
         _settings = kept
+
+
+def awaits_first_run() -> bool:
+    """Whether recording is on, and nothing has been recorded yet."""
+    return _settings is not None and not _has_run
 
 
 def enabled() -> bool:
@@ -163,6 +169,8 @@ def replaying(
 
 
 def _start_run() -> LiveRun:
+    global _has_run
+    _has_run = True
     run_id, chosen = clock.run_id(), _settings
     if chosen is not None:
         try:

@@ -14,7 +14,7 @@ from flightreel import calls
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import adrive
 from flightreel.integrations.hooks import Hook, Needs
-from flightreel.integrations.http import exchange, sending
+from flightreel.integrations.http import exchange, no_run, sending
 from flightreel.integrations.http.exchange import OutgoingRequest
 from flightreel.integrations.http.reply import Reply
 
@@ -150,7 +150,7 @@ def _nothing(*_: Any, **__: Any) -> None:
 
 
 def _request(request: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if not calls.is_intercepted(Kind.HTTP):
+    if not (calls.is_intercepted(Kind.HTTP) or no_run.is_watching()):
         return request(session, *args, **kwargs)
     given = kwargs.get("middlewares")
     decompresses = kwargs.get("auto_decompress")

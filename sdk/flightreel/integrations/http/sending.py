@@ -11,7 +11,7 @@ from flightreel.calls import backoff
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import adrive, drive
 from flightreel.debugging.state import this_process
-from flightreel.integrations.http import aws, linking, recognition, tokens
+from flightreel.integrations.http import aws, linking, no_run, recognition, tokens
 from flightreel.integrations.http.beneath import Beneath
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.plain import HttpCall
@@ -32,7 +32,11 @@ class TokenFetch(HttpCall):
 
 def intercept(describe: Callable[..., OutgoingRequest], *args: Any) -> Exchange | None:
     """None for a request that goes straight through."""
-    return calls.describe(_described, describe, args) if calls.is_intercepted(Kind.HTTP) else None
+    if calls.is_intercepted(Kind.HTTP):
+        return calls.describe(_described, describe, args)
+    if no_run.is_watching():
+        no_run.notice(lambda: describe(*args))
+    return None
 
 
 def _described(describe: Callable[..., OutgoingRequest], args: tuple[Any, ...]) -> Exchange | None:

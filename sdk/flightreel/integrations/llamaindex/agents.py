@@ -84,6 +84,8 @@ class AgentRun(Run):
             kept[MEMORY] = memory.private(real, lambda: _messages(values.decode(entry.get(HISTORY, []))))
             for key, value in values.decode(entry.get(BOOKS, {})).items():
                 kept.setdefault(key, value)
+        elif start and (given := start.get(MEMORY)):
+            memory.is_an_agents(given, self)  # now, since older releases go on with a copy
         if not isinstance(start, AgentWorkflowStartEvent):
             return super().start_event(arguments)
         return start if arguments == self.first else start_event(dict(start.items()) | arguments)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llama_index.core.memory import BaseMemory, ChatMemoryBuffer
+from llama_index.core.storage.chat_store import SimpleChatStore
 
 from flightreel import calls
 from flightreel.core.slots import Slot
@@ -20,6 +21,13 @@ _IN_USE: Slot[dict[int, Any]] = Slot()
 _STAND_INS: Slot[dict[int, tuple[Any, Any]]] = Slot()
 
 
+class Shared(ChatMemoryBuffer):  # type: ignore[misc]
+    """Older releases copy a store's values whenever one changes. Copies of a database's memory are one."""
+
+    def __deepcopy__(self, memo: Any = None) -> "Shared":
+        return self
+
+
 def private(real: Any, history: Callable[[], list[Any]]) -> Any:
     """In a replay, what stands in for a memory, or for none. `history` is what it holds at first."""
     assert this_process.replay
@@ -29,7 +37,8 @@ def private(real: Any, history: Callable[[], list[Any]]) -> Any:
     if id(real) in known:
         return known[id(real)][1]
     # The history is what the model was shown, so it has been cut already.
-    made = ChatMemoryBuffer.from_defaults(
+    in_process = real is None or isinstance(getattr(real, "chat_store", None), SimpleChatStore)
+    made = (ChatMemoryBuffer if in_process else Shared).from_defaults(
         history(), chat_store_key=_PRIVATE_KEY, token_limit=_UNLIMITED, tokenizer_fn=str.split
     )
     if real is not None:
@@ -45,7 +54,7 @@ def _hook(name: str) -> Hook:
             around.has_other_effects = True
         if replay and (found := replay.slots.get(_STAND_INS, {}).get(id(memory))):
             return getattr(found[1], name), False
-        return original.__get__(memory), not replay and _is_an_agents(memory, around)
+        return original.__get__(memory), not replay and is_an_agents(memory, around)
 
     def use(original: Any, memory: Any, /, *args: Any, **kwargs: Any) -> Any:
         method, hidden = redirected(original, memory)
@@ -59,7 +68,7 @@ def _hook(name: str) -> Hook:
     return Hook(BaseMemory, name, use, subclasses=True)
 
 
-def _is_an_agents(memory: Any, around: Any) -> bool:
+def is_an_agents(memory: Any, around: Any) -> bool:
     """From an agent's first use of it until the run ends, which is when a replay has another in its place."""
     root = current_step()
     while root and root.parent:
