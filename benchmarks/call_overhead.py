@@ -24,6 +24,7 @@ import anthropic
 import httpx
 import openai
 import requests
+import urllib3
 from langchain_core.messages import convert_to_messages
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
@@ -71,6 +72,7 @@ def ways(server: ModelServer, session: aiohttp.ClientSession) -> dict:
         "httpx": lambda request: plain.post(url, json=request),
         "requests": lambda request: pooled.post(url, json=request),
         "urllib": by_urllib,
+        "urllib3": lambda request: urllib3.request("POST", url, json=request),
         "aiohttp": by_aiohttp,
         "openai": lambda request: gpt.chat.completions.create(**request),
         "anthropic": lambda request: claude.messages.create(**request, max_tokens=100),

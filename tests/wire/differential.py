@@ -8,7 +8,7 @@ from tests.support import replays
 from tests.wire.providers import Providers, Script
 from tests.wire.ways import ELSEWHERE, observe
 
-_FRESH = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|call_[\da-f]{28}\b| at 0x[\da-f]+")
+_FRESH = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|call_[\da-f]{28}(?![\da-f])| at 0x[\da-f]+")
 """What a library draws itself, each time."""
 _WORDS = ("Refund", " 80 €", ' "now"', "\n", " <b>&", " 好的", " 🙂", " \\n", " data: ", "{", "}")
 

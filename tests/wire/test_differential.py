@@ -11,6 +11,14 @@ from tests.support.processes import ROOT
 from tests.wire.differential import check
 from tests.wire.ways import ELSEWHERE, MODELS, PLAIN
 
+LITELLM_DOWNLOADS = (
+    "MODEL_COST_MAP",
+    "ANTHROPIC_BETA_HEADERS",
+    "AUTOROUTER_PRESETS",
+    "BLOG_POSTS",
+    "POLICY_TEMPLATES",
+)
+
 
 @pytest.mark.parametrize("name", [*MODELS, *PLAIN])
 def test_live_and_served_are_alike(providers, name):
@@ -21,7 +29,7 @@ def test_live_and_served_are_alike(providers, name):
 @pytest.mark.timeout(900)
 def test_so_are_those_of_google_genai_and_litellm():
     python = python_with("model-clients", Path(__file__).with_name("elsewhere.txt"))
-    env = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    env = os.environ | {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_DOWNLOADS}
 
     done = subprocess.run(
         [python, "-m", "tests.wire.differential"], cwd=ROOT, env=env, capture_output=True, text=True

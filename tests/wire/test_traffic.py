@@ -280,3 +280,49 @@ def test_each_attempt_of_urllib3_fails_again_alike():
     replay = observed.replay()
 
     assert replay.got == observed.live and replay.origins == ["recorded"] * 2
+
+
+def stalling_by_httpx(url, lines):
+    async def read():
+        async with (
+            httpx.AsyncClient(verify=NO_TLS) as session,
+            asyncio.timeout(0.5),
+            session.stream("GET", url) as reply,
+        ):
+            async for line in reply.aiter_lines():
+                lines.append(line)
+
+    asyncio.run(read())
+
+
+def stalling_by_aiohttp(url, lines):
+    async def read():
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(0.5)) as session,
+            session.get(url) as reply,
+        ):
+            async for line in reply.content:
+                lines.append(line.decode().strip())
+
+    asyncio.run(read())
+
+
+def stalling_by_requests(url, lines):
+    for line in requests.get(url, stream=True, timeout=0.5).iter_lines(1, decode_unicode=True):
+        lines.append(line)
+
+
+@pytest.mark.parametrize("read", [stalling_by_httpx, stalling_by_aiohttp, stalling_by_requests])
+def test_a_stream_that_stalled_times_out_after_the_same_pieces(web, read):
+    def work():
+        lines = []
+        try:
+            read(f"{web.url}/slow", lines)
+        except OSError as error:
+            return lines, type(error), str(error)
+
+    observed = Observed(work)
+    replay = observed.replay()
+
+    assert observed.live[0] == ["first"] and replay.got == observed.live and len(web.seen) == 1
+    assert replay.run.steps[-1].status == observed.run.steps[-1].status and not replay.outcome.caveats

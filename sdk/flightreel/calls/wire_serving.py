@@ -11,6 +11,7 @@ from flightreel.calls.matching import Match, RecordedCalls
 from flightreel.calls.turns import Turn
 from flightreel.calls.wire import EXIT_REQUESTS, EXIT_STREAMED, Serving
 from flightreel.core.spanformat import Json
+from flightreel.debugging.state import this_process
 from flightreel.values.stable import stable
 
 _CALL_IDS = re.compile(rb'call_id":"[^"]*').findall
@@ -27,7 +28,9 @@ def of(
         return None
     if recorded.exit.get(EXIT_STREAMED, False) != call.streamed:
         return None
-    same_prompt = _is_the_same(recorded.state.input, match.request)
+    # An export may have replaced personal details in the prompt, which its checksums still count.
+    offline = bool(this_process.replay and this_process.replay.offline)
+    same_prompt = not offline and _is_the_same(recorded.state.input, match.request)
     return Serving(recorded.exit[EXIT_REQUESTS], same_prompt, calls.explain, go_live, turn)
 
 

@@ -26,6 +26,7 @@ _MESSAGE_NOISE = frozenset({"id", "response_metadata", "usage_metadata"})
 _REPLY_NOISE = frozenset(
     {"id", "created", "created_at", "completed_at", "usage", "system_fingerprint", "obfuscation", "$private"}
 )
+_PYDANTIC_AI_NOISE = frozenset({"provider_response_id", "history_digest"})
 _GEMINI_NOISE = frozenset({"responseId", "usageMetadata", "createTime"})
 _OLLAMA_NOISE = frozenset(
     {"created_at", "total_duration", "load_duration", "prompt_eval_duration", "eval_duration"}
@@ -211,8 +212,8 @@ def _noise(json: dict[str, Json], tag: str, kind: str) -> frozenset[str]:
         return _OLLAMA_NOISE
     if "tracking_id" in json and "role" in json and "content" in json:  # a Strands message
         return frozenset({"tracking_id", "metadata"})
-    if "provider_response_id" in json and "parts" in json:
-        return frozenset({"provider_response_id"})
+    if "parts" in json and not _PYDANTIC_AI_NOISE.isdisjoint(json):
+        return _PYDANTIC_AI_NOISE
     if "part_kind" in json:  # of a Pydantic AI message
         return frozenset({"id"})
     if (

@@ -26,8 +26,8 @@ _CONVERSATION = frozenset(
     {"messages", "system", "instructions", "tools", "toolConfig", "response_format"}
     | {"message", "prompt", "input", "inputs", "inputText", "text", "data", "chat_history"}
 )
-_UNMATCHED = frozenset({"prompt_cache_key", "stream", "method", "url"})
-"""The Agents SDK draws a new cache key for each run."""
+_UNMATCHED = frozenset({"prompt_cache_key", "previous_response_id", "stream", "method", "url"})
+"""The Agents SDK draws a new cache key for each run, and a reply's id stands for the conversation."""
 _LONGEST_SETTING = 512
 
 

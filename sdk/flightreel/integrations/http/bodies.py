@@ -1,7 +1,8 @@
 """A body as a value that can be masked, read and edited, and as bytes again."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -10,6 +11,11 @@ import orjson
 from flightreel import values
 
 KEYS = frozenset({"json", "form", "text", "data"})
+_STYLES: dict[str, Callable[[Any], bytes]] = {
+    "compact": orjson.dumps,
+    "indented": lambda value: orjson.dumps(value, option=orjson.OPT_INDENT_2),
+    "spaced": lambda value: json.dumps(value).encode(),
+}
 _FORM = "application/x-www-form-urlencoded"
 
 
@@ -32,8 +38,12 @@ def to_fields(body: bytes, content_type: str) -> dict[str, Any]:
 
 def to_bytes(fields: dict[str, Any]) -> bytes:
     if "json" in fields:
-        if "raw" in fields and json.loads(fields["raw"].encode()) == fields["json"]:
-            return str(fields["raw"]).encode()
+        with suppress(KeyError, ValueError):  # unless the value has been changed since
+            if json.loads(fields["raw"].encode()) == fields["json"]:
+                return str(fields["raw"]).encode()
+        if "style" in fields:
+            name, end = fields["style"]
+            return _STYLES[name](fields["json"]) + str(end).encode()
         return dump_json(fields["json"])
     if "form" in fields:
         return urlencode(fields["form"], doseq=True).encode()
@@ -52,6 +62,16 @@ def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     for name, value in pairs:
         lists.setdefault(name, []).append(value)
     return {name: items[0] if len(items) == 1 else items for name, items in lists.items()}
+
+
+def styled(body: bytes) -> dict[str, Any]:
+    """The fields of a JSON body that has nothing to mask. A common layout is named, and need not be kept."""
+    text = body.rstrip()
+    name = "indented" if text[1:2] == b"\n" else "spaced" if b'": ' in text[:80] else "compact"
+    with suppress(ValueError):
+        if _STYLES[name](parsed := orjson.loads(text)) == text:
+            return {"json": parsed, "style": [name, body[len(text) :].decode()]}
+    return to_fields(body, "") | {"raw": body.decode()}
 
 
 def layout(body: bytes, parsed: Any, *, verbatim: bool) -> dict[str, str]:

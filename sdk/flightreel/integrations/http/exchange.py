@@ -16,7 +16,7 @@ from flightreel.calls import causes
 from flightreel.calls.call import patched
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
-from flightreel.integrations.http import aws, responses, streams
+from flightreel.integrations.http import aws, bodies, responses, streams
 from flightreel.integrations.http.reply import MAX_BODY, REASONS, Reply
 from flightreel.values.verbatim import is_verbatim
 
@@ -133,7 +133,7 @@ class Exchange(calls.Call):
         """The fields and the framing, encoded, where the step's output is something else."""
         if reply.is_harmless_json():
             headers = values.encode(responses.headers_of(reply))
-            encoded = fields = {"status": reply.status, "headers": headers, "text": reply.body.decode()}
+            encoded = fields = {"status": reply.status, "headers": headers, **bodies.styled(reply.body)}
         else:
             fields, verbatim = responses.with_layout(self.fields(reply), reply)
             encoded = fields if verbatim else values.encode(fields)
@@ -145,6 +145,10 @@ class Exchange(calls.Call):
     def failure(self, result: Reply) -> Exception | None:
         if isinstance(result.error, Exception):
             return result.error
+        if result.was_cancelled:
+            from concurrent.futures import CancelledError
+
+            return CancelledError()
         return (
             HttpError(f"{result.status} {REASONS.get(result.status, '')}") if result.status >= 400 else None
         )
@@ -184,7 +188,8 @@ class Exchange(calls.Call):
         return not (isinstance(output, dict) and "cut" in output)
 
     def doubt(self, output: Json) -> str:
-        if isinstance(output, dict) and output.get("partly_read") and not self._error:
+        broke_off = self._error or (self._wire and self._wire[FRAMING].get("cancelled"))
+        if isinstance(output, dict) and output.get("partly_read") and not broke_off:
             return "The original run did not read this response to its end, so the rest is missing."
         return ""
 

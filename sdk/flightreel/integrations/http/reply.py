@@ -43,6 +43,8 @@ class Reply:
     """What followed the last chunk."""
     waited = 0.0
     """Of an incomplete one: for how many seconds it was open."""
+    was_cancelled = False
+    """Of a served one: a time-out ended the reading of the original."""
     turn: Turn | None = None
     """Of a served one: when its last chunk may arrive."""
     reading = False

@@ -93,6 +93,8 @@ def framing_of(reply: Reply, fields: dict[str, Any], asked: Mapping[str, Any]) -
         framing["chunks"] = streams.runs(map(len, plain))[:_MOST_CHUNKS]
     if reply.waited and not isinstance(reply.error, Exception):
         framing["waited"] = round(reply.waited, 3)
+        if reply.error or reply.was_cancelled:
+            framing["cancelled"] = True
     return framing
 
 
@@ -134,6 +136,7 @@ def reply_from(fields: dict[str, Any], framing: dict[str, Any] | None, asked: Ma
     if "compressed" in framing:
         reply.told_lines = as_recorded
     reply.complete, reply.waited = complete, framing.get("waited", 0.0)
+    reply.was_cancelled = "cancelled" in framing
     return reply
 
 

@@ -49,12 +49,14 @@ def made_from(reply: Reply, method: str, url: str, **options: Any) -> HTTPRespon
 def _make_request(
     original: Any, pool: Any, conn: Any, method: str, url: str, *args: Any, **options: Any
 ) -> Any:
+    options |= zip(("body", "headers", "retries", "timeout", "chunked"), args, strict=False)
+
     def attempt(method: str, url: str, **options: Any) -> Any:
         if open_tunnel := vars(conn).pop(_TUNNEL, None):
             open_tunnel(pool, conn)
-        return original(pool, conn, method, url, *args, **options)
+        return original(pool, conn, method, url, **options)
 
-    if args or isinstance(pool, OwnPool) or sending.under_way.get():
+    if isinstance(pool, OwnPool) or sending.under_way.get():
         return attempt(method, url, **options)
     if not (call := sending.intercept(_describe, pool, method, url, options)):
         return attempt(method, url, **options)

@@ -1,12 +1,13 @@
 """Items of the Responses API, which the SDK uses with every provider."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from agents import ModelResponse, Usage
 from openai._models import construct_type
 from openai.types import responses
 
+from flightreel.calls.chat import Pieces
+from flightreel.integrations.http.formats.openai import response_events
 from flightreel.integrations.openai_agents.releases import SINCE_0_30
 
 _NO_ID = "__fake_id__"
@@ -88,31 +89,13 @@ def from_events(events: list[Any]) -> ModelResponse:
 
 
 def to_events(response: ModelResponse, model: str) -> list[Any]:
-    return [
-        construct_type(value=event | {"sequence_number": number}, type_=responses.ResponseStreamEvent)
-        for number, event in enumerate(_events(response, model))
-    ]
-
-
-def _events(response: ModelResponse, model: str) -> Iterator[dict[str, Any]]:
-    items: list[Any] = response.to_input_items()
-    head = {"id": response.response_id or _NO_ID, "object": "response", "created_at": 0, "model": model}
-    head |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
-    yield {"type": "response.created", "response": head | {"output": []}}
-    for index, item in enumerate(items):
-        yield {"type": "response.output_item.added", "output_index": index, "item": item}
-        for at, part in enumerate(item["content"] if item["type"] == "message" else ()):
-            if part["type"] == "output_text":
-                where = {"output_index": index, "content_index": at, "item_id": item.get("id")}
-                yield {"type": "response.output_text.delta", "delta": part["text"], "logprobs": [], **where}
-        yield {"type": "response.output_item.done", "output_index": index, "item": item}
     counted = response.usage
     usage = {name: getattr(counted, name) for name in ("input_tokens", "output_tokens", "total_tokens")}
     usage |= {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
-    yield {
-        "type": "response.completed",
-        "response": head | {"status": "completed", "output": items, "usage": usage},
-    }
+    whole = {"id": response.response_id or _NO_ID, "object": "response", "created_at": 0, "model": model}
+    whole |= {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "status": "completed"}
+    events = response_events(whole | {"output": response.to_input_items(), "usage": usage}, Pieces())
+    return [construct_type(value=event, type_=responses.ResponseStreamEvent) for event in events]
 
 
 def session_id(session: Any) -> str | None:

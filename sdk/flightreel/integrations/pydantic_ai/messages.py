@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic_ai.messages import BinaryContent, ModelMessagesTypeAdapter
 
+from flightreel.values import secret_memory
+
 _KINDS = {"user": "request", "assistant": "response"}
 _KEPT = ("model_name", "provider_name", "finish_reason", "provider_response_id")
 _DEFAULTS = {"outcome": "success"}
@@ -15,6 +17,11 @@ def plain(message: Any) -> dict[str, Any]:
     found = {"role": role, "parts": [_part(part) for part in message.parts]}
     if message.state != "complete":
         found["state"] = message.state
+    # It lets a request continue from the reply that the provider keeps. It could give a masked value away.
+    if (digest := fields.get("history_digest")) and not (
+        (known := secret_memory.current()) and known.version
+    ):
+        found["history_digest"] = digest
     return found | {name: fields[name] for name in _KEPT if fields.get(name)}
 
 

@@ -151,8 +151,7 @@ class Responses(_OpenAI):
         return whole
 
     def to_events(self, whole: Data) -> Iterator[Data]:
-        for number, (kind, fields) in enumerate(_response_events(whole, self._pieces)):
-            yield {"type": f"response.{kind}", "sequence_number": number, **fields}
+        return response_events(whole, self._pieces)
 
     def to_message(self, whole: Data) -> Data:
         for echoed in ("instructions", "tools"):  # the input has them
@@ -171,6 +170,11 @@ class Responses(_OpenAI):
 
     def is_finished(self, message: Data) -> bool:
         return bool(message["response"].get("status") != "in_progress")
+
+
+def response_events(whole: Data, pieces: Pieces) -> Iterator[Data]:
+    for number, (kind, fields) in enumerate(_response_events(whole, pieces)):
+        yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
 
 def _response_events(whole: Data, pieces: Pieces) -> Iterator[tuple[str, Data]]:
