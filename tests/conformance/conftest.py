@@ -24,7 +24,9 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(_has_feature, items)
     if FRAMEWORK:
         items[:] = [
-            item for item in items if "build" in item.fixturenames or _FRAMEWORKS in item.path.parents
+            item
+            for item in items
+            if ("build" in item.fixturenames and builders.BUILDERS) or _FRAMEWORKS in item.path.parents
         ]
 
 

@@ -5,6 +5,7 @@ from flightreel.integrations.integration import Integration
 NEWEST_TESTED = {
     "aiohttp": "3.14.5",
     "crewai": "1.15.44",
+    "dspy": "3.5.1",
     "google-adk": "2.17.1",
     "httpx": "0.29.0",
     "httpx2": "2.18.4",
@@ -121,6 +122,7 @@ CLIENTS = (
     Integration("requests", "requests", ".http.requests:HOOKS", "requests>=2.31"),
     Integration("urllib", "urllib.request", ".http.urllib:HOOKS"),
     Integration("aiohttp", "aiohttp", ".http.aiohttp:HOOKS", "aiohttp>=3.12"),
+    Integration("dspy", "dspy._vendor.lm15.transports", ".http.lm15:HOOKS", "dspy"),
     Integration("mcp", "mcp.client.session", ".mcp:hooks", "mcp>=1.9"),
 )
 

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.conformance.test_processes import record_replay_try_and_export
+
+
+@pytest.mark.timeout(600)
+def test_the_example_is_recorded_replayed_tried_and_exported(server, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", model.origin)
+    monkeypatch.setenv("GOOGLE_API_KEY", "scripted")
+    record_replay_try_and_export("with_google_adk.py", server, model, tmp_path)
