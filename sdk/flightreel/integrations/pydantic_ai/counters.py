@@ -9,6 +9,7 @@ from pydantic_ai.tool_manager import ToolManager
 
 from flightreel.integrations.agent_runs.run import AgentRun
 from flightreel.integrations.hooks import Hook, Needs
+from flightreel.integrations.pydantic_ai import messages
 
 COUNTERS = "counters"
 """On a model step's entry, and in `run.kept`."""
@@ -37,6 +38,8 @@ async def _begin(original: Any, node: Any, ctx: Any) -> Any:
         for name, count in zip(_USAGE, counted.get("used", ()), strict=False):
             setattr(state.usage, name, max(count, getattr(state.usage, name)))
         run.kept[_RETRIES] = state.run_step + (0 if point.reply else 1), counted.get(_RETRIES, {})
+        if point.request is not None:  # the conversation is the recorded one, not an edit
+            messages.digest_again(state.message_history, point.messages)
     return await original(node, ctx)
 
 

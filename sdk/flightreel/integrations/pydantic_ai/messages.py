@@ -4,10 +4,9 @@ from typing import Any
 
 from pydantic_ai.messages import BinaryContent, ModelMessagesTypeAdapter
 
-from flightreel.values import secret_memory
-
 _KINDS = {"user": "request", "assistant": "response"}
 _KEPT = ("model_name", "provider_name", "finish_reason", "provider_response_id")
+_DIGESTED = "to be made again"
 _DEFAULTS = {"outcome": "success"}
 
 
@@ -17,11 +16,8 @@ def plain(message: Any) -> dict[str, Any]:
     found = {"role": role, "parts": [_part(part) for part in message.parts]}
     if message.state != "complete":
         found["state"] = message.state
-    # It lets a request continue from the reply that the provider keeps. It could give a masked value away.
-    if (digest := fields.get("history_digest")) and not (
-        (known := secret_memory.current()) and known.version
-    ):
-        found["history_digest"] = digest
+    if fields.get("history_digest"):  # it covers times and ids that are not recorded
+        found["history_digest"] = _DIGESTED
     return found | {name: fields[name] for name in _KEPT if fields.get(name)}
 
 
@@ -62,6 +58,16 @@ def live(messages: list[Any]) -> list[Any]:
             if isinstance(fields, dict) and _holds_files(fields.get("content")):
                 vars(part)["content"] = fields["content"]  # validation makes each another class
     return found
+
+
+def digest_again(history: list[Any], recorded: list[Any]) -> None:
+    """A request continues from a reply that the provider keeps only if its digest fits the history."""
+    replies = [at for at, each in enumerate(history) if getattr(each, "history_digest", None) == _DIGESTED]
+    if replies and plain(history[0]) == recorded[0]:  # today's code may write another system prompt
+        from pydantic_ai.models._history_digest import history_hasher, with_history_digest
+
+        for at in replies:
+            history[at] = with_history_digest(history[at], history_hasher(history[:at], None))
 
 
 def _holds_files(content: Any) -> bool:
