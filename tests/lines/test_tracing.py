@@ -73,6 +73,7 @@ def test_lines_come_in_order_with_what_each_changed_and_the_branch_not_taken():
     ]  # fmt: skip
     assert lines.items[0].arguments == {"numbers": "[1, 2]", "double": "<function double>"}
     assert [line.returned for line in lines.items if line.returned] == ["2", "4", "6"]
+    assert not lines.broke_off
     (file,) = lines.files
     assert [file.source[line].strip() for line in file.not_run] == ["total = 0"]
     assert not any("def test_" in text for text in file.source.values())
@@ -392,3 +393,30 @@ def test_a_step_whose_payloads_are_withheld_has_no_lines_or_logs(monkeypatch):
 
     step = replay(visit, record(visit), "visit", lines=True).one("diagnose")
     assert (step.trace, step.logs) == (None, [])
+
+
+def test_runaway_recursion_fails_as_it_did_and_shows_its_lines():
+    def descend(depth):
+        return descend(depth + 1)
+
+    def work():
+        return descend(0)
+
+    step = replayed(work).one("work")
+    lines = StepLines(step).listed()
+    assert step.exception_type == "RecursionError" and lines.total > 100 and lines.broke_off
+    assert lines.items[lines.raised_at].source == "return descend(depth + 1)"
+
+
+def test_lines_that_were_damaged_on_the_way_are_refused_in_a_sentence():
+    def work():
+        return [1]
+
+    step = traced(work).step
+    for damaged in (
+        step.trace[:50],
+        step.trace.replace('"call":0', '"call":7'),
+        step.trace.replace('"items":[', '"items":[99,'),
+    ):
+        with pytest.raises(NoLines, match="damaged"):
+            StepLines(step.model_copy(update={"trace": damaged}))

@@ -47,6 +47,7 @@ class Trace:
         self.moments: list[Moment] = []
         self.room = room
         self.left_out = 0
+        self.broke_off = False
         self.outermost: Any = None
         """The frame to which a thread's work is put down, since a thread does not know who started it."""
         self._past_limit: dict[object, int] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import inspect
 import os
@@ -146,6 +147,8 @@ class Tracer:
     def _written(self, trace: Trace) -> dict[str, Any]:
         self._lines_written += len(trace.moments)
         tracing = sys.gettrace()
+        # Python drops a tracer that it has no stack left to call, and the application may drop it too.
+        trace.broke_off = tracing is None and trace.outermost is not None
         sys.settrace(None)
         try:
             return writing.attributes_of(trace)
@@ -209,7 +212,7 @@ class _Frame:
                 self._on_line(frame)
             elif event == "exception":
                 self._on_exception(frame, argument[1], argument[2])
-        except RecursionError:
+        except (RecursionError, ctypes.ArgumentError):  # the second is how ctypes reports the first
             pass
         except Exception:
             faults.report("recording lines")

@@ -37,6 +37,7 @@ def attributes_of(trace: Trace) -> dict[str, Any]:
         "functions": [_function(function, files[function.file]) for function in functions],
         "files": [_file(file, [each for each in functions if each.file is file]) for file in files],
         "left_out": trace.left_out,
+        "broke_off": trace.broke_off,
     }
     return {spanformat.LINES: orjson.dumps(written).decode(), spanformat.LINE_COUNT: len(moments)}
 

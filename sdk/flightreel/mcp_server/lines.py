@@ -19,9 +19,13 @@ def lines_text(read: StepLines, recording: RecordedRun, start: int | None, varia
     items = [line for line in lines.items if _changes(line, variable)] if variable else lines.items
     if lines.raised_at is not None and start is None and not variable:
         raised = items[lines.raised_at]
+        error = raised.raised or read.step.exception_type
         known = [f"  {name} = {read.previews[n]}" for name, n in read.variables_at(raised.index).items()]
         head.append(
-            cut(f"It raised {raised.raised} at {raised.file}:{raised.line} [{raised.index}], with:", 400)
+            cut(
+                f"It raised {error} at {raised.file}:{raised.line} [{raised.index}], with:",
+                400,
+            )
         )
         head.append(cut("\n".join(cut(row, _LONGEST_ROW) for row in known), 1400))
         start = _start_before(items[: raised.index + 1], recording)

@@ -14,6 +14,7 @@ from flightreel.schema.replays import ReplayRequest
 from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.markers import MASK
 
+BROKE_OFF = "The lines end before the step did: it reached the recursion limit, or called sys.settrace."
 PREVIEW = 200
 MOST_CHANGES = 8
 """Of one variable on one line. With more, the variable as a whole is the change."""
@@ -107,6 +108,8 @@ class StepLines:
     def raised_at(self) -> int | None:
         """Where the exception began that last passed through the step's code."""
         moments = self.trace.moments
+        if self.trace.broke_off and self.step.exception_type == "RecursionError":
+            return len(moments) - 1
         raising = [at for at, moment in enumerate(moments) if "raised" in moment]
         if self.step.status is not Status.FAILED or not raising:
             return None
@@ -149,6 +152,7 @@ class StepLines:
             next=str(end) if end < total else None,
             total=total,
             left_out=self.trace.left_out,
+            broke_off=self.trace.broke_off,
             raised_at=self.raised_at,
             files=list(self._files()),
         )

@@ -73,6 +73,7 @@ class Trace(BaseModel):
     values: list[str | Container]
     """Text is a value as Python writes it. A container's members come before it."""
     left_out: int = 0
+    broke_off: bool = False
 
     @model_validator(mode="after")
     def _refers_to_what_is_there(self) -> Self:
@@ -147,6 +148,8 @@ class Lines(BaseModel):
     total: int
     left_out: int
     """How many more lines ran than are kept."""
+    broke_off: bool
+    """Tracing ended before the step did, at the recursion limit or by a call of `sys.settrace`."""
     raised_at: int | None
     """Of a failed step: the index of the line at which its error began."""
     files: list[SourceFile]

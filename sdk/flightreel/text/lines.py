@@ -5,7 +5,7 @@ from itertools import groupby
 
 import click
 
-from flightreel.schema.line_reading import StepLines, traced_steps
+from flightreel.schema.line_reading import BROKE_OFF, StepLines, traced_steps
 from flightreel.schema.lines import Change, Line, Lines
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import LogEntry, StepDetail
@@ -33,6 +33,8 @@ def step_text(read: StepLines, recording: RecordedRun) -> Iterator[str]:
 def heading(step: StepDetail, lines: Lines, recording: RecordedRun) -> Iterator[str]:
     name = click.style(label(step.name, recording.visits[step.id], 0), bold=True)
     yield f"{name} {terminal.word(step.status)}: {lines.total:,} line{'s' * (lines.total != 1)}"
+    if lines.broke_off:
+        yield BROKE_OFF
     if lines.left_out:
         yield f"{lines.left_out:,} more lines ran. They are past the limit, and left out."
     for file in lines.files:

@@ -6,7 +6,7 @@ from shlex import quote
 from fastapi import APIRouter, Request, Response
 
 from flightreel.core.spanformat import Kind, Origin
-from flightreel.schema.line_reading import StepLines, opening_step, traced_steps
+from flightreel.schema.line_reading import BROKE_OFF, StepLines, opening_step, traced_steps
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Replay, ReplayRequest
 from flightreel.schema.runs import Step
@@ -102,6 +102,7 @@ def lines_page(request: Request, collector: CollectorDep, who: Viewer, run_id: s
         banner=_banner(collector, replay),
         read=read,
         missing=missing,
+        broke_off=read and read.trace.broke_off and BROKE_OFF,
         traced=traced,
         ways_out={
             outer.id: f"{address(outer)}?from={inner.id}"
