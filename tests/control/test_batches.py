@@ -72,6 +72,14 @@ def test_stubs_answer_for_the_whole_batch(delivery):
     ]
 
 
+def test_a_runner_tries_whole_runs_and_a_tool_by_its_name(delivery):
+    filters = {"service": delivery.service}
+    whole = report(delivery, start(delivery, whole=True, filters=filters))
+    tool = report(delivery, start(delivery, node="unit_price", filters=filters))
+    assert verdicts(delivery, whole) == ["still_failing", *["unchanged"] * 5]
+    assert (tool["verdicts"]["unchanged"], tool["passed"]) == (6, True)
+
+
 def test_a_bad_run_does_not_stop_a_batch(delivery):
     batch = report(
         delivery, start(delivery, node="confirm", run_ids=["f" * 32, delivery.runs[0], delivery.runs[1]])
@@ -115,6 +123,7 @@ def test_a_batch_runs_no_more_than_its_share_at_once_and_can_be_cancelled(delive
         ({"node": "total", "field": "output["}, "not JMESPath"),
         ({"node": "total", "filters": {"graph": "x"}}, "no filter 'graph'"),
         ({"node": "no such node"}, "no such node"),
+        ({"node": "total", "allow": ["book"]}, "allow_each_time"),
         ({}, "either repeat"),
     ],
 )

@@ -1,3 +1,4 @@
+import signal
 from xml.etree import ElementTree
 
 import pytest
@@ -5,6 +6,7 @@ from click.testing import CliRunner
 
 from flightreel.cli import main
 from tests.gate.repository import changes, verdicts
+from tests.support.processes import Process
 from tests.support.waiting import free_port
 
 OFFER = 'return {"amount": paid, "note": "in full"}'
@@ -71,6 +73,7 @@ def test_what_the_base_does_not_reproduce_is_set_apart_and_costs_nothing(repo):
     assert batch["objections"] == ["No run could be judged."]
 
 
+@pytest.mark.slow
 def test_a_changed_prompt_is_scored_and_priced_beside_the_original(repo, tmp_path):
     (repo.root / "evals.py").write_text(
         "import os, urllib.request\n"
@@ -111,6 +114,7 @@ def test_a_tool_is_tried_by_its_name_without_acting(repo):
     assert changes(batch, reached=True) == ["pay", "refund"]
 
 
+@pytest.mark.slow
 def test_another_amount_is_held(repo):
     repo.edit('"amount": paid,', '"amount": min(paid, 100),')
 
@@ -152,6 +156,15 @@ def test_a_crash_of_the_process_or_another_file_is_a_difference(repo):
 
     assert verdicts(batch) == {"newly_failing": 1, "changed": 1, "unchanged": 2, "still_failing": 1}
     assert not (repo.root / "log.txt").exists()
+
+
+@pytest.mark.slow
+def test_a_gate_that_spends_its_budget_does_not_pass(repo):
+    repo.edit("kindly", "curtly")
+
+    batch = repo.gate("answer", "--app", "desk.py", "--token-budget", 10, "--parallel", 1)
+
+    assert (batch["status"], batch["passed"], len(repo.model.requests)) == ("over_budget", False, 1)
 
 
 @pytest.mark.slow
@@ -217,3 +230,20 @@ def test_a_gate_that_cannot_work_is_refused_with_the_cause(repo, monkeypatch, ar
     monkeypatch.chdir(repo.root)
     done = CliRunner().invoke(main, ["try", *arguments], env=repo.env)
     assert done.exit_code == 2 and cause in done.output, done.output
+
+
+@pytest.mark.slow
+def test_ctrl_c_reports_what_is_done_and_leaves_no_checkout(repo, tmp_path):
+    repo.edit(
+        "if paid < 0:",
+        "if paid == 20:\n        os.write(2, b'stuck'), __import__('time').sleep(99)\n    if paid < 0:",
+    )
+    env = repo.env | {"TMPDIR": str(tmp_path)}
+
+    with Process("-m", "flightreel", "try", "--base", "main", cwd=repo.root, env=env) as gate:
+        gate.wait_for(lambda: "stuck" in gate.log)
+        gate.process.send_signal(signal.SIGINT)
+        assert gate.process.wait(60) == 1
+
+    assert "1 unchanged" in gate.log and "It was cancelled." in gate.log, gate.log
+    assert not list(tmp_path.glob("flightreel-commit-*"))

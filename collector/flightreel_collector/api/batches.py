@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import ConfigDict, Field
 
 from flightreel.schema.batches import Batch, BatchComparison, BatchRequest, EndedBatch, RecordedPath
@@ -37,9 +37,9 @@ def list_paths(
     return Page(items=paths.recorded_paths(collector, query, joined=query.joined))
 
 
-@router.post("/recordings", response_class=Response, responses={200: {"content": {_JSON_LINES: {}}}})
+@router.get("/recordings", response_class=Response, responses={200: {"content": {_JSON_LINES: {}}}})
 def read_recordings(
-    run_ids: Annotated[list[Id], Body(max_length=100)], collector: CollectorDep, who: Viewer
+    run_ids: Annotated[list[Id], Query(alias="run", max_length=100)], collector: CollectorDep, who: Viewer
 ) -> Response:
     """A line for each run: it and those that resume it, with every payload, or `null` if it is gone.
 

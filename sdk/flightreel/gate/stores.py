@@ -1,10 +1,10 @@
 """Where the gate's recorded runs come from: a collector, which also keeps the report, or a run file."""
 
-import json
 import threading
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Protocol
+from urllib.parse import urlencode
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -44,7 +44,9 @@ class CollectorStore:
         with self._reading:
             if run_id not in self._read:
                 wanted = [each for each in dict.fromkeys((run_id, *following)) if each not in self._read]
-                ask = partial(self._client.send, "POST", "/api/v1/recordings", json.dumps(wanted).encode())
+                ask = partial(
+                    self._client.send, "GET", f"/api/v1/recordings?{urlencode({'run': wanted}, doseq=True)}"
+                )
                 self._read.update(zip(wanted, patiently(ask, _PATIENCE_SECONDS).splitlines(), strict=False))
             found = self._read[run_id] if run_id in following else self._read.pop(run_id)
         return None if found == b"null" else found
