@@ -31,6 +31,8 @@ async def watching(collector: Collector) -> AsyncIterator[None]:
     chores = [
         _Paced(partial(raise_alerts, collector), 0),
         _Paced(partial(scores.tidy, collector.db), 10),
+        # A collector may have died between storing a run and giving it its scores.
+        _Paced(partial(scores.tidy, collector.db, scores.EARLY_DAYS * 86_400), 3600),
         _Paced(partial(triage.notice_deaths, collector), 60),
         _Paced(partial(outbox.forget_old, collector), 3600),
     ]

@@ -59,7 +59,9 @@ class Appender:
         """Returns the run's new columns."""
         for arrival in arrivals:
             summary = arrival.summary
-            if summary.record is Record.HEARTBEAT:
+            if summary.record is None:  # an ended step, as nearly all are
+                self._add_step(arrival)
+            elif summary.record is Record.HEARTBEAT:
                 self._header.add_heartbeat(arrival)
             elif summary.record is Record.VALUE:
                 self._add_value(arrival)
@@ -82,14 +84,14 @@ class Appender:
         rows, header, status = self._rows, self._header, columns["status"]
         if header.new_keys:
             rows.aliases += [(self._run_id, key) for key in header.new_keys]
-        if header.has_new_head or header.new_keys:
+        if header.new_keys or not header.had_steps:
             rows.named += self._run_id, *header.keys.values()
         if status == _UNFINISHED or (columns["failed_steps"] and status != _RUNNING):
             rows.troubled.append((self._run_id, self._version))
 
     def _add_step(self, arrival: Arrival) -> None:
         summary, tally = arrival.summary, self._memory.tally
-        is_open = summary.record is Record.START
+        is_open = summary.record is not None
         if known := tally.steps.get(arrival.id):
             if is_open or known.end_ns is not None:
                 return

@@ -12,7 +12,8 @@ from flightreel_collector.storage.columns import MAX_NS
 from flightreel_collector.storage.source import Source
 
 _NO_RUN, _NO_STEP = bytes(16), bytes(8)
-_SCORE = Record.SCORE
+# Looking a member up on its enum is slow, and these are needed for every span.
+_START, _SCORE = Record.START, Record.SCORE
 
 
 @dataclass(slots=True)
@@ -50,7 +51,7 @@ def arrivals_by_run(
 
 def _arrival(span: Span, source: Source) -> Arrival | None:
     summary = summarise(span, source.attributes, source.scope_name)
-    step_id = summary.step_id if summary.record is Record.START else span.span_id
+    step_id = summary.step_id if summary.record is _START else span.span_id
     if step_id is None or len(step_id) != 8 or step_id == _NO_STEP:
         return None
     parent = span.parent_span_id

@@ -13,7 +13,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import (
 
 from flightreel.core import external_ids
 from flightreel.core.external_ids import key_of
-from flightreel.core.spanformat import Record, Status
+from flightreel.core.spanformat import Status
 from flightreel_collector.graphs.graphs import graph_id, recorded_version
 from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.tally import Tally
@@ -45,7 +45,7 @@ class Header:
     def __init__(self, row: Mapping[Any, Any]) -> None:
         self.columns = {name: row[name] for name in COLUMNS}
         self._ranks: dict[str, Any] = orjson.loads(row["ranks"] or "{}")
-        self.has_new_head = False
+        self.had_steps = "head" in self._ranks
         self.new_keys: list[str] = []
         """Of the external ids that it has gained."""
 
@@ -56,7 +56,7 @@ class Header:
 
     def add_step(self, arrival: Arrival) -> None:
         summary, columns = arrival.summary, self.columns
-        is_open = summary.record is Record.START
+        is_open = summary.record is not None
         level = _level(arrival)
         has_labels = summary.thread_id or summary.user_id or summary.input_preview
         rank = [level, is_open, arrival.start_ns, -arrival.end_ns, arrival.id]
@@ -139,7 +139,6 @@ class Header:
         summary, source = arrival.summary, arrival.source
         module = summary.graph_module if arrival.parent_id is None else None
         self._ranks["native"] = summary.native
-        self.has_new_head = True
         self.columns.update(
             caller=summary.caller,
             name=summary.name,

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from flightreel.core.spanformat import Kind, Status
 
+# Looking a member up on its enum is slow, and these are needed for every span.
+_FAILED, _PAUSED = Status.FAILED.value, Status.PAUSED.value
+
 
 class StepFacts(NamedTuple):
     """A row of `steps`."""
@@ -65,9 +68,9 @@ class Tally:
             self._open.pop(step.id, None)
         self.first_ns = min(self.first_ns, step.start_ns)
         self.last_ns = max(self.last_ns, step.end_ns or step.start_ns)
-        if step.status == Status.FAILED:
+        if step.status == _FAILED:
             self.failed[step.id] = step
-        elif step.status == Status.PAUSED:
+        elif step.status == _PAUSED:
             self.any_paused = True
         if _has_tokens(step):
             self._calls[_call_of(step)].append(step)

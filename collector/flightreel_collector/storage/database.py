@@ -13,6 +13,7 @@ from flightreel_collector.errors import Invalid, Unavailable
 from flightreel_collector.storage.engines import WAIT_SECONDS, open_engine
 from flightreel_collector.storage.failures import Failure, failure_of, reason_of
 
+_WORTH_NARROWING = 16
 _REFUSAL_SECONDS = 15
 """Longer than a sender's pause between tries. It must end: no spans come to a collector that is not ready."""
 
@@ -84,9 +85,15 @@ class Database:
         """Adds rows the fastest way. Each has a clean value for every column, in the table's order."""
         if not rows:
             return
-        target = f"{table.name} ({', '.join(table.columns.keys())})"
+        names = table.columns.keys()
+        if isinstance(rows, list) and len(rows) >= _WORTH_NARROWING:
+            # Most columns of a step are mostly empty, and a NULL is the dearest value to bind.
+            columns = zip(names, zip(*rows, strict=True), strict=True)
+            used = {name: values for name, values in columns if values.count(None) < len(rows)}
+            names, rows = list(used), zip(*used.values(), strict=True)
+        target = f"{table.name} ({', '.join(names)})"
         if self.is_sqlite:
-            marks = ", ".join("?" * len(table.columns))
+            marks = ", ".join("?" * len(names))
             connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(rows))
             return
         cursor: Any = connection.connection.cursor()

@@ -5,6 +5,7 @@ digits, so neither database's query syntax can be reached through them.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import (
@@ -32,6 +33,7 @@ from flightreel_collector.storage.words import words_of
 _FEW = 2000
 """Up to this many matches are fetched and sorted. With more, walking the runs by time finds them sooner."""
 _SAMPLE = 200
+_WORDS_SAMPLED = 64
 _Query = ColumnElement[Any]
 
 
@@ -179,9 +181,15 @@ class _Postgres:
         connection.execute(delete(self._table).where(self._table.c.run_id.in_(run_ids)))
 
 
-def _unshared_bytes(words: Iterable[str]) -> int:
-    """Runs share the entries of a language's words. An id or a hash needs one of its own."""
-    return sum([size + 3 for word in words if (size := len(word)) > 12 or (size > 4 and not word.isalpha())])
+def _unshared_bytes(words: Collection[str]) -> int:
+    """Runs share the entries of a language's words. An id or a hash needs one of its own.
+
+    Only sums over many runs matter, so a sample does.
+    """
+    stride = 1 + len(words) // _WORDS_SAMPLED
+    some = islice(words, 0, None, stride)
+    own = [size + 3 for word in some if (size := len(word)) > 12 or (size > 4 and not word.isalpha())]
+    return stride * sum(own)
 
 
 def _any_of(run_ids: Iterable[str]) -> ColumnElement[Any]:

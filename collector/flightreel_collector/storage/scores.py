@@ -80,14 +80,12 @@ def settle(db: Database, keys: Collection[str]) -> int:
     return refused
 
 
-def tidy(db: Database) -> None:
+def tidy(db: Database, seconds: int = _RACE_SECONDS) -> None:
     """Settles what arrived just as its run did, when neither saw the other, and drops what waited in vain."""
     now_ns, received = time.time_ns(), early_scores.c.received_ns
     expired = received < now_ns - EARLY_DAYS * 86_400 * 10**9
     with db.read() as connection:
-        keys = set(
-            connection.scalars(select(early_scores.c.key).where(received > now_ns - _RACE_SECONDS * 10**9))
-        )
+        keys = set(connection.scalars(select(early_scores.c.key).where(received > now_ns - seconds * 10**9)))
         any_expired = connection.scalar(select(received).where(expired).limit(1))
     settle(db, keys)
     if any_expired:
