@@ -163,9 +163,11 @@ async def _send_request(send: Any, session: Any, /, *args: Any, **kwargs: Any) -
         result = await _exchange(session, message, send_typed)
         if result is answer:
             return received
-        return (result_type.model_validate if isinstance(result_type, type) else result_type.validate_python)(
-            result
-        )
+        return (
+            result_type.model_validate
+            if hasattr(result_type, "model_validate")
+            else result_type.validate_python
+        )(result)
 
     return await typed(*args, **kwargs)
 
