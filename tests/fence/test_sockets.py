@@ -124,3 +124,21 @@ def test_what_stays_in_the_process_is_not_held():
             return other.recv(10).decode(), asyncio.run(asyncio.to_thread(len, "abc"))
 
     assert replay(work).state == ("inside", 3)
+
+
+def test_a_hold_offers_only_what_can_be_done(server):
+    person = Person("reject")
+    replay(sender(server), person=person)
+
+    assert person.questions[0].fixed
+    assert "--stub" not in replay(sender(server)).outcome.advice
+
+
+def test_a_datagram_socket_is_held_when_it_sends_and_not_when_it_is_aimed(server):
+    def work(data):
+        with socket.socket(type=socket.SOCK_DGRAM) as aimed:
+            aimed.connect(server.getsockname())
+            return aimed.send(data) if data else aimed.getsockname()[0]
+
+    assert replay(lambda: work(None)).output == "127.0.0.1"
+    assert replay(lambda: work(b"count:1")).outcome.status == "paused"

@@ -43,6 +43,8 @@ class Call:
     """True for a model call whose code may run in a replay, with the HTTP requests that it makes served."""
     awaited = False
     """It is made on an event loop, where a time-out can cancel it."""
+    fixed = False
+    """It can be run or rejected, but not edited or answered."""
 
     def __init__(
         self,

@@ -334,6 +334,7 @@ class ReplayedCall(PausableCall):
             recorded_output=self._readdressed(recorded) if recorded else None,
             detail=why,
             can_rehearse=self._has_code(),
+            fixed=call.fixed,
         )
 
         def apply(decision: Decision) -> Decision:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 
 import click
 
@@ -10,7 +11,7 @@ from flightreel import values
 from flightreel.cli import Refusal, edits
 from flightreel.client import ApiError, Client
 from flightreel.core.spanformat import Json
-from flightreel.recording.context import unrecorded
+from flightreel.recording.context import outside_run
 from flightreel.schema.replays import Action, Decision, Pause, Question
 from flightreel.text import terminal
 
@@ -44,22 +45,30 @@ class TerminalDecider:
         self._turn = threading.Lock()
 
     def ask(self, question: Question) -> Decision:
-        with self._turn, unrecorded():  # the question is not something that the step printed
-            terminal.progress("")
-            click.echo("\n" + describe(question), err=True)
-            while True:
-                try:
-                    return _decide(question)
-                except (Refusal, values.InvalidValue) as error:
-                    click.echo(terminal.line(str(error), 600), err=True)
-                except click.Abort:
-                    return Decision(action="stop")
+        with self._turn:
+            return copy_context().run(_ask, question)
+
+
+def _ask(question: Question) -> Decision:
+    # It is not something that the step printed. `unrecorded()` would open the fence while a person thinks.
+    outside_run.set(True)
+    terminal.progress("")
+    click.echo("\n" + describe(question), err=True)
+    while True:
+        try:
+            return _decide(question)
+        except (Refusal, values.InvalidValue) as error:
+            click.echo(terminal.line(str(error), 600), err=True)
+        except click.Abort:
+            return Decision(action="stop")
 
 
 def _decide(question: Question) -> Decision:
     choices = _CHOICES[question.reason]
     if question.can_rehearse:
         choices = {"rehearse": "rehearse", **choices}
+    if question.fixed:
+        choices = {name: action for name, action in choices.items() if name not in ("answer", "edit")}
     choice = click.prompt("What now?", type=click.Choice(list(choices)), err=True)
     if choice == "edit":
         return Decision(action="continue", value=_edited(question.value))

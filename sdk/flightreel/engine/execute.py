@@ -11,6 +11,7 @@ from flightreel.calls.inner_graphs import TODAYS_GRAPHS
 from flightreel.core import settings, spanformat
 from flightreel.core.errors import Refused, RefusedValue, ReplayStopped, Unanswered, stop_in
 from flightreel.debugging.state import this_process
+from flightreel.engine import background
 from flightreel.engine.app import App
 from flightreel.fence import closing
 from flightreel.integrations import logs, registry, replayers
@@ -88,7 +89,8 @@ def _run(session: Session, app: App) -> Any:
     session.slots[TODAYS_GRAPHS] = describe
     with closing.closed(session, opens_clients=_opens_clients(app)), clock.recorded_time(session):
         prints = nullcontext() if session.pdb else logs.keeping_prints()
-        with prints, recording_lines(wanted.module) if session.request.lines else nullcontext():
+        lines = recording_lines(wanted.module) if session.request.lines else nullcontext()
+        with prints, lines, background.finishing(session):
             return graph.replay(session)
 
 

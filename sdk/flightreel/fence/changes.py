@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from flightreel import values
-from flightreel.fence.disk import Disk
+from flightreel.fence.disk import Disk, unhooked
 from flightreel.fence.kernel.places import is_log, lineage
 from flightreel.fence.scratch import Scratch
 from flightreel.schema.replays import FileChange
@@ -34,12 +34,25 @@ def changes(disk: Disk, before: Scratch) -> tuple[list[FileChange], int]:
     return found, more
 
 
+def written_files(disk: Disk) -> list[str]:
+    """Those that so far are different in scratch only."""
+    with unhooked(), disk.lock:
+        paths = [path for path in disk.scratch.paths() if os.path.isfile(disk.scratch.stand_in(path))]
+        return [
+            _shown(disk, path) for path in paths if disk.scratch.covers(path) and not _is_unlisted(disk, path)
+        ]
+
+
+def _is_unlisted(disk: Disk, path: str) -> bool:
+    return is_log(path) or path in disk.scratch.logs or disk.places.is_cache(path) or disk.is_allowed(path)
+
+
 def _paths(disk: Disk, before: Scratch) -> Iterator[str]:
     scratch = disk.scratch
     moved = {origin for path, origin in scratch.origins.items() if scratch.exists(path)}
     for path in scratch.paths():
         folder = os.path.dirname(path)
-        if is_log(path) or path in scratch.logs or disk.places.is_cache(path) or disk.is_allowed(path):
+        if _is_unlisted(disk, path):
             continue
         if scratch.exists(path):
             # A renamed folder's own line speaks for the files that came with it.

@@ -111,6 +111,8 @@ def rename(original: Any, src: Any, dst: Any, *, src_dir_fd: Any = None, dst_dir
             origin = scratch.origins.get(source) if scratch.covers(source) else source
             original(scratch.take(source), scratch.make_room(target))
             scratch.covered.add(target)
+            if source in scratch.logs:
+                scratch.logs.add(target)  # it is being rotated
             scratch.origins.pop(target, None)
             if origin:
                 scratch.origins[target] = origin

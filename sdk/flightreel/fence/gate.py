@@ -53,7 +53,7 @@ class Gate:
     parents_board: Board | None = None
     """Set in a forked child. Nobody would see its scratch or its questions, so it is left to the kernel."""
     openings: list[Passage] = field(default_factory=list)
-    """One for each piece of live work under way. Threads that run no step may be working for any of them."""
+    """One for each piece of live work under way that threads outside any step may be working for."""
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
@@ -117,19 +117,28 @@ def is_own_work() -> bool:
         if not (
             package in sys.stdlib_module_names or package in _OUR_LIBRARIES or module.startswith(_CARRIERS)
         ):
-            return module.startswith(_OURS) and not module.startswith(_CALLING_OUT)
+            return works_for_us(module)
         frame = frame.f_back
     return False
+
+
+def works_for_us(module: str) -> bool:
+    """False of our modules that call the application's functions, as for `to_thread(subprocess.run, ...)`."""
+    return module.startswith(_OURS) and not module.startswith(_CALLING_OUT)
 
 
 def enter(opening: Passage | None) -> None:
     """This thread has entered a step, or other work that changes what it may do."""
     _thread.scopes += 1
     if opening:
-        with gate.lock:
-            gate.openings.append(opening)
-            publish()
+        add_opening(opening)
     _tell_kernel()
+
+
+def add_opening(opening: Passage) -> None:
+    with gate.lock:
+        gate.openings.append(opening)
+        publish()
 
 
 def leave(opening: Passage | None) -> None:
@@ -184,11 +193,11 @@ def wait_for_native_threads() -> None:
 
 def _tell_kernel() -> None:
     if board := gate.board:
-        known = _thread.scopes and not _in_native_loop()
+        known = _thread.scopes and not in_native_loop()
         board.set_passage(threading.get_native_id(), passage() if known else Passage.UNKNOWN)
 
 
-def _in_native_loop() -> bool:
+def in_native_loop() -> bool:
     """uvloop changes tasks without our seeing it, so its thread has no passage of its own."""
     asyncio = sys.modules.get("asyncio")
     loop = asyncio and asyncio._get_running_loop()

@@ -5,15 +5,19 @@ Only our own variable travels: the application's context variables behave as the
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from flightreel.core import faults
+from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
 from flightreel.integrations import job_queues, workers
 from flightreel.integrations.hooks import Hook
 from flightreel.recording.context import current_step, run_under
+
+STARTED: Slot[list[threading.Thread | Future[Any]]] = Slot()
+"""In a replay's session: the threads and the jobs that its steps have started."""
 
 
 def _start(start: Callable[..., None], thread: threading.Thread) -> None:
@@ -34,6 +38,8 @@ def _start(start: Callable[..., None], thread: threading.Thread) -> None:
 
         vars(thread)["run"] = run_once
     start(thread)
+    if step and this_process.replay:
+        this_process.replay.slots.setdefault(STARTED, []).append(thread)
 
 
 def _submit(
@@ -44,7 +50,10 @@ def _submit(
     if step is None or type(pool).__name__ == "InterpreterPoolExecutor":
         return submit(pool, function, *args, **kwargs)
     # A worker that this call starts will serve other runs too, so it must not inherit the step.
-    return run_under(None, submit, pool, partial(run_under, step, function), *args, **kwargs)
+    future = run_under(None, submit, pool, partial(run_under, step, function), *args, **kwargs)
+    if this_process.replay:
+        this_process.replay.slots.setdefault(STARTED, []).append(future)
+    return future
 
 
 HOOKS = [

@@ -44,6 +44,13 @@ def is_worker(thread: threading.Thread) -> bool:
     return any(_is_channel(each) or (waits and type(each) is list) for each in (*shared, *local))
 
 
+def never_ends(thread: threading.Thread) -> bool:
+    """Whether it is a daemon whose function loops for as long as it is wanted."""
+    target = vars(thread).get("_target") or type(thread).run
+    code = getattr(getattr(target, "func", target), "__code__", None)
+    return is_worker(thread) or bool(thread.daemon and code and _is_endless(code))
+
+
 def in_loop(frame: FrameType | None) -> bool:
     """Whether this call, or one just above it, is made again and again."""
     for _ in range(_CALLS_DEEP):

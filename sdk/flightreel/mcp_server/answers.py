@@ -103,8 +103,8 @@ def replay_text(replay: Replay, comparison: Comparison | None, start: int = 0) -
         head.append(cut(replay.error, 600))
     if replay.status == "paused":
         head.append(
-            "Only a person can let a held call run. You can answer it without running it, in `stubs`, "
-            "or name a tool in `rehearse` to run its code with the calls inside it served or held."
+            "Only a person can let a held call run. You can answer a tool without running it, in `stubs`, "
+            "or name it in `rehearse` to run its code with the calls inside it served or held."
         )
     if not replay.ended:
         head.append("It has not ended: call read_diff later.")

@@ -240,8 +240,9 @@ def _unanswered(question: Question) -> Unanswered:
         return Unanswered(f"The replay reached the {reason} at {name}, and nobody can answer here.", reason)
     from shlex import quote
 
+    stub = "" if question.fixed else f", or --stub {quote(name + '=JSON')} to answer it"
     return Unanswered(
         f"{name} was held and did not run. {question.detail}".rstrip(),
         reason,
-        f"Pass --allow {quote(name)} to run it, or --stub {quote(name + '=JSON')} to answer it.",
+        f"Pass --allow {quote(name)} to run it{stub}.",
     )

@@ -246,6 +246,8 @@ class Question(BaseModel):
     """Why it waits, in a sentence."""
     can_rehearse: bool = False
     """True of a held tool whose code can run with the calls inside it served or held."""
+    fixed: bool = False
+    """True of a held effect, such as a socket, that can be run or rejected but not edited or answered."""
     static: bool = False
     """True of `interrupt_before` and `interrupt_after`, which stop like a breakpoint and ask nothing."""
     unfit: InvalidInput | None = None

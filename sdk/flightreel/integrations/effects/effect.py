@@ -11,6 +11,7 @@ from flightreel.calls import names, rules
 from flightreel.calls.callers import callers
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
+from flightreel.fence.gate import works_for_us
 from flightreel.recording import current_step
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.schema.replays import Caveat
@@ -27,8 +28,7 @@ _PLUMBING = (
     ),
     *("sqlalchemy.", "flightreel.integrations.data."),
 )
-# Our own work, and the standard library's look at the machine.
-_EXEMPT = ("flightreel.", "flightreel_collector.", "platform.", "ctypes.", "uuid.")
+_LOOKING_AT_THE_MACHINE = ("platform.", "ctypes.", "uuid.")
 
 
 @dataclass
@@ -55,8 +55,7 @@ class Effect(calls.Call):
             Kind.OTHER, values.mask_text(name), request, read_only=read_only, unclassified=unclassified
         )
         self._also = also
-        self._fixed = fixed
-        """It can be run or rejected, but not edited or answered."""
+        self.fixed = fixed
 
     def aliases(self) -> Sequence[str]:
         return self.name, *self._also
@@ -65,14 +64,14 @@ class Effect(calls.Call):
         return result.value if isinstance(result, Answered) else None
 
     def to_request(self, edit: Json) -> Any:
-        if self._fixed:
+        if self.fixed:
             raise ValueError("it cannot be edited, only run or rejected")
         if not isinstance(edit, dict) or edit.keys() != self.request.keys():
             raise ValueError(f"the edit must be an object with {', '.join(self.request)}")
         return super().to_request(edit)
 
     def from_answer(self, answer: Json) -> Answered:
-        if self._fixed:
+        if self.fixed:
             raise ValueError("it cannot be answered, only run or rejected")
         return Answered(values.decode(answer))
 
@@ -84,7 +83,7 @@ def guarding() -> bool:
     if mode_within(current_step()) is Mode.LIVE:
         return False
     caller = next((module for module in callers() if not module.startswith(_PLUMBING)), "")
-    return not caller.startswith(_EXEMPT)
+    return not (works_for_us(caller) or caller.startswith(_LOOKING_AT_THE_MACHINE))
 
 
 def passes_as_read(effect: Effect, detail: str) -> bool:

@@ -18,13 +18,15 @@ from flightreel.fence import closing, file_hooks, gate
 from flightreel.fence.disk import disk
 from flightreel.fence.kernel.board import Passage
 from flightreel.integrations.hooks import Hook
-from flightreel.recording import LiveStep
+from flightreel.recording import LiveStep, current_step
 from flightreel.recording.context import unrecorded
 from flightreel.replay.mode import Mode
 from flightreel.replay.session import Session
 
 _ENTRIES: Slot[list[tuple[Passage | None, dict[str, int] | None]]] = Slot()
 """For each time that a step is entered: what it opened, and in an approved tool, where open files ended."""
+_USES_THREADS: Slot[bool] = Slot()
+"""Set on a model call that goes through a client such as gRPC's."""
 
 
 def _enter_step(enter: Any, step: LiveStep) -> Any:
@@ -32,12 +34,23 @@ def _enter_step(enter: Any, step: LiveStep) -> Any:
     if this_process.replay:
         opening = ends = None
         if step.call and step.call.mode is not Mode.NODE:
-            opening = Passage.EVERYTHING if gate.is_approved() else Passage.NETWORK
+            opening = _opening(step)
             if opening is Passage.EVERYTHING and step.kind is Kind.TOOL and not _in_approved_call(step):
                 ends = disk().ends()
         step.slots.setdefault(_ENTRIES, []).append((opening, ends))
         gate.enter(opening)
     return entered
+
+
+def _opening(step: LiveStep) -> Passage | None:
+    """What a live call lends to threads outside any step.
+
+    An HTTP client needs none of them, and a queue's sender would meanwhile repeat what the node gave it.
+    """
+    if gate.is_approved():
+        return Passage.EVERYTHING
+    is_http = step.kind in (Kind.MODEL, Kind.HTTP) and not step.slots.get(_USES_THREADS)
+    return None if is_http and not gate.in_native_loop() else Passage.NETWORK
 
 
 def _leave_step(leave: Any, step: LiveStep, *error: Any) -> Any:
@@ -69,6 +82,12 @@ def _in_approved_call(step: LiveStep) -> bool:
 def _enter_unrecorded(enter: Any, block: unrecorded) -> None:
     enter(block)
     gate.enter(Passage.EVERYTHING)
+    step = current_step()
+    if step and step.kind is Kind.MODEL and step.call and step.call.mode is not Mode.NODE:
+        step.slots[_USES_THREADS] = True  # a stream goes on after this block
+        if (entries := step.slots.get(_ENTRIES)) and entries[-1][0] is None:
+            entries[-1] = Passage.NETWORK, None
+            gate.add_opening(Passage.NETWORK)
 
 
 def _leave_unrecorded(leave: Any, block: unrecorded, *error: Any) -> None:

@@ -22,4 +22,12 @@ def _sendmail(send: Any, server: Any, /, *args: Any, **kwargs: Any) -> Any:
     return sendmail(*args, **kwargs) if guarding() else send(server, *args, **kwargs)
 
 
-HOOKS = [Hook(smtplib.SMTP, "sendmail", _sendmail)]
+def _data(send: Any, server: Any, /, msg: Any) -> Any:
+    """The last of the commands that `sendmail` gives, for code that gives them itself."""
+    if not guarding():
+        return send(server, msg)
+    text = msg if isinstance(msg, str) else msg.decode(errors="replace")
+    return calls.run(Effect("mail", {"message": text}, fixed=True), lambda _: send(server, msg))
+
+
+HOOKS = [Hook(smtplib.SMTP, "sendmail", _sendmail), Hook(smtplib.SMTP, "data", _data)]

@@ -8,16 +8,26 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from functools import partial
+from shlex import quote
 from typing import Any
 
 from flightreel import calls, fence
 from flightreel.calls.callers import called_from
+from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
+from flightreel.fence import changes
+from flightreel.fence.disk import disk
 from flightreel.fence.gate import gate, is_own_work
 from flightreel.integrations.effects.effect import Answered, Effect, guarding
 from flightreel.integrations.hooks import Hook
+from flightreel.recording import current_step
 from flightreel.recording.context import outside_run
+from flightreel.replay.mode import Mode, mode_within
+from flightreel.schema.replays import Caveat
+
+_FILES_NAMED = 3
+_APPROVED_POOLS: Slot[list[object]] = Slot()
 
 
 def _effect(command: Any, *, fixed: bool = False) -> Effect:
@@ -37,8 +47,26 @@ def _printing(answer: Any) -> list[str]:
 
 
 def _live(start: Any, /, *args: Any, **kwargs: Any) -> Any:
+    _note_unseen_files()
     with fence.passing():
         return start(*args, **kwargs)
+
+
+def _note_unseen_files() -> None:
+    """A child that checks a file which the replay has written would check yesterday's."""
+    session, step = this_process.replay, current_step()
+    if session and step and (files := changes.written_files(disk())):
+        named = ", ".join(files[:_FILES_NAMED])
+        more = f" and {len(files) - _FILES_NAMED} more" * (len(files) > _FILES_NAMED)
+        session.note(
+            Caveat(
+                kind="live_read",
+                name="subprocess",
+                detail=f"It saw the real files, without the replay's changes to {named}{more}.",
+                advice=f"To hand it one, pass --allow {quote('file ' + files[0])}.",
+                step_id=step.id,
+            )
+        )
 
 
 def _unheld() -> Any:
@@ -50,6 +78,8 @@ def _unheld() -> Any:
 def _popen(init: Any, process: Any, /, *positional: Any, **kwargs: Any) -> Any:
     start = partial(_live, init, process)
     if not guarding():
+        if mode_within(current_step()) is Mode.LIVE and calls.is_intercepted(Kind.OTHER):
+            _note_unseen_files()
         with _unheld():
             return init(process, *positional, **kwargs)
     # asyncio's start was decided on before it came here, without blocking its loop.
@@ -103,9 +133,19 @@ def _hold(command: Any) -> bool:
 def _start_process(start: Any, process: Any) -> Any:
     if not (gate.closed and guarding()):  # a pool that starts at import is under the fence's rules
         return start(process)
-    calls.run(_effect(["multiprocessing"], fixed=True), lambda _: None)
+    step, pool = current_step(), _pool_of(process)
+    approved = step.slots.setdefault(_APPROVED_POOLS, []) if step else []
+    if pool is None or pool not in approved:
+        calls.run(_effect(["multiprocessing"], fixed=True), lambda _: None)
+        approved.append(pool)
     with calls.unrecorded():  # a forked child does all its work in here
         return start(process)
+
+
+def _pool_of(process: Any) -> object | None:
+    """A pool's workers are all given its queue."""
+    module = getattr(getattr(process, "_target", None), "__module__", None)
+    return process._args[0] if module in ("multiprocessing.pool", "concurrent.futures.process") else None
 
 
 def _fork(fork: Any) -> Any:

@@ -25,6 +25,7 @@ from flightreel.fence.kernel.places import socket_name, unix_socket_name
 from flightreel.integrations.effects.effect import Effect, passes_as_read
 from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep, current_step
+from flightreel.schema.replays import Caveat
 
 # Their requests and messages are judged above the socket.
 _KNOWN = ("http.client.", "urllib3.", "smtplib.")
@@ -46,9 +47,13 @@ _pooled: set[Any] = set()
 """The remote ends of live calls. An HTTP pool goes on with them while a response is read."""
 
 
+def _is_closed() -> bool:
+    return gate.closed and this_process.guarded() and not gate.parents_board
+
+
 def _effect(connection: Any, address: Any) -> Effect | None:
     """What the socket is about to do, unless it may."""
-    if not (gate.closed and this_process.guarded()) or gate.parents_board:
+    if not _is_closed():
         return None
     try:
         if connection.getsockname() in _served and address is None:
@@ -58,6 +63,10 @@ def _effect(connection: Any, address: Any) -> Effect | None:
         if address is None:
             return None  # it is not connected, and will say so
         peer = address
+    return _effect_on(peer, is_connected=address is None)
+
+
+def _effect_on(peer: Any, *, is_connected: bool) -> Effect | None:
     if not (found := _names(peer)):
         return None
     if passage() >= Passage.NETWORK:
@@ -67,7 +76,7 @@ def _effect(connection: Any, address: Any) -> Effect | None:
         return None
     if is_own_work() or called_from(*_KNOWN, *_LOGGING):
         return None
-    if address is None and found[0] in _pooled and called_from(*_POOLS):
+    if is_connected and found[0] in _pooled and called_from(*_POOLS):
         return None
     step = current_step()
     if step and found[0] in (step.slots.get(_OPENED) or ()):
@@ -87,11 +96,16 @@ def _names(peer: Any) -> list[str]:
 
 
 def _step_to_wait_in(effect: Effect) -> LiveStep | None:
-    """A client's own thread is in no step. It passes while a call is live, or else ends the replay."""
+    """A client's own thread is in no step. Unless it may be working for a live call, it ends the replay."""
     step, session = current_step(), this_process.replay
     if session and step and not step.ended:
         return step
-    if gate.openings or names.naming(effect, allowed()):
+    if names.naming(effect, allowed()) or called_from("flightreel.calls.running."):
+        return None
+    if gate.openings:
+        if session:
+            detail = "A thread outside any step used it while a live call was under way."
+            session.note(Caveat(kind="live_call", name=effect.name, detail=detail))
         return None
     if session:
         session.stopped = session.stopped or closing.stopped(
@@ -110,6 +124,14 @@ async def _ahold(connection: Any, address: Any = None) -> None:
     if (effect := _effect(connection, address)) and (step := _step_to_wait_in(effect)):
         await calls.arun(effect, lambda _: asyncio.sleep(0))
         _open(step, effect)
+
+
+def stop_unless_allowed(address: Any) -> None:
+    """For a connection that native code is about to make. No approval could open the kernel's part for it."""
+    session = this_process.replay
+    effect = _effect_on(address, is_connected=False) if _is_closed() else None
+    if session and effect and not names.naming(effect, allowed()):
+        session.stop(closing.stopped(session, effect.name, "native code"))
 
 
 def _open(step: LiveStep, effect: Effect) -> None:
@@ -133,7 +155,8 @@ def _sending(original: Any, connection: Any, /, *args: Any, **kwargs: Any) -> An
     if gate.closed and not _is_loop_at_work():
         name = original.__name__
         addressed = name in ("connect", "connect_ex", "sendto") or (name == "sendmsg" and len(args) > 3)
-        if not (addressed and _is_making_pair()):
+        only_aims = name.startswith("connect") and connection.type == socket.SOCK_DGRAM
+        if not (only_aims or (addressed and _is_making_pair())):
             _hold(connection, args[-1] if addressed and args else None)
     return _judged(original, connection, *args, **kwargs)
 
