@@ -25,7 +25,8 @@ Events = AsyncGenerator[Any, None]
 async def _run(original: Callable[..., Events], runner: Any, **given: Any) -> Events:
     this_process.before_graph()
     fetched = await _fetch(runner, given) if enabled() else []
-    run = enabled() and calls.describe(Run, runner, runner.agent, fetched[0][1] if fetched else None, given)
+    session = fetched[0][1] if fetched else None
+    run = calls.describe(Run, runner, runner.agent, session, given) if enabled() else None
     message = run and run.arguments[MESSAGE]
 
     def start(arguments: dict[str, Any]) -> Events:

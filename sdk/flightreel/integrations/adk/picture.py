@@ -26,7 +26,8 @@ def picture(root: Any) -> Picture:
     first, last = drawing.add(root)
     drawing.join([START], first)
     drawing.join(last, [END], conditional=len(last) > 1)
-    return Picture(*home(root), draw(drawing.nodes, drawing.edges))
+    nodes = sorted(drawing.nodes, key=lambda node: node[1] is Kind.NODE)  # an agent wins over its namesake
+    return Picture(*home(root), draw(nodes, drawing.edges))
 
 
 class _Drawing:
@@ -42,6 +43,11 @@ class _Drawing:
             return self._workflow(node.graph) if node.graph else ([], [])
         if not isinstance(node, ARRANGERS):
             self.nodes.append((node.name, Kind.NODE, _code(node)))
+            for tool in vars(node).get("tools", ()):
+                # A toolset knows its tools only once it has connected.
+                if name := getattr(tool, "name", None) or getattr(tool, "__name__", None):
+                    self.nodes.append((name, Kind.TOOL, None))
+                    self.join([node.name], [name], conditional=True)
         parts = [self.add(each) for each in getattr(node, "sub_agents", ())]
         first, last = ([name for part in parts for name in part[side]] for side in (0, 1))
         if isinstance(node, ParallelAgent) or (isinstance(node, ARRANGERS) and not parts):

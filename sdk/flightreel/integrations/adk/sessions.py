@@ -68,12 +68,11 @@ def _recorded(key: dict[str, str]) -> tuple[bool, Any]:
     replay = this_process.replay
     if not (replay and replay.recording):
         return False, None
-    steps = replay.recording.steps
-    runs = [
-        s for s in steps if s.kind is Kind.GRAPH and s.attributes.get(spanformat.INTEGRATION) == INTEGRATION
-    ]
+    runs = [step for step in replay.recording.steps if step.kind is Kind.GRAPH]
     for run in replay.recording.details(runs):
-        if run.entry.get(SESSION) == values.encode(key):
+        if run.attributes.get(spanformat.INTEGRATION) == INTEGRATION and run.entry.get(
+            SESSION
+        ) == values.encode(key):
             events: Json = run.entry.get(EVENTS)
             if events is None:
                 return True, None

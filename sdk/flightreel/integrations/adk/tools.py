@@ -34,7 +34,7 @@ def _own_bases(cls: type) -> frozenset[str]:
 
 def is_recorded(tool: Any) -> bool:
     """The MCP client records its own calls."""
-    return "McpTool" not in _own_bases(type(tool)) and tool_call.is_new_call(tool)
+    return "McpTool" not in _own_bases(tool.__class__) and tool_call.is_new_call(tool)
 
 
 @lru_cache(maxsize=1024)
@@ -48,7 +48,7 @@ class ToolCall(tool_call.ToolCall):
     def __init__(
         self, tool: BaseTool, arguments: Any, context: Any, state_at_turn: Callable[[], Any]
     ) -> None:
-        bases, code = _own_bases(type(tool)), code_of(tool)
+        bases, code = _own_bases(tool.__class__), code_of(tool)
         steers = not _STEERING.isdisjoint(bases) or (
             code is None and getattr(getattr(tool, "func", None), "__name__", "") in _STEERING_FUNCTIONS
         )

@@ -1,6 +1,7 @@
 """Agents. Of their six steps, two are nodes: an agent's turn, and the call of a tool."""
 
 import inspect
+from types import GenericAlias
 from typing import Any
 
 from llama_index.core.agent.workflow import AgentOutput, AgentWorkflow, ToolCallResult
@@ -31,9 +32,8 @@ _PROGRESS = {
     *("max_iterations", "early_stopping_method", "formatted_input_with_state", "user_msg_str"),
 }
 _BOOKS = frozenset({MEMORY, *_SETTINGS, *_PROGRESS})
-_Reply = input_type(
-    "Reply", {"content": str | None, "tool_calls": list[input_type("Call", {"name": str, "args": dict})]}
-)  # type: ignore[misc,valid-type]
+_Call = input_type("Call", {"name": str, "args": dict})
+_Reply = input_type("Reply", {"content": str | None, "tool_calls": GenericAlias(list, _Call)})
 
 
 def _compact(message: Any) -> Any:
@@ -114,6 +114,9 @@ class AgentRun(Run):
             )
             edges += [(name, TOOLS, True), (TOOLS, name, is_team), (name, END, True)]
             codes += [tools.code_of(tool) for tool in agent.tools or ()]
+            for tool in agent.tools or ():
+                nodes.insert(0, (tool.metadata.get_name(), Kind.TOOL, None))
+                edges.append((TOOLS, tool.metadata.get_name(), True))
         shape = from_top.draw([*nodes, (TOOLS, Kind.NODE, digest(*codes))], edges)
         if not is_team:
             return from_top.Picture(*home(workflow), shape)
@@ -197,7 +200,7 @@ class Turn(_Own):
         return {"content": said, "tool_calls": wanted} if wanted else said
 
     def to_result(self, output: Any, result: Any) -> Any:
-        reply = {"content": output} if isinstance(output, str) else output
+        reply: Any = {"content": output} if isinstance(output, str) else output
         wanted = [
             ToolSelection(tool_id=new_call_id(), tool_name=call["name"], tool_kwargs=call.get("args", {}))
             for call in reply.get("tool_calls", ())

@@ -52,7 +52,7 @@ def _hook(name: str) -> Hook:
         replay, around = this_process.replay, from_top.enclosing()
         if isinstance(around, Step):
             around.has_other_effects = True
-        if replay and (found := replay.slots.get(_STAND_INS, {}).get(id(memory))):
+        if replay and (found := (replay.slots.get(_STAND_INS) or {}).get(id(memory))):
             return getattr(found[1], name), False
         return original.__get__(memory), not replay and is_an_agents(memory, around)
 
@@ -75,7 +75,7 @@ def is_an_agents(memory: Any, around: Any) -> bool:
         root = root.parent
     if root and getattr(around, "keeps_memory", False):
         root.slots.setdefault(_IN_USE, {})[id(memory)] = memory
-    return bool(root and id(memory) in root.slots.get(_IN_USE, ()))
+    return bool(root and id(memory) in (root.slots.get(_IN_USE) or ()))
 
 
 async def _unrecorded(call: Any) -> Any:

@@ -82,7 +82,9 @@ class Run(_Step):
 
     @property
     def types(self) -> Any:  # type: ignore[override]
-        return dict.fromkeys(self.arguments, events.fields_type(type(self.start or Event()))) | {STORE: dict}
+        return dict.fromkeys(self.arguments, events.fields_type((self.start or Event()).__class__)) | {
+            STORE: dict
+        }
 
     async def read_more(self) -> None:
         """What the entry needs, and can only be awaited."""
@@ -97,7 +99,7 @@ class Run(_Step):
 
     def picture(self) -> from_top.Picture:
         """`workflow` may be a class, if no instance of it exists yet."""
-        cls = self.workflow if isinstance(self.workflow, type) else type(self.workflow)
+        cls: Any = self.workflow if isinstance(self.workflow, type) else type(self.workflow)
         steps = {name: (step, step._step_config) for name, step in cls._get_steps_from_class().items()}
         edges = []
         for name, (_, config) in steps.items():
@@ -174,8 +176,8 @@ class Step(_Step):
             for key, value in given.items()
             if key not in injected and key != config.context_parameter
         }
-        self.event = next(iter(self._events.values())) if len(self._events) == 1 else None
-        self.context = given.get(config.context_parameter)
+        self.event: Any = next(iter(self._events.values())) if len(self._events) == 1 else None
+        self.context: Any = given.get(config.context_parameter)
         self.sent: list[Any] = []
         self.waiting: Waiting | None = None
         self.has_other_effects = False
@@ -190,16 +192,16 @@ class Step(_Step):
     @property
     def types(self) -> Any:  # type: ignore[override]
         one = (
-            {type(self.event).__name__: events.fields_type(type(self.event))}
+            {type(self.event).__name__: events.fields_type(self.event.__class__)}
             if isinstance(self.event, Event)
             else {}
         )
         return one | {STORE: dict}
 
     @property
-    def output_type(self) -> Any:  # type: ignore[override]
+    def output_type(self) -> Any:
         one = input_type(self.name, {name: events.fields_type(cls) for name, cls in self._returns().items()})
-        return (list[one] | one if self._config.is_fan_out else one) | None  # type: ignore[valid-type]
+        return (list[one] | one if self._config.is_fan_out else one) | None  # type: ignore[valid-type,unused-ignore]
 
     def _returns(self) -> dict[str, Any]:
         return {each.__name__: each for each in self._config.return_types if each is not type(None)}
@@ -209,7 +211,7 @@ class Step(_Step):
         changed = {key: value for key, value in arguments.items() if value is not self._shown[key]}
         if changed and isinstance(self.event, Event):
             changed = dict.fromkeys(
-                self._events, events.build(type(self.event), *changed.values(), self.event)
+                self._events, events.build(type(self.event), next(iter(changed.values())), self.event)
             )
         return self._given | changed
 

@@ -178,9 +178,8 @@ def _calling(make: Callable[..., Any]) -> Callable[..., Any]:
 def _retrieving(make: Callable[..., Any]) -> Callable[..., Any]:
     def retrieve(original: Any, retriever: Any, /, str_or_query_bundle: Any) -> Any:
         method = original.__get__(retriever)
-        call = tool_call.is_new_call(retriever) and calls.describe(
-            RetrieverCall, retriever, str_or_query_bundle
-        )
+        is_new = tool_call.is_new_call(retriever)
+        call = calls.describe(RetrieverCall, retriever, str_or_query_bundle) if is_new else None
         return (
             make(call, lambda request: method(call.query(request))) if call else method(str_or_query_bundle)
         )

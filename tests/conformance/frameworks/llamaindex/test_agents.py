@@ -130,7 +130,7 @@ def test_a_hand_off_is_drawn_and_replayed(model, world):
         "tools",
         "shop",
     ]
-    assert [node["name"] for node in drawn["nodes"]] == ["front", "shop", "tools"]
+    assert [node["name"] for node in drawn["nodes"] if node["kind"] == "node"] == ["front", "shop", "tools"]
     for start in ("AgentWorkflow", "shop", "shop#2"):
         result = replay(team, original, start)
         assert (result.output, result.comparison.verdict) == ("Done: paid 100", "reproduced")
