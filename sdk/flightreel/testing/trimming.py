@@ -10,6 +10,7 @@ from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_METHODS
 from flightreel.calls.call import CALL_ID
 from flightreel.core import spanformat
 from flightreel.core.spanformat import CALL_KINDS, Kind, Origin, Status
+from flightreel.integrations.plain.execution import FROM_TOP
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Run, Step, StepDetail
 from flightreel.testing.case import Part
@@ -47,6 +48,9 @@ class Trimmer:
         for step in needed.values():
             detail = self._original.detail(step)
             kept[step.id] = detail if step.id in whole else _without_ending(detail, step.id in begun)
+            if FROM_TOP in detail.attributes and step.parent_id is None:
+                # What its caller did, such as answer a question.
+                kept[step.id] = kept[step.id].model_copy(update={"exit": detail.exit})
         last = kept.get([self._original, *self._original.continuations][-1].root.id)
         if last and last.end_ns:  # so that every time which the replay has read falls within the run
             kept[last.id] = last.model_copy(update={"end_ns": clock_window(self._original, self._replay)[1]})
@@ -68,8 +72,8 @@ class Trimmer:
             if step.kind in _FLOW and (before := self._counterpart(step)):
                 if step.origin is Origin.RECORDED:
                     whole.add(before.id)
-                elif step.kind is Kind.GRAPH:
-                    begun.add(before.id)
+                elif step.kind is Kind.GRAPH or FROM_TOP in original.detail(before).attributes:
+                    begun.add(before.id)  # a framework's node may run again on the way to the chosen step
         for step in self._path[1:]:
             # State that a node's own span lacks is rebuilt from the nodes before it.
             rebuilt = spanformat.ENTRY_WITHHELD in original.detail(step).entry
