@@ -146,6 +146,8 @@ class Run(_Step):
 class Node(_Step):
     """`context` is what a workflow gives its node. An agent that a workflow agent runs has none."""
 
+    speaks_in_turn = True
+
     def __init__(self, node: Any, invocation: Any, context: Any = None, given: Any = None) -> None:
         self.node, self.invocation, self.context = node, invocation, context
         self._converses = isinstance(node, BaseAgent) and (

@@ -7,6 +7,7 @@ from flightreel import values
 from flightreel.core import faults, spanformat
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
+from flightreel.debugging.drive import Waits
 from flightreel.integrations.agent_runs import options
 from flightreel.integrations.from_top.step import FrameworkStep
 from flightreel.integrations.plain.execution import CODE, FROM_TOP, Execution
@@ -94,6 +95,10 @@ class StepExecution(Execution):
     def start(self, marks: dict[str, Any] | None = None) -> None:
         super().start(marks)
         self.step.slots[DESCRIBED] = self.described
+
+    def wait_for_turn(self) -> Waits[None]:
+        """Before it hands on its result."""
+        yield from ()
 
     def pause(self, asked: Any) -> None:
         self.step.pause(asked, exit=self._exit(None))

@@ -95,6 +95,8 @@ async def astream(
                 except StopAsyncIteration:
                     break
                 if described.keeps(item):
+                    if execution.watched and not kept and described.speaks_in_turn:
+                        await adrive(execution.wait_for_turn())
                     kept.append(item)
                     withholds = withholds or described.is_last(item)
                     if withholds:

@@ -76,6 +76,9 @@ class FrameworkStep:
 
     # Streams
 
+    speaks_in_turn = False
+    """True if what it keeps joins a conversation that nodes beside it share, so that order matters."""
+
     def is_last(self, item: Any) -> bool:
         """True for the item after which a reader may stop. The step ends before that is handed on."""
         return False

@@ -1,5 +1,6 @@
 """A framework's step that a person may stop, and one in a replay."""
 
+from functools import partial
 from typing import Any
 
 from flightreel import values
@@ -17,6 +18,7 @@ from flightreel.values.merge import merged
 
 OUTPUT: Slot[Any] = Slot()
 """On the session: the output of its root."""
+_TURN_SECONDS = 1
 _MET: Slot[list[object]] = Slot()
 
 
@@ -43,6 +45,11 @@ class ReplayedStep(PausableStep, ReplayedNode):
     def start(self, marks: dict[str, Any] | None = None) -> None:
         super().start(marks)
         self.step.slots[BY_TURN] = True
+
+    def wait_for_turn(self) -> Waits[None]:
+        """What nodes side by side add to a conversation must come in the recorded order."""
+        if self.siblings and self.recorded and (ahead := self.siblings.overtook(self.recorded)):
+            yield partial(ahead.wait, _TURN_SECONDS)
 
     def after(self, result: Any) -> Waits[Any]:
         self.session.raise_if_stopped()  # frameworks lose the exceptions of their tasks

@@ -157,6 +157,8 @@ class Exchange(calls.Call):
         reply.limit = self.body_limit
         if reply.content_type.startswith(streams.TYPES):
             reply.on_first_chunk = active.saw_chunk
+            if reply.live and reply.size:  # it came together with the headers
+                active.saw_chunk()
 
     def follow(self, result: Reply, active: calls.ActiveCall) -> bool:
         self.watch(result, active)

@@ -139,6 +139,13 @@ class Siblings:
             ahead = self._previous.get(step.id)
             return self._turns[ahead.id][1] if ahead else None
 
+    def overtook(self, step: StepDetail) -> threading.Event | None:
+        """Like `ahead_of`, for a node that runs, wherever the chosen step is."""
+        end = step.end_ns or 0
+        beside = [each for each in self._steps if step.start_ns < (each.end_ns or end) < end]
+        with _lock:
+            return self._turns[max(beside, key=lambda each: each.end_ns or 0).id][1] if beside else None
+
     def ended(self, step: StepDetail) -> None:
         with _lock:
             self._turns[step.id][1].set()
