@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
+import dotenv
 
 from flightreel.cli import Refusal
 from flightreel.client import ApiError, Client
@@ -39,11 +40,12 @@ def demo(port: int, model: str | None, db: str | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flightreel-demo-")))
-        shutil.copy(Path(__file__).with_name(_AGENT), folder)
         client = Client(f"http://127.0.0.1:{port}")
         ignored = _FOREIGN_SETTINGS if model else (*_FOREIGN_SETTINGS, "OPENAI_")
         env = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
-        env |= {"DEMO_MODEL": model} if model else stack.enter_context(scripted_model.serving())
+        of_model = {"DEMO_MODEL": model} if model else stack.enter_context(scripted_model.serving())
+        _make_project(folder, of_model)
+        env |= of_model
         env |= {"FLIGHTREEL_ENDPOINT": client.endpoint, "FLIGHTREEL_SPOOL": str(folder / "spool")}
         env["FLIGHTREEL_CODE_VERSION"] = week.VERSION
         processes = _Processes(stack, folder, env)
@@ -60,6 +62,14 @@ def demo(port: int, model: str | None, db: str | None) -> None:
         processes.wait_until(lambda: application.poll() == 0 and _has_runner(client))
         click.echo(_tour(client, folder, model))
         processes.wait_until(lambda: server.poll() == 0 or runner.poll() == 0, pause=0.5)
+
+
+def _make_project(folder: Path, env: dict[str, str]) -> None:
+    """So that the user's own commands work in this folder too."""
+    shutil.copy(Path(__file__).with_name(_AGENT), folder)
+    (folder / "pyproject.toml").write_text(f'[tool.flightreel]\napp = "{_AGENT}"\n')
+    for name, value in env.items():
+        dotenv.set_key(folder / ".env", name, value)
 
 
 class _Processes:
@@ -121,4 +131,5 @@ A customer wrote "deliver to the office, not home"{went}.
 
 Then fix the bug in {folder / _AGENT} and replay with no edit.
 Failures shows what else release {week.VERSION} broke.
+docs/tutorial.md goes on from there, to a test and a gated merge.
 Ctrl-C stops the demo and removes its files."""

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
+from dotenv import load_dotenv
 from langchain_core.messages import AnyMessage, SystemMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 
 import flightreel
 
+load_dotenv(Path(__file__).with_name(".env"), override=True)
 flightreel.init(service="food-demo", read_only=["search_menu"])
 
 MENU = {"pad thai": 11.5, "vegetable curry": 10.0, "dumplings": 8.0, "宫保鸡丁": 12.0}

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import sys
+import tempfile
 import uuid
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -33,17 +34,17 @@ def main(whole_week: bool) -> None:
     # A failed run logs its URL, and some of these are meant to fail.
     logging.getLogger("flightreel").setLevel(logging.CRITICAL)
     week = [each for each in conversations() if whole_week or each.ago < timedelta(hours=1)]
-    _play(_earlier_release(), _EARLIER_VERSION, [each for each in week if each.ago > _RELEASED])
+    with tempfile.TemporaryDirectory() as folder:
+        _play(_earlier_release(folder), _EARLIER_VERSION, [each for each in week if each.ago > _RELEASED])
     _play(AGENT, VERSION, [each for each in week if each.ago <= _RELEASED])
     sys.exit(0 if flightreel.flush(timeout=60) else "The demo's runs did not reach the collector.")
 
 
-def _earlier_release() -> Path:
+def _earlier_release(folder: str) -> Path:
     source = AGENT.read_text("utf-8")
     for today, then in _EARLIER_CODE.items():
         source = source.replace(today, then)
-    file = Path(_EARLIER_VERSION, AGENT)
-    file.parent.mkdir()
+    file = Path(folder, AGENT)
     file.write_text(source, "utf-8")
     return file
 
