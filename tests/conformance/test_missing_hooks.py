@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from importlib.metadata import version
 from pathlib import Path
 
@@ -66,20 +67,21 @@ def test_each_private_name_that_an_integration_reads_is_declared(library):
 
 
 def test_the_releases_that_a_refusal_names_are_those_that_the_suite_pins():
-    pins = set((ROOT / "constraints.txt").read_text().split())
+    files = [ROOT / "constraints.txt", *Path(__file__).parent.glob("frameworks/*/newest.txt")]
+    pins = {re.sub(r"\[.*\]", "", pin) for file in files for pin in file.read_text().split()}
 
     assert {f"{name}=={release}" for name, release in NEWEST_TESTED.items()} <= pins
 
 
 def test_a_framework_that_is_too_old_is_left_alone_though_it_has_every_name(monkeypatch):
-    (integration,) = [each for each in registry.known() if each.name == "pydantic_ai"]
+    (integration,) = [each for each in registry.known() if each.library == "pydantic_ai"]
     monkeypatch.setattr(registry, "_failures", {})
-    monkeypatch.setattr(registry, "_release", lambda _: "2.9.1")
+    monkeypatch.setattr(registry, "_release", lambda _: "2.2.1")
     registry.resolve(integration.hooks)
 
     registry._on_import(integration, integration.hooks)
 
-    with pytest.raises(Refused, match=r"pydantic-ai-slim 2\.9\.1\. It works with .*too old"):
+    with pytest.raises(Refused, match=r"pydantic-ai-slim 2\.2\.1\. It works with .*too old"):
         registry.require_hooks()
 
 

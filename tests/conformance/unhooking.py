@@ -141,11 +141,15 @@ def can_hide(owner):
     return not (isinstance(owner, type) and owner.__flags__ & (1 << 8))
 
 
+def is_installed(library):
+    """`google` is a namespace that several distributions share."""
+    package = ".".join(library.split(".")[: 2 if library.startswith("google.") else 1])
+    return importlib.util.find_spec(package)
+
+
 def each_in_turn():
     integrations = [
-        each
-        for each in registry.known()
-        if each.hooks and each.guards_effects and importlib.util.find_spec(each.library.partition(".")[0])
+        each for each in registry.known() if each.hooks and each.guards_effects and is_installed(each.library)
     ]
     trials = [(each, *place) for each in integrations for place in dict.fromkeys(declared(each))]
     for module in ("flightreel.comparison", "flightreel.engine.execute"):
