@@ -62,7 +62,12 @@ def test_each_private_name_that_an_integration_reads_is_declared(library):
     known = {name for each in registry.known() if each.name == library for _, name in declared(each)}
 
     python_own = {"_asdict", "_getframe", "_replace"}
-    checked_where_used = {"_delta_channels_forced_snapshot", "_ExecutionRuntime", "_ReadRuntime"}
+    checked_where_used = {
+        "_PreparedAgentRun",
+        "_delta_channels_forced_snapshot",
+        "_ExecutionRuntime",
+        "_ReadRuntime",
+    }
     assert read - known - python_own - checked_where_used == set()
 
 
@@ -76,7 +81,7 @@ def test_the_releases_that_a_refusal_names_are_those_that_the_suite_pins():
 def test_a_framework_that_is_too_old_is_left_alone_though_it_has_every_name(monkeypatch):
     (integration,) = [each for each in registry.known() if each.library == "pydantic_ai"]
     monkeypatch.setattr(registry, "_failures", {})
-    monkeypatch.setattr(registry, "_release", lambda _: "2.2.1")
+    monkeypatch.setattr(registry.releases, "installed", lambda _: "2.2.1")
     registry.resolve(integration.hooks)
 
     registry._on_import(integration, integration.hooks)
