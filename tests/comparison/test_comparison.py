@@ -14,7 +14,8 @@ from flightreel.comparison import compare
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Decision
 from flightreel.values.diff import Change
-from tests.plain.harness import Desk, record, recording_of, replay
+from tests.plain.harness import record, recording_of, replay
+from tests.support.replays import Person
 
 
 @flightreel.node
@@ -179,7 +180,7 @@ def test_a_replay_across_an_interrupt_is_compared_with_the_run_that_resumed_it()
     original = RecordedRun(index, lambda _, ids: [details[each] for each in ids])
 
     def answering(value):
-        return replay(graph, original, "start", Desk(Decision(action="answer", value=value))).comparison
+        return replay(graph, original, "start", Person(Decision(action="answer", value=value))).comparison
 
     assert states(answering("yes")) == [("start", "same"), ("ask", "same"), ("end", "same")]
     assert (answering("yes").verdict, answering("no").summary) == ("reproduced", "Diverged at ask.")

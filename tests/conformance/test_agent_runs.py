@@ -14,8 +14,9 @@ from flightreel.schema.runs import Shape
 from flightreel_web.views.journey import Journey
 from tests.conformance.kits import continued, outline, recorded
 from tests.conformance.shops import MODEL, conversation, lookup, refund, script
-from tests.plain.harness import Desk, replay
+from tests.plain.harness import replay
 from tests.support.model_server import tool_call
+from tests.support.replays import Person
 
 CONTINUE = Decision(action="continue")
 
@@ -255,10 +256,10 @@ def test_a_changed_call_gets_no_recorded_approval(approval, world):
 )
 def test_in_a_replay_a_person_answers_the_approval(approval, world, decision, said, paid):
     agent, paused, _ = approval
-    desk = Desk(decision)
-    result = replay(agent, paused, "refund", desk, allow=["refund"])
+    person = Person(decision)
+    result = replay(agent, paused, "refund", person, allow=["refund"])
 
-    assert [(asked.reason, asked.name, asked.value) for asked in desk.questions] == [
+    assert [(asked.reason, asked.name, asked.value) for asked in person.questions] == [
         ("interrupt", "refund", {"amount": 100})
     ]
     assert said in result.output

@@ -18,7 +18,8 @@ from flightreel.core import settings
 from flightreel.schema.hosted_tools import acting
 from flightreel.schema.replays import Decision
 from tests.conformance.shops import MODEL
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
+from tests.support.replays import Person
 
 URL, TOKEN = "https://bank.example/mcp", "hunter2-Xq81"
 BANK = {"type": "mcp", "server_label": "bank", "server_url": URL, "authorization": TOKEN}
@@ -77,7 +78,7 @@ def test_a_model_call_with_hosted_mcp_is_served_or_held_and_runs_only_if_allowed
     assert len(model.requests) == 1
     assert TOKEN not in json.dumps(recording.detail(recording.find(MODEL)).state.input)
 
-    for leave in ({"allow": ["bank"]}, {"allow": [MODEL]}, {"desk": Desk(Decision(action="continue"))}):
+    for leave in ({"allow": ["bank"]}, {"allow": [MODEL]}, {"person": Person(Decision(action="continue"))}):
         assert replay(app, recording, MODEL, **leave).outcome.status == "ok"
     assert model.requests == model.requests[:1] * 4
 

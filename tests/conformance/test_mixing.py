@@ -13,8 +13,9 @@ from flightreel.schema.replays import Decision
 from tests.conformance import shops
 from tests.conformance.kits import continued, outline, recorded
 from tests.conformance.shops import MODEL, conversation, lookup, refund
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
 from tests.support.model_server import tool_call
+from tests.support.replays import Person
 
 
 class Ticket(TypedDict, total=False):
@@ -177,13 +178,13 @@ def test_in_a_replay_the_graphs_interrupt_is_a_pause(kit, paying, model, world):
     agent = kit.agent([flightreel.as_tool(payments(asks=1))])
     paused, result = recorded(kit.run, agent, "pay")
     resumed, _ = recorded(kit.resume, agent, result, answer="yes")
-    original, desk = continued(paused, resumed), Desk(Decision(action="answer", value="fine"))
+    original, person = continued(paused, resumed), Person(Decision(action="answer", value="fine"))
 
     assert "paid 100 ['yes']" in replay(agent, original, "shop", attended=False).output
     assert "paid 100 ['yes']" in replay(agent, resumed, "pay", attended=False).output
     assert len(model.requests) == 2
-    assert "paid 100 ['fine']" in replay(agent, original, "check", desk).output
-    assert [(asked.reason, asked.value, asked.recorded_output) for asked in desk.questions] == [
+    assert "paid 100 ['fine']" in replay(agent, original, "check", person).output
+    assert [(asked.reason, asked.value, asked.recorded_output) for asked in person.questions] == [
         ("interrupt", "Pay 100?", "yes")
     ]
     assert world.refunds == [100]

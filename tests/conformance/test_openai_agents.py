@@ -29,8 +29,9 @@ from flightreel.integrations.openai_agents import items
 from flightreel.schema.replays import Breakpoint, Decision
 from tests.conformance.kits import OpenAIAgents, outline
 from tests.conformance.shops import MODEL, conversation, lookup, refund, script
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
 from tests.support.model_server import tool_call
+from tests.support.replays import Person
 
 kit = OpenAIAgents()
 
@@ -125,7 +126,7 @@ def test_a_rejected_hand_off_leaves_the_agent_in_charge(team):
 
     assert (
         "Stayed"
-        in replay(team[0], recording, "triage", Desk(Decision(action="reject")), breakpoints=stop).output
+        in replay(team[0], recording, "triage", Person(Decision(action="reject")), breakpoints=stop).output
     )
 
 
@@ -301,6 +302,6 @@ def test_an_approval_inside_an_agent_that_is_a_tool_pauses_both(model, world):
 
     assert [step.status for step in recording.path(recording.find("refund"))] == ["paused"] * 6
     result = replay(
-        boss, recording, "boss", Desk(Decision(action="continue", value={"amount": 8})), allow=["refund"]
+        boss, recording, "boss", Person(Decision(action="continue", value={"amount": 8})), allow=["refund"]
     )
     assert (result.output, world.refunds) == ("Done: paid 8", [8])

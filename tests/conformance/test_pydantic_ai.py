@@ -12,8 +12,9 @@ from flightreel.schema.replays import Breakpoint, Decision
 from tests.conformance import shops
 from tests.conformance.kits import PydanticAI, continued, outline, recorded
 from tests.conformance.shops import MODEL, conversation, lookup, refund
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
 from tests.support.model_server import tool_call
+from tests.support.replays import Person
 
 kit = PydanticAI()
 CHAT = f"openai-chat:{MODEL}"
@@ -121,7 +122,7 @@ def test_a_result_from_outside_is_asked_of_a_person():
     recording = record(agent.run, "refund A1")
 
     assert (
-        replay(agent, recording, "shop", Desk(Decision(action="answer", value="wired"))).output
+        replay(agent, recording, "shop", Person(Decision(action="answer", value="wired"))).output
         == "Done: wired"
     )
 
@@ -137,8 +138,11 @@ def test_a_stream_is_served_and_can_be_edited_before_the_application_reads_it(mo
     recording = record(chat, "refund A1")
     assert replay(chat, recording, recording.root.id).output == ["Done: paid 100", 6]
     assert len(model.requests) == 3
-    desk, stop = Desk(Decision(action="continue", value="Edited.")), [Breakpoint(node=MODEL, when="after")]
-    assert replay(chat, recording, f"{MODEL}#3", desk, breakpoints=stop).output == ["Edited.", 6]
+    person, stop = (
+        Person(Decision(action="continue", value="Edited.")),
+        [Breakpoint(node=MODEL, when="after")],
+    )
+    assert replay(chat, recording, f"{MODEL}#3", person, breakpoints=stop).output == ["Edited.", 6]
 
 
 @pytest.mark.since("pydantic-ai-slim", "2.71")
@@ -198,6 +202,6 @@ def test_a_stream_that_asks_for_approval_is_resumed_in_a_replay(world):
     agent = kit.agent([lookup, refund], guarded=[refund])
     recording = record(first_output, agent)
 
-    desk = Desk(Decision(action="answer", value="wired"))
-    assert replay(agent, recording, "shop", desk).output == "Done: wired"
+    person = Person(Decision(action="answer", value="wired"))
+    assert replay(agent, recording, "shop", person).output == "Done: wired"
     assert world.refunds == []

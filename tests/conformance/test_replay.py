@@ -6,7 +6,8 @@ import pytest
 
 from flightreel.schema.replays import Breakpoint, Decision
 from tests.conformance.shops import MODEL, conversation
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
+from tests.support.replays import Person
 
 CONTINUE = Decision(action="continue")
 
@@ -102,10 +103,10 @@ def test_a_replaced_reply_asks_no_model(shop, original, model):
 
 
 def test_the_chosen_tool_is_held_and_runs_once_with_its_edited_arguments(shop, original, world):
-    desk = Desk(CONTINUE)
-    result = replay(shop.graph, original, "refund", desk, input={"amount": 80})
+    person = Person(CONTINUE)
+    result = replay(shop.graph, original, "refund", person, input={"amount": 80})
 
-    assert [(asked.reason, asked.name, asked.value) for asked in desk.questions] == [
+    assert [(asked.reason, asked.name, asked.value) for asked in person.questions] == [
         ("held", "refund", {"amount": 80})
     ]
     assert (world.lookups, world.refunds) == ([], [80])
@@ -120,16 +121,19 @@ def test_a_tool_alone_reads_todays_world(shop, original, model):
 
 
 def test_a_replaced_result_leads_on(shop, original, world):
-    desk = Desk(Decision(action="answer", value="would pay"))
-    result = replay(shop.graph, original, "lookup", desk, output="60")
+    person = Person(Decision(action="answer", value="would pay"))
+    result = replay(shop.graph, original, "lookup", person, output="60")
 
-    assert (desk.questions[0].value, desk.questions[0].recorded_input) == ({"amount": 60}, {"amount": 100})
+    assert (person.questions[0].value, person.questions[0].recorded_input) == (
+        {"amount": 60},
+        {"amount": 100},
+    )
     assert "Done: would pay" in said(result)
     assert (world.lookups, world.refunds) == ([], [])
 
 
 def test_a_rejected_tool_never_runs_and_the_model_is_told(shop, original, world):
-    result = replay(shop.graph, original, "refund", Desk(Decision(action="reject")))
+    result = replay(shop.graph, original, "refund", Person(Decision(action="reject")))
 
     assert "was rejected" in said(result)
     assert world.refunds == []
@@ -159,12 +163,12 @@ def test_breakpoints_stop_before_a_model_and_around_a_tool(shop, original, world
         Breakpoint(node="lookup", when="after"),
         Breakpoint(node=MODEL, when="before"),
     ]
-    desk = Desk(
+    person = Person(
         CONTINUE, CONTINUE, Decision(action="continue", value="40"), CONTINUE, Decision(action="stop")
     )
-    result = replay(shop.graph, original, shop.node, desk, breakpoints=points, allow=["refund"])
+    result = replay(shop.graph, original, shop.node, person, breakpoints=points, allow=["refund"])
 
-    assert [(asked.name, asked.when) for asked in desk.questions] == [
+    assert [(asked.name, asked.when) for asked in person.questions] == [
         (MODEL, "before"),
         ("lookup", "before"),
         ("lookup", "after"),

@@ -171,10 +171,16 @@ def test_an_exported_test_is_fenced_and_the_tests_after_it_are_not(books):
         "    import books\n"
         "    assert books.natively(tmp_path / 'one', '1') and not os.system(f'echo 2 >> {tmp_path}/one')\n"
         "    assert (tmp_path / 'one').read_text() == '12\\n'\n"
+        "    print('later', file=books.journal, flush=True)\n"
+        "    assert open('journal.txt').read() == 'later\\n'\n"
     )
+    journal = books.folder / "journal.txt"
+    kept = journal.read_text()
+    journal.unlink()  # so that it is the import that creates it
 
     env = books.env | QUIET_PYTEST | {"NATIVE": "1"}
     done = python("-m", "pytest", "-q", "tests", cwd=books.folder, env=env)
+    journal.write_text(kept)
 
     assert STOPPED in done.stdout and "1 failed, 1 passed" in done.stdout, done.stdout
 

@@ -15,8 +15,9 @@ from langgraph_supervisor import create_supervisor
 
 import flightreel
 from tests.langgraph.cases import RAN, view, wire
-from tests.langgraph.harness import ScriptedDesk, record, replay, thread
+from tests.langgraph.harness import record, replay, thread
 from tests.langgraph.models import ASKED, Scripted, calls
+from tests.support.replays import Person
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
 
@@ -146,6 +147,6 @@ def test_a_hand_off_carries_the_edited_history_not_the_recorded_one(
     graph, _ = handing_off()
     run = record(lambda: graph.invoke({"messages": ["go"]}))
     edit = {"messages": [run.named("agent")[0].state.input["messages"][0] | {"content": "stop"}]}
-    desk = ScriptedDesk(("answer", run.named("Scripted")[0].state.output), ("answer", "stubbed"))
-    again = replay(graph, run, "agent", input=edit, breakpoints=[{"node": "Scripted"}], desk=desk)
+    person = Person(("answer", run.named("Scripted")[0].state.output), ("answer", "stubbed"))
+    again = replay(graph, run, "agent", input=edit, breakpoints=[{"node": "Scripted"}], person=person)
     assert view(again.state)["messages"] == ["stop", "", "over", "stubbed"]

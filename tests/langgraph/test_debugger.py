@@ -16,7 +16,8 @@ from flightreel.integrations import replayers
 from flightreel.schema.replays import Decision
 from tests.langgraph import cases
 from tests.langgraph.cases import RAN, chain, double, inc, step, wire
-from tests.langgraph.harness import ScriptedDesk, record, replay, start, thread
+from tests.langgraph.harness import record, replay, start, thread
+from tests.support.replays import Person
 
 
 @pytest.fixture(autouse=True)
@@ -104,34 +105,34 @@ def stopped(graph, target, points, *decisions):
             asyncio.run(graph.ainvoke({"x": 1})) if graph is cases.asynchronous else graph.invoke({"x": 1})
         )
     )
-    desk, breakpoints = (
-        ScriptedDesk(*decisions),
+    person, breakpoints = (
+        Person(*decisions),
         [dict(zip(("when", "node"), each.split(), strict=True)) for each in points],
     )
     RAN.clear()
-    return replay(graph, run, target, desk=desk, breakpoints=breakpoints), desk
+    return replay(graph, run, target, person=person, breakpoints=breakpoints), person
 
 
 def test_an_edit_before_a_node_reaches_its_router_and_what_follows():
-    again, desk = stopped(cases.conditional, "a", ["before check"], ("continue", {"x": 10}))
-    assert desk.questions[0].value == {"x": 1, "log": ["a:1"]}
+    again, person = stopped(cases.conditional, "a", ["before check"], ("continue", {"x": 10}))
+    assert person.questions[0].value == {"x": 1, "log": ["a:1"]}
     assert again.state == {"x": 10, "log": ["a:1", "check:10", "big:10"]}
     assert again.one("check").attributes["flightreel.edited_by"] == "ann"
 
 
 def test_an_edit_after_a_node_replaces_its_result_before_its_router_sees_it():
-    again, desk = stopped(cases.conditional, "a", ["after check"], ("continue", {"x": 10, "log": ["mine"]}))
-    assert desk.questions[0].value == {"log": ["check:1"]}
+    again, person = stopped(cases.conditional, "a", ["after check"], ("continue", {"x": 10, "log": ["mine"]}))
+    assert person.questions[0].value == {"log": ["check:1"]}
     assert again.state == {"x": 10, "log": ["a:1", "mine", "big:10"]}
     assert (again.one("check").state.output, RAN.count("check")) == ({"x": 10, "log": ["mine"]}, 1)
 
 
 def test_an_edit_that_does_not_fit_is_asked_for_again():
-    again, desk = stopped(
+    again, person = stopped(
         cases.linear, "b", ["before b"], ("continue", {"x": "ten"}), ("continue", {"x": 10})
     )
-    assert "x: expected a whole number" in desk.questions[1].detail
-    assert desk.questions[1].unfit.path == "x"
+    assert "x: expected a whole number" in person.questions[1].detail
+    assert person.questions[1].unfit.path == "x"
     assert again.state["x"] == 21
 
 
@@ -141,8 +142,8 @@ def test_a_node_can_be_answered_without_running():
 
 
 def test_stepping_goes_into_a_subgraph_and_stop_ends_the_replay():
-    again, desk = stopped(cases.subgraph, "pre", ["after pre"], "step", "step", "step", "stop")
-    assert [name for _, _, name in desk.asked] == ["pre", "child", "s1", "s2"]
+    again, person = stopped(cases.subgraph, "pre", ["after pre"], "step", "step", "step", "stop")
+    assert [name for _, _, name in person.asked] == ["pre", "child", "s1", "s2"]
     assert (again.outcome.status, RAN) == ("cancelled", ["pre", "s1"])
 
 
@@ -216,12 +217,12 @@ def conversation(graph, *turns):
 
 
 def test_an_interrupt_is_a_pause_that_offers_the_recorded_answer():
-    runs, desk = (
+    runs, person = (
         conversation(cases.interrupting, {"x": 1}, Command(resume="yes")),
-        ScriptedDesk(("answer", "no")),
+        Person(("answer", "no")),
     )
-    again = replay(cases.interrupting, runs, "a", desk=desk)
-    (question,) = desk.questions
+    again = replay(cases.interrupting, runs, "a", person=person)
+    (question,) = person.questions
     assert (question.reason, question.value, question.recorded_output) == ("interrupt", "approve?", "yes")
     assert again.state["log"] == ["a:1", "ask:2:no", "c:2"]
     assert [each.status for each in again.named("ask")] == ["paused", "ok"]
@@ -278,7 +279,7 @@ def test_a_task_that_ended_before_an_interrupt_does_not_run_again_after_it():
 
     runs = conversation(flow, 1, Command(resume=10))
     assert replay(flow, runs[1], "send").state == 24
-    assert replay(flow, runs, "draft", input={"x": 2}, desk=ScriptedDesk(("answer", 20))).state == 46
+    assert replay(flow, runs, "draft", input={"x": 2}, person=Person(("answer", 20))).state == 46
     assert RAN == ["draft"]
 
 
@@ -288,9 +289,9 @@ def test_a_static_interrupt_is_a_pause_and_unattended_repeats_what_was_done_in_i
         checkpointer=InMemorySaver(), **{f"interrupt_{when}": [node]}
     )
     runs = conversation(graph, {"x": 1}, lambda config: graph.update_state(config, {"x": 5}) and None)
-    desk = ScriptedDesk(("continue", {"x": 9}))
-    assert replay(graph, runs, "a", desk=desk).state["log"][-1] == "b:9"
-    assert desk.asked == [("interrupt", when, node)]
+    person = Person(("continue", {"x": 9}))
+    assert replay(graph, runs, "a", person=person).state["log"][-1] == "b:9"
+    assert person.asked == [("interrupt", when, node)]
     assert replay(graph, runs, "a").state == replay(graph, runs[1], "b").state == runs[1].result
     assert replay(graph, runs[0], "a").outcome.status == "paused"
 
@@ -300,4 +301,4 @@ def test_an_interrupt_after_a_mock_start_is_a_pause_too():
         verdict: str = ""
 
     graph = chain({"ask": lambda state: {"verdict": interrupt("well?")}}, Review).compile()
-    assert start(graph, "ask", {}, desk=ScriptedDesk(("answer", "fine"))).state == {"verdict": "fine"}
+    assert start(graph, "ask", {}, person=Person(("answer", "fine"))).state == {"verdict": "fine"}

@@ -21,8 +21,9 @@ import flightreel
 from flightreel.integrations.graph_tool import Caller, GraphPaused, GraphTool
 from tests.langgraph import cases
 from tests.langgraph.cases import RAN, chain, wire
-from tests.langgraph.harness import ScriptedDesk, record, replay, thread
+from tests.langgraph.harness import record, replay, thread
 from tests.langgraph.models import Scripted, calls
+from tests.support.replays import Person
 
 
 class Request(BaseModel):
@@ -194,11 +195,11 @@ def test_its_nodes_nest_under_the_tools_step_and_replay_with_no_hold_on_the_tool
     name = next(step.name for step in run.steps if step.name.endswith("approve"))
     assert any(path.startswith("agent/tools/refund/refund/") and path.endswith(name) for path in run.tree)
     RAN.clear()
-    desk = ScriptedDesk(("answer", "ok"))
+    person = Person(("answer", "ok"))
     assert '"amount": 9' in replay(agent, run, "model", offline=True).state["messages"][-1].text
-    edited = replay(agent, run, name, input={"amount": 70}, desk=desk)
+    edited = replay(agent, run, name, input={"amount": 70}, person=person)
     assert "ok for ann" in edited.state["messages"][-1].text
-    assert [question.reason for question in desk.questions] == ["interrupt"]
+    assert [question.reason for question in person.questions] == ["interrupt"]
     assert RAN == ["quote", "approve", "approve", "approve"]
 
 

@@ -29,5 +29,5 @@ class Result(replays.Replayed):
         return [f"{step.name}:{step.origin}" for step in self.run.steps[1:]]
 
 
-def replay(graph, original, start=None, desk=None, **options):
-    return Result(**vars(replays.replay(graph, original, start, desk, **options)))
+def replay(graph, original, start=None, person=None, **options):
+    return Result(**vars(replays.replay(graph, original, start, person, **options)))

@@ -12,7 +12,8 @@ import pytest
 import flightreel
 from flightreel.core import settings
 from flightreel.schema.replays import Breakpoint, Decision
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
+from tests.support.replays import Person
 
 ran = []
 
@@ -352,17 +353,17 @@ def test_a_mock_start_that_cannot_work_is_refused(node, options, cause):
 
 
 def test_a_breakpoint_takes_edits_and_asks_again_about_one_that_does_not_fit():
-    desk = Desk(
+    person = Person(
         Decision(action="continue", value={"x": "many"}),
         Decision(action="continue", value={"x": 7}),
         Decision(action="step", value=100),
         Decision(action="answer", value="answered"),
     )
     points = [Breakpoint(node="double"), Breakpoint(node="double", when="after")]
-    result = replay(flow, recorded(flow, 1), "increment", desk, breakpoints=points)
+    result = replay(flow, recorded(flow, 1), "increment", person, breakpoints=points)
     assert (result.output, ran) == ("answered", ["increment", "double 7"])
-    assert [question.value for question in desk.questions] == [{"x": 2}, {"x": 2}, 14, {"x": 100}]
-    assert "x: expected a whole number" in desk.questions[1].detail
+    assert [question.value for question in person.questions] == [{"x": 2}, {"x": 2}, 14, {"x": 100}]
+    assert "x: expected a whole number" in person.questions[1].detail
     assert result.origins[-1] == "report:stubbed"
 
 

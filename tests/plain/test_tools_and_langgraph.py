@@ -11,7 +11,8 @@ from langgraph.types import interrupt
 
 import flightreel
 from flightreel.schema.replays import Decision
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
+from tests.support.replays import Person
 
 world = []
 
@@ -54,8 +55,8 @@ def test_a_changed_read_is_live_and_a_changed_write_is_held():
 
 
 def test_a_held_tool_takes_an_edit_as_its_annotated_type():
-    desk = Desk(Decision(action="continue", value={"amount": "2.50"}))
-    assert replay(checkout, record(checkout, "tea"), "charge", desk).output == "paid"
+    person = Person(Decision(action="continue", value={"amount": "2.50"}))
+    assert replay(checkout, record(checkout, "tea"), "charge", person).output == "paid"
     assert world[2:] == ["charged 2.50"]
 
 
@@ -180,4 +181,4 @@ def test_an_interrupt_passes_through_a_plain_node_as_a_pause():
     original = record(graph.invoke, {"x": 1}, {"configurable": {"thread_id": "1"}})
     asked = original.detail(original.find("ask"))
     assert (asked.status, asked.state.output) == ("paused", "how many?")
-    assert replay(graph, original, "ask", Desk(Decision(action="answer", value=3))).output == {"x": 3}
+    assert replay(graph, original, "ask", Person(Decision(action="answer", value=3))).output == {"x": 3}

@@ -3,6 +3,7 @@
 import atexit
 import os
 import secrets
+import shutil
 import sys
 import tempfile
 import threading
@@ -118,6 +119,20 @@ class Disk:
                         os.makedirs(os.path.dirname(path), exist_ok=True)
                         with open(path, "ab") as real:
                             real.write(gained)
+
+    def make_real(self) -> None:
+        """Create the files that exist only in scratch, and lead the open ones to the real files."""
+        self.flush()
+        with unhooked(), self.lock:
+            for path in self.scratch.paths():
+                if os.path.isfile(stand_in := self.scratch.stand_in(path)) and not os.path.lexists(path):
+                    os.makedirs(os.path.dirname(path), exist_ok=True)
+                    shutil.copy2(stand_in, path)
+            for file, path in list(self.open_files.items()):
+                if not file.closed and not file.readable():
+                    with open(path, "ab") as real:
+                        os.dup2(real.fileno(), file.fileno(), inheritable=False)
+                    del self.open_files[file]
 
     def _clean_up(self, owner: int) -> None:
         if os.getpid() == owner:

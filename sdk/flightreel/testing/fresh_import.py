@@ -20,7 +20,7 @@ def for_this_recording(home: Path) -> Iterator[bool]:
 
     Says whether they were.
     """
-    loaded = _modules_in(home)
+    loaded = modules_in(home)
     if not (this_process.import_read_clock or any(map(_reads_clock, map(_file, loaded.values())))):
         yield False
         return
@@ -30,12 +30,12 @@ def for_this_recording(home: Path) -> Iterator[bool]:
         yield bool(loaded)
     finally:
         if loaded:
-            for name in _modules_in(home):
+            for name in modules_in(home):
                 del sys.modules[name]
             sys.modules.update(loaded)
 
 
-def _modules_in(home: Path) -> dict[str, ModuleType]:
+def modules_in(home: Path) -> dict[str, ModuleType]:
     return {
         name: module
         for name, module in sys.modules.copy().items()

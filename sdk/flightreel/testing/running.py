@@ -16,7 +16,7 @@ from flightreel.integrations import replayers
 from flightreel.replay.session import Session
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Decision, Outcome, Question
-from flightreel.testing import fresh_import
+from flightreel.testing import fresh_import, shared_import
 from flightreel.testing.case import Case
 from flightreel.testing.result import Replayed, differences, failed_code, observe
 
@@ -123,7 +123,12 @@ def _loaded(spec: str, near: Path, recording: RecordedRun) -> Iterator[App]:
     home = next((each for each in folders if any((each / name).exists() for name in names)), Path.cwd())
     searched = list(sys.path)
     try:
-        with bootstrap.briefly_replaying(), chdir(home), fresh_import.for_this_recording(home) as is_fresh:
+        with (
+            bootstrap.briefly_replaying(),
+            chdir(home),
+            shared_import.for_exported_test(home),
+            fresh_import.for_this_recording(home) as is_fresh,
+        ):
             older = {id(graph.source): graph for graph in (replayers.graphs() if is_fresh else ())}
             app = load_app(spec, upcoming=lambda: recording)
             app.graphs = [graph for graph in app.graphs if id(graph.source) not in older] or app.graphs

@@ -22,8 +22,9 @@ from flightreel.schema.replays import Breakpoint
 from tests.conformance import shops
 from tests.conformance.frameworks.adk.shop import ask, events_of, message, through_litellm
 from tests.conformance.shops import MODEL, POLICY, conversation, lookup, refund
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
 from tests.support.model_server import tool_call
+from tests.support.replays import Person
 
 
 def agent(name="shop", instruction=POLICY, **options):
@@ -127,7 +128,7 @@ def test_the_state_is_edited_at_an_agent_and_an_earlier_agents_new_prompt_is_not
 def test_a_persons_result_is_stored_under_the_output_key(when, action):
     original = record(ask, pipeline(), "Go.")
     points = [Breakpoint(node="write", when=when)]
-    result = replay(pipeline(), original, original.root.id, Desk((action, "mine")), breakpoints=points)
+    result = replay(pipeline(), original, original.root.id, Person((action, "mine")), breakpoints=points)
 
     assert result.output["message"] == "left of mine and right of mine"
 
@@ -228,7 +229,7 @@ def test_a_workflows_earlier_functions_are_served_with_their_state_and_route(mod
 def test_a_functions_result_is_replaced_and_its_route_kept(world):
     runner = workflow()
     original, points = record(ask, runner, "A1"), [Breakpoint(node="price", when="after")]
-    replay(runner, original, "price", Desk(("continue", 3)), breakpoints=points, allow=["refund"])
+    replay(runner, original, "price", Person(("continue", 3)), breakpoints=points, allow=["refund"])
 
     assert world.refunds == [100, 3]
 
