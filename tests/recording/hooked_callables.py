@@ -57,14 +57,14 @@ def behaviour(owner, name):
         **survives(found),
     }
     if isinstance(owner, type):
-        if getattr(found, "__qualname__", None) == f"{owner.__qualname__}.{name}":
+        if name in vars(owner) and getattr(found, "__qualname__", None) == f"{owner.__qualname__}.{name}":
             facts["home"] = getattr(found, "__module__", owner.__module__), found.__qualname__
         Holder.methods = {name: static}
         bound = attempt(lambda: getattr(Holder(), name))
         if isinstance(static, types.FunctionType | classmethod | staticmethod):
             facts |= {f"bound {key}": fact for key, fact in survives(bound).items()}
             facts["bound signature"] = attempt(lambda: str(inspect.signature(bound)))
-    elif hooks.is_public(f"{owner.__name__}.{name}"):
+    elif inspect.ismodule(owner) and hooks.is_public(f"{owner.__name__}.{name}"):
         # Such as `sqlite3.dbapi2.connect`: a module of the same package that has it under the same name.
         package = owner.__name__.partition(".")[0]
         for other, module in list(sys.modules.items()):
@@ -102,7 +102,7 @@ registry.install_for_replay()
 registry.accept_graph_tools()
 after = {place: behaviour(*place) for place in places}
 changes = [
-    f"{owner.__name__}.{name}: {key} was {fact!r}, and is {now!r}"
+    f"{getattr(owner, '__name__', type(owner))}.{name}: {key} was {fact!r}, and is {now!r}"
     for (owner, name), facts in before.items()
     for key, fact in facts.items()
     if (now := after[owner, name].get(key)) != fact and not (fact is False and key.startswith("is "))

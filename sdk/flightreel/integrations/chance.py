@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from flightreel.core import code_origin, faults, spanformat
 from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
-from flightreel.integrations.hooks import Hook, Replace
+from flightreel.integrations.hooks import Hook, Replace, like_built_in
 from flightreel.recording import LiveStep, current_step
 from flightreel.recording.circumstances import IDS, MOST_DRAWS, Draw, note_order
 from flightreel.recording.context import entered, outside_run
@@ -154,10 +154,8 @@ def hooks() -> Iterator[Hook | Replace]:
     generator = random._inst
     yield Replace(set_order, "observe", note_order)
     yield Replace(uuid, "os", _SystemOfUuid())
-    real_float, real_bits = generator.random, generator.getrandbits
-    yield Replace(generator, "random", lambda: _float(real_float))
-    yield Replace(generator, "getrandbits", lambda count: _bits(real_bits, count))
     for name, wrapper in (("random", _float), ("getrandbits", _bits)):
+        yield Replace(generator, name, like_built_in(getattr(generator, name), wrapper))
         built_in = getattr(random, name)
         yield Hook(random, name, wrapper)
         # As after `from random import random`, above `init()`.

@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -72,6 +72,9 @@ def install(hooks: Iterable[Hook | Replace | Needs]) -> None:
         if isinstance(hook, Hook):
             _wrap_overrides(hook) if hook.subclasses else wrap(hook.owner, hook.name, hook.wrapper)
         elif isinstance(hook, Replace):
+            if (original := getattr(hook.owner, hook.name)) is not None:
+                with suppress(AttributeError, TypeError):
+                    hook.value.__doc__ = original.__doc__
             setattr(hook.owner, hook.name, hook.value)
 
 
@@ -84,7 +87,7 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     if inspect.ismodule(owner) and getattr(original, _BY, None) is wrapper:
         return  # under another of its names
     made: Any = (
-        functools.update_wrapper(_BuiltIn(original, wrapper), original, updated=())
+        like_built_in(original, wrapper)
         if built_in
         else functools.update_wrapper(_of_same_kind(original, wrapper), original)
     )
@@ -95,9 +98,24 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     for each in (owner, *_public_aliases(owner, name, original)):
         setattr(each, name, binding(made) if binding else made)
     # pickle finds a function by these two names, which may still lead to the original.
-    if not built_in and (not hasattr(original, "__module__") or _found_by_name(made) is original):
-        made.__module__ = owner.__name__ if inspect.ismodule(owner) else owner.__module__
+    if not built_in and (
+        not hasattr(original, "__module__") or inspect.ismethod(original) or _found_by_name(made) is original
+    ):
+        made.__module__ = owner.__name__ if inspect.ismodule(owner) else _home_of(owner)
         made.__qualname__ = name if inspect.ismodule(owner) else f"{owner.__qualname__}.{name}"
+
+
+def like_built_in(original: Any, wrapper: Callable[..., Any]) -> Any:
+    return functools.update_wrapper(_BuiltIn(original, wrapper), original, updated=())
+
+
+def _home_of(cls: type) -> str:
+    """A class of ours may go by the module of the one that it stands in for."""
+    if _found_by_name(cls) is not cls:
+        for name, module in sys.modules.copy().items():
+            if name.startswith("flightreel.") and vars(module).get(cls.__qualname__) is cls:
+                return name
+    return cls.__module__
 
 
 def is_public(module: str) -> bool:
@@ -129,7 +147,7 @@ class _BuiltIn:
     """Like a built-in function, it does not become a method in a class, and is in `os.supports_fd`."""
 
     place: str
-    """Where it was put, which is how pickle and copy find it again."""
+    """Where it was put, which is how pickle finds it again."""
 
     def __init__(self, original: Any, wrapper: Callable[..., Any]) -> None:
         self._original, self._wrapper = original, wrapper
@@ -149,7 +167,16 @@ class _BuiltIn:
     def __reduce__(self) -> Any:
         from pkgutil import resolve_name
 
-        return resolve_name, (self.place,)
+        holder = getattr(self._original, "__self__", None)
+        if holder is None or inspect.ismodule(holder):
+            return resolve_name, (self.place,)
+        return self._original.__reduce__()  # a method, such as `random.random`, takes its object along
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, _memo: Any) -> Any:
+        return self
 
 
 def wrap_when_met(cls: type, **wrappers: Callable[..., Any]) -> None:
