@@ -47,6 +47,24 @@ def test_delivery_resumes_by_itself_with_one_warning_and_nothing_doubled(app):
     assert len(ended) == len(set(ended)) == 1400
 
 
+def test_failed_tries_keep_no_copies_of_their_request(app):
+    done = app.run("""
+        import gc, tracemalloc
+        from flightreel.recording.transport import ExportTraceServiceRequest, Transport, Undelivered
+
+        request = ExportTraceServiceRequest()
+        request.resource_spans.add().scope_spans.add().spans.add(name=os.urandom(2**19).hex())
+        transport = Transport(os.environ["FLIGHTREEL_ENDPOINT"], None)
+        gc.disable()
+        tracemalloc.start()
+        for _ in range(10):
+            with contextlib.suppress(Undelivered):
+                transport.send(request)
+        print(tracemalloc.get_traced_memory()[0])
+    """)
+    assert int(done.stdout) < 2**20
+
+
 def test_a_silent_collector_does_not_hold_up_the_exit(app):
     with socket.create_server(("127.0.0.1", app.port)):
         done = app.run("flightreel.init(); run()")

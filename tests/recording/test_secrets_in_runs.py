@@ -66,6 +66,14 @@ def test_a_value_that_was_masked_once_stays_masked(secret, work):
     assert "Wq7z" not in stored and "Yv9k" not in stored and "Oslo" in stored
 
 
+@pytest.mark.parametrize("given", [48_213_977, "48213977"])
+def test_a_masked_number_stays_masked_as_an_integer(given):
+    stored = record(
+        {"password": given}, lambda: call("check", {"typed": 48_213_977}, [48_213_977, 48_213_978])
+    )
+    assert "48213977" not in stored and "48213978" in stored
+
+
 def test_a_secret_is_forgotten_with_its_run_and_a_word_is_not_masked_in_prose():
     stored = record(
         {"password": "tiger", "secret": pydantic.SecretStr("Wq7zYv9k")}, lambda: "a tiger: Wq7zYv9k"

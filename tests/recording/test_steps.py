@@ -78,6 +78,15 @@ CHANGES = {
     "order": (lambda: [collections.OrderedDict(a=1, b=1)], lambda v: v[0].move_to_end("a")),
     "bytearray": (lambda: [bytearray(b"a")], lambda v: v[0].extend(b"b")),
     "array": (lambda: [numpy.zeros(2)], lambda v: v[0].fill(1)),
+    "end of a large array": (lambda: [numpy.zeros(10_001)], lambda v: v[0].put(-1, 1)),
+    "array through its base": (lambda: [numpy.zeros((3, 3))[:, 1]], lambda v: v[0].base.fill(1)),
+    "array's sign": (lambda: [numpy.zeros(2)], lambda v: v[0].fill(-0.0)),
+    "array's shape": (lambda: [numpy.zeros((2, 3))], lambda v: v[0].resize((3, 2))),
+    "array of objects": (lambda: [numpy.array([{}, {}])], lambda v: v[0][0].update(a=1)),
+    "message id": (lambda: [AIMessage("a")], lambda v: setattr(v[0], "id", "b")),
+    "message's calls": (lambda: [AIMessage("a")], lambda v: v[0].tool_calls.append({"name": "b"})),
+    "message's array": (lambda: [AIMessage("a")], lambda v: setattr(v[0], "content", numpy.zeros(2))),
+    "message's usage": (lambda: [AIMessage("a")], lambda v: setattr(v[0], "usage_metadata", {})),
 }
 
 
@@ -125,6 +134,22 @@ def test_cached_inputs_equal_fresh_encodings_as_a_history_is_edited(seed, monkey
             expected.append(values.encode(state))
             node(state)
     assert [step.state.input for step in steps] == expected
+
+
+def test_an_unchanged_array_is_encoded_once_and_as_bytes(monkeypatch):
+    array, encoded = numpy.random.default_rng(0).random((100, 300), "float32"), []
+
+    def encode(value, budget=None):
+        encoded.append(value is array)
+        return values.encode(value, budget)
+
+    monkeypatch.setattr(cache, "encode", encode)
+    with recorded() as steps:
+        for left in range(5):
+            node({"left": left, "vectors": array})
+    assert sum(encoded) == 1
+    assert len(values.dumps(array)) < 1.4 * array.nbytes
+    numpy.testing.assert_array_equal(values.decode(steps[-1].state.input)["vectors"], array, strict=True)
 
 
 def test_a_history_is_encoded_once_however_many_nodes_read_it(monkeypatch):

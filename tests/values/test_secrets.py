@@ -103,6 +103,8 @@ def test_ordinary_data_is_left_alone(data):
         "authorization: Basic {}",
         "postgresql://app:{}@db.internal/shop",
         "redis://:p@{}@cache:6379",
+        "postgresql://app:p@s/{}@db.internal/shop",
+        "postgresql://app:p/s@{}@db/shop",
         "https://example.com/v1?q=tea&api_key={}&page=2",
         "https://example.com/v1?key={}",
         '{{"user": "ann", "password": "a b {}"}}',

@@ -12,13 +12,16 @@ from flightreel.recording import frames
 from flightreel.recording.mutations import Watch, same, watch
 from flightreel.values import Encoded, encode, is_ordinary_key, names_a_secret
 from flightreel.values.budget import Budget
+from flightreel.values.keys import NAMES, ROWS, ordinary_keys
 from flightreel.values.markers import CYCLE, TYPE
+from flightreel.values.secret_fields import TELLING
+from flightreel.values.secret_memory import SMALLEST_NUMBER
 
 _SCALARS = frozenset({int, float, bool, type(None), str})
+_TELLING_ITEMS = frozenset({*NAMES, *ROWS})
 _SHORT_TEXT = 512
 _SHORT_LIST = 8
 _CARD_LENGTHS = (15, 16)
-_PLAIN_INTEGERS = 2**31
 _OPENED_DEPTH = 3
 _OPENED_RECORD_DEPTH = 2
 _OPENED_KEYS = 64
@@ -55,6 +58,8 @@ class ValueCache:
         self._budget = Budget(None)
 
     def payload(self, value: Any) -> bytes:
+        if type(value) is Encoded:
+            return orjson.dumps(value.json)
         self._budget = budget = Budget(value)
         outline = self._outline(value, ())
         budget.whole = None  # not to keep it alive
@@ -83,8 +88,10 @@ class ValueCache:
         elif kind is list:
             if not value:
                 return []
-            if not _is_small(value[0]):
-                if len(value) <= _CHUNKED_ITEMS and not names_a_secret(value):
+            if type(value[0]) not in _SCALARS or not _is_small(value[0]):
+                if len(value) <= _CHUNKED_ITEMS and not (
+                    type(value[0]) in _TELLING_ITEMS and names_a_secret(value)
+                ):
                     return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
             elif len(value) <= _SHORT_LIST and all(map(_is_small, value)):
                 return encode(value, self._budget)
@@ -103,10 +110,10 @@ class ValueCache:
 
     def _fields(self, fields: dict[Any, Any], inside: tuple[int, ...]) -> Json:
         """Takes over `fields`."""
-        if names_a_secret(fields):
+        if not TELLING.isdisjoint(fields) and names_a_secret(fields):
             return encode(fields, self._budget)
         for key in fields:
-            if not is_ordinary_key(key):
+            if not ((type(key) is str and key in ordinary_keys) or is_ordinary_key(key)):
                 # What a secret's name hides must not reach the spool as a text of its own.
                 return encode(
                     {
@@ -118,9 +125,14 @@ class ValueCache:
                     self._budget,
                 )
         for key, item in fields.items():
-            if type(item) is str and len(item) in _CARD_LENGTHS and item.isdigit():
+            kind = type(item)
+            if item is None or kind is bool or (kind is int and 0 <= item < SMALLEST_NUMBER):
+                continue
+            if kind is Encoded:
+                fields[key] = item.json
+            elif kind is str and len(item) in _CARD_LENGTHS and item.isdigit():
                 fields[key] = encode({key: item})[key]  # its name tells an order's number from a card's
-            elif not (item is None or item is True or (type(item) is int and 0 <= item < _PLAIN_INTEGERS)):
+            else:
                 fields[key] = self._outline(item, inside)
         return fields
 

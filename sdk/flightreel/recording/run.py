@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import orjson
 
 from flightreel import values
+from flightreel.core import spanformat
 from flightreel.core.spanformat import GRAPH_MODULE, INCOMPLETE, THREAD, Kind, Status
 from flightreel.recording import circumstances, clock, extras, frames, withholding
 from flightreel.recording.cache import ValueCache
@@ -21,6 +22,9 @@ from flightreel.values.secret_memory import SecretMemory
 Described = TypeVar("Described")
 
 _SEARCHED_BYTES = 4 * 2**20
+_OURS = frozenset(
+    name for name in vars(spanformat).values() if type(name) is str and name.startswith("flightreel.")
+)
 
 
 class LiveRun:
@@ -228,7 +232,9 @@ class LiveRun:
 
 
 def masked(attributes: Attributes | None) -> Attributes | None:
-    return attributes and {
+    if not attributes or _OURS.issuperset(attributes):
+        return attributes
+    return {
         key: _masked_text(key, value) if _is_free_text(key, value) else value
         for key, value in attributes.items()
     }

@@ -117,7 +117,11 @@ class LiveStep:
             parent._lingering[self.id] = end
 
     def finish(
-        self, output: Any, *, exit: dict[str, Any] | None = None, attributes: Attributes | None = None
+        self,
+        output: Any,
+        *,
+        exit: dict[str, Any] | values.Encoded | None = None,
+        attributes: Attributes | None = None,
     ) -> None:
         self._end(Status.OK, output, exit, attributes)
 
@@ -149,7 +153,7 @@ class LiveStep:
         self,
         status: Status,
         output: Any,
-        exit: dict[str, Any] | None,
+        exit: dict[str, Any] | values.Encoded | None,
         attributes: Attributes | None,
         error: BaseException | None = None,
     ) -> None:

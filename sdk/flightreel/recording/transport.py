@@ -1,6 +1,7 @@
 """Posts OTLP to the collector. It uses urllib3 directly, which no integration records or holds."""
 
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -108,6 +109,7 @@ class Transport:
                     "POST", url, body=body, headers=headers, timeout=self._timeout, redirect=False
                 )
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            _release_frames(error)
             raise Undelivered(
                 f"The collector at {self._endpoint} does not answer ({error.__cause__ or error}). "
                 "Start `flightreel serve`, or set FLIGHTREEL_ENDPOINT."
@@ -136,6 +138,13 @@ class Transport:
     def _count_refused(self, spans: int, reason: str) -> None:
         self._refused += spans
         faults.warn_once("The flightreel collector refused a span: %s", reason, key="refused")
+
+
+def _release_frames(error: BaseException | None) -> None:
+    """urllib3's frames and errors refer to each other, and would keep each try's body until a collection."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _harmless_request() -> bytes:

@@ -10,18 +10,12 @@ from typing import Any, TypeAlias
 from flightreel.values import codecs, encoder, masking, names
 from flightreel.values.codecs import Codec
 from flightreel.values.decoder import decode
-from flightreel.values.encoder import (
-    Encoded,
-    dumps,
-    encode,
-    is_ordinary_key,
-    names_a_secret,
-    record_fields,
-    stand_ins,
-)
+from flightreel.values.encoder import dumps, encode, record_fields, stand_ins
+from flightreel.values.keys import is_ordinary_key, names_a_secret
 from flightreel.values.markers import MASK, InvalidValue, Opaque, UnavailableValue, UnknownType
 from flightreel.values.masking import Redact, mask_rows, mask_text, mask_texts, was_masked
 from flightreel.values.names import module_name, type_name
+from flightreel.values.plans import Encoded
 from flightreel.values.reading import lossy_paths, untagged
 from flightreel.values.schema import json_schema
 from flightreel.values.typed import decode_as

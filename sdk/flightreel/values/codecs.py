@@ -17,6 +17,8 @@ from flightreel.values import database_codecs, frame_codecs, set_order
 from flightreel.values.markers import MASK
 from flightreel.values.masking import mask_text
 
+_MOST_READABLE = 10_000
+
 
 class Codec(NamedTuple):
     """How `cls` is recorded: `encode` gives any value that can be, and `decode` is given it back."""
@@ -180,6 +182,21 @@ def codec_for(cls: type) -> Codec | None:
     return None
 
 
+class Numbers(NamedTuple):
+    """A large array of numbers, which is written as its bytes."""
+
+    array: Any
+
+    @property
+    def size(self) -> int:
+        return int(self.array.nbytes) * 4 // 3
+
+
+def is_bulk(array: Any) -> bool:
+    """Whether nobody would read or edit this array number by number. An embedding is smaller."""
+    return bool(array.size > _MOST_READABLE and array.dtype.kind in "biufc")
+
+
 def _numpy_codec(cls: type) -> Codec | None:
     numpy = sys.modules["numpy"]
     if cls is not numpy.ndarray and not issubclass(cls, numpy.generic):
@@ -192,7 +209,7 @@ def _numpy_codec(cls: type) -> Codec | None:
         if array.nbytes > 2**25:
             raise OverflowError
         readable = array.dtype.kind in "biuUSO" or array.dtype.char in "efdFD"
-        data = array.ravel().tolist() if readable else array.tobytes()
+        data = Numbers(array) if is_bulk(array) else array.ravel().tolist() if readable else array.tobytes()
         return {"dtype": str(array.dtype), "shape": list(array.shape), "data": data}
 
     def decode(parts: dict[str, Any]) -> Any:

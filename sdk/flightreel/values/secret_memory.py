@@ -17,6 +17,8 @@ _MOST_SECRETS = 2000
 _FEW_SPELLINGS = 16
 _LONGEST_INDEXED = 500
 _SHORTEST_PIECE = 4
+SMALLEST_NUMBER = 100_000
+"""A smaller integer that equals a secret is more likely to do so by chance."""
 # Defaults and placeholders, which are no secret and do name other things.
 _COMMON = re.compile(
     r"(?i:pass(?:word)?|secret|token|string|none|null|true|false|test|admin|root|guest|postgres|redis|ollama"
@@ -135,6 +137,9 @@ class SecretMemory:
 
     def occur_in(self, text: str) -> bool:
         return bool(self._known and self._known.occur_in(text))
+
+    def has_number(self, number: int) -> bool:
+        return number >= SMALLEST_NUMBER and str(number) in self._secrets
 
     def overlaps(self, value: str) -> bool:
         """Whether `value`, such as a random draw, is part of a masked value, or holds one."""

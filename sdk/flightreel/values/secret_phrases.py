@@ -116,7 +116,7 @@ def mask_phrases(text: str, utf8: bytes) -> str:
     """Each search waits for a cheap sign, since nearly all text has none."""
     if "assw" in text:
         text = without(text, _near_password(text))
-    if "phras" in text or (":" in text and _names_recovery_words(text)):
+    if "hras" in text or (":" in text and "nemonic" in text):
         text = without(text, _found(_RECOVERY, text, is_recovery_phrase))
     if not text.isascii() and _FOREIGN(text):
         text = without(text, _found(_SENTENCE, text, _could_be_password))
@@ -139,12 +139,10 @@ def mask_phrases(text: str, utf8: bytes) -> str:
     return text
 
 
-def _names_recovery_words(text: str) -> bool:
-    near_colons = text[max(0, text.find(":") - 10) : text.rfind(":")]
-    return "nemonic" in near_colons or "Phrase" in near_colons
-
-
 def _has_long_number(utf8: bytes) -> bool:
+    # Of every fourth character of a card's number, two in a row are digits.
+    if len(utf8) < 15 or utf8[::4].translate(_DIGITS).rfind(b"00") < 0:
+        return False
     zeros = utf8.translate(_DIGITS)
     return zeros.find(b"0000") >= 0 and b"0" * 14 in zeros.translate(None, b" -")
 

@@ -65,7 +65,12 @@ _INTRODUCTION_BACKWARDS = re.compile(
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]+-----|\Z)")
 _URL_TOKEN = re.compile(r"://(?=[a-z_-]{0,40}[A-Z\d])[\w-]{20,500}+@")
 URL_PASSWORD = re.compile(
-    r"://[^\s:/\"'\[]{0,200}:(?![{<\[]|\$[{A-Z(]|\d{1,5}[/?#])([^\s/\"']{1,500}|[^\s@\"]{1,200}?)@(?=[\w\[/])"
+    r"://[^\s:/\"'\[]{0,200}:(?![{<\[]|\$[{A-Z(]|\d{1,5}[/?#])("
+    # What follows an `@` is still the password if it does not look like a host, and a host comes later.
+    r"""[^\s/"']{0,200}@(?!localhost/|[\w.-]+:\d+/|[\w-]+\.[\w.-]+/)"""
+    r"""[^\s/"'@]{0,200}+/[^\s"'?,;]{0,200}(?<!/)"""
+    r"""|[^\s/"']{1,500}|[^\s@"]{1,200}+(?:@[^\s/"']{0,200})?"""
+    r")@(?=[\w\[/])"
 )
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from flightreel import values
 from flightreel.values import masking, secret_memory
-from flightreel.values.encoder import are_ordinary_keys
+from flightreel.values.keys import are_ordinary_keys
 
 _MAX_TEXT = 2**16
 _MAX_LEVELS = 32
@@ -17,7 +17,7 @@ def is_verbatim(value: Any) -> bool:
     """True if `value` is small, plain JSON that encoding would not change."""
     texts: list[str] = []
     keys: list[Any] = []
-    level = [value]
+    level, memory = [value], secret_memory.current()
     for _ in range(_MAX_LEVELS):
         below: list[Any] = []
         for item in level:
@@ -33,7 +33,9 @@ def is_verbatim(value: Any) -> bool:
                 if values.names_a_secret(item):
                     return False
                 below += item
-            elif not (item is None or (kind in (bool, int, float) and -_EXACT < item < _EXACT)):
+            elif not (item is None or (kind in (bool, int, float) and -_EXACT < item < _EXACT)) or (
+                kind is int and memory and memory.has_number(item)
+            ):
                 return False
         if not below:
             return are_ordinary_keys(keys) and _hides_nothing(texts)

@@ -19,6 +19,7 @@ from flightreel.integrations.langgraph.invocation import Invocation, asked
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.writes import CALL_KEY, plain_writes, portable, task_key
 from flightreel.recording import LiveStep, start_step
+from flightreel.values import Encoded
 
 NOTHING: Any = object()
 
@@ -114,7 +115,7 @@ class TaskRun:
             entry[spanformat.ENTRY_STATE] = state
         if (control := invocation.shared.pop(names.CHANNELS, None)) is not None:
             control.pop(entry.get(names.CHANNEL, ""), None)
-            entry[names.CHANNELS], entry[names.STOP] = control, loop.stop
+            entry[names.CHANNELS], entry[names.STOP] = _as_control(control), loop.stop
 
     def answers(self) -> list[Any]:
         """What its `interrupt()` calls have returned, or are about to."""
@@ -226,8 +227,20 @@ class TaskRun:
                 exit[names.SENT] = sent
             if self.routed_from < len(writes):
                 exit[names.ROUTED] = plain_writes(islice(writes, self.routed_from, None))
-        exit[spanformat.EXIT_WRITTEN] = list({name: None for name, _ in writes if name in state_names})
-        step.finish(shown, exit=exit)
+        # Channels' names are the graph's own, so there is nothing to mask in them.
+        written = [*filter(state_names.__contains__, dict(writes))]
+        if exit:
+            step.finish(shown, exit={**exit, spanformat.EXIT_WRITTEN: Encoded(written)})
+        else:
+            step.finish(shown, exit=Encoded({spanformat.EXIT_WRITTEN: written}))
+
+
+def _as_control(control: dict[str, Any]) -> Any:
+    """Most often it only names the edges that led here, which needs no encoding."""
+    for held in control.values():
+        if held is not None:
+            return control
+    return Encoded(control)
 
 
 def _compare_fields(given: Any, fields: list[str], loop: Any, entry: dict[str, Any]) -> list[str]:
