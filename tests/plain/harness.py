@@ -8,8 +8,6 @@ from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Run
 from tests.support import replays
 
-Desk = replays.Person
-
 
 def recording_of(steps, **fields):
     return RecordedRun.of(Run(**dict(run_of(steps)) | fields), steps)

@@ -20,8 +20,9 @@ from flightreel.schema.replays import Breakpoint
 from tests.conformance.frameworks.llamaindex.shop import llm, run
 from tests.conformance.frameworks.llamaindex.test_workflows import continued, saying_yes, until_it_asks
 from tests.conformance.shops import MODEL, POLICY, conversation, lookup, refund
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
 from tests.support.model_server import tool_call
+from tests.support.replays import Person
 
 
 def shop(*tools, **options):
@@ -156,8 +157,11 @@ def test_a_person_has_the_agent_call_another_tool(model, world):
     agent = shop()
     original = record(run, agent, user_msg="refund A1")
     wanted = {"tool_calls": [{"name": "lookup", "args": {"order": "Z9"}}]}
-    desk, point = Desk(("continue", wanted), "continue", "continue"), Breakpoint(node="shop", when="after")
-    result = replay(agent, original, original.root.id, desk, breakpoints=[point], allow=["lookup"])
+    person, point = (
+        Person(("continue", wanted), "continue", "continue"),
+        Breakpoint(node="shop", when="after"),
+    )
+    result = replay(agent, original, original.root.id, person, breakpoints=[point], allow=["lookup"])
 
     assert (world.lookups, result.output) == (["A1", "Z9"], "Done: paid 100")
     call, answer = model.requests[-1]["messages"][2:4]

@@ -15,7 +15,8 @@ from flightreel.integrations import replayers
 from flightreel.schema.replays import Breakpoint
 from tests.conformance import shops
 from tests.conformance.frameworks.llamaindex.shop import run
-from tests.plain.harness import Desk, record, replay
+from tests.plain.harness import record, replay
+from tests.support.replays import Person
 
 lookup, refund = flightreel.tool(shops.lookup), flightreel.tool(shops.refund)
 ran = []
@@ -104,12 +105,12 @@ def test_an_event_that_does_not_fit_is_refused():
 
 
 def test_a_result_is_replaced_at_a_breakpoint(world):
-    desk = Desk(("continue", {"Nothing": {}}), ("continue", {"Agreed": {"amount": 5}}))
+    person = Person(("continue", {"Nothing": {}}), ("continue", {"Agreed": {"amount": 5}}))
     point = Breakpoint(node="agree", when="after")
     original = recorded(Refunds(), order="A1")
-    result = replay(Refunds(), original, "price", desk, breakpoints=[point], allow=["refund"])
+    result = replay(Refunds(), original, "price", person, breakpoints=[point], allow=["refund"])
 
-    assert desk.questions[1].unfit
+    assert person.questions[1].unfit
     assert result.output == "A1: paid 5"
 
 
@@ -127,7 +128,7 @@ def test_a_replay_outlasts_the_timeout_while_a_person_thinks():
         return "continue"
 
     workflow = Refunds(timeout=30)
-    replay(workflow, recorded(workflow, order="A1"), "refund", Desk(think))
+    replay(workflow, recorded(workflow, order="A1"), "refund", Person(think))
 
     assert (ran[-1], workflow._timeout) == (None, 30)
 
@@ -249,13 +250,13 @@ async def saying_yes(workflow, **given):
 
 @pytest.mark.parametrize("cls", [Approves, Waits])
 def test_the_same_question_gets_the_recorded_answer_and_another_goes_to_a_person(cls, world):
-    original, desk = record(saying_yes, cls(), amount=100), Desk(("answer", "no"))
+    original, person = record(saying_yes, cls(), amount=100), Person(("answer", "no"))
     same = replay(cls(), original, cls.__name__)
-    other = replay(cls(), original, cls.__name__, desk, input={"StartEvent": {"amount": 900}})
+    other = replay(cls(), original, cls.__name__, person, input={"StartEvent": {"amount": 900}})
     alone = replay(cls(), original, cls.__name__, input={"StartEvent": {"amount": 900}})
 
     assert (same.output, same.comparison.verdict) == ("paid 100", "reproduced")
-    assert (other.output, desk.questions[0].value) == (
+    assert (other.output, person.questions[0].value) == (
         "declined",
         {"InputRequiredEvent": {"prefix": "Pay 900?"}},
     )
