@@ -26,7 +26,7 @@ _WRITTEN: Slot[str] = Slot()
 class StoreCall(DataCall):
     """Its output has `rows` if the result is a list, and otherwise `result`."""
 
-    fixed: tuple[str, ...] = ()
+    uneditable: tuple[str, ...] = ()
     """The keys of the request that say where it goes. An edit cannot change them."""
     sets_up = False
     """Applications make it as they start, and its result holds none of their data."""
@@ -78,7 +78,7 @@ class StoreCall(DataCall):
         if not isinstance(edit, dict):
             raise ValueError("the edit must be an object")
         request = super().to_request(edit)
-        for key in self.fixed:
+        for key in self.uneditable:
             if request.get(key) != self._asked.get(key):
                 raise ValueError(f"{key} cannot be edited")
         return request

@@ -44,7 +44,7 @@ class MethodCall(StoreCall):
         self.arguments = dict(zip(names, args, strict=False)) | kwargs
         self._more = args[len(names) :]
         place = self.place()
-        self.fixed = (*place, "*")
+        self.uneditable = (*place, "*")
         request = place | {
             name: value for name, value in self.arguments.items() if name not in self.unrecorded_arguments
         }
@@ -65,7 +65,7 @@ class MethodCall(StoreCall):
         if not self.edited:
             return (yield self.method(self.client, *self._args, **self._kwargs))
         given = {name: value for name, value in self.arguments.items() if name in self.unrecorded_arguments}
-        given |= {name: value for name, value in request.items() if name not in self.fixed}
+        given |= {name: value for name, value in request.items() if name not in self.uneditable}
         leading = [given.pop(name) for name in _signature(self.method)[0]] if self._more else []
         return (yield self.method(self.client, *leading, *self._more, **given))
 

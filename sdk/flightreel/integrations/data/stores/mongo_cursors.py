@@ -56,7 +56,7 @@ class Reading:
 
 
 class BatchCall(StoreCall):
-    fixed = ("collection", "after")
+    uneditable = ("collection", "after")
 
     def __init__(self, refresh: Any, cursor: Any) -> None:
         # A cursor that was rewound starts again.

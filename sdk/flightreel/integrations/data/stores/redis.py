@@ -40,7 +40,7 @@ class _RedisCall(StoreCall):
 
 
 class CommandCall(_RedisCall):
-    fixed = ("command",)
+    uneditable = ("command",)
 
     def __init__(self, method: Any, client: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         self.command = command = commands.text_of(args[0]).upper()
