@@ -70,6 +70,7 @@ FRAMEWORKS = (
         confirmed_by="strands.event_loop",
         packages=("strands",),
         replayer=".strands.replay",
+        graph_tools=".strands.graph_tool:HOOKS",
     ),
     Integration(
         "crewai",
@@ -78,6 +79,7 @@ FRAMEWORKS = (
         "crewai>=1.15.1",
         packages=("crewai", "crewai_core"),
         replayer=".crewai.replay",
+        graph_tools=".crewai.graph_tool:HOOKS",
     ),
     Integration("crewai", "crewai", ".crewai.bookkeeping:silence", "crewai>=1.15.1", "replay"),
     Integration(
@@ -87,6 +89,7 @@ FRAMEWORKS = (
         "google-adk>=2.3",
         packages=("google.adk",),
         replayer=".adk.replay",
+        graph_tools=".adk.graph_tool:HOOKS",
     ),
     Integration(
         "llamaindex",
@@ -97,7 +100,13 @@ FRAMEWORKS = (
         packages=("workflows", "llama_index"),
         replayer=".llamaindex.replay",
     ),
-    Integration("llamaindex", "llama_index.core", ".llamaindex.tools:HOOKS", "llama-index-core>=0.14.23"),
+    Integration(
+        "llamaindex",
+        "llama_index.core",
+        ".llamaindex.tools:HOOKS",
+        "llama-index-core>=0.14.23",
+        graph_tools=".llamaindex.graph_tool:HOOKS",
+    ),
 )
 
 _LANGCHAIN = "langchain-core>=1.0"

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from flightreel.integrations.graph_tool import Caller, GraphPaused, GraphTool
+from flightreel.integrations.hooks import Hook
 
 YES = True
 """What an interrupt returns when its call is approved with no answer."""
@@ -14,6 +15,22 @@ YES = True
 
 def converted(tools: Iterable[Any], convert: Callable[[GraphTool], Any]) -> list[Any]:
     return [convert(found) if (found := GraphTool.of(tool)) else tool for tool in tools]
+
+
+def refusing(owner: type, name: str, framework: str) -> Hook:
+    """For a method that is given tools, in a framework that would drop ours or fail without saying why."""
+
+    def refuse(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        for given in (*args[1:], kwargs.get("tools")):
+            for tool in given if isinstance(given, list | tuple) else [given]:
+                if found := GraphTool.of(tool):
+                    raise TypeError(
+                        f"{framework} cannot take flightreel.as_tool({found.name}). "
+                        "Give the agent an ordinary tool whose function calls the graph."
+                    )
+        return original(*args, **kwargs)
+
+    return Hook(owner, name, refuse)
 
 
 def invoke(tool: GraphTool, arguments: Any, caller: Caller) -> str:

@@ -1,0 +1,5 @@
+from strands.tools.registry import ToolRegistry
+
+from flightreel.integrations.agent_runs.graph_tools import refusing
+
+HOOKS = [refusing(ToolRegistry, "process_tools", "Strands")]
