@@ -195,6 +195,9 @@ def test_which_graphql_queries_and_rpcs_only_read():
     assert not is_search("hasura", "/v1/graphql", b'{"query": "mutation { Get { id } }"}')
     reads = ["shop.Orders/GetOrder", "shop.Orders/List", "qdrant.Points/Query", "grpc.health.v1.Health/Check"]
     others = ["shop.Orders/GetOrCreateCart", "shop.Orders/Listen", "shop.Sql/Query", "shop.Cart/CheckOut"]
+    reads += ["shop.Orders/ListLocks", "shop.Orders/GetSettings", "shop.Orders/GetByID"]
+    acting = "Get_or_create GetORCreate GetSet GetLock GetNextId GetThenDelete CountDown SearchReplace"
+    others += [f"shop.Orders/{name}" for name in acting.split()]
     assert all(map(is_reading_rpc, reads)) and not any(map(is_reading_rpc, others))
 
 

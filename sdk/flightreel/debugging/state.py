@@ -28,6 +28,8 @@ class ProcessState:
     """The application's own modules have read the clock as they were imported."""
     import_needs_run: bool = False
     """The application was imported for no run in particular, and would have gone otherwise for one."""
+    import_lacked_store: bool = False
+    """Such an import asked a database or a store that it could not reach."""
     for_replay: bool = False
     """Whether only replays are recorded for now."""
     dedicated: bool = False

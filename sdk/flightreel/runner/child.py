@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from flightreel import recording
 from flightreel.bootstrap import prepare_replay_process
@@ -23,7 +24,7 @@ from flightreel.core import settings
 from flightreel.core.code_origin import is_framework
 from flightreel.core.errors import AppError
 from flightreel.debugging.state import this_process
-from flightreel.engine.app import App, load_app
+from flightreel.engine.app import App, Factory, load_app
 from flightreel.fence import closing
 from flightreel.runner import sources
 from flightreel.runner.job import read_recording, run_and_ask_for_more
@@ -85,7 +86,7 @@ def main(runner: Connection) -> None:
 
 def _serve(runner: Connection, config: ChildConfig, known: Loaded | None, needed_later: list[str]) -> None:
     app, loaded = _load(config, known)
-    loaded.needs_run = this_process.import_needs_run or config.job is not None
+    loaded.needs_run = this_process.import_needs_run or this_process.import_lacked_store or bool(config.job)
     runner.send(loaded)
     if app is None:
         return
@@ -120,7 +121,9 @@ def _load(config: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded
         try:
             app = _merged([load_app(spec, config.allow, upcoming) for spec in config.apps])
         except AppError as error:
-            return None, Loaded(error=str(error), files=dict(files))
+            if config.job or not this_process.import_lacked_store:
+                return None, Loaded(error=str(error), files=dict(files))
+            app = _awaiting_a_run(config, error)
     if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
         return app, Loaded(files=known.files, own_packages=known.own_packages)
     graphs = app.describe()
@@ -139,6 +142,15 @@ def _load(config: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded
         libraries=libraries,
         environment=dict(os.environ.items() - environment.items()),
     )
+
+
+def _awaiting_a_run(config: ChildConfig, error: AppError) -> App:
+    """A recording may answer what the store could not, so each replay tries the import again."""
+
+    def without_a_recording() -> NoReturn:
+        raise error
+
+    return App(", ".join(config.apps), [], [Factory(without_a_recording)])
 
 
 def _upcoming(config: ChildConfig) -> RecordedRun:

@@ -48,9 +48,37 @@ _BY_HOST = {
     }.items()
 }
 _WEAVIATE_QUERY = re.compile(rb'\s*\{\s*"query"\s*:\s*"(?:\s|\\n)*\{(?:\s|\\n)*(?:Get|Aggregate|Explore)\b')
-_READING_VERB = re.compile(
-    r"(?:Get|BatchGet|List|Search|Describe|Count|Lookup)(?![a-z])(?!\w*(?:Or|And)[A-Z])"
+_READING_VERB = re.compile(r"(?:Get|BatchGet|List|Search|Describe|Count|Lookup)(?![a-z])")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ACTING_WORDS = frozenset(
+    [
+        "or",
+        "and",
+        "then",
+        "acquire",
+        "add",
+        "claim",
+        "create",
+        "delete",
+        "down",
+        "increment",
+        "insert",
+        "lease",
+        "lock",
+        "new",
+        "next",
+        "pop",
+        "put",
+        "remove",
+        "replace",
+        "reserve",
+        "set",
+        "up",
+        "update",
+        "upsert",
+    ]
 )
+"""After a reading verb, as in `GetOrCreateCart`, `GetNextId` and `CountDown`."""
 _READING_RPC = re.compile(
     r"grpc\.(?:health|reflection)\..*"
     r"|qdrant\.\w+/(?:Query|Scroll|Recommend|Discover|Facet|CollectionExists|HealthCheck)\w*"
@@ -72,4 +100,7 @@ def is_search(host: str, path: str, body: bytes | None) -> bool:
 
 def is_reading_rpc(method: str) -> bool:
     """By the verbs that API guides reserve for reads. `method` is `package.Service/Name`."""
-    return bool(_READING_VERB.match(method.rpartition("/")[2]) or _READING_RPC.fullmatch(method))
+    name = method.rpartition("/")[2]
+    if _READING_RPC.fullmatch(method):
+        return True
+    return bool(_READING_VERB.match(name)) and _ACTING_WORDS.isdisjoint(map(str.lower, _WORD.findall(name)))

@@ -27,6 +27,7 @@ from flightreel.replay.mode import Mode, mode_within
 from flightreel.schema.replays import Caveat
 
 _FILES_NAMED = 3
+_GIT_QUESTIONS = ("rev-parse", "version", "--version")
 _APPROVED_POOLS: Slot[list[object]] = Slot()
 
 
@@ -75,9 +76,16 @@ def _unheld() -> Any:
     return fence.passing() if is_live else nullcontext()
 
 
+def _asks_for_version(args: Any = None, *rest: Any, **options: Any) -> bool:
+    """Logfire, Sentry and GitPython ask git as they start. The kernel still watches that child."""
+    if current_step() or rest or options.get("shell") or options.get("executable"):
+        return False
+    return isinstance(args, list | tuple) and len(args) > 1 and args[0] == "git" and args[1] in _GIT_QUESTIONS
+
+
 def _popen(init: Any, process: Any, /, *positional: Any, **kwargs: Any) -> Any:
     start = partial(_live, init, process)
-    if not guarding():
+    if not guarding() or _asks_for_version(*positional, **kwargs):
         if mode_within(current_step()) is Mode.LIVE and calls.is_intercepted(Kind.OTHER):
             _note_unseen_files()
         with _unheld():

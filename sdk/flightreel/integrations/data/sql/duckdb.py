@@ -10,17 +10,18 @@ from weakref import WeakSet
 
 import duckdb
 
-from flightreel.integrations.data.sql import cursors, execution, links, results, transactions
+from flightreel.integrations.data.sql import cursors, execution, imported_names, links, results, transactions
 from flightreel.integrations.data.sql.callers import connects_lazily
 from flightreel.integrations.data.sql.driver import Driver, Facts, own_work, run, sending
-from flightreel.integrations.data.sql.results import Served
+from flightreel.integrations.data.sql.results import Followed, Served
 from flightreel.integrations.data.sql.statements import Access, classify
 from flightreel.integrations.hooks import Hook, Replace
 
 _Connection: Any = duckdb.DuckDBPyConnection
 _CALL = compile("_flightreel_call()", "<flightreel>", "eval")
+_FRAMES = "df fetchdf fetch_df"
 _TABLES = (
-    "df fetchdf fetch_df fetch_df_chunk fetchnumpy pl arrow fetch_arrow_table to_arrow_table "
+    "fetch_df_chunk fetchnumpy pl arrow fetch_arrow_table to_arrow_table "
     "to_arrow_reader fetch_record_batch torch tf"
 )
 
@@ -83,8 +84,29 @@ def _table(method: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = results.by_cursor.get(id(connection))
     if isinstance(result, Served) and result.rest:
         run(result.rest(connection, result.position))
-    cursors.lose(connection, "A result that is read as a data frame or an array is not recorded.")
+    cursors.lose(connection, "A result that is read in chunks, with polars or as an array is not recorded.")
     return method(connection, *args, **kwargs)
+
+
+def _frame(method: Any, connection: Any, /, **options: Any) -> Any:
+    result = results.by_cursor.get(id(connection))
+    if isinstance(result, Served):
+        if (frame := result.frame(options)) is not None:
+            results.detach(id(connection))
+            return frame
+        if result.rest:
+            run(result.rest(connection, result.position))
+            result = results.by_cursor.get(id(connection))
+    if not isinstance(result, Followed):
+        return method(connection, **options)
+    try:
+        frame = method(connection, **options)
+    except Exception:
+        cursors.lose(connection, "Its data frame could not be read.")
+        raise
+    result.take_frame(frame, options)
+    results.detach(id(connection))
+    return frame
 
 
 def _connect(connect: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -158,12 +180,14 @@ _admit = cursors.admitting(DRIVER, lambda own, sql: (own, sql))
 
 def hooks() -> Iterator[Hook | Replace]:
     yield Hook(duckdb, "connect", _connect)
+    yield from imported_names.hooks(duckdb.connect, _connect)
     yield from cursors.hooks(DRIVER, _Connection, "fetchone fetchmany fetchall close")
     yield from (
         Hook(_Connection, name, _from_caller(cursors.wrapper(DRIVER, name)))
         for name in ("execute", "executemany")
     )
     yield from (Hook(_Connection, name, _from_caller(_relation)) for name in ("sql", "query", "from_query"))
+    yield from (Hook(_Connection, name, _frame) for name in _FRAMES.split())
     yield from (Hook(_Connection, name, _table) for name in _TABLES.split() if hasattr(_Connection, name))
     yield from (Hook(_Connection, name, _duplicate) for name in ("cursor", "duplicate"))
     yield from (Hook(_Connection, name, _saying(name.upper())) for name in ("begin", "commit", "rollback"))

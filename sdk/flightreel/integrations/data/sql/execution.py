@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flightreel import calls, fence, values
 from flightreel.calls import names
@@ -25,9 +25,6 @@ from flightreel.integrations.data.sql.statements import Access
 from flightreel.recording import current_step
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.values.markers import CUT, TYPE
-
-if TYPE_CHECKING:
-    pass
 
 _HAS_SQL: Slot[bool] = Slot()
 _MOST_PARAMETER_SETS = 100_000
@@ -52,14 +49,28 @@ def execute(statement: Statement) -> Steps[Any]:
         return _handed(driver, cursor, Served.empty("COMMIT")) if returned is None else returned
     result: Any
     if who is not Caller.FLIGHTREEL and this_process.guarded():
-        result = yield from _replayed(statement, Link.of(driver, statement.connection), who)
+        link = Link.of(driver, statement.connection)
+        try:
+            result = yield from _replayed(statement, link, who)
+        finally:
+            _note_import_without_run(statement, link)
     elif who is Caller.APPLICATION and access in _QUERIES and not _pings(statement):
         result = yield from _recorded(statement)
     else:
-        if link := links.waiting(statement.connection):
-            yield from link.connect(statement.connection, writing=access is not Access.READ)
+        if waiting := links.waiting(statement.connection):
+            yield from waiting.connect(statement.connection, writing=access is not Access.READ)
         result = yield from _unrecorded(statement)
     return _handed(driver, cursor, result)
+
+
+def _note_import_without_run(statement: Statement, link: Link) -> None:
+    """A runner first imports the application for no run. With one, it would get the recorded tables."""
+    if this_process.replay or this_process.upcoming or _pings(statement):
+        return
+    if link.opener and statement.meaning.access in (Access.READ, Access.SERVER):
+        this_process.import_lacked_store = True
+    elif statement.meaning.access is Access.READ and server.is_startup_read(statement.sql):
+        this_process.import_needs_run = True
 
 
 def _handed(driver: Driver, cursor: Any, result: Outcome) -> Any:

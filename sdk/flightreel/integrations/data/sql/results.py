@@ -14,6 +14,7 @@ from flightreel.core.spanformat import Json
 from flightreel.integrations.data.call import Rows
 from flightreel.integrations.data.sql import statements
 from flightreel.integrations.data.sql.driver import Driver, Facts, Row, Steps
+from flightreel.values.markers import MASKED
 
 by_cursor: dict[int, Followed | Served] = {}
 """By the id of the cursor, for as long as that lives."""
@@ -21,6 +22,7 @@ by_cursor: dict[int, Followed | Served] = {}
 _made_up_keys = count(1_000_000_001)
 _POSTGRES_TYPES = {bool: 16, int: 20, float: 701, str: 25}
 _NUMERIC = 1700
+_MOST_CELLS = 50_000
 
 
 def attach(cursor: Any, result: Followed | Served) -> None:
@@ -73,6 +75,7 @@ class Followed:
         self.on_end: Callable[[Followed], None] | None = None
         self.busy = self.streams = self.complete = False
         self._given = 0
+        self._frame: Json = None
         try:
             self.rows.missing = driver.unrecordable(cursor)
             self.facts, self.streams = driver.facts(cursor), driver.streams(cursor)
@@ -106,6 +109,19 @@ class Followed:
         except Exception:
             self._faulted()
 
+    def take_frame(self, frame: Any, options: dict[str, Any]) -> None:
+        """The whole result as a pandas frame. Its rows are only for display, since pandas converts them."""
+        try:
+            if self._given or frame.size > _MOST_CELLS:
+                self.rows.missing = f"A data frame is recorded only whole, and up to {_MOST_CELLS:,} cells."
+                return
+            plain = frame.astype(object).where(frame.notna(), None)
+            self.rows.add([dict(zip(self.keys, row, strict=True)) for row in plain.to_numpy().tolist()])
+            if not self.rows.missing:
+                self._frame = {"options": values.encode(options), "value": values.encode(frame)}
+        except Exception:
+            self._faulted()
+
     def end(self) -> None:
         on_end, self.on_end = self.on_end, None
         if on_end:
@@ -127,6 +143,8 @@ class Followed:
         exit: dict[str, Any] = {"cursor": values.Encoded(_encoded(self.facts))}
         if not self.complete:
             exit["unread"] = True
+        if self._frame:
+            exit["frame"] = values.Encoded(self._frame)
         if self.error:
             exit["fetch_error"] = self.error
         return exit
@@ -173,7 +191,8 @@ class Served:
 
     @classmethod
     def recorded(cls, output: Json, exit: Json) -> Served:
-        rows: list[Row] = [tuple(row.values()) for row in values.decode(output.get("rows", []))]
+        fetched = [] if "frame" in exit else values.decode(output.get("rows", []))
+        rows: list[Row] = [tuple(row.values()) for row in fetched]
         return cls(values.decode(exit["cursor"]), rows, output, exit)
 
     @classmethod
@@ -227,6 +246,14 @@ class Served:
 
     def generated(self) -> list[Any]:
         return [self.facts.get("lastrowid"), *(value for row in self.rows for value in row)]
+
+    def frame(self, options: dict[str, Any]) -> Any:
+        """None unless the recorded run read a data frame in the same way, and it was kept whole."""
+        kept = self.exit.get("frame")
+        if not kept or kept["options"] != values.encode(options):
+            return None
+        lost = any(kind != MASKED for _, kind in values.lossy_paths(kept["value"]))
+        return None if lost else values.decode(kept["value"])
 
     def lacks(self, wanted: int | None) -> bool:
         """Whether so many more rows, or all, reach past what the recorded run read."""

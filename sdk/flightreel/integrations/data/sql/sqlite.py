@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from flightreel.debugging.state import this_process
-from flightreel.integrations.data.sql import cursors, execution, links, transactions
+from flightreel.integrations.data.sql import cursors, execution, imported_names, links, transactions
 from flightreel.integrations.data.sql.callers import connects_lazily
 from flightreel.integrations.data.sql.driver import Driver, Steps, own_work, run
 from flightreel.integrations.data.sql.results import Served
@@ -261,6 +261,7 @@ _OWN_HOOKS = [
 HOOKS = [
     *(hook for hook in _OWN_HOOKS if hasattr(hook.owner, hook.name)),
     *(Hook(module, "connect", _connect) for module in (sqlite3, sqlite3.dbapi2)),
+    *imported_names.hooks(sqlite3.connect, _connect),
     *(
         Replace(module, own.__name__, own)
         for module in (sqlite3, sqlite3.dbapi2)

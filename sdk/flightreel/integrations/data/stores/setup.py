@@ -57,7 +57,7 @@ def set_up(call: StoreCall, is_async: bool) -> Steps[Any]:
 def _is_starting(step: LiveStep | None) -> bool:
     """Later, a call such as `get_collection` is about one user, and other runs must not carry it."""
     global _first_run
-    _first_run = _first_run or (step and step.run_id)
+    _first_run = _first_run or (step.run_id if step else None)
     return len(_answers) < _MOST_ANSWERS and (step.run_id == _first_run if step else not _first_run)
 
 
@@ -70,6 +70,7 @@ def _without_answer(call: StoreCall) -> Steps[Any]:
             try:
                 result = yield from call.stand_in()
             except NotImplementedError:
+                this_process.import_lacked_store = True
                 raise error from None
             this_process.import_needs_run = True
             return result

@@ -1,0 +1,120 @@
+"""What applications do as they are imported, in real processes."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.stores.apps import App
+from tests.support.processes import Runner
+
+pytestmark = pytest.mark.slow
+
+BY_NAME = """
+from sqlite3 import connect
+from duckdb import connect as open_lake
+import flightreel
+
+flightreel.init()
+
+@flightreel.graph
+def count():
+    both = connect("a.db"), open_lake("b.db")
+    return [opened.execute("SELECT count(*) FROM t").fetchone()[0] for opened in both]
+
+def add():
+    for opened in connect("a.db"), open_lake("b.db"):
+        opened.execute("CREATE TABLE IF NOT EXISTS t (n int)").execute("INSERT INTO t VALUES (1)")
+        opened.commit()
+
+if __name__ == "__main__":
+    add(), count(), add()
+    flightreel.flush(60)
+"""
+
+
+def test_a_connect_that_was_imported_by_name_before_init_is_recorded(server, tmp_path):
+    app = App(server, tmp_path, BY_NAME)
+
+    replayed = app.replay(app.record(), "count")
+
+    assert (replayed["verdict"], replayed["output"], replayed["caveats"]) == ("reproduced", [1, 1], [])
+
+
+REFLECTING = """
+import subprocess, flightreel, sqlalchemy
+
+flightreel.init()
+subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True)
+engine = sqlalchemy.create_engine("sqlite:///shop.db")
+tables = sqlalchemy.inspect(engine).get_table_names()
+assert tables
+
+@flightreel.graph
+def describe():
+    with engine.connect() as connection:
+        return [tables, connection.exec_driver_sql("SELECT count(*) FROM items").scalar()]
+
+if __name__ == "__main__":
+    describe()
+    flightreel.flush(60)
+"""
+
+
+@pytest.mark.parametrize("since", ["migrated", "gone"])
+def test_a_runner_imports_with_the_recorded_tables(server, tmp_path, since):
+    def create(table):
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
+            connection.execute(f"CREATE TABLE {table} (id)")
+
+    create("items")
+    app = App(server, tmp_path, REFLECTING)
+    run = app.record()
+    create("returns") if since == "migrated" else (tmp_path / "shop.db").unlink()
+
+    with Runner(server, "app.py", env=app.env, cwd=tmp_path):
+        replayed = app.replay(run, "describe", app=())
+
+    assert (replayed["verdict"], replayed["output"]) == ("reproduced", [["items"], 0])
+
+
+def test_any_other_git_command_is_held_at_import(server, tmp_path):
+    app = App(server, tmp_path, REFLECTING.replace('"rev-parse", "HEAD"', '"init"'))
+
+    done = app.python("-m", "flightreel", "runner", "app.py", check=False)
+
+    assert "subprocess git was held" in done.stderr and not (tmp_path / ".git").exists()
+
+
+DESCRIBING = """
+import flightreel
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_qdrant import QdrantVectorStore
+from qdrant_client import QdrantClient, models
+
+flightreel.init()
+client = QdrantClient(path="store")
+if __name__ == "__main__":
+    client.create_collection("pages", models.VectorParams(size=4, distance="Cosine"))
+pages = QdrantVectorStore(client, "pages", DeterministicFakeEmbedding(size=4))
+
+@flightreel.graph
+def look_up():
+    return [page.page_content for page in pages.similarity_search("leave")]
+
+if __name__ == "__main__":
+    pages.add_texts(["25 days"])
+    look_up()
+    flightreel.flush(60)
+"""
+
+
+def test_a_runner_starts_without_the_collection_that_its_import_describes(server, tmp_path):
+    app = App(server, tmp_path, DESCRIBING)
+    run = app.record()
+    (tmp_path / "store").rename(tmp_path / "away")
+
+    with Runner(server, "app.py", env=app.env, cwd=tmp_path):
+        replayed = app.replay(run, "look_up", app=())
+
+    assert (replayed["verdict"], replayed["output"]) == ("reproduced", ["25 days"])
