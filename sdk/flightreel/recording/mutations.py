@@ -134,17 +134,18 @@ def _holds(array: Any, dtype: Any, shape: tuple[int, ...], content: bytes) -> bo
 
 
 @lru_cache(maxsize=_MAX_TYPES)
-def _blank(cls: type) -> tuple[dict[str, Any], Callable[[Any], Any]]:
+def _blank(cls: Any) -> tuple[dict[str, Any], Callable[[Any], Any]]:
     """Of a class of messages: the fields that are empty by default, and a reader of all others."""
     kinds = records.empty_kinds(cls)
-    empty = {name: kind() for name, kind in kinds if kind in (list, dict)}
+    empty: dict[str, Any] = {name: kind() for name, kind in kinds if kind and kind in (list, dict)}
     return empty, itemgetter(*(name for name, _ in kinds if name not in empty))
 
 
 def _watch_plain(message: Any, found: Watch) -> bool:
     """Whether the message holds only text and empty fields. One comparison then checks many of them."""
     fields = message.__dict__
-    empty, others = _blank(type(message))
+    kind: Any = type(message)
+    empty, others = _blank(kind)
     copy = fields | empty
     if not _TEXT.issuperset(map(type, others(copy))) or copy != fields:
         return False

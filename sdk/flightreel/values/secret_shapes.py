@@ -127,7 +127,18 @@ def _in_blob(text: str, start: int) -> bool:
 
 def _is_introduced(text: str, word: int) -> bool:
     """Whether a secret's name comes just before, as in a message, a command line or a list of headers."""
-    found = word and _INTRODUCTION_BACKWARDS.match(text[max(0, word - 60) : word][::-1])
+    lead = text[max(0, word - 60) : word]
+    lower = lead.lower()
+    if not (
+        "key" in lower
+        or "token" in lower
+        or "secret" in lower
+        or "password" in lower
+        or "authorization" in lower
+        or "header value" in lower
+    ):
+        return False  # as for nearly every id and link, and far sooner than the pattern would say so
+    found = _INTRODUCTION_BACKWARDS.match(lead[::-1])
     return bool(found and (found["header"] or secrecy(found["name"][::-1], ())))
 
 
