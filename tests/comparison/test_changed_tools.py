@@ -1,5 +1,8 @@
 """However a tool's constant is written, a change of it is noticed. What merely differs by process is not."""
 
+import subprocess
+import sys
+
 import pytest
 
 from flightreel.values.fingerprint import code_differs, code_hash, source_part
@@ -25,6 +28,10 @@ FORMS = {
     "table of functions": "def low(): return 20\nT = {}\nT['a'] = low\ndef fee(): return T['a']()",
     "another tool": "from langchain_core.tools import tool\n@tool(description='x')\ndef low(): return 20\ndef fee(): return low.func()",
     "decimal": "from decimal import Decimal\ndef make(n): return lambda: int(n)\nfee = make(Decimal(20))",
+    "registry": "T = {}\ndef register(f): T[f.__name__] = f\n@register\ndef low(): return 20\ndef fee(): return T['low']()",
+    "dispatch": "import functools\n@functools.singledispatch\ndef get(x): return 1\n@get.register\ndef _(x: int): return 20\ndef fee(): return get(1)",
+    "subclass": "class A: pass\nclass B(A):\n    def rate(s): return 20\ndef fee(): return A.__subclasses__()[0]().rate()",
+    "object set up elsewhere": "class S:\n    def rate(s): return 20\nT = {}\ndef fill(): T['a'] = S()\n[fill][0]()\ndef fee(): return T['a'].rate()",
     "default of a variable": "import os\nFEE = int(os.getenv('NO_SUCH_FEE', 20))\ndef fee(): return FEE",
 }
 DESK = """
@@ -47,6 +54,38 @@ def test_a_changed_constant_is_noticed(load, form):
     assert code_hash(changed.fee) != recorded
     result = replay(changed.desk, run, "desk")
     assert (result.output, result.comparison.verdict) == (350, "diverged")
+
+
+def test_a_method_of_a_service_that_another_module_hands_over_counts(load, tmp_path, monkeypatch):
+    def hashed(rate, unused):
+        source = f"class Tariff:\n    def rate(s): return {rate}\n    def other(s): return {unused}\n"
+        folder = tmp_path / f"{rate}_{unused}"
+        folder.mkdir()
+        (folder / "shop_tariffs.py").write_text(source)
+        (folder / "shop_deps.py").write_text("from shop_tariffs import Tariff\nclass Deps: pass\n")
+        monkeypatch.syspath_prepend(folder)
+        try:
+            return code_hash(load("from shop_deps import Deps\ndef fee(deps): return deps.tariff.rate()").fee)
+        finally:
+            del sys.modules["shop_tariffs"], sys.modules["shop_deps"]
+
+    assert hashed(20, 1) == hashed(20, 2) != hashed(350, 1)
+
+
+@pytest.mark.parametrize(("committed", "fee"), [(True, 350), (False, 20)])
+def test_a_tool_that_reads_a_committed_file_changes_with_it(load, tmp_path, monkeypatch, committed, fee):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fee.txt").write_text("20")
+    for command in ("init", "add fee.txt")[: 1 + committed]:
+        subprocess.run(["git", *command.split()], check=True, capture_output=True)
+    desk = load("import pathlib\ndef fee(): return int(pathlib.Path('fee.txt').read_text())" + DESK).desk
+    run = record(desk)
+    assert replay(desk, run, "desk").origins == ["fee:recorded"]
+
+    (tmp_path / "fee.txt").write_text("350")
+    result = replay(desk, run, "desk")
+
+    assert (result.output, result.comparison.verdict) == (fee, "diverged" if committed else "reproduced")
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,33 @@ def test_a_masked_value_that_no_code_names_sways_nothing(load):
     assert result.caveats("lossy") and result.comparison.verdict == "fixed"
 
 
+RESET = """
+    @flightreel.tool
+    def store(password):
+        return "stored"
+
+    @flightreel.node
+    def reset(user):
+        return {"user": user, "done": DOES} or "draft"
+
+    desk = flightreel.graph(name="desk")(lambda user: reset(user))
+"""
+
+
+@pytest.mark.parametrize(
+    ("does", "verdict"),
+    [
+        ('{"new_password": "draft-password"}', "inconclusive"),
+        ('store("draft-password")', "inconclusive"),
+        ('{"api_key": user["api_key"]}', "reproduced"),
+    ],
+)
+def test_a_secret_that_changed_code_makes_is_not_taken_for_one_that_it_was_given(load, does, verdict):
+    source = RESET.replace("DOES", does)
+    run = record(load(source).desk, {"name": "Ann", "api_key": "abcdefgh12345"})
+    assert replay(load(source, "draft", "final").desk, run, "reset").comparison.verdict == verdict
+
+
 class Index:
     def search(self, text):
         return []

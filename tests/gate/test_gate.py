@@ -118,7 +118,7 @@ def test_a_tool_is_tried_by_its_name_without_acting(repo):
 def test_another_amount_is_held(repo):
     repo.edit('"amount": paid,', '"amount": min(paid, 100),')
 
-    held = repo.gate("--base", "main", "--fail-on", "held")
+    held = repo.gate("--base", "main")
 
     assert (verdicts(held)["held"], held["passed"]) == (1, False)
     assert "refund is held" in held["differences"][0]["difference"]["title"]
@@ -134,6 +134,42 @@ def test_a_stub_or_an_allowed_call_changes_only_the_runs_that_need_it(repo):
     assert verdicts(stubbed) == verdicts(allowed) == {"changed": 1, "unchanged": 3, "still_failing": 1}
     assert repo.ledger.read_text() == repo.paid + "100\n"
     repo.ledger.write_text(repo.paid)
+
+
+@pytest.mark.slow
+def test_a_stub_leaves_alone_a_call_that_the_recording_answers(repo):
+    repo.edit(OFFER, f"paid = min(paid, 100)\n    {OFFER}")
+
+    for what in (("--base", "main"), ("quote", "--downstream", "--app", "desk.py")):
+        batch = repo.gate(*what, "--stub", 'refund="pretended"')
+        assert verdicts(batch) == {"changed": 1, "unchanged": 3, "still_failing": 1}
+
+
+@pytest.mark.slow
+def test_a_crash_or_a_payment_counts_though_the_base_has_moved_on(repo):
+    repo.edit('"in full"', '"whole"')
+    repo.commit()
+    repo.edit("if paid < 0:", "paid += paid == 20\n    if paid < 0 or paid == 500:")
+
+    batch = repo.gate("--base", "main")
+
+    assert verdicts(batch) == {"newly_failing": 1, "held": 1, "set_apart": 2, "still_failing": 1}
+
+
+@pytest.mark.slow
+def test_a_change_to_a_tool_that_no_hash_shows_is_found(repo):
+    repo.edit('return f"refunded {amount}"', 'return os.environ["DONE"] + f" {amount}"')
+    repo.edit("PROMPT = ", 'os.environ["DONE"] = "refunded"\nPROMPT = ')
+    repo.commit()
+    service = repo.service
+    repo.service = repo.env["SERVICE"] = f"{service}-2"
+    try:
+        repo.record("40")
+        repo.edit('= "refunded"', '= "paid"')
+        assert verdicts(repo.gate("--base", "main")) == {"changed": 1}
+    finally:
+        repo.service = repo.env["SERVICE"] = service
+        repo.ledger.write_text(repo.paid)
 
 
 @pytest.mark.slow

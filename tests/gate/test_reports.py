@@ -39,6 +39,21 @@ def test_what_fails_a_batch(seen, fail_on, passed):
     assert (ElementTree.fromstring(batch_files.junit(batch)).find(".//failure") is None) is passed
 
 
+@pytest.mark.parametrize(
+    ("verdict", "passed"),
+    [
+        ("held", False),
+        ("inconclusive", False),
+        ("newly_failing", False),
+        ("changed", True),
+        ("set_apart", True),
+    ],
+)
+def test_by_default_a_new_payment_or_a_doubt_does_not_pass(verdict, passed):
+    found = Finding(verdict="unchanged"), Finding(verdict=verdict)
+    assert report(*found, fail_on=BatchRequest(whole=True).fail_on).passed is passed
+
+
 def test_recorded_text_stays_text_in_every_report():
     difference = Difference(title=ODD, error=ODD, examples=[Example(path=ODD, before=ODD)])
     batch = report(Finding(verdict="newly_failing", difference=difference))

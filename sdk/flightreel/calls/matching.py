@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
-import orjson
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from flightreel import values
-from flightreel.calls import fresh_ids, method_hashes
-from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_METHODS, ENTRY_STATE, ActiveCall
+from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_STATE, ActiveCall
 from flightreel.calls.call import Call
-from flightreel.core import spanformat
+from flightreel.calls.probe import CODE_CHANGED, NO_SUCH_CALL, Match, Probe
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Status
 from flightreel.debugging.state import this_process
@@ -25,51 +21,14 @@ from flightreel.schema.import_time import import_window
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step, StepDetail
-from flightreel.values.diff import Change, diff
-from flightreel.values.stable import UUID, Window, stable, volatile
+from flightreel.values.diff import diff
+from flightreel.values.stable import Window, stable, volatile
 
+_Family = tuple[Kind, str]
+"""The calls of one kind and name."""
 _CALLS: Slot[RecordedCalls] = Slot()
 BY_TURN: Slot[bool] = Slot()
 """On a step that runs again only to reach the chosen one: its model answers as recorded, turn by turn."""
-NO_SUCH_CALL = "The recording has no such call."
-CODE_CHANGED = "Its code has changed since the recording."
-
-_INCOMPLETE = "The recording lacks part of its result."
-_SHOWN_CHANGES = 3
-_SHOWN_CHARACTERS = 60
-
-
-@dataclass(slots=True)
-class Match:
-    request: Json
-    """The new call's request, encoded."""
-    state: Json
-    recorded: StepDetail | None = None
-    equal: bool = False
-    changes: list[Change] = field(default_factory=list)
-    obstacle: str = ""
-    """Why an equal request is not served all the same."""
-    by_turn: bool = False
-    """It counts as equal whatever it asks."""
-
-    def explain(self) -> str:
-        """Why the recording does not answer the call."""
-        if self.recorded is None:
-            return self.obstacle or NO_SUCH_CALL
-        return self.explain_changes() if self.changes else self.obstacle
-
-    def explain_changes(self) -> str:
-        shown = "; ".join(map(_describe, self.changes[:_SHOWN_CHANGES]))
-        more = len(self.changes) - _SHOWN_CHANGES
-        return f"It differs from the recorded call: {shown}{f'; and {more} more' if more > 0 else ''}."
-
-    def offer(self) -> str:
-        """The nearest recorded reply, and how to get it."""
-        if self.recorded is None or self.recorded.state.output is None:
-            return ""
-        reply = values.untagged(self.recorded.state.output)
-        said = reply.get("content") or reply.get("tool_calls") if isinstance(reply, dict) else None
-        return f"To get the recorded reply, {_preview(said or reply)}, pass --stub {self.recorded.id}=null."
 
 
 class RecordedCalls:
@@ -89,10 +48,16 @@ class RecordedCalls:
         """The chosen call's name and request, while it waits to be made again after an interrupt."""
         self.offers: dict[str, Caveat] = {}
         """By recorded call: the miss that offers its reply."""
-        self._by_name: dict[tuple[Kind, str], list[Step]] = defaultdict(list)
+        self._by_name: dict[_Family, list[Step]] = defaultdict(list)
+        self._by_caller: dict[tuple[_Family, str | None], list[Step]] = defaultdict(list)
+        self._used_up: dict[tuple[_Family, str, bool], int] = {}
+        """How many of a caller's first calls need not be looked at again."""
+        self._codes: dict[_Family, set[str | None]] = {}
         for step in recording.with_continuations():
             if step.kind in CALL_KINDS:
-                self._by_name[self._family(step.kind, step.name)].append(step)
+                family = self._family(step.kind, step.name)
+                self._by_name[family].append(step)
+                self._by_caller[family, step.parent_id].append(step)
         for step in recording.details(session.path):
             self.learn([step.state.input, step.entry])
         self.learn([session.request.input, session.request.output, session.request.stubs])
@@ -119,10 +84,14 @@ class RecordedCalls:
             if instead_of and instead_of.recorded:
                 for taken in (self._served, self._lent, self._paired):
                     taken.discard(instead_of.recorded.id)
-            own, later, earlier = self._candidates(active)
-            probe = _Probe(call, match, entry.get(ENTRY_CODE), self._windows(), self._data)
-            if not (self._take_by_turn(probe, active) or self._take_equal(probe, own, later, earlier)):
-                self._take_nearest(probe, active, own, later, earlier)
+                self._used_up.clear()
+            probe = Probe(call, match, entry.get(ENTRY_CODE), self._windows(), self._data)
+            if not (
+                self._take_by_turn(probe, active) or self._take_own(probe, active, entry.get(ENTRY_CODE))
+            ):
+                own, later, earlier = self._candidates(active)
+                if not self._borrow(probe, own, later, earlier):
+                    self._take_nearest(probe, active, own, later, earlier)
             if match.recorded:
                 self._paired.add(match.recorded.id)
         return match
@@ -136,7 +105,7 @@ class RecordedCalls:
         family = self._by_name.get(self._family(call.kind, call.name), [])
         return any(step.status is Status.PAUSED for step in family)
 
-    def _take_by_turn(self, probe: _Probe, active: ActiveCall) -> bool:
+    def _take_by_turn(self, probe: Probe, active: ActiveCall) -> bool:
         caller, target = active.parent, self._session.target
         if self._session.reached or active.call.kind is not Kind.MODEL or BY_TURN not in caller.slots:
             return False
@@ -153,23 +122,50 @@ class RecordedCalls:
         probe.match.recorded, probe.match.equal, probe.match.by_turn = turn, True, True
         return True
 
-    def _take_equal(self, probe: _Probe, own: list[Step], later: list[Step], earlier: list[Step]) -> bool:
-        free = [step for step in own if step.id not in self._served]
-        if found := probe.first_equal(self._loaded(free)):
-            self._served.add(found.id)
+    def _take_own(self, probe: Probe, active: ActiveCall, code: str | None) -> bool:
+        """The usual case, which must not cost more in a longer run: the caller made this call then too."""
+        family = self._family(active.call.kind, active.call.name)
+        following = next(self._loaded(self._own(family, active, paired=False)), None)
+        if following and self._is_all_changed(family, following, code) and probe.repeats(following):
+            probe.match.recorded, probe.match.obstacle = following, CODE_CHANGED
             return True
+        if found := probe.first_equal(self._loaded(self._own(family, active, paired=True))):
+            self._served.add(found.id)
+        return found is not None
+
+    def _own(self, family: _Family, active: ActiveCall, *, paired: bool) -> Iterator[Step]:
+        """The unserved calls of the step that the caller stands for, with or without the `paired` ones."""
+        if not (caller := active.parent.recorded):
+            return iter(())
+        steps, taken = self._by_caller.get((family, caller.id), []), self._served if paired else self._paired
+        first = self._used_up.get((family, caller.id, paired), 0)
+        while first < len(steps) and steps[first].id in taken:
+            first += 1
+        self._used_up[family, caller.id, paired] = first
+        rest = (steps[at] for at in range(first, len(steps)))
+        return (step for step in rest if step.id not in taken and step.id not in active.call.earlier)
+
+    def _is_all_changed(self, family: _Family, one: StepDetail, code: str | None) -> bool:
+        """Whether no call of the family ran today's code, so that none can be served."""
+        if one.entry.get(ENTRY_CODE) in (code, ANY_CODE):
+            return False
+        if family not in self._codes:
+            self._codes[family] = {step.entry.get(ENTRY_CODE) for step in self._loaded(self._by_name[family])}
+        return self._codes[family].isdisjoint((code, ANY_CODE))
+
+    def _borrow(self, probe: Probe, own: list[Step], later: list[Step], earlier: list[Step]) -> bool:
         free = [step for step in later if step.id not in self._served and step.id not in self._lent]
         found = probe.first_equal(self._loaded(free))
         # A call that has used up its answers from here on must not be handed a stale one.
         if not found and not any(map(probe.repeats, self._loaded(own + later))):
-            free = [step for step in earlier if step.id not in self._served | self._lent]
+            free = [step for step in earlier if step.id not in self._served and step.id not in self._lent]
             found = probe.first_equal(self._loaded([step for step in free if step.status is Status.OK]))
         if found:
             self._lent.add(found.id)
         return found is not None
 
     def _take_nearest(
-        self, probe: _Probe, active: ActiveCall, own: list[Step], later: list[Step], earlier: list[Step]
+        self, probe: Probe, active: ActiveCall, own: list[Step], later: list[Step], earlier: list[Step]
     ) -> None:
         siblings = self._recording.children(active.parent.recorded) if active.parent.recorded else []
         # Today's code may use another model, or another address.
@@ -223,14 +219,14 @@ class RecordedCalls:
             caller = caller.parent
         return max(floor, caller.recorded.start_ns if caller and caller.recorded else 0)
 
-    def _loaded(self, steps: Sequence[Step]) -> Iterator[StepDetail]:
+    def _loaded(self, steps: Iterable[Step]) -> Iterator[StepDetail]:
         """The first is usually the one, so payloads come in growing batches."""
-        start, size = 0, 2
-        while start < len(steps):
-            yield from self._recording.details(steps[start : start + size])
-            start, size = start + size, size * 8
+        pending, size = iter(steps), 2
+        while batch := list(islice(pending, size)):
+            yield from self._recording.details(batch)
+            size *= 8
 
-    def _family(self, kind: Kind, name: str) -> tuple[Kind, str]:
+    def _family(self, kind: Kind, name: str) -> _Family:
         return kind, str(stable(name, keep=(), windows=self._windows()))
 
     def _windows(self) -> list[Window]:
@@ -240,85 +236,3 @@ class RecordedCalls:
         if this_process.import_read_clock:
             windows.append(import_window(self._recording.detail(self._recording.root)))
         return windows
-
-
-class _Probe:
-    """One new call, held against recorded ones."""
-
-    def __init__(
-        self, call: Call, match: Match, code: str | None, windows: list[Window], data: set[str]
-    ) -> None:
-        self.match = match
-        self._call, self._code, self._windows = call, code, windows
-        self._exact = self._subject(match.request, match.state)
-        self._all = frozenset(volatile(self._exact))
-        self._keep = {
-            text
-            for text in self._all
-            if (text not in fresh_ids.made if UUID.fullmatch(text) else text in data)
-        }
-        self._stable = self._stabilised(self._exact)
-
-    def first_equal(self, steps: Iterator[StepDetail]) -> StepDetail | None:
-        """Calls that differ only in their ids may have raced, so one with the very same ids wins."""
-        found = None
-        for step in steps:
-            if found and step.parent_id != found.parent_id:
-                break
-            if self.repeats(step) and not self.obstacle(step):
-                found = found or step
-                if self._all <= volatile(self._subject_of(step)):
-                    found = step
-                    break
-        if found:
-            self.match.recorded, self.match.equal = found, True
-        return found
-
-    def repeats(self, step: StepDetail) -> bool:
-        return bool(self._stabilised(self._subject_of(step)) == self._stable)
-
-    def changes(self, step: StepDetail) -> list[Change]:
-        return diff(self._stabilised(self._subject_of(step)), self._stable)
-
-    def obstacle(self, step: StepDetail) -> str:
-        code, methods = step.entry.get(ENTRY_CODE), step.entry.get(ENTRY_METHODS, {})
-        if code != ANY_CODE and (code != self._code or method_hashes.have_changed(methods)):
-            return CODE_CHANGED
-        if spanformat.EXIT_EXCEPTION in step.exit or step.status is Status.PAUSED:
-            return ""
-        if step.status is Status.CANCELLED and self._call.awaited:  # it may time out again
-            return "" if step.state.output is None or self._call.can_serve(step.state.output) else _INCOMPLETE
-        # The application may have stopped reading a stream once it had what it wanted.
-        abandoned = step.status is Status.CANCELLED and self._call.streamed
-        if step.status is not Status.OK and not (
-            (abandoned or step.status is Status.FAILED) and step.state.output is not None
-        ):
-            return "The recorded call never finished."
-        return "" if self._call.can_serve(step.state.output) else _INCOMPLETE
-
-    def _stabilised(self, subject: Json) -> Json:
-        return stable(subject, keep=self._keep, windows=self._windows)
-
-    def _subject_of(self, step: StepDetail) -> Json:
-        return self._subject(step.state.input, step.entry.get(ENTRY_STATE))
-
-    def _subject(self, request: Json, state: Json) -> Json:
-        request = self._call.comparable(request)
-        return request if state is None else {"request": request, ENTRY_STATE: state}
-
-
-def _preview(value: Any, start: int = 0) -> str:
-    text = orjson.dumps(values.untagged(value)).decode()
-    shown = text[start : start + _SHOWN_CHARACTERS]
-    return f"{'…' if start else ''}{shown}{'…' if len(text) > start + _SHOWN_CHARACTERS else ''}"
-
-
-def _describe(change: Change) -> str:
-    before, after = change.before, change.after
-    start = 0
-    if isinstance(before, str) and isinstance(after, str) and len(after) > _SHOWN_CHARACTERS:
-        same = next(
-            (at for at, pair in enumerate(zip(before, after, strict=False)) if len(set(pair)) > 1), None
-        )
-        start = max(0, (min(len(before), len(after)) if same is None else same) - _SHOWN_CHARACTERS // 3)
-    return f"{change.path or 'the request'} was {_preview(before, start)}, now {_preview(after, start)}"

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from flightreel import fence, values
-from flightreel.calls import backoff, causes, inner_graphs, names, rules, wire, wire_serving
+from flightreel.calls import backoff, causes, inner_graphs, names, rules, unseen_changes, wire, wire_serving
 from flightreel.calls.active import ENTRY_STATE, ActiveCall
 from flightreel.calls.call import CALL_ID
-from flightreel.calls.matching import CODE_CHANGED, Match, RecordedCalls
+from flightreel.calls.matching import RecordedCalls
 from flightreel.calls.pausable import PausableCall
+from flightreel.calls.probe import CODE_CHANGED, Match
 from flightreel.calls.turns import Turn, Turns
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
@@ -131,7 +132,7 @@ class ReplayedCall(PausableCall):
             answer = self._readdressed(match.recorded) if answer is None else answer
             return self._stub(f"The stub for step {match.recorded.id}", answer, match.recorded.id)
         stub = names.naming(self.call, request.stubs)
-        if stub is not None and (self._session.reached or not match.equal):
+        if stub is not None and (not match.equal or (self._session.reached and not request.recording_first)):
             return self._stub(f"The stub for {stub}", request.stubs[stub], stub)
         if not (match.equal and match.recorded and self._may_serve(match.recorded)):
             return False
@@ -148,10 +149,12 @@ class ReplayedCall(PausableCall):
             return False
         if session.offline:
             return not (recorded.attributes.get(spanformat.REHEARSED) and self._is_safe_to_test())
-        if inner_graphs.have_changed(session, recorded):
+        if inner_graphs.have_changed(session, recorded) or (
+            self._has_code() and unseen_changes.may_read_changed_file(session, self.call)
+        ):
             self._match.equal, self._match.obstacle = False, CODE_CHANGED
             return False
-        if self._chosen or self._around is Mode.LIVE:
+        if self._chosen or self._around is Mode.LIVE or self._is_rehearsed_anyway():
             return False
         if self.call.kind is Kind.MODEL and session.request.live_models and session.reached:
             return False
@@ -235,6 +238,8 @@ class ReplayedCall(PausableCall):
             if not self._is_rehearsed_in_test():
                 session.stop(rules.not_recorded(call, why))
             return self._rehearse()
+        if self._is_rehearsed_anyway():
+            return self._rehearse()
         way = rules.way(call, session.request.allow, self._around, rehearsable=self._is_rehearsable())
         if way is Way.REHEARSED:
             return self._rehearse()
@@ -272,6 +277,14 @@ class ReplayedCall(PausableCall):
     def _has_code(self) -> bool:
         """Without it, as on an MCP server, there is nothing here to rehearse."""
         return self.call.kind is Kind.TOOL and self.call.code is not None
+
+    def _is_rehearsed_anyway(self) -> bool:
+        could_be_served = self._match.equal and self._around is Mode.NODE and not self._chosen
+        return (
+            could_be_served
+            and self._has_code()
+            and unseen_changes.is_rehearsed_anyway(self._session, self.call)
+        )
 
     def _is_rehearsable(self) -> bool:
         if not self._has_code():

@@ -7,7 +7,8 @@ import orjson
 
 from flightreel import values
 from flightreel.calls.call import Call
-from flightreel.calls.matching import Match, RecordedCalls
+from flightreel.calls.matching import RecordedCalls
+from flightreel.calls.probe import Match
 from flightreel.calls.turns import Turn
 from flightreel.calls.wire import EXIT_REQUESTS, EXIT_STREAMED, Serving
 from flightreel.core.spanformat import Json

@@ -17,7 +17,7 @@ from flightreel.core import project
 from flightreel.gate import running
 from flightreel.gate.stores import CollectorStore, FileStore
 from flightreel.runfiles.reading import recordings
-from flightreel.schema.batches import MAX_BATCH, BatchRequest, Ground
+from flightreel.schema.batches import FAIL_ON, MAX_BATCH, BatchRequest, Ground
 from flightreel.schema.suites import NAME
 from flightreel.text import terminal
 
@@ -30,7 +30,7 @@ def _grounds(context: click.Context, option: click.Parameter, given: tuple[str, 
     names = [_SYNONYMS.get(name, name) for name in edits.verdict_names(given)]
     if unknown := [name for name in names if name not in _GROUNDS]:
         raise click.BadParameter(f"{unknown[0]!r} is none of {', '.join(_GROUNDS)}.")
-    return names or ["newly_failing"]
+    return names or list(FAIL_ON)
 
 
 @click.command(
@@ -64,7 +64,7 @@ Examples:
     metavar="VERDICTS",
     multiple=True,
     callback=_grounds,
-    help=f"With commas between: {', '.join(_GROUNDS)}. Default: newly_failing.",
+    help=f"With commas between: {', '.join(_GROUNDS)}. Default: {','.join(FAIL_ON)}.",
 )
 @batches.report_option
 @click.option("--downstream", is_flag=True, help="Also run everything after the named step.")
@@ -95,8 +95,9 @@ def try_fix(
 ) -> None:
     """Try today's code on recorded runs: whatever has changed, or one node or tool. Nothing held runs.
 
-    Exit status 1 means that a run which was right now fails, that no run could be judged, or that the
-    batch did not finish, so this can gate a merge. --suite also takes a run file, which needs no collector.
+    Exit status 1 means that a run which was right now fails, that one is held or inconclusive, that
+    none could be judged, or that the batch did not finish, so this can gate a merge. --suite also takes a
+    run file, which needs no collector.
     """
     suite = rest["filters"].get("suite")
     file = Path(suite) if suite and os.path.isfile(suite) else None

@@ -25,6 +25,7 @@ _CONVERSATION = re.compile(r"(?:messages|input|contents)\[(\d+)\]")
 
 _ASK_THE_RECORDING = "Stub it with the recorded answer, or check that the old code fails on today's data."
 _REPEAT = "Repeat the replay in a batch, to see how often it ends this way."
+_TEST_IT = "It is masked or withheld, so check that value in a test of your own."
 SUPPLY = "Supply it with an edit or with init(replay_context=...)."
 UNEXPLAINED = Doubt(
     kind="unexplained",
@@ -121,6 +122,10 @@ class Causes:
     def _ran_live(self) -> set[str | None]:
         return {caveat.step_id for caveat in self._caveats if caveat.kind in ("live_read", "live_call")}
 
+    @cached_property
+    def _read_changed_file(self) -> set[str | None]:
+        return {caveat.step_id for caveat in self._caveats if caveat.kind == "code_changed"}
+
     def explain(self, until: int, code_changes: Sequence[CodeChange]) -> bool:
         """Whether an edit, a stub, an answer or a change of code had a part by then."""
         reused = {caveat.name for caveat in self._caveats if caveat.kind == "answer_reused"}
@@ -136,7 +141,7 @@ class Causes:
             return True
         if any(change.kind != "changed" for change in code_changes):
             return True
-        changed = {name for change in code_changes for name in (change.node, change.node.rpartition("/")[2])}
+        changed = _names(code_changes)
         for pair, row in self._begun(until):
             if row.name in changed:  # a served node counts too: its hash covers its routers, which do run
                 return True
@@ -161,6 +166,8 @@ class Causes:
     def _has_new_code(self, pair: Pair) -> bool:
         if not (pair.original and pair.replay and pair.step.kind in (Kind.GRAPH, Kind.NODE, Kind.TOOL)):
             return False
+        if pair.replay.id in self._read_changed_file:
+            return True
         then, now = self._original.detail(pair.original), self._replay.detail(pair.replay)
         if now.kind is Kind.GRAPH:
             old, new = (step.attributes.get(spanformat.GRAPH) or {} for step in (then, now))
@@ -181,7 +188,7 @@ class Causes:
             for change in row.input_changes
         )
 
-    def beyond_comparing(self) -> Doubt | None:
+    def beyond_comparing(self, code_changes: Sequence[CodeChange]) -> Doubt | None:
         """A value that the replay made, and of which the recording keeps only a marker."""
         ran = [row for row in self._rows.values() if row.state == "same" and _ran(row.replay)]
         for row in reversed(ran):  # inner steps first
@@ -205,11 +212,32 @@ class Causes:
             return Doubt(
                 kind="not_compared",
                 cause=f"The rest is equal, but {row.label} gave what is not recorded: {listed(made)}.",
-                advice="It is masked or withheld, so check that value in a test of your own."
+                advice=_TEST_IT
                 if is_secret
                 else "Register its class with init(types=...), or return less, and record again.",
             )
-        return None
+        changed = _names(code_changes)
+        return next(filter(None, (self._new_secret(pair, changed) for pair in reversed(self._rows))), None)
+
+    def _new_secret(self, pair: Pair, changed: set[str]) -> Doubt | None:
+        """Any two masked values look equal, so one that changed code came up with may have changed too."""
+        if not (pair.replay and _ran(pair.replay) and self._rows[pair].state == "same"):
+            return None
+        own, *inner = self._replay.details([pair.replay, *self._replay.children(pair.replay)])
+        made = [own.state.output, *(step.state.input for step in inner if step.kind is Kind.TOOL)]
+        if not (_may_be_lossy(made) and (own.name in changed or self._has_new_code(pair))):
+            return None
+        root = self._replay.detail(self._replay.root)
+        given = [own.state.input, own.entry, root.state.input, root.entry]
+        given += [step.state.output for step in inner]
+        if not (fields := sorted(_masked_fields(made) - _masked_fields(given))):
+            return None
+        return Doubt(
+            kind="not_compared",
+            cause=f"The rest is equal, but {self._rows[pair].label} has changed, and gave what is not "
+            f"recorded: {listed([(field, MASKED) for field in fields])}.",
+            advice=_TEST_IT,
+        )
 
     @cached_property
     def _given(self) -> set[tuple[str, str | None]]:
@@ -228,6 +256,10 @@ class Causes:
         return found - {(OPAQUE, WITHHELD)}
 
 
+def _names(code_changes: Sequence[CodeChange]) -> set[str]:
+    return {name for change in code_changes for name in (change.node, change.node.rpartition("/")[2])}
+
+
 def _ran(step: Step | None) -> bool:
     """Whether the application's own code made its output."""
     own = step and step.kind in (Kind.GRAPH, Kind.NODE, Kind.TOOL)
@@ -236,6 +268,13 @@ def _ran(step: Step | None) -> bool:
 
 def _may_be_lossy(json: Json) -> bool:
     return bool(_MAY_BE_LOSSY.search(orjson.dumps(json)))
+
+
+def _masked_fields(payloads: list[Json]) -> set[str]:
+    """The names under which a whole value is masked."""
+    markers = set(lossy_paths(payloads)) - set(lossy_paths(payloads, counts=lambda _: False))
+    paths = (path.rpartition(".") for path, kind in markers if kind == MASKED)
+    return {name.partition("[")[0] for _, dot, name in paths if dot}
 
 
 def _is_reworded(row: Row) -> bool:

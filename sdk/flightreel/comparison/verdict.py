@@ -47,7 +47,7 @@ def judge(seen: Evidence) -> Judgement:
     if ends_alike:
         if causes is None:
             return Judgement("reproduced", "No differences.", fails=fails)
-        if doubt := causes.beyond_comparing():
+        if doubt := causes.beyond_comparing(seen.code_changes):
             return _inconclusive(doubt, seen, fails)
         inner = f" The error is in {_names(failures.again, seen)}." if fails and after is Status.OK else ""
         return Judgement(

@@ -1,6 +1,7 @@
 """What differs between the base and today's tree, and which recorded paths lead through it."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from flightreel.comparison import changed_nodes
@@ -67,7 +68,7 @@ class Changes:
             file in self._imported and file not in self.statements for file in self._files
         ):
             return True
-        visited = {"graph": path.graphs, "node": path.nodes, "tool": path.tools}
+        visited = {"graph": path.graphs, "node": path.nodes + path.tools, "tool": path.tools}
         return any(_own_name(name) in visited[kind] or name in visited[kind] for kind, name in self._steps)
 
     def learn(self, result: Result) -> None:
@@ -81,7 +82,10 @@ class Changes:
 
     def _listed(self) -> Iterator[dict[str, object]]:
         for (kind, name), change in self._steps.items():
-            reached = change == "removed" or bool({(kind, name), (kind, _own_name(name))} & self._ran)
+            kinds = ("node", "tool") if kind == "node" else (kind,)  # an agent's picture has tools as nodes
+            if kind == "node" and ("tool", name) in self._steps and (kind, name) not in self._ran:
+                continue
+            reached = change == "removed" or not self._ran.isdisjoint(product(kinds, (name, _own_name(name))))
             yield {"kind": kind, "name": name, "change": change, "reached": reached}
         for path, name in self._files.items():
             is_used = path in self._imported or path in self._read

@@ -1,18 +1,16 @@
 """Replays one recorded run in a worker, and says what that showed."""
 
-import hashlib
 import os
 import secrets
 import sys
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NoReturn
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from flightreel.calls.active import ENTRY_CODE
 from flightreel.calls.rules import NO_LIVE_MODELS
-from flightreel.comparison import Comparison, compare, conduct, findings
+from flightreel.calls.unseen_changes import REHEARSE_ALL_BUT
+from flightreel.comparison import conduct, findings
 from flightreel.core import settings, spanformat
 from flightreel.core.errors import ReplayStopped
 from flightreel.core.spanformat import Kind, Origin
@@ -20,12 +18,14 @@ from flightreel.debugging.state import this_process
 from flightreel.engine.app import App
 from flightreel.engine.local import replay_here
 from flightreel.fence import closing
+from flightreel.gate.attempt import Attempt
 from flightreel.gate.lines import Watch
-from flightreel.gate.messages import Baseline, Result, Setup, Task
+from flightreel.gate.messages import Baseline, CannotRehearse, Result, Setup, Task
 from flightreel.recording.batch import set_attributes
 from flightreel.recording.recorder import resource_of
 from flightreel.replay.session import Session
 from flightreel.runner.watchdog import Watchdog
+from flightreel.schema import call_rules
 from flightreel.schema.batches import Difference, EndedReplay, Finding
 from flightreel.schema.import_time import imported_at
 from flightreel.schema.recorded_run import RecordedRun, WholeRecording
@@ -33,39 +33,7 @@ from flightreel.schema.replays import Caveat, Decision, FileChange, Outcome, Que
 from flightreel.values.fingerprint import code_differs
 
 _CHANGED = Caveat(kind="code_changed", name="base", detail="The base reproduces this run.")
-_HARMLESS = {"stubs": {}, "live_models": False, "allow": []}
-
-
-@dataclass
-class _Attempt:
-    original: RecordedRun
-    request: ReplayRequest
-    outcome: Outcome
-    replay: RecordedRun | None
-    spans: list[Any]
-    worn: bool
-
-    @cached_property
-    def comparison(self) -> Comparison | None:
-        if not (self.replay and findings.can_be_judged(self.outcome)):
-            return None
-        return compare(self.original, self.replay, self.request, self.outcome.caveats)
-
-    @property
-    def reproduces(self) -> bool:
-        """A value that cannot be compared is no obstacle: today's code may differ elsewhere."""
-        found = self.comparison
-        return bool(
-            found and (found.verdict == "reproduced" or (found.doubt and found.doubt.kind == "not_compared"))
-        )
-
-    @property
-    def ending(self) -> str:
-        rows = [row for row in self.comparison.rows if row.differs] if self.comparison else []
-        facts = [
-            (row.label, row.state, row.input_changes, row.output_changes, row.replay_error) for row in rows
-        ]
-        return hashlib.sha256(ascii((self.outcome.status, facts)).encode()).hexdigest()
+_HARMLESS = {"live_models": False, "allow": []}
 
 
 class Replayer:
@@ -80,19 +48,29 @@ class Replayer:
         original, request = self._read(task)
         if self._setup.first and _imported_at(original) == _imported_at(recording_in(self._setup.first)):
             return False
-        probe = self._replay(original, request.model_copy(update=_HARMLESS), models=False)
+        probe = self._replay(original, request.model_copy(update=_HARMLESS | {"stubs": {}}), models=False)
         return probe.worn or not probe.reproduces
 
-    def on_base(self, task: Task) -> Baseline:
+    def on_base(self, task: Task) -> Baseline | CannotRehearse:
         original, request = self._read(task)
-        unedited = request.model_copy(update={"stubs": {}, "live_models": False})
-        attempt = self._replay(original, unedited, models=False)
+        unedited, served = request.model_copy(update={"stubs": {}, "live_models": False}), self._served(task)
+        attempt = self._replay(original, unedited, models=False, served=served)
+        is_alike = attempt.reproduces and not attempt.lacks_comparison
+        if served is not None and not is_alike and (tools := attempt.tools_in_the_way(served)):
+            return CannotRehearse(frozenset(tools), attempt.worn)
         obstacle = None if attempt.reproduces else _obstacle(attempt)
-        if request.stubs and not (obstacle or attempt.worn):  # what a stub does is no doing of the change
-            attempt = self._replay(
-                original, unedited.model_copy(update={"stubs": request.stubs}), models=False
-            )
-        return Baseline(obstacle, attempt.ending, attempt.outcome.files, attempt.worn)
+        if request.stubs and not attempt.worn:  # what a stub does is no doing of the change
+            stubbed = unedited.model_copy(update={"stubs": request.stubs})
+            attempt = self._replay(original, stubbed, models=False, served=served)
+        troubles = frozenset(attempt.troubles()) if attempt.comparison else None
+        return Baseline(obstacle, attempt.ending, attempt.outcome.files, attempt.worn, troubles)
+
+    def _served(self, task: Task) -> frozenset[str] | None:
+        """No hash sees every change, so both sides rehearse all other tools. None if they must not.
+
+        An allowed call inside a rehearsed tool would run for real, for runs that do not need it.
+        """
+        return task.served if self._setup.has_changes and not self._setup.request.allow else None
 
     def today(self, task: Task) -> Result:
         original, request = self._read(task)
@@ -102,7 +80,7 @@ class Replayer:
             request = request.model_copy(update=_HARMLESS)
         self._watch.forget(task.reached)
         with self._watch.watching() as lines:
-            attempt = self._replay(original, request, models=not apart)
+            attempt = self._replay(original, request, models=not apart, served=self._served(task))
         outcome, replay = attempt.outcome, attempt.replay
         if baseline and not apart and self._setup.has_changes:
             outcome.caveats.append(_CHANGED)
@@ -122,7 +100,7 @@ class Replayer:
             finding=finding,
         )
         result = Result(ended, _as_request(attempt, kept) if kept else b"", worn=attempt.worn)
-        if replay and not apart:
+        if replay and finding.verdict != "set_apart":
             result.lines = lines
             result.steps = {
                 (step.kind, step.name) for step in replay.steps if step.origin is not Origin.RECORDED
@@ -130,13 +108,9 @@ class Replayer:
             result.changes = [] if baseline else _changes(attempt, replay)
         return result
 
-    def _finding(self, attempt: _Attempt, baseline: Baseline | None) -> Finding:
+    def _finding(self, attempt: Attempt, baseline: Baseline | None) -> Finding:
         if baseline and baseline.obstacle:
-            also = "" if attempt.ending == baseline.ending else ". Today's code ends otherwise again"
-            title = f"On the base, {baseline.obstacle.title}{also}"
-            return Finding(
-                verdict="set_apart", difference=baseline.obstacle.model_copy(update={"title": title})
-            )
+            return _beside_a_changed_base(attempt, baseline, self._setup.request.allow)
         outcome, request = attempt.outcome, attempt.request
         if not (attempt.replay and attempt.comparison):
             return _cannot_replay(outcome) if baseline else Finding()
@@ -144,12 +118,21 @@ class Replayer:
         found = findings.find(
             batch, request, attempt.original, attempt.replay, outcome, self._checks, attempt.comparison
         )
-        if baseline and attempt.ending == baseline.ending:
-            if found.difference:
-                return Finding(verdict="unchanged", right=True, path=found.path, tools=found.tools)
-            found.difference = _file_difference(baseline.files, outcome.files)
-            if found.difference and found.verdict == "unchanged":
-                found.verdict = "changed"
+        if not (baseline and attempt.ending == baseline.ending):
+            return found
+        if outcome.status == "paused" and found.difference:  # a stub has led both sides to a held call
+            title = f"On the base too, {found.difference.title}"
+            return Finding(
+                verdict="set_apart", difference=found.difference.model_copy(update={"title": title})
+            )
+        if found.difference:
+            found = Finding(verdict="unchanged", right=True, path=found.path, tools=found.tools)
+        found.difference = _file_difference(baseline.files, outcome.files)
+        if found.difference and (found.verdict == "unchanged" or attempt.lacks_comparison):
+            found.verdict, found.doubt = "changed", None
+        elif attempt.lacks_comparison and found.verdict == "inconclusive":
+            title = "All is equal but a value that cannot be compared"
+            return Finding(verdict="set_apart", difference=Difference(title=title, error=found.doubt))
         return found
 
     def _read(self, task: Task) -> tuple[RecordedRun, ReplayRequest]:
@@ -161,12 +144,21 @@ class Replayer:
         step_id, is_tool = conduct.visit_to_try(named) or (original.root.id, False)
         return original, batch.replay_of(original.run.id, step_id, tool=is_tool)
 
-    def _replay(self, original: RecordedRun, request: ReplayRequest, *, models: bool) -> _Attempt:
+    def _replay(
+        self,
+        original: RecordedRun,
+        request: ReplayRequest,
+        *,
+        models: bool,
+        served: frozenset[str] | None = None,
+    ) -> Attempt:
         spans: list[Any] = []
         watchdog = Watchdog(_Nobody(), request.time_limit, _give_up)
 
         def started(session: Session) -> None:
             session.slots[NO_LIVE_MODELS] = not models
+            if served is not None:
+                session.slots[REHEARSE_ALL_BUT] = served
             watchdog.started(session)
 
         try:
@@ -177,7 +169,7 @@ class Replayer:
         except ReplayStopped as stop:
             outcome, replay = Outcome(status=stop.ending, error=stop.cause, advice=stop.advice), None
         outcome.error = outcome.error and outcome.error.encode(errors="backslashreplace").decode()
-        return _Attempt(original, request, outcome, replay, spans, watchdog.stopped or closing.has_refused())
+        return Attempt(original, request, outcome, replay, spans, watchdog.stopped or closing.has_refused())
 
 
 def recording_in(json: bytes) -> RecordedRun:
@@ -186,6 +178,24 @@ def recording_in(json: bytes) -> RecordedRun:
 
 def _imported_at(recording: RecordedRun) -> int:
     return imported_at(recording.detail(recording.root))
+
+
+def _beside_a_changed_base(attempt: Attempt, baseline: Baseline, allowed: list[str]) -> Finding:
+    """The run is set apart, unless today's code fails or would act where the base does neither."""
+    obstacle, known = baseline.obstacle, baseline.troubles
+    assert obstacle
+    new = [row for key, row in attempt.troubles().items() if known is not None and key not in known]
+    waits_for_allowed = any(
+        row.replay and row.replay.held and call_rules.naming(call_rules.aliases(row.kind, row.name), allowed)
+        for row in new
+    )
+    if new and attempt.comparison and not waits_for_allowed:
+        is_held = any(row.replay and row.replay.held for row in new)
+        difference = findings.difference(attempt.comparison, attempt.outcome)
+        return Finding(verdict="held" if is_held else "newly_failing", difference=difference)
+    also = "" if attempt.ending == baseline.ending else ". Today's code ends otherwise again"
+    title = f"On the base, {obstacle.title}{also}"
+    return Finding(verdict="set_apart", difference=obstacle.model_copy(update={"title": title}))
 
 
 def _cannot_replay(outcome: Outcome) -> Finding:
@@ -198,7 +208,7 @@ def _is_notable(finding: Finding) -> bool:
     return finding.verdict != "set_apart" and bool(finding.difference or finding.doubt or not finding.verdict)
 
 
-def _obstacle(attempt: _Attempt) -> Difference:
+def _obstacle(attempt: Attempt) -> Difference:
     found, outcome = attempt.comparison, attempt.outcome
     if found and (difference := findings.difference(found, outcome)):
         # What would let a held call through is advice for today's code.
@@ -223,7 +233,7 @@ def _file_difference(before: list[FileChange], after: list[FileChange]) -> Diffe
     return Difference(title="It writes other files", examples=examples[:4]) if examples else None
 
 
-def _changes(attempt: _Attempt, replay: RecordedRun) -> list[tuple[str, str, str]]:
+def _changes(attempt: Attempt, replay: RecordedRun) -> list[tuple[str, str, str]]:
     found = attempt.comparison
     changes = [("node", each.node, str(each.kind)) for each in found.code_changes] if found else []
     for row in found.rows if found else ():
@@ -234,7 +244,7 @@ def _changes(attempt: _Attempt, replay: RecordedRun) -> list[tuple[str, str, str
     return changes
 
 
-def _as_request(attempt: _Attempt, replay: RecordedRun) -> bytes:
+def _as_request(attempt: Attempt, replay: RecordedRun) -> bytes:
     request = ExportTraceServiceRequest()
     group = request.resource_spans.add()
     set_attributes(

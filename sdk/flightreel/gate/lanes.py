@@ -8,7 +8,17 @@ from dataclasses import replace
 from typing import Any
 
 from flightreel.core.errors import AppError
-from flightreel.gate.messages import Baseline, Fault, ImportAgain, Inventory, Result, Setup, Task, ToolHashes
+from flightreel.gate.messages import (
+    Baseline,
+    CannotRehearse,
+    Fault,
+    ImportAgain,
+    Inventory,
+    Result,
+    Setup,
+    Task,
+    ToolHashes,
+)
 from flightreel.schema.batches import Difference, EndedReplay, Finding
 from flightreel.schema.replays import Outcome
 
@@ -89,6 +99,8 @@ class Lane:
 
     def __init__(self, today: Setup, base: Setup | None) -> None:
         self.today, self.base = Worker(today), Worker(base) if base else None
+        self._served: frozenset[str] = frozenset()
+        """Tools whose rehearsal has cost a process, which is too dear to repeat for each run."""
 
     def close(self) -> None:
         for worker in filter(None, (self.today, self.base)):
@@ -105,10 +117,14 @@ class Lane:
         assert self.base
         ready: tuple[str, Task] | None = None
         for run_id, task in tasks:
+            task.served = self._served
             self.base.send(task)
             if ready:
                 yield ready
-            answer = self.base.answer()
+            while isinstance(answer := self.base.answer(), CannotRehearse):
+                task.served |= answer.tools
+                self._served |= answer.tools if answer.worn else frozenset()
+                self.base.send(task)
             if isinstance(answer, Fault):
                 answer = Baseline(Difference(title="the replay does not end", error=answer.cause), "")
             task.baseline = answer

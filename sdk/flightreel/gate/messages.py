@@ -68,6 +68,16 @@ class Baseline:
     files: list[FileChange] = field(default_factory=list)
     worn: bool = False
     """The process must not replay again."""
+    troubles: frozenset[str] | None = None
+    """Its new failures and its held calls. None if it could not be judged."""
+
+
+@dataclass
+class CannotRehearse:
+    """The base does not reproduce the run while it rehearses these tools, so they must be served."""
+
+    tools: frozenset[str]
+    worn: bool
 
 
 @dataclass
@@ -77,6 +87,8 @@ class Task:
     baseline: Baseline | None = None
     reached: set[tuple[str, int]] = field(default_factory=set)
     """The changed statements that need no more watching."""
+    served: frozenset[str] = frozenset()
+    """The tools that are not rehearsed unless their hash has changed."""
 
 
 @dataclass

@@ -41,7 +41,7 @@ def run(
         today = Setup(app, request, newest, checks, None, changes.statements, changes.any, keeps)
         lanes = Dispatcher(
             today,
-            Setup(app, request, newest, checkout=checkout) if checkout else None,
+            Setup(app, request, newest, checkout=checkout, has_changes=changes.any) if checkout else None,
             store,
             changes,
             progress,

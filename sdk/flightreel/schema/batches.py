@@ -25,6 +25,8 @@ Verdict = Literal[
 """`set_apart` is a run that the base commit does not reproduce, so that it can show nothing."""
 Ground = Verdict | Literal["unjudged", "unreached", "lower_score"]
 """What a batch can be told to fail on."""
+FAIL_ON: tuple[Ground, ...] = ("newly_failing", "held", "inconclusive")
+"""By default. A held run may be a new payment, and an inconclusive one a crash."""
 BatchStatus = Literal["running", "done", "cancelled", "over_budget"]
 SAME_FAILURE = "fails the same way"
 """How people read a failure that repeats exactly: `reproduced` of one replay, `still_failing` in a batch."""
@@ -62,7 +64,7 @@ class BatchRequest(StoredRequest):
     parallel: int = Field(default=4, ge=1, le=16)
     token_budget: int | None = Field(default=None, ge=1, le=2_000_000_000)
     runner_id: str | None = None
-    fail_on: list[Ground] = Field(default=["newly_failing"])
+    fail_on: list[Ground] = Field(default=list(FAIL_ON))
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -98,6 +100,7 @@ class BatchRequest(StoredRequest):
             step_id=step_id,
             scope="downstream" if self.whole else self.scope,
             stubs=self.stubs,
+            recording_first=True,
             allow=self.allow,
             rehearse=[self.node] if tool and self.node else [],
             live_models=self.live_models,

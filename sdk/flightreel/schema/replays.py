@@ -103,6 +103,8 @@ class ReplayRequest(StoredRequest):
     rehearse: list[str] = []
     """Tools to rehearse instead of holding them, where native code is fenced."""
     stubs: dict[str, Given] = {}
+    recording_first: bool = False
+    """A stub by name answers only the calls that the recording does not."""
     live_models: bool = False
     lines: bool = False
     """Record each line of the project's code that is executed, with the variables that it changes."""

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from flightreel.core import code_origin
+from flightreel.values import methods
 from flightreel.values.constants import Constants
 from flightreel.values.sources import describe_code, describe_statement, nested, source_of
 
@@ -159,6 +160,8 @@ class _Walk:
                 value = value.__func__
             elif isinstance(value, property):
                 value = value.fget
+            elif isinstance(value, functools.cached_property) and owner:
+                self._later.append(functools.partial(self._queue.append, (value.func, owner)))
             if isinstance(value, FunctionType):
                 self._function(value, owner)
             elif isinstance(value, type):
@@ -226,12 +229,20 @@ class _Walk:
         self.texts.add(text)
         self.names.update(names)
         self._given_to(fn)
+        self._later.append(lambda: self._methods_called(names, fn.__globals__))
         for definition in source_of(fn.__code__.co_filename).definitions.get(fn.__code__.co_firstlineno, ()):
             self._imports_in(definition, fn.__globals__.get("__package__") or "", names)
         for name in sorted(names):
             self._global(fn.__globals__, name, names)
             if owner:
                 self._queue.append((inspect.getattr_static(owner, name, None), owner))
+
+    def _methods_called(self, names: frozenset[str], namespace: dict[str, Any]) -> None:
+        """An object may come from anywhere, so every method that has one of these names may be called."""
+        source = source_of(namespace.get("__file__") or "")
+        known = methods.within_reach(namespace, source, self._in_project)
+        for name in sorted(names.intersection(known).difference(source.named, source.imports)):
+            self._queue.extend(known[name])
 
     def _imports_in(self, tree: ast.AST, package: str, attributes: frozenset[str]) -> None:
         """What a function imports may not be loaded yet, so it is followed in the files alone."""

@@ -77,7 +77,7 @@ class Source:
                         self.assignments.setdefault(target.id, []).append(statement)
 
     def _read_set_up(self, tree: ast.Module) -> None:
-        called = set()
+        called: set[str] = set()
         for statement in tree.body:
             if isinstance(statement, _Definition | ast.ClassDef) or _is_main_guard(statement):
                 continue
@@ -96,6 +96,22 @@ class Source:
         for node in ast.walk(tree):
             if isinstance(node, _Definition) and node.name not in (*called, *_CONSTRUCTORS):
                 self.state.update(_state_of(node))
+        self._read_registrations(tree)
+
+    def _read_registrations(self, tree: ast.Module) -> None:
+        """`@handlers.register` sets up `handlers`, and `@register` whatever that function writes to."""
+        definitions = [each for each in tree.body if isinstance(each, _Definition | ast.ClassDef)]
+        functions = {each.name: each for each in definitions if isinstance(each, _Definition)}
+        for definition in definitions:
+            for decorator in definition.decorator_list:
+                called = decorator.func if isinstance(decorator, ast.Call) else decorator
+                names: set[str] = set()
+                if isinstance(called, ast.Attribute) and isinstance(called.value, ast.Name):
+                    names = set() if called.attr in _MARKS else {called.value.id}
+                elif isinstance(called, ast.Name) and called.id in functions:
+                    names = set(_state_of(functions[called.id]))
+                for name in names:
+                    self.set_up.setdefault(name, []).extend((ast.Expr(decorator), definition))
 
 
 source_of = functools.lru_cache(maxsize=256)(Source)
