@@ -78,6 +78,25 @@ def test_parameter_sets_are_drawn_by_the_driver_and_not_ahead_of_it(shop):
     ]
 
 
+@pytest.mark.parametrize(
+    ("sql", "given"),
+    [
+        ("SELECT name, password AS p FROM users", []),
+        ('SELECT u."password" p, u.name FROM users u', []),
+        ("SELECT name, coalesce(password, '') FROM users", []),
+        ("SELECT owner, value FROM settings WHERE key = ?", ["smtp_password"]),
+        ("SELECT owner, value FROM settings WHERE key = 'smtp_password'", []),
+    ],
+)
+def test_a_secret_is_masked_under_another_columns_name(asking, shop, sql, given):
+    shop.ask("CREATE TABLE users AS SELECT 'ada' AS name, 'plum' AS password")
+    shop.ask("CREATE TABLE settings AS SELECT 'ada' AS owner, 'smtp_password' AS key, 'plum' AS value")
+
+    read = record(asking(sql, given, lambda rows: len(list(rows))))
+
+    assert "plum" not in repr(read.steps) and "ada" in read.one("sql SELECT").state.output["rows"][0].values()
+
+
 def test_secrets_are_masked_by_their_column_in_rows_and_in_parameters(asking, shop):
     shop.ask("CREATE TABLE users (name, password)")
     insert = asking("INSERT INTO users (name, password) VALUES (?, ?)", ["ada", "plum"], lambda _: None)
@@ -97,6 +116,9 @@ def test_secrets_are_masked_by_their_column_in_rows_and_in_parameters(asking, sh
 @pytest.mark.parametrize(
     ("sql", "parameters", "named"),
     [
+        ("SELECT 1 FROM u WHERE password <> ? AND a IN (?)", [1, 2], [{"password": 1}, 2]),
+        ("SELECT 1 FROM u WHERE password NOT LIKE ? OR a IS ?", [1, 2], [{"password": 1}, 2]),
+        ("SELECT 1 FROM u WHERE api_key IN (?, ?) LIMIT ?", [1, 2, 3], [{"api_key": 1}, {"api_key": 2}, 3]),
         ("UPDATE u SET a = %s, password = crypt(%s) WHERE b = %s", [1, 2, 3], [1, {"password": 2}, 3]),
         (
             'INSERT INTO u ("api_key", a) VALUES ($2, f($1, 0)), ($3, $4)',

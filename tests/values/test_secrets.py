@@ -263,3 +263,10 @@ def test_a_function_that_raises_withholds_the_value():
 def test_a_bad_rule_is_refused_by_name(settings):
     with pytest.raises((TypeError, ValueError), match=next(iter(settings))):
         values.configure(**settings)
+
+
+def test_a_long_text_that_was_harmless_is_masked_once_the_environment_holds_its_secret(monkeypatch):
+    text = "Some ordinary words. " * 20 + "Use hJ4kq9Zt2Lw8 today."
+    assert values.mask_text(text) == values.mask_text(text) == text
+    monkeypatch.setenv("SHOP_PASSWORD", "hJ4kq9Zt2Lw8")
+    assert "hJ4kq9Zt2Lw8" not in values.mask_text(text)

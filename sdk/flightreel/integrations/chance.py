@@ -46,6 +46,9 @@ _ON_BEHALF = frozenset(
     }
 )
 _OURS = (__name__, "flightreel.integrations.hooks", "flightreel.integrations.data.stores.mongo")
+# The bits that `uuid4` sets to its version and variant, and the others.
+_UUID_FIXED = 0x4000_8000 << 48
+_UUID_FREE = ~(0xF000_C000 << 48)
 _LEFT: Slot[dict[str, deque[Any]]] = Slot()
 _SEEDED: Slot[bool] = Slot()
 
@@ -146,7 +149,7 @@ class _SystemOfUuid:
         drawn = os.urandom(size)
         if size != 16 or entered.get() is None:
             return drawn
-        return bytes.fromhex(draw("uuid", uuid.UUID(bytes=drawn, version=4).hex))
+        return bytes.fromhex(draw("uuid", f"{int.from_bytes(drawn) & _UUID_FREE | _UUID_FIXED:032x}"))
 
 
 def hooks() -> Iterator[Hook | Replace]:

@@ -37,7 +37,10 @@ Redact: TypeAlias = Rule | Iterable[Rule | Iterable[Rule]] | None
 
 _SHORT_TEXT = 100
 """Up to this length, a harmless text is remembered: names, roles and addresses recur in every step."""
+_LONG_TEXT = 2**16
+"""Up to this length, its hash is: instructions and earlier messages recur in every prompt and turn."""
 _MOST_REMEMBERED = 4096
+_MOST_HASHES = 2**15
 _FOLD = bytes(range(256)).lower().replace(b":", b"=")
 _PADDING = b" \t\"'\\"
 _NAME_BACKWARDS = re.compile(r"[ \t]*[\"']?\\?([\w.-]+)")
@@ -70,6 +73,7 @@ class Masker:
         self.withheld: frozenset[str] = frozenset()
         """The names of the steps whose payloads are kept out."""
         self.harmless: set[str] = set()
+        self.harmless_hashes: set[int] = set()
         self.patterns: list[re.Pattern[str]] = []
         self.text_hooks: list[Callable[[str], Any]] = []
         self.field_hooks: list[Callable[[str, Any], Any]] = []
@@ -105,7 +109,7 @@ class Masker:
         words = set(filter(ONE_WORD.fullmatch, secrets))
         self.openings = openings(words)
         self.other_secrets = KnownSecrets(secrets - words) if secrets - words else None
-        self.harmless = set()
+        self.harmless, self.harmless_hashes = set(), set()
 
     def _add(self, rule: Any) -> None:
         if isinstance(rule, Payloads):
@@ -133,8 +137,9 @@ class Masker:
 
     def text(self, text: str, utf8: bytes, *, hooks: bool = True) -> str:
         """`text` without its secrets. `utf8` is the same text, in which the quick checks look."""
-        given, short = text, len(text) <= _SHORT_TEXT
-        if short and text in self.harmless:
+        given, short, hashes = text, len(text) <= _SHORT_TEXT, self.harmless_hashes
+        is_hashed = not short and len(text) <= _LONG_TEXT
+        if (short and text in self.harmless) or (is_hashed and hash(text) in hashes):
             return text
         if self.other_secrets:
             text = self.other_secrets.mask(text)
@@ -165,6 +170,10 @@ class Masker:
             if len(self.harmless) > _MOST_REMEMBERED:
                 self.harmless.clear()
             self.harmless.add(text)
+        elif is_hashed and text is given and MASK not in text:
+            if len(hashes) > _MOST_HASHES:
+                hashes.clear()
+            hashes.add(hash(text))
         return text
 
     def by_rules(self, text: str) -> str:

@@ -52,9 +52,9 @@ def _hides_nothing(texts: list[str]) -> bool:
     memory = secret_memory.current()
     if memory and (memory.unsettled or (memory.version and any(memory.mask(text) != text for text in texts))):
         return False
-    new = set(texts) - masker.harmless
+    new = [text for text in set(texts) - masker.harmless if hash(text) not in masker.harmless_hashes]
     try:
-        # Apart, the short ones are remembered. Of many, one search is quicker.
+        # Apart, they are remembered. Of many, one search is quicker.
         for text in new if len(new) <= _MAX_APART else ["\n".join(texts)]:
             if values.MASK in text or masker.text(text, text.encode()) != text:
                 return False

@@ -96,7 +96,7 @@ def _unrecorded(statement: Statement) -> Steps[Outcome]:
     pragma = meaning.access is Access.SETTING and meaning.verb == "PRAGMA"
     if not (meaning.access is Access.SERVER or pragma or starts):
         return Passed(returned)
-    result = Followed(statement.driver, statement.cursor, returned, about_server=True)
+    result = Followed(statement, returned, about_server=True)
     if result.is_open:
         results.attach(statement.cursor, result)
     if result.keys or starts:
@@ -108,7 +108,7 @@ def _recorded(statement: Statement) -> Steps[Outcome]:
     def invoke(_: Any) -> Steps[Followed]:
         statement.parameters = given
         try:
-            return Followed(statement.driver, statement.cursor, (yield from statement.send()))
+            return Followed(statement, (yield from statement.send()))
         finally:
             if drawn is not None and (step := current_step()):
                 statement.parameters = drawn

@@ -58,7 +58,7 @@ def read(statement: Statement, link: Link) -> Steps[Any]:
         yield from link.connect(connection)
         yield from link.send(connection, *before)
         try:
-            result: Any = Followed(driver, statement.cursor, (yield from statement.send()))
+            result: Any = Followed(statement, (yield from statement.send()))
             if before and result.streams:
                 result = yield from read_whole(statement, result, writes=False)
         except Exception as error:
@@ -96,7 +96,7 @@ def write(statement: Statement, link: Link, parent: LiveStep | None) -> Steps[Fo
     finally:
         link.lock.release()
     link.has_written = link.in_transaction
-    return Followed(statement.driver, statement.cursor, returned)
+    return Followed(statement, returned)
 
 
 def _catch_up(link: Link, connection: Any, parent: LiveStep | None) -> Steps[None]:

@@ -9,10 +9,11 @@ from flightreel import values
 
 _TOKEN = re.compile(
     r"""'[^']*' | --[^\n]* | ::\w+ | %% | %\((?P<key>[^)]+)\)[sbt] | [$?](?P<number>\d+) | (?P<next>\?|%[sbt])
-    | [:@$](?P<name>\w+) | (?P<word>\w+) | (?P<mark>[(),=])""",
+    | [:@$](?P<name>\w+) | (?P<word>\w+) | (?P<mark>[(),=]|<>)""",
     re.VERBOSE,
 )
 _CLAUSES = frozenset({"AND", "OR", "WHERE", "LIMIT", "OFFSET", "FROM", "SET", "SELECT", "ON", "RETURNING"})
+_COMPARISONS = frozenset({"LIKE", "ILIKE", "IN", "IS", "NOT"})
 _LONGEST_CACHED = 10_000
 
 
@@ -72,7 +73,11 @@ def _columns(sql: str) -> dict[int | str, str]:
     for token in _TOKEN.finditer(sql):
         kind, text = token.lastgroup, token[token.lastgroup or 0]
         if kind == "word":
-            word, upper = text, text.upper()
+            upper = text.upper()
+            if upper in _COMPARISONS:
+                column = word
+                continue
+            word = text
             if upper == "INTO":
                 listing, listed = True, []
             elif upper == "VALUES":
@@ -83,7 +88,7 @@ def _columns(sql: str) -> dict[int | str, str]:
                 column, inserting = "", inserting and depth >= row_depth
         elif kind == "mark":
             depth += (text == "(") - (text == ")")
-            if text == "=":
+            if text in ("=", "<>"):
                 column = word
             elif depth == row_depth and text != ")":
                 place = 0 if text == "(" else place + 1

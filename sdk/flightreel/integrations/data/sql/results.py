@@ -6,15 +6,18 @@ import weakref
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flightreel import values
 from flightreel.core import faults, spanformat
 from flightreel.core.spanformat import Json
 from flightreel.integrations.data.call import Rows
-from flightreel.integrations.data.sql import statements
-from flightreel.integrations.data.sql.driver import Driver, Facts, Row, Steps
+from flightreel.integrations.data.sql import secret_columns, statements
+from flightreel.integrations.data.sql.driver import Facts, Row, Steps
 from flightreel.values.markers import MASKED
+
+if TYPE_CHECKING:
+    from flightreel.integrations.data.sql.call import Statement
 
 by_cursor: dict[int, Followed | Served] = {}
 """By the id of the cursor, for as long as that lives."""
@@ -62,8 +65,9 @@ class Passed(NamedTuple):
 class Followed:
     """Takes the rows that the application fetches, and no others."""
 
-    def __init__(self, driver: Driver, cursor: Any, returned: Any, *, about_server: bool = False) -> None:
-        self.driver = driver
+    def __init__(self, statement: Statement, returned: Any, *, about_server: bool = False) -> None:
+        self.driver = driver = statement.driver
+        cursor = statement.cursor
         self.returned = returned
         """What `execute` returned."""
         self.cursor: Callable[[], Any] | None = None
@@ -76,7 +80,9 @@ class Followed:
         self.busy = self.streams = self.complete = False
         self._given = 0
         self._frame: Json = None
+        self._renamed: dict[str, str] = {}
         try:
+            self._renamed = secret_columns.renamed(statement.sql, statement.parameters)
             self.rows.missing = driver.unrecordable(cursor)
             self.facts, self.streams = driver.facts(cursor), driver.streams(cursor)
             self.keys = keys_of(self.facts)
@@ -101,9 +107,10 @@ class Followed:
             keys, to_values = self.keys, self.driver.values
             for start in range(0, len(rows), 1024):
                 if not self.rows.missing:
-                    self.rows.add(
-                        [dict(zip(keys, to_values(row), strict=False)) for row in rows[start : start + 1024]]
-                    )
+                    batch = [
+                        dict(zip(keys, to_values(row), strict=False)) for row in rows[start : start + 1024]
+                    ]
+                    self._add(batch)
             self._given += len(rows)
             self.complete = exhausted or (not self.streams and self._given == self.facts["rowcount"])
         except Exception:
@@ -116,11 +123,18 @@ class Followed:
                 self.rows.missing = f"A data frame is recorded only whole, and up to {_MOST_CELLS:,} cells."
                 return
             plain = frame.astype(object).where(frame.notna(), None)
-            self.rows.add([dict(zip(self.keys, row, strict=True)) for row in plain.to_numpy().tolist()])
+            self._add([dict(zip(self.keys, row, strict=True)) for row in plain.to_numpy().tolist()])
             if not self.rows.missing:
                 self._frame = {"options": values.encode(options), "value": values.encode(frame)}
         except Exception:
             self._faulted()
+
+    def _add(self, rows: list[dict[str, Any]]) -> None:
+        for key in self.keys if self._renamed else ():
+            if name := self._renamed.get(key.lower()):
+                for row in rows:
+                    row[key] = values.Encoded(values.encode({name: row[key]})[name])
+        self.rows.add(rows)
 
     def end(self) -> None:
         on_end, self.on_end = self.on_end, None
