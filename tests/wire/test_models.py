@@ -212,3 +212,32 @@ def test_a_long_stream_takes_little_more_room_than_its_text():
     assert len(orjson.dumps(packed)) < 2.2 * len("".join(words)) and len(packed["layouts"]) == 2
     served = [json.loads(event[6:]) for event in streams.unpack(packed)]
     assert [each | {"obfuscation": 0} for each in served] == [each | {"obfuscation": 0} for each in events]
+
+
+@pytest.mark.parametrize("name", [*(whole for whole, _ in PAIRS), "langchain openai invoke"])
+def test_a_tool_call_may_be_answered_in_any_providers_words(providers, name):
+    observed = Observed(calling(providers, name))
+    [step] = observed.run.of_kind("model")
+
+    for call in (
+        {"type": "function", "function": {"name": "cancel", "arguments": '{"order": "B-2"}'}},
+        {"type": "tool_use", "name": "cancel", "input": {"order": "B-2"}},
+        {"type": "tool_call", "name": "cancel", "args": {"order": "B-2"}, "id": "call_1"},
+    ):
+        got = repr(observed.replay(start=step.id, output={"tool_calls": [call]}).got)
+        assert "cancel" in got and "B-2" in got and "raised" not in got
+    assert '"name"' in observed.replay(start=step.id, output={"tool_calls": ["cancel"]}).outcome.error
+
+
+def test_a_secret_that_starts_in_one_event_of_an_unknown_api_is_masked_to_its_end(providers):
+    import httpx
+
+    events = [{"piece": f"Use {KEY[:40]}"}, {"piece": f"{KEY[40:]} now"}]
+    events += [{"set": {"name": "password", "value": word}} for word in ("hunter-two", "hunter-three")]
+    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    reply = httpx.Response(200, headers={"content-type": "text/event-stream"}, text=body)
+
+    with httpx.Client(transport=httpx.MockTransport(lambda _: reply)) as session:
+        [step] = Observed(lambda: session.get(providers.url).text).run.of_kind("http")
+
+    assert not [piece for piece in ("A1b2", "G7h8", "hunter") if piece in step.model_dump_json()]

@@ -95,7 +95,11 @@ def test_fetching_a_cloud_token_never_stops_a_replay(providers, server):
 
     assert "ya29" not in "".join(step.model_dump_json() for step in observed.run.steps)
     if server == "up":
-        assert observed.replay(lambda: ask("Bye")).got == observed.live
+        replay = observed.replay(lambda: ask("Bye"))
+        [label] = replay.caveats("live_call")
+        assert (
+            replay.got == observed.live and label.name.endswith("/token") and not replay.caveats("live_read")
+        )
         assert providers.requests[-1][2]["Authorization"] == "Bearer ya29.made-up-1234"
     else:
         with Web() as gone:

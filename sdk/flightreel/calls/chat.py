@@ -4,7 +4,8 @@ import json
 import uuid
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeGuard
 
 import orjson
 
@@ -87,15 +88,45 @@ def read_answer(answer: Json) -> Said | None:
         return None
     if not isinstance(answer.get("content"), str | None):
         raise values.InvalidValue("content", "expected text")
-    asked = answer.get("tool_calls") or ()
-    return Said(
-        answer.get("content"),
-        [(call.get("id") or new_call_id(), call["name"], json.dumps(call.get("args", {}))) for call in asked],
-    )
+    asked = tool_calls_of(answer)
+    return Said(answer.get("content"), [(call.id, call.name, json.dumps(call.args)) for call in asked])
 
 
-def new_call_id() -> str:
-    return f"call_{uuid.uuid4().hex}"
+def is_message(answer: Any) -> TypeGuard[dict[str, Any]]:
+    """Or else it is the reply's text, or its structured output."""
+    return isinstance(answer, dict) and bool(answer.keys() & {"content", "tool_calls"})
+
+
+def as_text(answer: Json) -> str:
+    """Of an answer that is no message."""
+    return answer if isinstance(answer, str) else json.dumps(values.untagged(answer))
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    args: dict[str, Any]
+
+
+def read_tool_call(call: Any, id_prefix: str = "call_") -> ToolCall:
+    """From `{"name": ..., "args": {...}}`, or as a provider writes one, since people copy those."""
+    given = call.get("function", call) if isinstance(call, dict) else None
+    if not (isinstance(given, dict) and isinstance(given.get("name"), str)):
+        raise values.InvalidValue("tool_calls", 'expected a list of {"name": ..., "args": {...}}')
+    args = next((given[key] for key in ("args", "arguments", "input") if given.get(key)), {})
+    with suppress(TypeError, ValueError):
+        args = json.loads(args)
+    if not isinstance(args, dict):
+        raise values.InvalidValue("tool_calls", f"the arguments of {given['name']} must be an object")
+    return ToolCall(call.get("id") or new_call_id(id_prefix), given["name"], args)
+
+
+def tool_calls_of(message: dict[str, Any], id_prefix: str = "call_") -> list[ToolCall]:
+    return [read_tool_call(call, id_prefix) for call in message.get("tool_calls") or ()]
+
+
+def new_call_id(prefix: str = "call_") -> str:
+    return prefix + uuid.uuid4().hex
 
 
 def attributes(model: str, provider: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from flightreel.core.spanformat import Json
+from flightreel.values import logprobs
 from flightreel.values.markers import LOSSY, MASKED, TYPE, VALUE, tag_of
 from flightreel.values.secret_memory import remember
 from flightreel.values.secret_names import TYPED_SECRET, Secrecy, fits, is_recovery_phrase, secrecy
@@ -12,7 +13,7 @@ from flightreel.values.secret_phrases import in_commands, is_card_number
 
 _VALUES = ("value", "Value", "text", "input", "keys")
 _ROWS = ("rows", "data", "values")
-TELLING = frozenset({*_VALUES, *_ROWS, "code", "number"})
+TELLING = frozenset({*_VALUES, *_ROWS, *logprobs.FIELDS, "code", "number"})
 """Only a dict with one of these keys has a member that another gives away."""
 
 _NAMERS = ("name", "key", "Name", "Key")
@@ -48,9 +49,13 @@ def given_away(fields: Mapping[Any, Any], chosen: tuple[str, ...]) -> list[tuple
     """The keys whose neighbours say that they hold a secret. Rows come with their columns' names."""
     kind = fields.get("type")
     is_password = type(kind) is str and kind == "password"
+    found: list[tuple[str, Secrecy | list[Any]]] = [
+        (name, Secrecy.SPELLED)
+        for name in logprobs.FIELDS
+        if (tokens := fields.get(name)) is not None and type(tokens) not in (bool, int)
+    ]
     if not is_password and _NEIGHBOURS.isdisjoint(fields):
-        return []
-    found: list[tuple[str, Secrecy | list[Any]]] = []
+        return found
     targets = [text for key in _TARGETS.intersection(fields) if type(text := fields[key]) is str]
     if "action" in fields and type(name := fields.get("name")) is str:
         targets.append(name)
@@ -143,6 +148,11 @@ def mask_field(json: Json, level: Secrecy, *, opens: bool) -> Json:
         return json
     if level is Secrecy.CHOSEN:
         return _masked(json)
+    if level is Secrecy.SPELLED:
+        from flightreel.values.masking import mask_text  # which is built on this module
+
+        logprobs.mask(json, mask_text)
+        return json
     if isinstance(json, list):
         is_words = level is Secrecy.LIKELY and set(map(type, json)) == {str}
         if is_words and is_recovery_phrase(" ".join(json)):

@@ -11,6 +11,7 @@ class Secrecy(Enum):
     LIKELY = auto()  # `token`: only text that looks like a credential
     CODE = auto()  # `otp`, `card_number`: a number, or text with digits in it
     GENERATED = auto()  # `session_id`: only long, random text that is no UUID
+    SPELLED = auto()  # `logprobs`: the tokens that add up to a secret
 
 
 LAST_WORDS = (

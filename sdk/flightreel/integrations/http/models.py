@@ -7,7 +7,6 @@ for an answer, an edit, a recording from 0.1, or a call that streams where the r
 from __future__ import annotations
 
 import functools
-import json
 import uuid
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -19,6 +18,7 @@ from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.http import bodies, responses, streams
 from flightreel.integrations.http.exchange import FIELDS, Exchange, HttpError, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
+from flightreel.values import logprobs
 
 Data = dict[str, Any]
 
@@ -153,11 +153,16 @@ class ModelExchange(Exchange):
     def _whole(self, reply: Reply) -> Data:
         if not self._is_stream(reply):
             whole = reply.json()
-            return self.assemble(whole) if isinstance(whole, list) else whole
+            return self._assembled(whole, reply) if isinstance(whole, list) else whole
         events = list(streams.parsed(self._events(reply)))
         if any(event.get("error") or event.get("type") == "error" for event in events):
             self._broken = True
             raise ValueError("the stream ended in an error")
+        return self._assembled(events, reply)
+
+    def _assembled(self, events: list[Data], reply: Reply) -> Data:
+        if streams.has_logprobs(reply.body):  # some formats keep those of the last event only
+            logprobs.mask_events(events, values.mask_text)
         return self.assemble(events)
 
     def _is_stream(self, reply: Reply) -> bool:
@@ -242,12 +247,11 @@ class ModelExchange(Exchange):
         """From a recorded reply, or one as a person writes it."""
         if isinstance(answer, dict) and answer.get("status") in range(400, 600):
             return super().from_answer(answer)
-        if isinstance(answer, dict) and answer.keys() & {"content", "tool_calls"}:
+        if chat.is_message(answer):
             return self._rebuilt({"role": "assistant", **values.decode(answer)})
         if isinstance(answer, dict) and answer.get("status") == 200 and "headers" in answer:
             return super().from_answer(answer)
-        text = answer if isinstance(answer, str) else json.dumps(values.untagged(answer))
-        return self._rebuilt({"role": "assistant", "content": text})
+        return self._rebuilt({"role": "assistant", "content": chat.as_text(answer)})
 
     def rejected(self, reason: str) -> Reply:
         """An exception would read as a network fault, and the client would try again."""

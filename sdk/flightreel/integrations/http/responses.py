@@ -15,7 +15,7 @@ from flightreel import values
 from flightreel.core.spanformat import Json
 from flightreel.integrations.http import aws_events, bodies, compression, streams
 from flightreel.integrations.http.reply import HTTP_1_1, REASONS, Reply
-from flightreel.values import MASK, secret_memory
+from flightreel.values import MASK, logprobs, secret_memory
 from flightreel.values.stable import UUID
 from flightreel.values.verbatim import is_verbatim
 
@@ -51,7 +51,10 @@ def fields_of(reply: Reply, *, of_model: bool = False) -> dict[str, Any]:
         with suppress(ValueError):
             text = streams.text_of(body, kind)
             return fields | {STREAM: streams.pack(text, streams.separator(text, kind), of_model=of_model)}
-    return fields | bodies.to_fields(body, kind)
+    fields |= bodies.to_fields(body, kind)
+    if isinstance(events := fields.get("json"), list) and streams.has_logprobs(body):  # a stream as one array
+        logprobs.mask_events(events, values.mask_text)
+    return fields
 
 
 def with_layout(fields: dict[str, Any], reply: Reply) -> tuple[dict[str, Any], bool]:

@@ -117,6 +117,8 @@ class _Fetching(calls.unrecorded):
         self._stand_in = tokens.stand_in(fetch.sent)
         futile = _is_offline() or values.stand_ins(fetch.request)
         self.reply = self._stand_in if futile else None
+        if self.reply is None:
+            tokens.label(fetch.name)
 
     def __enter__(self) -> _Fetching:  # type: ignore[override]
         super().__enter__()

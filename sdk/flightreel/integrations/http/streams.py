@@ -11,6 +11,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -18,7 +19,7 @@ import orjson
 
 from flightreel import values
 from flightreel.integrations.http import aws_events
-from flightreel.values import MASK, Encoded
+from flightreel.values import MASK, Encoded, logprobs
 from flightreel.values.verbatim import is_verbatim
 
 SERVER_SENT, LINES = "text/event-stream", "application/x-ndjson"
@@ -37,6 +38,7 @@ _TYPE = re.compile(r'"type": ?"(response\.[\w.]+)"')
 _OPEN, _HOLE, _COUNTER = "⟨", "⟨⟩", "⟨n⟩"
 _NUMBERED = re.compile(r"⟨(\d+)⟩")
 _NAME = re.compile(r'(\w+)(?:": ?"|: ?)$')
+_LOGPROBS = re.compile(r'"logprobs(?:Result)?": ?(?:\{|\[\s*\{)')
 _PADDING = "obfuscation"  # random, and only there to hide the length of a piece
 _GO = {ord(each): f"\\u{ord(each):04x}" for each in "<>&"}
 _ESCAPES: dict[str, Callable[[Any], str]] = {
@@ -56,6 +58,10 @@ def text_of(body: bytes, content_type: str) -> str:
         if error.end < len(body):
             raise
         return body[: error.start].decode()
+
+
+def has_logprobs(body: bytes) -> bool:
+    return bool(_LOGPROBS.search(body.decode(errors="replace")))
 
 
 def separator(text: str, content_type: str) -> str:
@@ -83,13 +89,33 @@ def parsed(events: Iterable[str]) -> Iterator[dict[str, Any]]:
 
 def pack(text: str, between: str, *, of_model: bool) -> dict[str, Any]:
     """Raises ValueError for a stream that cannot be kept this way."""
-    pattern, packed = _MODEL_TEXT, dict[str, Any]()
-    if not of_model:
-        text = between.join(map(_masked_by_field, text.split(between)))
-        pattern = _varying(text)
+    if _LOGPROBS.search(text):
+        return _pack(_with_masked_tokens(text, between), between, _MODEL_TEXT, _masked_by_field)
+    if of_model:
+        return _pack(text, between, _MODEL_TEXT, _masked_by_field)
+    text = between.join(map(_masked_by_context, text.split(between)))
+    return _pack(text, between, _varying(text), _masked_by_field)
+
+
+def _with_masked_tokens(text: str, between: str) -> str:
+    # One text may give away a secret that the tokens of another spell.
+    values.encode(_pack(text, between, _MODEL_TEXT, str)["texts"])
+    events = text.split(between)
+    data = list(map(_data, events))
+    if data[-1] is None and _LOGPROBS.search(events[-1]):
+        events[-1] = ""  # it was cut off, so its tokens cannot be read
+    for at in logprobs.mask_events(data, values.mask_text):
+        events[at] = _with_data(events[at], _ESCAPES["plain"](data[at]))
+    return between.join(events)
+
+
+def _pack(text: str, between: str, pattern: re.Pattern[str], masked: Callable[[str], str]) -> dict[str, Any]:
+    packed: dict[str, Any] = {}
     parts = pattern.split(text)
     raw = parts[2::3]
     parts[2::3] = [_HOLE] * len(raw)
+    if _OPEN in text and pattern is not _BARE_TEXT:  # as JSON, it means the same
+        parts[::3] = [part.replace(_OPEN, f"\\u{ord(_OPEN):04x}") for part in parts[::3]]
     skeleton = "".join(parts)
     if skeleton.count(_OPEN) != len(raw):
         raise ValueError("it holds the sign that marks a piece")
@@ -106,7 +132,7 @@ def pack(text: str, between: str, *, of_model: bool) -> dict[str, Any]:
         if (known := layouts.get(event)) is None:
             layout, fills = _layout(event, columns)
             known = layouts[event] = len(shown), fills
-            shown.append(_masked_by_field(layout) if of_model else layout)
+            shown.append(masked(layout))
         order.append(known[0])
         for column in known[1]:
             column.append(next(pieces))
@@ -218,14 +244,38 @@ def _unescaped(raw: list[str], packed: dict[str, Any]) -> list[str]:
     return pieces
 
 
+def _masked_by_context(event: str) -> str:
+    """Before its texts are taken out, if what stands around them may give them away.
+
+    Any other waits until they are joined: masking the start of a secret would hide that the rest is one.
+    """
+    return _masked_by_field(event) if _has_context(_data(event)) else event
+
+
+def _has_context(data: Any) -> bool:
+    if isinstance(data, dict):
+        return values.names_a_secret(data) or any(
+            not isinstance(item, str) and (not values.is_ordinary_key(name) or _has_context(item))
+            for name, item in data.items()
+        )
+    return isinstance(data, list) and (values.names_a_secret(data) or any(map(_has_context, data)))
+
+
 def _masked_by_field(event: str) -> str:
     """As text, it would be masked only by the rules for text."""
-    start, end = event.find("{"), event.rfind("}") + 1
-    try:
-        data = json.loads(event[start:end].replace(_COUNTER, f'"{_COUNTER}"'))
-    except (ValueError, RecursionError):
-        return event
+    data = _data(event.replace(_COUNTER, f'"{_COUNTER}"'))
     if is_verbatim(data) or not values.lossy_paths(encoded := values.encode(data)):
         return event
     masked = _ESCAPES["plain"](values.untagged(encoded)).replace(f'"{_COUNTER}"', _COUNTER)
-    return event[:start] + masked + event[end:]
+    return _with_data(event, masked)
+
+
+def _data(event: str) -> Any:
+    """None if it has no JSON."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(event[event.find("{") : event.rfind("}") + 1])
+    return None
+
+
+def _with_data(event: str, data: str) -> str:
+    return event[: event.find("{")] + data + event[event.rfind("}") + 1 :]

@@ -4,6 +4,7 @@ import re
 
 from flightreel import values
 from flightreel.calls.callers import called_from
+from flightreel.debugging.state import this_process
 from flightreel.integrations.http import bodies
 from flightreel.integrations.http.exchange import OutgoingRequest
 from flightreel.integrations.http.reply import Reply
@@ -26,6 +27,14 @@ def is_fetch(sent: OutgoingRequest, operation: str) -> bool:
     return bool(hinted or "metadata-flavor" in sent.headers or _LOOKS_LIKE(sent.url)) and called_from(
         *_FETCHERS
     )
+
+
+def label(name: str) -> None:
+    """Not as a live read, which would put a changed outcome down to today's data."""
+    if session := this_process.replay:
+        from flightreel.schema.replays import Caveat
+
+        session.note(Caveat(kind="live_call", name=name, detail="A cloud client asked for its access token."))
 
 
 def stand_in(sent: OutgoingRequest) -> Reply | None:

@@ -152,14 +152,13 @@ class ChatCall(calls.Call):
 
     def _message(self, answer: Any) -> AIMessage:
         """From text, `{"content": ..., "tool_calls": [...]}`, or the structured output itself."""
-        if isinstance(answer, dict) and answer.keys() & {"content", "tool_calls"}:
-            content, asked = answer.get("content") or "", answer.get("tool_calls") or []
+        if chat.is_message(answer):
+            content, asked = answer.get("content") or "", chat.tool_calls_of(answer)
         elif not isinstance(answer, str) and (forced := self._forced_tool()):
-            content, asked = "", [{"name": forced, "args": answer}]
+            content, asked = "", [chat.ToolCall(chat.new_call_id(), forced, answer)]
         else:
-            content, asked = answer if isinstance(answer, str) else json.dumps(answer), []
-        tool_calls = [{"id": chat.new_call_id(), "args": {}, **call} for call in asked]
-        return AIMessage(content, tool_calls=tool_calls)
+            content, asked = chat.as_text(answer), []
+        return AIMessage(content, tool_calls=[call._asdict() for call in asked])
 
     def _forced_tool(self) -> str | None:
         tools = self._options.get("tools") or []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from flightreel.calls.chat import Usage
+from flightreel.calls.chat import Usage, tool_calls_of
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.models import Data, ModelExchange, json_object, new_id
 from flightreel.integrations.http.plain import HttpCall
@@ -65,11 +65,8 @@ class Messages(ModelExchange):
     def to_whole(self, message: Data) -> Data:
         content = message.get("content") or []
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
-        for call in message.get("tool_calls") or ():
-            call_id = call.get("id") or new_id("toolu_")
-            blocks.append(
-                {"type": "tool_use", "id": call_id, "name": call["name"], "input": call.get("args", {})}
-            )
+        for call in tool_calls_of(message, "toolu_"):
+            blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.args})
         made = {
             "id": new_id("msg_"),
             "type": "message",

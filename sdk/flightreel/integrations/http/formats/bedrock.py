@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from flightreel.calls.chat import Usage
+from flightreel.calls.chat import Usage, tool_calls_of
 from flightreel.integrations.http import aws_events
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.formats.anthropic import Messages
 from flightreel.integrations.http.formats.unread import Unread
-from flightreel.integrations.http.models import Data, ModelExchange, json_object, new_id
+from flightreel.integrations.http.models import Data, ModelExchange, json_object
 from flightreel.integrations.http.plain import HttpCall
 from flightreel.integrations.http.reply import Reply
 
@@ -81,11 +81,8 @@ class Converse(ModelExchange):
 
     def to_whole(self, message: Data) -> Data:
         blocks = _blocks(message.get("content") or [])
-        for call in message.get("tool_calls") or ():
-            call_id = call.get("id") or new_id("tooluse_")
-            blocks.append(
-                {"toolUse": {"toolUseId": call_id, "name": call["name"], "input": call.get("args", {})}}
-            )
+        for call in tool_calls_of(message, "tooluse_"):
+            blocks.append({"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.args}})
         made = {
             "stopReason": "tool_use" if any("toolUse" in block for block in blocks) else "end_turn",
             "usage": {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0},

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from flightreel.calls.chat import Usage
+from flightreel.calls.chat import Usage, tool_calls_of
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.formats.unread import Unread
 from flightreel.integrations.http.models import Data, ModelExchange, json_object
@@ -55,8 +55,7 @@ class GenerateContent(ModelExchange):
 
     def to_whole(self, message: Data) -> Data:
         about, parts = message.get("response") or {}, _parts(message.get("content") or [])
-        for call in message.get("tool_calls") or ():
-            parts.append({"functionCall": {"name": call["name"], "args": call.get("args", {})}})
+        parts += [{"functionCall": {"name": call.name, "args": call.args}} for call in tool_calls_of(message)]
         if about and not parts and not about.get("candidates"):
             return about  # the prompt was blocked
         first, *others = about.get("candidates") or [{}]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from flightreel.calls.chat import Usage
+from flightreel.calls.chat import Usage, tool_calls_of
 from flightreel.integrations.http import bodies, streams
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.models import Data, ModelExchange, json_object
@@ -41,12 +41,9 @@ class Chat(ModelExchange):
 
     def to_whole(self, message: Data) -> Data:
         about = message.pop("response", None) or {}
-        if calls := message.get("tool_calls"):
+        if calls := tool_calls_of(message):
             message["tool_calls"] = [
-                call
-                if "function" in call
-                else {"function": {"name": call["name"], "arguments": call.get("args", {})}}
-                for call in calls
+                {"function": {"name": call.name, "arguments": call.args}} for call in calls
             ]
         message["content"] = message.get("content") or ""
         return {"model": self.name, "done_reason": "stop"} | about | {"message": message, "done": True}

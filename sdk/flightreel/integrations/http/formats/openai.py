@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flightreel.calls.chat import Pieces, Usage
+from flightreel.calls.chat import Pieces, Usage, read_tool_call
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.models import Data, ModelExchange, json_object, new_id
 from flightreel.integrations.http.plain import HttpCall
@@ -80,7 +80,7 @@ class ChatCompletions(_OpenAI):
         about = message.pop("response", None) or {}
         if message.get("tool_calls"):
             message["tool_calls"] = [
-                call if "type" in call else _chat_call(call) for call in message["tool_calls"]
+                call if _is_native(call) else _chat_call(call) for call in message["tool_calls"]
             ]
         first, *others = about.get("choices") or [{}]
         finish = first.get("finish_reason") or ("tool_calls" if message.get("tool_calls") else "stop")
@@ -161,9 +161,10 @@ class Responses(_OpenAI):
     def to_whole(self, message: Data) -> Data:
         content = message.get("content") or []
         output = [_text_item(content)] if isinstance(content, str) else list(content)
-        for call in message.get("tool_calls") or ():
-            named = {"id": new_id("fc_"), "call_id": call.get("id") or new_id("call_")}
-            output.append({"type": "function_call", **named, **_chat_call(call)["function"]})
+        for call in map(_chat_call, message.get("tool_calls") or ()):
+            output.append(
+                {"type": "function_call", "id": new_id("fc_"), "call_id": call["id"], **call["function"]}
+            )
         made = {"id": new_id("resp_"), "object": "response", "created_at": 0, "model": self.name}
         echoed = {"instructions": self.request.get("instructions"), "tools": self.request.get("tools", [])}
         return made | {"status": "completed"} | echoed | (message.get("response") or {}) | {"output": output}
@@ -230,10 +231,15 @@ def _continued(items: list[Any], item: Any) -> Data | None:
     return None
 
 
-def _chat_call(call: Data) -> Data:
-    """From `{"name": ..., "args": {...}}`."""
-    function = {"name": call["name"], "arguments": json.dumps(call.get("args", {}))}
-    return {"id": call.get("id") or new_id("call_"), "type": "function", "function": function}
+def _is_native(call: Any) -> bool:
+    """Such a one is served as it is, even if the model wrote broken arguments."""
+    return isinstance(call, dict) and "id" in call and isinstance(call.get(call.get("type")), dict)
+
+
+def _chat_call(written: Any) -> Data:
+    call = read_tool_call(written)
+    function = {"name": call.name, "arguments": json.dumps(call.args)}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def _text_item(text: str) -> Data:
