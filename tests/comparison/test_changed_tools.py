@@ -72,6 +72,13 @@ def test_a_method_of_a_service_that_another_module_hands_over_counts(load, tmp_p
     assert hashed(20, 1) == hashed(20, 2) != hashed(350, 1)
 
 
+def test_a_name_that_very_many_classes_share_is_not_followed(load):
+    classes = "".join(f"class C{n}:\n    def run(s): return 'x{n}x'\n" for n in range(50))
+    source = classes + "class T:\n    def rate(s): return 'low'\ndef fee(x): return x.run(), x.rate()"
+    same, other, rare = (code_hash(load(source, old, "y").fee) for old in ("x1x", "x2x", "low"))
+    assert same == other != rare
+
+
 @pytest.mark.parametrize(("committed", "fee"), [(True, 350), (False, 20)])
 def test_a_tool_that_reads_a_committed_file_changes_with_it(load, tmp_path, monkeypatch, committed, fee):
     monkeypatch.chdir(tmp_path)

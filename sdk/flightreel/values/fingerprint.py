@@ -138,6 +138,7 @@ class _Walk:
         self._seen: set[object] = set()
         self._queue: list[tuple[object, type | None]] = [(root, owner)] if holder is None else []
         self._later: list[Callable[[], object]] = []
+        self._callers: list[methods.Caller] = []
         self._constants = Constants(
             self._in_project, _written_in, lambda code: self._queue.append((code, None))
         )
@@ -147,11 +148,18 @@ class _Walk:
             self._queue.append((holder, None))
         elif holder is not None and self._in_project(type(holder).__module__):
             self.texts.update(self._constants.of_instance(holder))
+        self._follow_all()
+        for _ in range(methods.MOST_REMOVES):
+            callers, self._callers = self._callers, []
+            self._queue += methods.possibly_called(callers, self._in_project)
+            self._follow_all()
+        self.texts, self.more = first, self.texts - first
+
+    def _follow_all(self) -> None:
         while self._later or self._queue:
             self._follow()
             if self._later:
                 self._later.pop()()
-        self.texts, self.more = first, self.texts - first
 
     def _follow(self) -> None:
         while self._queue:
@@ -229,20 +237,13 @@ class _Walk:
         self.texts.add(text)
         self.names.update(names)
         self._given_to(fn)
-        self._later.append(lambda: self._methods_called(names, fn.__globals__))
+        self._callers.append((names, fn.__globals__))
         for definition in source_of(fn.__code__.co_filename).definitions.get(fn.__code__.co_firstlineno, ()):
             self._imports_in(definition, fn.__globals__.get("__package__") or "", names)
         for name in sorted(names):
             self._global(fn.__globals__, name, names)
             if owner:
                 self._queue.append((inspect.getattr_static(owner, name, None), owner))
-
-    def _methods_called(self, names: frozenset[str], namespace: dict[str, Any]) -> None:
-        """An object may come from anywhere, so every method that has one of these names may be called."""
-        source = source_of(namespace.get("__file__") or "")
-        known = methods.within_reach(namespace, source, self._in_project)
-        for name in sorted(names.intersection(known).difference(source.named, source.imports)):
-            self._queue.extend(known[name])
 
     def _imports_in(self, tree: ast.AST, package: str, attributes: frozenset[str]) -> None:
         """What a function imports may not be loaded yet, so it is followed in the files alone."""

@@ -6,20 +6,42 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from flightreel.values.sources import Source
+from flightreel.values.sources import Source, source_of
 
 Methods = dict[str, list[tuple[object, type]]]
 """By name: each method, with the class that defines it."""
 
+Caller = tuple[frozenset[str], dict[str, Any]]
+"""The names that a function uses, and its globals."""
+
+MOST_REMOVES, _MOST_METHODS = 3, 40
+"""Unbounded, a common name such as `run` would lead to every file of a large project."""
 _KINDS = (FunctionType, staticmethod, classmethod, property, functools.cached_property)
 _OF_BUILTINS = frozenset(name for cls in (dict, list, set, str) for name in dir(cls))
 """A call of one of these is nearly always on plain data."""
 
-_known: dict[Source, Methods] = {}
+_known: WeakKeyDictionary[Source, Methods] = WeakKeyDictionary()
 
 
-def within_reach(namespace: dict[str, Any], source: Source, is_project: Callable[[str], bool]) -> Methods:
+def possibly_called(callers: list[Caller], is_project: Callable[[str], bool]) -> list[tuple[object, type]]:
+    """Rare names go first, and the order of `callers` makes no difference."""
+    by_name: dict[str, set[tuple[object, type]]] = defaultdict(set)
+    for names, namespace in callers:
+        source = source_of(namespace.get("__file__") or "")
+        known = _within_reach(namespace, source, is_project)
+        for name in names:
+            if name in known and name not in source.named and name not in source.imports:
+                by_name[name].update(known[name])
+    found: list[tuple[object, type]] = []
+    for name in sorted(by_name, key=lambda name: (len(by_name[name]), name)):
+        if len(found) + len(by_name[name]) <= _MOST_METHODS:
+            found += by_name[name]
+    return found
+
+
+def _within_reach(namespace: dict[str, Any], source: Source, is_project: Callable[[str], bool]) -> Methods:
     """Those of the classes in a module, and in the project's modules that it imports, at any remove.
 
     Only top-level statements count, so that every process of the program finds the same.
