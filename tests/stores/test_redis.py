@@ -147,6 +147,27 @@ def test_values_are_masked_by_their_keys_and_fields(store):
     assert original.replay(offline=True).outcome.status == "ok"
 
 
+@pytest.mark.parametrize(
+    ("write", "read"),
+    [
+        (
+            lambda r: r.rpush("user:7:passwords", "a", "tiger-lily-88"),
+            lambda r: r.lrange("user:7:passwords", 0, -1),
+        ),
+        (lambda r: r.sadd("api_keys", "tiger-lily-88"), lambda r: r.smembers("api_keys")),
+        (lambda r: r.hset("passwords", "ann", "tiger-lily-88"), lambda r: r.hgetall("passwords")),
+        (lambda r: r.hset("passwords", "ann", "tiger-lily-88"), lambda r: r.hmget("passwords", "ann", "bo")),
+    ],
+)
+def test_the_members_of_a_collection_are_masked_by_its_key(store, write, read):
+    written, got = record(lambda _: write(store)), record(lambda _: len(read(store)))
+
+    for original in (written, got):
+        [step] = original.of_kind("data")
+        assert "masked" in step.model_dump_json() and "tiger-lily" not in step.model_dump_json()
+    assert got.replay(offline=True).got == len(read(store))
+
+
 def test_without_rows_reads_are_live_and_writes_are_served(store, monkeypatch):
     monkeypatch.setattr(settings, "_current", settings.Settings(record_rows=False))
     store.set("name", "tea")

@@ -29,10 +29,18 @@ _READS = frozenset(
     )
 )
 _READS_UNLESS_STORED = frozenset({"SORT", "GEORADIUS", "GEORADIUSBYMEMBER"})
-_VALUE_AT = {"SET": 1, "SETNX": 1, "GETSET": 1, "APPEND": 1, "SETEX": 2, "PSETEX": 2}
+_VALUE_AT = {"SET": 1, "SETNX": 1, "GETSET": 1, "APPEND": 1, "SETEX": 2, "PSETEX": 2, "JSON.SET": 2}
+_MEMBERS_FROM = {
+    **dict.fromkeys(("SADD", "SREM", "SISMEMBER", "SMISMEMBER", "LPUSH", "RPUSH", "LPUSHX", "RPUSHX"), 1),
+    **dict.fromkeys(("LSET", "LREM"), 2),
+}
 _PAIRS_FROM = {"MSET": 0, "MSETNX": 0, "HSET": 1, "HSETNX": 1, "HMSET": 1, "CONFIG SET": 0}
 _LOGINS = frozenset({"AUTH", "HELLO", "ACL SETUSER", "MIGRATE"})
-_GIVES_VALUE = frozenset({"GET", "GETDEL", "GETEX", "GETSET", "HGET"})
+_GIVES_VALUE = frozenset(
+    {"GET", "GETDEL", "GETEX", "GETSET", "HGETALL", "HVALS", "SMEMBERS", "SPOP", "SRANDMEMBER"}
+    | {"LRANGE", "LINDEX", "LPOP", "RPOP"}
+)
+_GIVES_FIELD = frozenset({"HGET", "JSON.GET"})
 _WORDS = re.compile(r"(?<![^:/.])[A-Za-z][A-Za-z_-]{1,40}(?![^:/.])").findall
 
 
@@ -56,13 +64,16 @@ def shown(command: str, arguments: Sequence[Any]) -> list[Any]:
         return [{"password": each} for each in listed]
     places: Sequence[tuple[int, int]] = ()
     if command in _VALUE_AT:
-        places = [(0, _VALUE_AT[command])]
+        places = [(int(command == "JSON.SET"), _VALUE_AT[command])]
+    elif command in _MEMBERS_FROM:
+        places = [(0, at) for at in range(_MEMBERS_FROM[command], len(listed))]
     elif command in _PAIRS_FROM:
         places = [(at, at + 1) for at in range(_PAIRS_FROM[command], len(listed), 2)]
-    elif command == "XADD":
+    elif command in ("XADD", "HSETEX"):
         places = [(at - 1, at) for at in range(len(listed) - 1, 2, -2)]
+    whole = listed[:1] if command.startswith(("H", "JSON.")) else []
     for key, value in places:
-        if value < len(listed) and (name := _secret_name(listed[key])):
+        if value < len(listed) and (name := _secret_name(listed[key], *whole)):
             listed[value] = {name: listed[value]}
     return listed
 
@@ -73,21 +84,30 @@ def given(listed: Sequence[Any]) -> list[Any]:
 
 def masked_result(command: str, arguments: Sequence[Any], result: Any) -> Any:
     if command in _GIVES_VALUE and arguments:
-        return _under(arguments[-1 if command == "HGET" else 0], result)
+        return _under(_secret_name(arguments[0]), result)
+    if command in _GIVES_FIELD and arguments:
+        return _under(_secret_name(arguments[-1], arguments[0]), result)
     keys = arguments[command == "HMGET" :]
     if command in ("MGET", "HMGET") and type(result) is list and len(result) == len(keys):
-        return list(map(_under, keys, result))
+        whole = arguments[: command == "HMGET"]
+        return [_under(_secret_name(key, *whole), each) for key, each in zip(keys, result, strict=True)]
     return result
 
 
-def _under(key: Any, value: Any) -> Any:
-    name = _secret_name(key)
-    return values.Encoded(values.encode({name: value})[name]) if name else value
+def _under(name: str, value: Any) -> Any:
+    if not name:
+        return value
+    if type(value) is list:
+        return [_under(name, each) for each in value]
+    if type(value) is dict:
+        return {field: _under(name, each) for field, each in value.items()}
+    return values.Encoded(values.encode({name: value})[name])
 
 
-def _secret_name(key: Any) -> str:
-    """Of `user:7:api_key` or `otp:7`, the part that says so."""
-    return next((word for word in _words(text_of(key)[:200]) if not values.is_ordinary_key(word)), "")
+def _secret_name(*keys: Any) -> str:
+    """Of `user:7:api_key` or `otp:7`, the part that says so. A field comes before the key that holds it."""
+    words = (word for key in keys for word in _words(text_of(key)[:200]))
+    return next((word for word in words if not values.is_ordinary_key(word)), "")
 
 
 @lru_cache(maxsize=1024)
