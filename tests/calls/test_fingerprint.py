@@ -114,3 +114,14 @@ def test_a_module_imported_inside_the_function_counts_whether_or_not_it_is_loade
 
     assert hashed() == hashed(loaded=True) == hashed("return 1", "return 10")
     assert len({hashed(), hashed("* 2", "* 200"), hashed("= 5", "= 5000")}) == 3
+
+
+@pytest.mark.parametrize("pieces", [400, 1500])
+def test_a_prompt_of_many_joined_pieces_has_a_hash_that_follows_it(pieces, tmp_path):
+    def hashed(name, last):
+        text = "def prompt(x):\n    return " + "x + " * pieces + f"{last!r}\n"
+        (file := tmp_path / f"{name}.py").write_text(text)
+        exec(compile(text, str(file), "exec"), names := {"__name__": __name__})
+        return fingerprint.code_hash(names["prompt"])
+
+    assert hashed("first", "Be brief.") == hashed("second", "Be brief.") != hashed("third", "Be kind.")

@@ -18,6 +18,7 @@ _MUTATORS = frozenset(
 _FROM_ENVIRONMENT = re.compile(r"\b(?:environ|getenv|argv|__name__|__file__)\b")
 _FROM_A_FILE = re.compile(r"(?:open|load|read)\w*\(")
 _MARKS = ("tool", "node", "graph", "tool_plain")
+_DEEPEST = 100
 _CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
 
 
@@ -44,7 +45,7 @@ class Source:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse("".join(linecache.getlines(path)))
                 self.codes = set(nested(compile(tree, path, "exec", dont_inherit=True)))
-        except (SyntaxError, ValueError):
+        except (SyntaxError, ValueError, RecursionError):
             return
         self._read_set_up(tree)
         for node in ast.walk(tree):
@@ -122,7 +123,7 @@ def describe_statement(statement: ast.AST) -> tuple[str, frozenset[str]]:
     nodes = list(ast.walk(statement))
     names = [node.id for node in nodes if isinstance(node, ast.Name)]
     names += [node.attr for node in nodes if isinstance(node, ast.Attribute)]
-    return ast.unparse(statement), frozenset(names)
+    return _text(statement), frozenset(names)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -136,10 +137,26 @@ def describe_code(code: CodeType, path: str) -> tuple[str, frozenset[str]]:
     names = frozenset(name for each in codes for name in each.co_names)
     source = source_of(path)
     if code in source.codes and code.co_firstlineno in source.definitions:
-        return "\n".join(map(ast.unparse, source.definitions[code.co_firstlineno])), names
+        return "\n".join(map(_text, source.definitions[code.co_firstlineno])), names
     return repr(
         [(each.co_code, each.co_names, list(map(_constant, each.co_consts))) for each in codes]
     ), names
+
+
+def _text(tree: ast.AST) -> str:
+    """`ast.unparse` recurses, and a prompt that is joined by a few hundred `+` is too deep for it."""
+    level = [tree]
+    for _ in range(_DEEPEST):
+        if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
+            return ast.unparse(tree)
+    return repr([(type(node).__name__, *map(_flat, ast.iter_fields(node))) for node in ast.walk(tree)])
+
+
+def _flat(field: tuple[str, object]) -> object:
+    _, value = field
+    return [
+        "" if isinstance(each, ast.AST) else each for each in (value if isinstance(value, list) else [value])
+    ]
 
 
 def _constant(value: object) -> object:
