@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import hmac
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -288,6 +289,46 @@ def test_each_message_goes_through_the_address_check(collector, receiver, monkey
     with pytest.raises(Invalid, match="Not to"):
         add(collector, receiver.url, "cost")
     assert receiver.requests == []
+
+
+@pytest.fixture
+def moving_name(monkeypatch):
+    """`hooks.test` is 127.0.0.2 at its first look-up and the receiver's address later, which is refused."""
+    look_up, answers = socket.getaddrinfo, ["127.0.0.2"]
+
+    def moving(host, *rest, **options):
+        if host == "hooks.test":
+            host = answers.pop() if answers else "127.0.0.1"
+        return look_up(host, *rest, **options)
+
+    def refuse(address):
+        if address == "127.0.0.1":
+            raise Invalid(f"Not to {address}.")
+
+    monkeypatch.setattr(socket, "getaddrinfo", moving)
+    monkeypatch.setattr("flightreel_collector.alerts.addresses.check_address", refuse)
+    monkeypatch.setenv("no_proxy", "")
+
+
+def test_a_chat_s_name_cannot_move_after_the_check(receiver, moving_name):
+    with pytest.raises(Invalid, match=r"Not to 127\.0\.0\.1"):
+        destinations.tell(f"mmost://{receiver.host.replace('127.0.0.1', 'hooks.test')}/token", "A", "b")
+    assert receiver.requests == []
+
+
+def test_a_proxy_is_given_no_name_that_a_certificate_would_not_prove(receiver, moving_name, monkeypatch):
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, f"http://{receiver.host}")
+    destinations.post("http://hooks.test/in", "whsec_c2VjcmV0", "id", b"{}")
+    [(asked, headers, _)] = receiver.requests
+    assert (asked, headers["Host"]) == ("http://127.0.0.2/in", "hooks.test")
+
+    for url in ("mmost://127.0.0.2/token", "mmosts://127.0.0.2/token?verify=no"):
+        with pytest.raises(Invalid, match="NO_PROXY"):
+            destinations.check(url)
+    destinations.check("mmosts://127.0.0.2/token")
+    monkeypatch.setenv("no_proxy", "127.0.0.2")
+    destinations.check("mmost://127.0.0.2/token")
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,20 @@
 """Where an alert may be sent. A cloud's metadata service hands out credentials, and is link-local."""
 
 import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from ipaddress import IPv6Address, ip_address, ip_network
+from typing import Any
 
 from flightreel_collector.errors import Invalid
 
 # Where AWS has that service on IPv6, and where Alibaba Cloud has it.
 _OTHER_METADATA = (ip_network("fd00:ec2::/32"), ip_network("100.100.100.200/32"))
 _NAT64 = ip_network("64:ff9b::/96")
+_refusals: ContextVar[list[Invalid] | None] = ContextVar("refusals", default=None)
 
 
 def check_address(text: str) -> None:
@@ -32,3 +39,35 @@ def addresses_of(host: str) -> list[str]:
     for address in addresses:
         check_address(address)
     return addresses
+
+
+@contextmanager
+def checked_connections() -> Iterator[None]:
+    """For a library that looks names up itself: each address is checked as a socket is about to use it."""
+    _watch_connections()
+    refusals: list[Invalid] = []
+    token = _refusals.set(refusals)
+    try:
+        yield
+    finally:
+        _refusals.reset(token)
+        if refusals:
+            raise refusals[0]
+
+
+@cache
+def _watch_connections() -> None:
+    sys.addaudithook(_check_connection)
+
+
+def _check_connection(event: str, arguments: tuple[Any, ...]) -> None:
+    if event != "socket.connect" or (refusals := _refusals.get()) is None:
+        return
+    connecting, place = arguments
+    if connecting.family in (socket.AF_INET, socket.AF_INET6):
+        try:
+            check_address(place[0])
+        except Invalid as refusal:
+            refusals.append(refusal)
+            # As an OSError, so that the library closes its socket.
+            raise PermissionError(str(refusal)) from None

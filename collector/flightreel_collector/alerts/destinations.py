@@ -4,13 +4,14 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote
+from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from standardwebhooks import Webhook
 from urllib3.util import Url, parse_url
 
 from flightreel.core.http_pool import pool_for
-from flightreel_collector.alerts.addresses import addresses_of
+from flightreel_collector.alerts.addresses import addresses_of, checked_connections
 from flightreel_collector.errors import Invalid
 
 SECONDS = 10
@@ -66,10 +67,12 @@ def post(url: str, secret: str, message_id: str, body: bytes) -> str:
     }
     target = target._replace(auth=None)
     reason = f"{host} has no address."
-    with pool_for(url, **{"server_hostname": host.strip("[]")} if target.scheme == "https" else {}) as pool:
-        # To the addresses that were checked: a second look-up could give others. A proxy does its own.
+    secure = target.scheme == "https"
+    with pool_for(url, **{"server_hostname": host.strip("[]")} if secure else {}) as pool:
+        # To the addresses that were checked: a second look-up could give others. Proxies allow hosts by
+        # name, so one is given the name where the certificate then proves who answered.
         pinned = [f"[{each}]" if ":" in each else each for each in addresses]
-        for place in [host] if isinstance(pool, urllib3.ProxyManager) else pinned:
+        for place in [host] if secure and isinstance(pool, urllib3.ProxyManager) else pinned:
             try:
                 answer = pool.request(
                     "POST",
@@ -96,7 +99,10 @@ def post(url: str, secret: str, message_id: str, body: bytes) -> str:
 def tell(url: str, title: str, text: str) -> str:
     from apprise import Apprise, NotifyFormat
 
-    if not Apprise(_chat(url)).notify(text, title, body_format=NotifyFormat.TEXT):
+    chat = Apprise(_chat(url))
+    with checked_connections():
+        taken = chat.notify(text, title, body_format=NotifyFormat.TEXT)
+    if not taken:
         raise Undelivered(f"{name_of(url)} did not take the message.")
     return "Accepted"
 
@@ -114,12 +120,24 @@ def _chat(url: str) -> Any:
 
     if _UNSAFE_OPTION.search(unquote(url)):
         raise Invalid("A chat's address takes no `template` and no `redirect`.")
-    service = Apprise.instantiate(url, asset=AppriseAsset(app_id="flightreel", http_redirects=False))
+    # In this thread, where `checked_connections` holds.
+    asset = AppriseAsset(app_id="flightreel", http_redirects=False, async_mode=False)
+    service = Apprise.instantiate(url, asset=asset)
     if service is None:
         raise Invalid(f"That is no whole address for {name_of(url)}. Apprise's documentation gives its form.")
     if _chat_of(url) in _AT_ANY_HOST:
         addresses_of(service.host)
+        if not (service.secure and service.verify_certificate) and _is_proxied(service):
+            raise Invalid(
+                f"A proxy would look {service.host} up, and no certificate would prove who answered. "
+                "Use the chat's TLS address without `verify=no`, or add its host to NO_PROXY."
+            )
     return service
+
+
+def _is_proxied(service: Any) -> bool:
+    schemes = {"https" if service.secure else "http", "all"}
+    return bool(schemes & getproxies().keys()) and not proxy_bypass(service.host)
 
 
 def _webhook_url(url: str) -> Url:
