@@ -270,3 +270,18 @@ def test_a_long_text_that_was_harmless_is_masked_once_the_environment_holds_its_
     assert values.mask_text(text) == values.mask_text(text) == text
     monkeypatch.setenv("SHOP_PASSWORD", "hJ4kq9Zt2Lw8")
     assert "hJ4kq9Zt2Lw8" not in values.mask_text(text)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"password": {"$eq": "tiger"}},
+        {"api_key": {"$not": {"$in": ["tiger"]}}},
+        {"$push": {"api_keys": {"$each": ["tiger"]}}},
+        {"$set": {"users.$.password": "tiger"}},
+        {"$set": {"users.$[each].password": "tiger"}},
+    ],
+)
+def test_a_querys_operators_do_not_hide_a_secret(query):
+    stored = values.dumps(query | {"city": {"$eq": "Oslo"}})
+    assert b"tiger" not in stored and b"Oslo" in stored

@@ -170,7 +170,7 @@ class Masker:
             if len(self.harmless) > _MOST_REMEMBERED:
                 self.harmless.clear()
             self.harmless.add(text)
-        elif is_hashed and text is given and MASK not in text:
+        elif is_hashed and text is given and not ("[" in text and MASK in text):
             if len(hashes) > _MOST_HASHES:
                 hashes.clear()
             hashes.add(hash(text))

@@ -41,6 +41,8 @@ _TYPED_SECRET = re.compile(TYPED_SECRET, re.IGNORECASE)
 _ASSIGNED_ID = re.compile(
     r"(?i:(?:^|_)(?:id|order|tracking|invoice|imei|serial|sku|ref(?:erence)?)(?:_?n\w+|s)?$)|Id$"
 )
+_OPERATORS = frozenset({"$eq", "$ne", "$in", "$nin", "$all", "$each", "$not", "$literal"})
+"""MongoDB's and Chroma's, which stand between a field's name and its value."""
 _LONGEST_NAME = 60
 _MOST_ARGUMENTS = 64
 
@@ -163,6 +165,8 @@ def mask_field(json: Json, level: Secrecy, *, opens: bool) -> Json:
             return _masked(json)
         if tag and VALUE in json:
             return {**json, VALUE: mask_field(json[VALUE], level, opens=opens)}
+        if json and _OPERATORS.issuperset(json):
+            return {key: mask_field(item, level, opens=opens) for key, item in json.items()}
         if not opens:
             return json
         # What `secrets` holds may be ordinary, and a tool's schema for `password` is.

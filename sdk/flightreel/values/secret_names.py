@@ -112,7 +112,7 @@ def secrecy(name: str, chosen: tuple[str, ...]) -> Secrecy | None:
     words = normalise(name)
     if chosen and f"_{words}".endswith(tuple(f"_{each}" for each in chosen)):
         return Secrecy.CHOSEN
-    if not _NAME.fullmatch(name):
+    if not _NAME.fullmatch(name.rpartition("].")[2].rpartition("$.")[2]):  # also in `users.$.password`
         return None
     words = _QUALIFIER.sub("", words)
     if _HARMLESS.search(words):
