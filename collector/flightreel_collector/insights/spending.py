@@ -41,6 +41,8 @@ class Spending(BaseModel):
     """The dearest first, as are the graphs and the users."""
     graphs: list[SpentBy]
     users: list[SpentBy]
+    others: dict[str, SpentBy]
+    """By `model`, `graph` or `user`: the sum of what `limit` left off that list."""
     unpriced_models: list[str]
 
 
@@ -92,9 +94,14 @@ def spending(collector: Collector, filters: RunFilters, buckets: int = 48, limit
     def figures(kind: str, name: object) -> dict[str, float]:
         return dict(zip(Spent.model_fields, sums[kind, name], strict=True))
 
+    others = {}
+
     def dearest(kind: str) -> list[SpentBy]:
         names = [name for each, name in sums if each == kind]
         names.sort(key=lambda name: (-sums[kind, name][0], -sums[kind, name][1], str(name)))
+        if rest := [sums[kind, name] for name in names[limit:]]:
+            summed = dict(zip(Spent.model_fields, map(sum, zip(*rest, strict=True)), strict=True))
+            others[kind] = SpentBy.model_validate({"name": f"{len(rest):,} more", **summed})
         return [SpentBy.model_validate({"name": name, **figures(kind, name)}) for name in names[:limit]]
 
     return Spending(
@@ -103,5 +110,6 @@ def spending(collector: Collector, filters: RunFilters, buckets: int = 48, limit
         models=dearest("model"),
         graphs=dearest("graph"),
         users=dearest("user"),
+        others=others,
         unpriced_models=sorted(unpriced),
     )

@@ -7,7 +7,7 @@ import click
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.filters import filter_options
 from flightreel.text import terminal
-from flightreel.text.feedback import dollars
+from flightreel.text.feedback import dollars, spent_by
 
 _RATES = ("input", "output", "cache_read", "cache_write")
 
@@ -31,7 +31,7 @@ def costs(filters: dict[str, Any], by: str, replays: str | None, endpoint: str |
             *(f"{spent[count]:,}" for count in ("calls", "prompt_tokens", "completion_tokens")),
             dollars(spent),
         ]
-        for spent in [*found[f"{by}s"], found["total"] | {"name": "Total"}]
+        for spent in [*spent_by(found, by), found["total"] | {"name": "Total"}]
     ]
     click.echo(terminal.table((by.upper(), "CALLS", "TOKENS IN", "TOKENS OUT", "COST"), rows))
     if unpriced := found["unpriced_models"]:

@@ -138,7 +138,7 @@ class _Tools:
         found = self._client.request("GET", "/costs", name=graph, since=since and since.isoformat())
         return "\n".join(
             f"{terminal.line(spent['name'], 80) or 'none'}: {feedback.dollars(spent)}, {spent['calls']} calls"
-            for spent in [found["total"] | {"name": "Total"}, *found[f"{by}s"]]
+            for spent in [found["total"] | {"name": "Total"}, *feedback.spent_by(found, by)]
         )
 
     def read_run(self, run: RunRef, start: Start = 0) -> str:

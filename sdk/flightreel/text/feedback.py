@@ -40,6 +40,11 @@ def failure_title(group: Json) -> str:
     return terminal.line(f"{what} in {place}" + (f", back with {back}" if back else ""), 160)
 
 
+def spent_by(costs: Json, by: str) -> list[Json]:
+    """Rows that add up to the total."""
+    return [*costs[f"{by}s"], *filter(None, [costs["others"].get(by)])]
+
+
 def dollars(spent: Json) -> str:
     if spent["unpriced_calls"] == spent["calls"] > 0:
         return "no price"
