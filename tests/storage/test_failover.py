@@ -94,6 +94,7 @@ def test_a_restore_is_noticed_whatever_another_collector_has_stored_since(tmp_pa
     ("harm", "repair"),
     [
         ("REVOKE INSERT ON frames FROM {user}", "GRANT INSERT ON frames TO {user}"),
+        ("REVOKE SELECT ON deletions FROM {user}", "GRANT SELECT ON deletions TO {user}"),
         ("ALTER TABLE steps RENAME TO away", "ALTER TABLE away RENAME TO steps"),
         ("ALTER TABLE steps ADD CONSTRAINT never CHECK (false)", "ALTER TABLE steps DROP CONSTRAINT never"),
         ("ALTER TABLE runs RENAME ranks TO away", "ALTER TABLE runs RENAME away TO ranks"),

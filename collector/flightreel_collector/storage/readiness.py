@@ -14,6 +14,10 @@ _NEEDED_BY_INGEST = {
     "large_values": "SELECT INSERT",
     "run_words": "SELECT INSERT",
     "drops": "INSERT",
+    "deletions": "SELECT",
+    "aliases": "SELECT INSERT",
+    "early_scores": "SELECT INSERT",
+    "triage_queue": "INSERT",
     "graphs": _READ_AND_WRITE,
     "graph_versions": "SELECT INSERT",
 }
