@@ -1,6 +1,9 @@
+import shutil
+from pathlib import Path
+
 from playwright.sync_api import expect
 
-from tests.support.processes import python
+from tests.support.processes import Runner, python
 from tests.web_replay.desk import assert_usable, press
 
 
@@ -88,3 +91,38 @@ def test_without_a_runner_the_button_says_how_to_go_on(billing, page):
     press(page, "Step through")
     expect(page.locator("#dialog")).to_contain_text("flightreel runner")
     expect(page.locator("#dialog pre")).to_contain_text(f"--from {step} --only --lines")
+
+
+def test_a_held_call_is_answered_and_then_the_steps_and_a_hot_loop_are_walked(billing, page):
+    server, source = (
+        billing.server,
+        Path(shutil.copy(Path(__file__).with_name("shipping.py"), billing.folder)),
+    )
+    python(source.name, env=server.env, cwd=billing.folder, check=True)
+    run = server.get("/runs", name="shipping")["items"][0]["id"]
+    source.write_text(source.read_text().replace("grams += 2", "grams += 3"))
+    with Runner(server, source.name, cwd=billing.folder):
+        page.goto(f"{server.url}/runs/{run}/steps/{server.get(f'/runs/{run}/steps')['items'][1]['id']}")
+        press(page, "Step through")
+        held = page.get_by_role("article", name="book")
+        press(held, "Answer without running…")
+        press(held, "Send this answer")
+        page.get_by_role("link", name="Step through").click()
+        expect(current(page)).to_contain_text("grams = weigh(screws)")
+
+    page.keyboard.press("i")
+    expect(page.locator("h1")).to_have_text("weigh")
+    expect(page.locator(".lines-header")).to_contain_text("more lines ran. They are past the limit")
+    expect(current(page)).to_contain_text("grams = 0")
+    page.keyboard.press("End")
+    expect(current(page)).to_contain_text("return grams")
+    expect(page.locator("#variables")).to_contain_text("45000")
+    expect(page.locator(".code-line", has_text="grams += 3").locator(".times")).to_have_text("10,002+")
+    page.keyboard.press("o")
+    expect(current(page)).to_contain_text("grams = weigh(screws)")
+    page.keyboard.press("j")
+    expect(page.locator("#variables")).to_contain_text("label for 30000 g")
+    expect(page.locator("#now .called")).to_contain_text("stubbed")
+    press(page, "2 steps with lines")
+    page.locator("#traced").get_by_role("link", name="weigh").click()
+    expect(page.locator("h1")).to_have_text("weigh")

@@ -78,7 +78,7 @@ export class Source {
     const row = element(
       "div",
       { class: `code-line ${times ? "ran" : first ? "not-run" : ""}`, "data-file": file, "data-line": times ? first : null },
-      element("span", { class: "gutter" }, element("span", { class: "times" }, times > 1 && first === line && `${times.toLocaleString("en")}×`), String(line)),
+      element("span", { class: "gutter" }, element("span", { class: "times" }, times > 1 && first === line && times.toLocaleString("en") + (this.trace.left_out ? "+" : "×")), String(line)),
       first === line && !times && element("span", { class: "sr-only" }, "did not run: "),
       element("code", {}, ...pieces.map(([text, kind]) => (kind ? element("span", { class: `token-${kind}` }, readable(text)) : readable(text)))),
       element("span", { class: "remark" }),

@@ -56,7 +56,7 @@ function showTools() {
 }
 
 function stepLink(step) {
-  const state = step.status === "ok" ? (step.origin === "recorded" ? "recorded" : null) : step.status;
+  const state = step.status === "ok" ? (step.origin === "executed" ? null : step.origin) : step.status;
   return element("a", { class: "called", href: step.url }, element("span", { class: `kind ${step.kind}` }, icon(KIND_ICONS[step.kind] ?? "dot")),
     element("span", { class: "truncate" }, readable(step.name)), state && element("span", { class: `badge ${state}` }, state));
 }
