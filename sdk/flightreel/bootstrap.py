@@ -10,7 +10,7 @@ from flightreel import values
 from flightreel.core import faults, project, settings
 from flightreel.debugging.state import this_process
 from flightreel.integrations import registry
-from flightreel.recording import recorder
+from flightreel.recording import origins, recorder
 
 REPLAY_OPTIONS = ("redact", "types", "read_only", "replay_context")
 """The arguments of `init()` that a replay needs as much as the recording did."""
@@ -69,6 +69,8 @@ def init(
         propagate_to = (propagate_to,) if isinstance(propagate_to, str) else tuple(propagate_to)
     init_callers.add(caller := sys._getframe(1).f_globals.get("__file__"))
     project.anchor(caller)
+    with faults.guard("noting where init() is called"):
+        origins.note_init(sys._getframe(1))
     given = zip(REPLAY_OPTIONS, (redact, types, read_only, replay_context), strict=True)
     options = {*(settings.current().options or ()), *(name for name, value in given if value)}
     settings.update(options=tuple(sorted(options)), record_rows=record_rows, propagate_to=propagate_to)

@@ -6,6 +6,7 @@ import secrets
 import pytest
 from click.testing import CliRunner
 
+from flightreel.core import versions
 from flightreel.values import mask_text
 from flightreel_collector.commands import access
 from tests.access.team import PASSWORD, bearer, new_email, new_login
@@ -135,6 +136,7 @@ def test_a_personal_runner_takes_only_its_owners_replays_unless_it_is_shared(tea
         said = {
             "name": "laptop",
             "app": "shop",
+            "version": versions.own(),
             "shared": shared,
             "graphs": [{"name": name, "module": "shop"}],
         }

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from flightreel.core import versions
 from flightreel_collector.access import keys, people
 from flightreel_collector.roles import LOCAL_USER, Role
 from tests.access.team import Team, bearer, new_key, new_login
@@ -54,7 +55,8 @@ def test_an_open_stream_ends_and_others_go_on(team, ending):
 
 def test_a_long_poll_is_answered_401_and_never_with_news(team):
     key, runner = new_key(team.collector, "runner"), f"/api/v1/runner/runners/{secrets.token_hex(16)}"
-    team.ask(bearer(key.key), "PUT", runner, json={"name": "ci", "app": "shop"}).raise_for_status()
+    said = {"name": "ci", "app": "shop", "version": versions.own()}
+    team.ask(bearer(key.key), "PUT", runner, json=said).raise_for_status()
     version = team.get("/runner/breakpoints")["version"]
     with ThreadPoolExecutor(2) as pool:
         polls = [

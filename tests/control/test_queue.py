@@ -56,7 +56,7 @@ def test_a_queued_replay_waits_for_a_busy_runner_but_not_for_one_that_left(contr
     sweep(control)
     refused = replays.get_replay(control, replay.id)
     assert refused.status == "refused"
-    assert "flightreel runner shop.graph" in refused.error
+    assert refused.error.endswith("start one: flightreel runner")
 
 
 def test_cancelling_ends_a_queued_replay_and_asks_a_running_one_to_stop(control):
@@ -69,7 +69,7 @@ def test_cancelling_ends_a_queued_replay_and_asks_a_running_one_to_stop(control)
 
 def test_the_command_for_a_missing_runner_never_carries_a_recorded_name_as_code(control):
     control.recorded(module="x; rm -rf ~")
-    with pytest.raises(Conflict, match=r"No runner has the graph 'shop'.*flightreel runner APP"):
+    with pytest.raises(Conflict, match=r"No runner has the graph 'shop'.*flightreel runner$"):
         control.ask()
 
 

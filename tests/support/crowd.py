@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import httpx
 
+from flightreel.core import versions
 from flightreel.schema.replays import POLL_SECONDS
 from tests.support.waiting import until
 
@@ -68,6 +69,7 @@ class Crowd:
             while True:
                 answer = await client.post(f"{path}/poll", params={"wait": POLL_SECONDS}, json={})
                 if answer.status_code == 404:  # Unknown, so it announces itself, as a runner does.
-                    answer = await client.put(path, json={"name": "idle", "app": "idle"})
+                    said = {"name": "idle", "app": "idle", "version": versions.own()}
+                    answer = await client.put(path, json=said)
                 answer.raise_for_status()
                 self.polling.add(path)

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from flightreel.core import versions
 from flightreel.schema.runs import Page
 from flightreel_collector.access import audit, keys, people
 from flightreel_collector.api import PREFIX, CollectorDep, Cursor, Limit
@@ -37,6 +38,7 @@ class Me(BaseModel):
     name: str
     role: Role | None = Field(description="Null where there is no sign-in.")
     permissions: list[Permission]
+    version: str = Field(default_factory=versions.own, description="The collector's release of flightreel.")
 
 
 class NewPerson(BaseModel):

@@ -5,6 +5,7 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Body, Path, Request
 
+from flightreel.core import versions
 from flightreel.schema import runner_api
 from flightreel.schema.replays import POLL_SECONDS, Job, Pause
 from flightreel.schema.runs import Page, StepDetail
@@ -12,6 +13,7 @@ from flightreel_collector.api import PREFIX, CollectorDep
 from flightreel_collector.api.guard import Runner
 from flightreel_collector.api.polling import Wait, leased
 from flightreel_collector.debugger import breakpoints, pauses, queue, replays, runners
+from flightreel_collector.errors import Conflict
 from flightreel_collector.graphs import graphs
 
 router = APIRouter(prefix=f"{PREFIX}/runner", tags=["runners"])
@@ -23,6 +25,8 @@ OwnId = Annotated[str, Path(pattern=r"^[0-9a-f]{32}$", description="Chosen at ra
 def announce_runner(
     collector: CollectorDep, who: Runner, runner_id: OwnId, said: runner_api.Announcement
 ) -> None:
+    if problem := versions.mismatch(runner=said.version, collector=versions.own()):
+        raise Conflict(problem)
     runners.announce(collector, who, runner_id, said)
 
 

@@ -30,7 +30,10 @@ def get_runner(collector: Collector, runner_id: str) -> RunnerInfo:
 def announce(collector: Collector, who: Principal, runner_id: str, said: Announcement) -> None:
     """Connect a runner, or replace what it said before."""
     now = time.time()
-    facts = said.model_dump(exclude={"graphs"}) | {"owner": who.owner, "alive_until": now + LEASE_SECONDS}
+    facts = said.model_dump(exclude={"graphs", "version"}) | {
+        "owner": who.owner,
+        "alive_until": now + LEASE_SECONDS,
+    }
     with collector.db.write() as connection:
         new = collector.db.insert(runners).values(id=runner_id, principal=who.name, started_at=now, **facts)
         connection.execute(new.on_conflict_do_update(index_elements=["id"], set_=facts))

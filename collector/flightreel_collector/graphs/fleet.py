@@ -1,16 +1,17 @@
 """Which of the connected runners can replay which graph, and for whom."""
 
-import shlex
 import time
 from collections import defaultdict
 from typing import Protocol
 
 from sqlalchemy import Connection, bindparam, select
 
-from flightreel.core.code_origin import is_framework
 from flightreel.schema.graphs import RunnerInfo
 from flightreel_collector.storage.debugger_tables import offers, runners
 from flightreel_collector.storage.rows import Row, moment
+
+RUNNER_COMMAND = "flightreel runner"
+"""It finds APP by itself. A graph's module often holds only its nodes, so naming that could fail."""
 
 _ALIVE = runners.c.alive_until > bindparam("now")
 _NEWEST_FIRST = select(runners).where(_ALIVE).order_by(runners.c.started_at.desc())
@@ -72,9 +73,7 @@ class Fleet:
     def obstacle(self, graph: Identity, owner: str | None, runner_id: str | None = None) -> str | None:
         """Why no runner can take this person's replay, if none can."""
         able = self.serving(graph, owner, runner_id)
-        start = (
-            f"In the application's folder, start one on the module that builds it: {runner_command(graph)}"
-        )
+        start = f"In the application's folder, start one: {RUNNER_COMMAND}"
         if not able:
             if runner_id:
                 return f"The chosen runner is not connected, not yours, or lacks the graph {graph.name!r}."
@@ -90,19 +89,8 @@ class Fleet:
         return None
 
 
-def runner_command(graph: Identity) -> str:
-    # The module came with a span, so it must not be able to pass for an option or a second command.
-    importable = graph.module != "__main__" and all(map(_is_module_name, graph.module.split(".")))
-    app = shlex.quote(graph.module) if importable and not is_framework(graph.module) else "APP"
-    return f"flightreel runner {app}"
-
-
 def runner_info(row: Row) -> RunnerInfo:
     return RunnerInfo.model_validate({**row._mapping, "started_at": moment(row.started_at)})
-
-
-def _is_module_name(part: str) -> bool:
-    return part[:1].isidentifier() and part.replace("-", "_").isidentifier()
 
 
 def _same_file(one: str, other: str) -> bool:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from flightreel.schema.graphs import Graph, GraphDetail, GraphVersion, RunnerInfo
 from flightreel.schema.runs import GraphInfo, Node, Shape
 from flightreel_collector.errors import Conflict, Invalid, NotFound
-from flightreel_collector.graphs.fleet import Fleet, runner_command, runner_info
+from flightreel_collector.graphs.fleet import RUNNER_COMMAND, Fleet, runner_info
 from flightreel_collector.storage.debugger_tables import graph_versions, graphs, offers
 from flightreel_collector.storage.rows import Row, fetch, id_of, moment
 
@@ -165,7 +165,7 @@ def get_graph(collector: Collector, id_or_name: str, runner_id: str | None = Non
             GraphVersion(code_version=row.code_version, first_seen=moment(row.first_seen)) for row in versions
         ],
         connected=runners,
-        runner_command=runner_command(graph),
+        runner_command=RUNNER_COMMAND,
     )
 
 

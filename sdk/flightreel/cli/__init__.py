@@ -24,6 +24,7 @@ _OWN = {
     "export": "flightreel.cli.files:export",
     "import": "flightreel.cli.files:import_runs",
     "mcp": "flightreel.cli.mcp:mcp",
+    "doctor": "flightreel.cli.doctor:doctor",
     "flush": "flightreel.cli.flush:flush",
     "login": "flightreel.cli.connection:login",
     "logout": "flightreel.cli.connection:logout",
@@ -95,6 +96,7 @@ def main() -> None:
     Start with:
       flightreel demo                  a server, an example agent and runs to try
       flightreel serve                 a server for your own application
+      flightreel doctor                check the set-up, and that a run replays
 
     Exit status: 0 done, 1 the run failed or paused, 2 wrong usage or refused.
     """

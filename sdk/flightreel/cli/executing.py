@@ -30,7 +30,7 @@ BISECT_SKIP, BISECT_STOP = 125, 128
 """Exit statuses as `git bisect run` reads them."""
 
 app_option = click.option(
-    "--app", metavar="APP", help="Execute here, on this code. By default a runner does."
+    "--app", metavar="APP", help="Execute here, on this code. By default a runner does if there is one."
 )
 stub_option = click.option(
     "--stub", "stubs", metavar="TOOL=JSON", multiple=True, help="Answer this call without running it."
@@ -56,7 +56,7 @@ _OPTIONS = [
     click.option("--break-after", metavar="NAME", multiple=True, help="Pause after it."),
     click.option("--time-limit", metavar="SECONDS", default=600.0, show_default=True, help="Without pauses."),
     click.option("--lines", is_flag=True, help="Record and print each line of your code that runs."),
-    click.option("--pdb", is_flag=True, help="Debug inside the step, or at its exception. Needs --app."),
+    click.option("--pdb", is_flag=True, help="Debug inside the step, or at its exception."),
     endpoint_option,
     terminal.json_option,
 ]
@@ -91,8 +91,8 @@ class Options:
         return edits.apply(base, self.assignments)
 
     def request(self, **where: Any) -> ReplayRequest:
-        if self.pdb and (not self.app or self.as_json):
-            raise Refusal("--pdb debugs in this terminal: pass --app APP, and leave out --json.")
+        if self.pdb and self.as_json:
+            raise Refusal("--pdb debugs in this terminal: leave out --json.")
         if self.pdb and self.lines:
             raise Refusal("--pdb and --lines both follow the running code: choose one.")
         return ReplayRequest(

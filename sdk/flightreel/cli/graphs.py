@@ -1,10 +1,11 @@
 """`flightreel graphs` and `flightreel start`."""
 
+from dataclasses import replace
 from urllib.parse import quote
 
 import click
 
-from flightreel.cli import Refusal, executing
+from flightreel.cli import Refusal, apps, executing
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.client import Client
 from flightreel.core.spanformat import Json
@@ -61,6 +62,9 @@ def start(
     GRAPH is the name or id of a graph that has run, or that a runner has announced.
     """
     client = connect(options.endpoint)
+    if not options.app:
+        here = apps.required(apps.of_project(client)) if options.pdb else None
+        options = replace(options, app=here or apps.unless_a_runner_has(client, _path(graph)))
     base = _saved_input(client, graph, node, saved) if saved else {}
     edited = options.input(lambda: base)
     mock = base if edited is None else edited

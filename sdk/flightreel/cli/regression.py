@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from flightreel.cli import Refusal, executing
+from flightreel.cli import Refusal, apps, executing
 from flightreel.cli.connection import Located
 from flightreel.client import ApiError
 from flightreel.core.errors import AppError
@@ -26,11 +26,12 @@ def export_test(
     preview: bool,
     force: bool,
 ) -> None:
-    if not app or not (folder or preview):
-        raise Refusal("--pytest needs --app APP, the code that the test runs, and -o FOLDER.")
+    if not (folder or preview):
+        raise Refusal("--pytest needs -o FOLDER, where the test is written.")
     client, replay = located.client, _replay(located)
     exporting.require_ended(replay)
     original = client.recording(replay.request.run_id) if replay.request.run_id else None
+    app = apps.required(app or (apps.of_runs([original]) if original else apps.of_project(client)))
     pauses = list(client.items(Pause, "/pauses", run=replay.run_id, past="true"))
     sources = replay, original, client.recording(replay.run_id), pauses, app
     test = exporting.export_test(*sources, dict(map(_pair, replacements)))

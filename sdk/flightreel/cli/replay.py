@@ -10,11 +10,10 @@ from typing import NoReturn, get_args
 
 import click
 
-from flightreel.cli import Refusal, batches, edits, executing, serverless
+from flightreel.cli import Refusal, apps, batches, edits, executing, serverless
 from flightreel.cli.connection import locate, recording_in_file, run_option
 from flightreel.client import Client
 from flightreel.comparison.conduct import require_readable
-from flightreel.core import project
 from flightreel.core.errors import AppError, UserError
 from flightreel.gate import git, relocation, running
 from flightreel.gate.stores import CollectorStore, FileStore
@@ -46,7 +45,7 @@ def _exiting_for_bisect() -> Iterator[None]:
 @click.command(
     epilog="""\b
 Examples:
-  flightreel replay 7f3a --from quote --app agent.py
+  flightreel replay 7f3a --from quote
   flightreel replay bug.jsonl --from quote --app agent.py
   flightreel replay 7f3a --from tools#3 --only --set 'order.id="A-1042"'
   flightreel replay 7f3a --from quote --stub 'refund={"ok": true}' --json
@@ -105,6 +104,13 @@ def replay(
                 f"Say where to start with --from STEP. `flightreel show {quote(run)}` lists the steps."
             )
         chosen = recording.find(step)
+        if not options.app:
+            if client is None or commit is not None or options.pdb:
+                options = replace(options, app=apps.required(apps.of_runs([recording])))
+            elif graph := recording.run.graph_id:
+                options = replace(
+                    options, app=apps.unless_a_runner_has(client, f"/graphs/{graph}", recording)
+                )
         request = options.request(
             run_id=recording.run.id,
             step_id=chosen.id,
@@ -119,8 +125,7 @@ def replay(
                 options,
             )
         if commit is not None:
-            if not (app := options.app or project.default_app()):
-                raise Refusal("--at replays here, and not on a runner: name the code with --app APP.")
+            app = apps.required(options.app)
             ref = git.recorded_commit(recording.run.code_version) if commit == "recorded" else commit
             options = replace(options, app=relocation.enter(stack.enter_context(git.checked_out(ref)), app))
         if client:
@@ -141,8 +146,7 @@ def _repeat(
         request.allow = list(options.allow)  # importing APP may need it too
         store = CollectorStore(client, {}) if client else FileStore([recording])
         batch = batches.here(store, partial(running.repeat, request, options.app))
-    elif client:
-        batch = batches.on_runners(client, request)
     else:
-        raise Refusal("A file is replayed here, with no runner: name the code with --app APP.")
+        assert client
+        batch = batches.on_runners(client, request)
     batches.conclude(client, batch, (), options.as_json)

@@ -20,8 +20,7 @@ from flightreel.text import files, lines, terminal, verdict
 
 
 def replay_file(recording: RecordedRun, request: ReplayRequest, options: executing.Options) -> Replay:
-    if not options.app:
-        raise Refusal("A file is replayed here, with no runner: name the code with --app APP.")
+    assert options.app
     chosen = recording.find(request.step_id or "")
     if request.output is not None and chosen.kind not in CALL_KINDS:
         raise Refusal(terminal.line(f"{chosen.name} is a {chosen.kind}: --result replaces only a call's."))
@@ -30,7 +29,7 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
         app = executing.import_app(options.app, options.allow, None, lambda: recording)
         time_limit = math.inf if options.pdb else request.time_limit
         try:
-            with Watchdog(asking.TerminalDecider(), time_limit, _give_up) as watchdog:
+            with Watchdog(asking.TerminalDecider(), time_limit, give_up) as watchdog:
                 outcome, replayed = replay_here(
                     request, app, recording, watchdog, pdb=options.pdb, on_start=watchdog.started
                 )
@@ -62,6 +61,6 @@ def replay_file(recording: RecordedRun, request: ReplayRequest, options: executi
     return ended
 
 
-def _give_up(reason: ReplayStopped) -> NoReturn:
+def give_up(reason: ReplayStopped) -> NoReturn:
     click.echo(f"{reason} The code did not stop, so its process ends.", err=True)
     os._exit(1)

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 import click
 
-from flightreel.cli import Refusal, batches, edits
+from flightreel.cli import Refusal, apps, batches, edits
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.filters import filter_options
 from flightreel.comparison.conduct import is_python, require_readable
-from flightreel.core import project
+from flightreel.core import project_settings
 from flightreel.gate import running
 from flightreel.gate.stores import CollectorStore, FileStore
 from flightreel.runfiles.reading import recordings
@@ -116,11 +116,6 @@ def try_fix(
         **rest,
     )
     needs_code = base is not None or functions or file or not (step or suite)
-    app = app or (project.default_app() if needs_code else None)
-    if needs_code and not app:
-        raise Refusal(
-            "This runs here, on your code: name it with --app APP, or as `app` in [tool.flightreel]."
-        )
     if file and len(request.filters) > 1:
         raise Refusal("Filters choose among a collector's runs. A run file is tried whole.")
     client = None if file else connect(endpoint)
@@ -128,8 +123,14 @@ def try_fix(
         if not re.fullmatch(NAME, suite):
             raise Refusal(terminal.line(f"There is no file {suite}, and no suite can have that name."))
         client.request("GET", f"/suites/{quote(suite, safe='')}")
+    in_file = [] if client else list(recordings(Path(suite)))
+    app = app or project_settings.read().app
+    if not app and needs_code:
+        app = apps.required(apps.of_project(client) if client else apps.of_runs(in_file))
+    elif not app and client and not client.request("GET", "/runners")["items"]:
+        app = apps.of_project(client)
     if app:
-        store = CollectorStore(client, request.filters) if client else FileStore(recordings(Path(suite)))
+        store = CollectorStore(client, request.filters) if client else FileStore(in_file)
         batch = batches.here(store, partial(running.run, request, app, base=base, checks=functions))
     else:
         assert client

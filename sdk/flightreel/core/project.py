@@ -24,25 +24,25 @@ def installed_package() -> str | None:
     return found[0] if found else None
 
 
+def root() -> Path:
+    start = _start()
+    return _nearest(start, _MARKERS) or start
+
+
+def is_marked(folder: Path) -> bool:
+    """Whether a file in it says that it is a project's root."""
+    return _nearest(folder, _MARKERS) == folder
+
+
 def default_service() -> str:
     """The project's name, which an application and a runner started anywhere inside it agree on."""
-    start = _start()
-    root = _nearest(start, _MARKERS) or start
+    folder = root()
     with suppress(OSError, ValueError, KeyError):
-        manifest = (root / "pyproject.toml").read_text("utf-8-sig")
+        manifest = (folder / "pyproject.toml").read_text("utf-8-sig")
         import tomllib
 
         return str(tomllib.loads(manifest)["project"]["name"])
-    return root.name or "app"
-
-
-def default_app() -> str | None:
-    """APP for a command that names none: `app` under [tool.flightreel], or else a langgraph.json."""
-    import tomllib
-
-    with suppress(OSError, ValueError, KeyError):
-        return str(tomllib.loads(Path("pyproject.toml").read_text("utf-8-sig"))["tool"]["flightreel"]["app"])
-    return "langgraph.json" if Path("langgraph.json").is_file() else None
+    return folder.name or "app"
 
 
 def git_commit() -> str | None:

@@ -89,8 +89,10 @@ KEY = "flightreel.key"  # tells siblings of one name apart; of a call, a hash of
 # On a graph step.
 GRAPH = "flightreel.graph"  # JSON of `flightreel.schema.runs.Shape`
 GRAPH_MODULE = "flightreel.graph.module"
+GRAPH_PLACES = "flightreel.graph.places"  # array: the functions that built it, innermost first, then a module
 
 # On a run's root.
+INIT_PLACES = "flightreel.init_places"  # array: the modules that called init(), as APP would name them
 THREAD = "gen_ai.conversation.id"
 USER = "user.id"
 TAGS = "flightreel.tags"  # array of strings

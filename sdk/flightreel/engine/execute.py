@@ -24,6 +24,7 @@ from flightreel.replay.session import Session
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat, InvalidInput, Job, Outcome
 from flightreel.schema.runs import GraphInfo, Shape, StepDetail
+from flightreel.values.names import standing_for_notebook
 
 
 def execute(
@@ -90,7 +91,9 @@ def _run(session: Session, app: App) -> Any:
     with closing.closed(session, opens_clients=_opens_clients(app)), clock.recorded_time(session):
         prints = nullcontext() if session.pdb else logs.keeping_prints()
         lines = recording_lines(wanted.module) if session.request.lines else nullcontext()
-        with prints, lines, background.finishing(session):
+        in_notebook = wanted.module == "__main__"
+        names = standing_for_notebook(graph.describe().module) if in_notebook else nullcontext()
+        with prints, lines, names, background.finishing(session):
             return graph.replay(session)
 
 

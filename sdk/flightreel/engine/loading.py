@@ -11,10 +11,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flightreel.core import code_origin
+from flightreel.core import code_origin, project_settings
 from flightreel.core.errors import AppError, Refused, ReplayStopped, stop_in
 from flightreel.debugging.state import this_process
-from flightreel.engine import startup
+from flightreel.engine import launchers, startup
 from flightreel.fence import closing
 from flightreel.integrations import registry
 from flightreel.replay import clock
@@ -32,17 +32,37 @@ def import_targets(
     In a process that only replays they stay so: for the application's threads, factories and exit handlers.
     """
     _require_hooks()
-    _search(Path.cwd())
+    settings = project_settings.read()
+    for folder in (Path.cwd(), *reversed(settings.paths)):
+        _search(folder, first=folder in settings.paths)
+    sys.path += [str(folder) for folder in settings.import_folders if str(folder) not in sys.path]
     this_process.standby, this_process.upcoming = allow, upcoming and cache(upcoming)
     try:
         with closing.importing(), startup.skipping_work(), clock.time_of_import(this_process.upcoming):
+            settings.load_environment()
             if spec.endswith(".json"):
-                return _from_manifest(Path(spec))
-            return {spec: _import_target(spec, Path.cwd())}
+                return _from_manifest(_home(spec, settings.root) / spec)
+            return {part: _import_target(part, _home(part, settings.root)) for part in parts_of(spec)}
     finally:
         this_process.upcoming = None
         if not this_process.dedicated:
             this_process.standby = None
+
+
+def parts_of(spec: str) -> list[str]:
+    """APP may name several things, with commas between."""
+    return [spec] if os.path.isfile(_split(spec)[0]) else [part.strip() for part in spec.split(",")]
+
+
+def _split(spec: str) -> tuple[str, str]:
+    location, _, attribute = spec.rpartition(":") if ":" in spec[2:] else (spec, "", "")
+    return location, attribute
+
+
+def _home(spec: str, root: Path) -> Path:
+    """A file is looked for in the current folder, and then in the project's root."""
+    location = _split(spec)[0]
+    return root if not os.path.isfile(location) and os.path.isfile(root / location) else Path.cwd()
 
 
 def _require_hooks() -> None:
@@ -93,7 +113,7 @@ def _apply_surroundings(manifest: dict[str, Any], folder: Path) -> None:
 
 
 def _import_target(spec: str, folder: Path) -> object:
-    location, _, attribute = spec.rpartition(":") if ":" in spec[2:] else (spec, "", "")
+    location, attribute = _split(spec)
     name = _module_of(folder / location) if location.endswith(".py") else location
     module = _import(name, spec)
     try:
@@ -115,9 +135,7 @@ def _module_of(file: Path) -> str:
 
 def _import(name: str, spec: str) -> ModuleType:
     try:
-        module = importlib.import_module(name)
-        startup.catch_up_on_init(module)
-        return module
+        return _start(name, project_settings.read())
     except (Exception, SystemExit, ReplayStopped, BaseExceptionGroup) as error:
         if isinstance(held := stop_in(error), Refused):
             raise AppError(str(held)) from error
@@ -131,6 +149,23 @@ def _import(name: str, spec: str) -> ModuleType:
         ) from error
 
 
+def _start(name: str, settings: project_settings.ProjectSettings) -> ModuleType:
+    """Import a module, and then do for it what its launcher or its main guard would."""
+    try:
+        module = importlib.import_module(name)
+    except Exception as error:
+        if not (launchers.needs_django(error) and launchers.set_up_django(settings)):
+            raise
+        module = importlib.import_module(name)
+    launchers.catch_up_on_dotenv(module)
+    launchers.set_up_django(settings)
+    startup.catch_up_on_init(module)
+    for served in launchers.served_modules(module, settings):
+        if served not in sys.modules:
+            _start(served, settings)
+    return module
+
+
 def _place(error: BaseException) -> str:
     """The innermost line of the user's own code."""
     here = str(Path.cwd())
@@ -142,6 +177,6 @@ def _place(error: BaseException) -> str:
     return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
 
 
-def _search(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+def _search(folder: Path, *, first: bool = False) -> None:
+    if first or str(folder) not in sys.path:
+        sys.path[:] = [str(folder), *(each for each in sys.path if each != str(folder))]

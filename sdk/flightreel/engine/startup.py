@@ -69,7 +69,7 @@ def _has_graphs() -> bool:
 
 def _is_complete(module: ModuleType) -> bool:
     """Whether a module that was cut short holds a graph, and every variable that its functions use."""
-    top = symtable.symtable(ast.unparse(_tree(module)), inspect.getfile(module), "exec")
+    top = symtable.symtable(ast.unparse(tree_of(module)), inspect.getfile(module), "exec")
     lacking = {each.get_name() for each in top.get_symbols() if each.is_assigned()} - vars(module).keys()
     scopes = top.get_children()
     for scope in scopes:
@@ -81,7 +81,7 @@ def _is_complete(module: ModuleType) -> bool:
 
 def _define_rest(module: ModuleType, line: int) -> None:
     """The functions and constants below that line, which a node may use. Anything else could act."""
-    tree = _tree(module)
+    tree = tree_of(module)
     futures = [each for each in tree.body if isinstance(each, ast.ImportFrom) and each.module == "__future__"]
     for statement in tree.body:
         constant = isinstance(statement, ast.Assign | ast.AnnAssign) and not any(
@@ -105,7 +105,7 @@ def catch_up_on_init(module: ModuleType) -> None:
     names = {"flightreel": flightreel, **vars(module)}
     ours = {f"{name}.init" for name, value in names.items() if value is flightreel}
     ours.update(name for name, value in names.items() if value is bootstrap.init)
-    every_call = (node for node in ast.walk(_tree(module)) if isinstance(node, ast.Call))
+    every_call = (node for node in ast.walk(tree_of(module)) if isinstance(node, ast.Call))
     found = [call for call in every_call if ast.unparse(call.func) in ours]
     if len(found) != 1:
         return
@@ -123,5 +123,5 @@ def catch_up_on_init(module: ModuleType) -> None:
     bootstrap.init(**given)
 
 
-def _tree(module: ModuleType) -> ast.Module:
+def tree_of(module: ModuleType) -> ast.Module:
     return ast.parse(Path(inspect.getfile(module)).read_bytes())

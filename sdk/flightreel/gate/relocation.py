@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from flightreel.core import project_settings
 from flightreel.core.code_origin import is_library
 from flightreel.core.errors import AppError
 from flightreel.gate.git import Checkout
@@ -15,6 +16,7 @@ from flightreel.gate.git import Checkout
 
 def enter(checkout: Checkout, app: str) -> str:
     """Call before APP is imported. Returns APP as it is named there."""
+    project_settings.read().load_environment()  # its file is seldom committed
     folder = checkout.place_of(Path.cwd().resolve())
     sys.path[:] = [_moved(checkout, entry) for entry in sys.path]
     if inherited := os.environ.get("PYTHONPATH"):

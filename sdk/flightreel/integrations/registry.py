@@ -133,7 +133,7 @@ def _attempt(integration: Integration, action: Callable[[], None], _module: Modu
     try:
         action()
     except Exception as error:
-        name = _distribution(integration)
+        name = distribution(integration)
         tested = f", and is tested up to {NEWEST_TESTED[name]}" if name in NEWEST_TESTED else ""
         works = f" It works with {integration.versions}{tested}." if integration.versions else ""
         installed = f"{name} {releases.installed(name)}".strip()
@@ -153,11 +153,11 @@ def _cause(error: Exception) -> str:
 def _require_release(integration: Integration) -> None:
     """An older framework may have every name that we need, and mean something else by them."""
     oldest = re.search(r">=\s*([\d.]+)", integration.versions)
-    if oldest and not releases.is_at_least(_distribution(integration), oldest[1]):
+    if oldest and not releases.is_at_least(distribution(integration), oldest[1]):
         raise hooks.MissingHook("this release is too old")
 
 
-def _distribution(integration: Integration) -> str:
+def distribution(integration: Integration) -> str:
     return re.split(r"[<>=!~ ]", integration.versions)[0] or integration.library
 
 

@@ -24,7 +24,8 @@ from flightreel.core import settings
 from flightreel.core.code_origin import is_framework
 from flightreel.core.errors import AppError
 from flightreel.debugging.state import this_process
-from flightreel.engine.app import App, Factory, load_app
+from flightreel.engine.app import App, load_app
+from flightreel.engine.factories import Factory
 from flightreel.fence import closing
 from flightreel.runner import sources
 from flightreel.runner.job import read_recording, run_and_ask_for_more

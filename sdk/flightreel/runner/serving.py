@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from flightreel.client import ApiError, Client
+from flightreel.core import versions
 from flightreel.core.errors import AppError
 from flightreel.fence import closing
 from flightreel.recording import deliver_orphans
@@ -68,7 +69,7 @@ class _Runner:
         self._say = say
         self._path = f"/runner/runners/{secrets.token_hex(16)}"
         self._announcement = Announcement(
-            name=socket.gethostname(), app=", ".join(config.apps), shared=shared
+            name=socket.gethostname(), app=", ".join(config.apps), shared=shared, version=versions.own()
         )
         self._announcing = threading.Lock()
         self._announced: Announcement | None = None
@@ -88,6 +89,8 @@ class _Runner:
         connected: bool | None = None
         while True:
             try:
+                if not connected:
+                    self._require_same_release()
                 self._announce()
                 if not connected:
                     self._poll(wait=0)
@@ -117,6 +120,12 @@ class _Runner:
                 self._deliver_what_children_left()
             for replay_id in unfinished:
                 report(self._client, replay_id, stopped, patience=0)
+
+    def _require_same_release(self) -> None:
+        """A newer collector checks this too, but an older one does not."""
+        theirs = self._client.request("GET", "/me").get("version")
+        if problem := versions.mismatch(runner=versions.own(), collector=theirs):
+            raise ApiError(problem, 409)
 
     def _turn(self) -> None:
         with self._room:

@@ -15,6 +15,8 @@ Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 class Announcement(StoredRequest):
     name: str
     app: str
+    version: str | None = None
+    """Of flightreel. A runner of 0.1 does not say."""
     code_version: str | None = None
     shared: bool = False
     private: bool = False

@@ -10,6 +10,7 @@ from flightreel import bootstrap, values
 from flightreel.core.errors import Unanswered
 from flightreel.core.spanformat import Json
 from flightreel.engine.app import App, load_app
+from flightreel.engine.loading import parts_of
 from flightreel.engine.local import replay_here
 from flightreel.fence import early_sqlite
 from flightreel.integrations import replayers
@@ -116,9 +117,10 @@ def _refreshed(case: Case, recording: RecordedRun, steps: RecordedRun, replayed:
 
 @contextmanager
 def _loaded(spec: str, near: Path, recording: RecordedRun) -> Iterator[App]:
-    top = spec.partition(":")[0] if spec.partition(":")[0].endswith((".py", ".json")) else None
-    module = spec.partition(":")[0].partition(".")[0]
-    names = [top] if top else [module, f"{module}.py"]
+    first = parts_of(spec)[0].partition(":")[0]
+    module = first.partition(".")[0]
+    names = [first] if first.endswith((".py", ".json")) else [module, f"{module}.py"]
+    names += [f"src/{name}" for name in names]
     folders = [Path.cwd(), near.resolve(), *near.resolve().parents]
     home = next((each for each in folders if any((each / name).exists() for name in names)), Path.cwd())
     searched = list(sys.path)

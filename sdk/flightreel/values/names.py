@@ -4,7 +4,10 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from flightreel.core import code_origin
 
 _SCRIPT = ("__main__", "__mp_main__")
 
@@ -16,6 +19,19 @@ _STORED_AS = {
 
 registered: dict[str, type] = {}
 """The classes given to `types=`, by name."""
+
+
+_saved_notebook: list[str] = []
+
+
+@contextmanager
+def standing_for_notebook(module: str) -> Iterator[None]:
+    """Meanwhile this module's classes have the names that they had in code with no file."""
+    _saved_notebook.append(module)
+    try:
+        yield
+    finally:
+        _saved_notebook.pop()
 
 
 def module_name(obj: object) -> str:
@@ -51,7 +67,8 @@ def locate(file: Path) -> tuple[Path, str]:
 
 
 def type_name(cls: type) -> str:
-    name = f"{module_name(cls)}:{cls.__qualname__}"
+    module = module_name(cls)
+    name = f"{_SCRIPT[0] if module in _saved_notebook else module}:{cls.__qualname__}"
     return _STORED_AS.get(name, name)
 
 
@@ -72,7 +89,14 @@ def find_class(name: str) -> type | None:
     if "[" in qualname:  # pydantic makes a class for `Box[int]` only once that is written
         return find_class(name.partition("[")[0])
     moved = [cls for cls in registered.values() if cls.__qualname__ == qualname]
+    if module in _SCRIPT and not moved:  # a notebook's class, whose code has since been saved as a module
+        moved = [cls for cls in _loaded_classes() if cls.__qualname__ == qualname and _is_the_projects(cls)]
     return moved[0] if len(moved) == 1 else None
+
+
+def _is_the_projects(cls: type) -> bool:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    return isinstance(file, str) and code_origin.is_project_file(file)
 
 
 def _loaded_classes() -> Iterator[type]:

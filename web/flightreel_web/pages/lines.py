@@ -43,7 +43,7 @@ def step_through(
         if not is_fragment(request):
             raise
         options = "".join(f" --rehearse {quote(name)}" for name in rehearse)
-        command = f"flightreel replay {run_id[:12]} --from {step_id} --only --lines{options} --app APP"
+        command = f"flightreel replay {run_id[:12]} --from {step_id} --only --lines{options}"
         advice = command if isinstance(refusal, Conflict) else None
         return render(request, who, "lines/refused.html", step=step, refusal=refusal, command=advice)
     return redirect(request, f"/replays/{replay.id}/lines")

@@ -17,7 +17,7 @@ from flightreel.debugging.state import this_process
 from flightreel.integrations.graph_node import GRAPH_NODE
 from flightreel.integrations.hooks import Hook
 from flightreel.integrations.langgraph import names, needs, store, structure
-from flightreel.integrations.langgraph.invocation import Invocation
+from flightreel.integrations.langgraph.invocation import Invocation, note_builders
 from flightreel.integrations.langgraph.task import TaskRun
 from flightreel.recording import current_step, enabled
 
@@ -35,6 +35,13 @@ def _defaults(original: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
 
         return isolation.private_defaults(this_process.replay, graph, chosen)
     return chosen
+
+
+def _validate(original: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
+    """The last thing that compiling a graph does."""
+    with faults.guard("noting where a graph is built"):
+        note_builders(graph)
+    return original(graph, *args, **kwargs)
 
 
 def _invocation_of(loop: Any) -> Invocation | None:
@@ -250,6 +257,7 @@ async def _arun(original: Any, task: Any, *args: Any, **options: Any) -> Any:
 
 
 HOOKS = [
+    Hook(Pregel, "validate", _validate),
     Hook(Pregel, "_defaults", _defaults, "config"),
     Hook(PregelLoop, "_first", _first, "updated_channels"),
     Hook(PregelLoop, "accept_push", _accept_push, "task"),

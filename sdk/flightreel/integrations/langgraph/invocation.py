@@ -18,7 +18,7 @@ from flightreel.integrations.langgraph import INTEGRATION, names, structure, use
 from flightreel.integrations.langgraph.channels import Layout
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.writes import plain_writes, portable, task_key
-from flightreel.recording import LiveStep, current_step, start_step
+from flightreel.recording import LiveStep, current_step, origins, start_step
 from flightreel.recording.labels import annotate
 from flightreel.recording.trace_context import HEADER, caller_in
 
@@ -35,19 +35,31 @@ class Facts:
     def __init__(self, graph: structure.Graph) -> None:
         self.nodes = tuple(map(id, graph.nodes.values()))
         self.layout = Layout(graph.channels)
-        self.attributes = {
+        self.attributes: dict[str, Any] = {
             spanformat.INTEGRATION: INTEGRATION,
             spanformat.GRAPH: structure.shape_text(graph),
             spanformat.GRAPH_MODULE: structure.defining_module(graph),
         }
+        if places := _builders.get(_first_node(graph)) or origins.holders(graph):
+            self.attributes[spanformat.GRAPH_PLACES] = places
 
 
 # By a node, since a server makes a copy of its graph for each request, and copies share their nodes.
 _facts: WeakKeyDictionary[Any, Facts] = WeakKeyDictionary()
+_builders: WeakKeyDictionary[Any, list[str]] = WeakKeyDictionary()
+
+
+def note_builders(graph: structure.Graph) -> None:
+    if (first := _first_node(graph)) not in _builders:
+        _builders[first] = origins.builders()
+
+
+def _first_node(graph: structure.Graph) -> Any:
+    return next(iter(graph.nodes.values()), graph)
 
 
 def _facts_of(graph: structure.Graph) -> Facts:
-    first = next(iter(graph.nodes.values()), graph)
+    first = _first_node(graph)
     facts = _facts.get(first)
     if facts is None or facts.nodes != tuple(map(id, graph.nodes.values())):
         facts = _facts[first] = Facts(graph)
