@@ -129,6 +129,7 @@ A customer wrote "deliver to the office, not home"{went}.
   3. Beside that step press "Replay from here", remove ", not home" from `delivery_note`, and replay.
   4. The corrected order is held, since it would reach the kitchen. Answer it or run it.
 
+On that step, "Step through" shows the line that went wrong.
 Then fix the bug in {folder / _AGENT} and replay with no edit.
 Failures shows what else release {week.VERSION} broke.
 docs/tutorial.md goes on from there, to a test and a gated merge.

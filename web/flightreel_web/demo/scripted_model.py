@@ -45,7 +45,7 @@ def _note_order(said: str, saved_places: dict[str, str]) -> Message:
 def _take_order(said: str, order: dict[str, str], results: list[str]) -> Message:
     dish, address = order.get("dish"), order.get("address")
     if "menu" in said.lower():
-        return {"content": f"Tonight we have: {results[0]}"} if results else _call("search_menu", query="")
+        return {"content": _menu(results[0])} if results else _call("search_menu", query="")
     if not _DISHES.search(said):
         return {"content": f"Your {dish} is on its way to {address}." if dish else "What would you like?"}
     steps = [
@@ -60,6 +60,12 @@ def _take_order(said: str, order: dict[str, str], results: list[str]) -> Message
     if not said.isascii():
         return {"content": f"好的！您的{dish}将送到 {address}。"}
     return {"content": f"Done! Your {dish} is on its way to {address}."}
+
+
+def _menu(result: str) -> str:
+    """A person may have answered the call with anything."""
+    dishes = re.findall(r'"([^"]+)": [\d.]+', result)
+    return f"Today we have {', '.join(dishes) or result}."
 
 
 def _call(name: str, **arguments: object) -> Message:
