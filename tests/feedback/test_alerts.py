@@ -258,6 +258,7 @@ def test_in_a_chat_recorded_text_stays_text(collector, receiver):
     text = receiver.messages[0]["text"]
     assert f"/runs/{run_id}" in text and text.count("`") % 2 == 0 and text.count("channel") == 2
     assert not [each for each in ("@channel", "<!here>", "](", "https://example", "\n#") if each in text]
+    assert "example.com" not in text
     assert (alert.secret, alert.destination, test.status) == (None, "Mattermost", "failed")
     assert [path for path, _, _ in receiver.requests] == ["/hooks/private-token"] * 2
 

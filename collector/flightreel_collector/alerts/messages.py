@@ -69,4 +69,5 @@ class Event(BaseModel):
 def as_code(text: str) -> str:
     """Recorded text for a chat, where it can then mention nobody, link nowhere and format nothing."""
     line = "".join(each if each.isprintable() else " " for each in text[:_LONGEST]).translate(_INERT)
-    return "`" + re.sub(r":(?=//)", ":\u200b", line).strip() + "`"
+    # Some chats show the backticks as they are, and make a link of a bare domain.
+    return "`" + re.sub(r":(?=//)|\.(?=[^\W\d]{2})", "\\g<0>\u200b", line).strip() + "`"
