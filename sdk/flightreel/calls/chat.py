@@ -113,7 +113,7 @@ def read_tool_call(call: Any, id_prefix: str = "call_") -> ToolCall:
     given = call.get("function", call) if isinstance(call, dict) else None
     if not (isinstance(given, dict) and isinstance(given.get("name"), str)):
         raise values.InvalidValue("tool_calls", 'expected a list of {"name": ..., "args": {...}}')
-    args = next((given[key] for key in ("args", "arguments", "input") if given.get(key)), {})
+    args: Any = next((given[key] for key in ("args", "arguments", "input") if given.get(key)), {})
     with suppress(TypeError, ValueError):
         args = json.loads(args)
     if not isinstance(args, dict):
