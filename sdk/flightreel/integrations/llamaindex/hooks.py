@@ -7,24 +7,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import workflows.plugins.basic  # noqa: F401 - it takes the functions below by name
 from workflows import Context, Workflow
 from workflows.context.state_store import InMemoryStateStore, _InMemoryStateStorage
 from workflows.decorators import StepConfig
 from workflows.errors import WorkflowCancelledByUser
 from workflows.events import WorkflowCancelledEvent
+from workflows.plugins.basic import BasicRuntime, basic_runtime  # it takes the hooked functions by name
 from workflows.runtime.types import step_function
 from workflows.runtime.types.results import StepWorkerStateContextVar, WaitingForEvent
 
 from flightreel import calls, values
 from flightreel.core import faults
-from flightreel.core.errors import ReplayStopped
+from flightreel.core.errors import Refused, ReplayStopped
 from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
 from flightreel.integrations import from_top
 from flightreel.integrations.hooks import Hook, Needs
 from flightreel.integrations.llamaindex import events
-from flightreel.integrations.llamaindex.steps import ANSWER, ASKED, Run, Step, Waiting
+from flightreel.integrations.llamaindex.steps import ANSWER, ASKED, DURABLE, Run, Step, Waiting
 from flightreel.recording import LiveStep, current_step, enabled
 
 ROOT: Slot[tuple[Run, LiveStep]] = Slot()
@@ -45,6 +45,21 @@ def describe(workflow: Any, start: Any, store: Any = None, broker: Any = None) -
     return AgentRun(workflow, start, store, broker)
 
 
+def _run(original: Callable[..., Any], workflow: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Another runtime may store the run and its events, so a replay uses the one that stores nothing."""
+    if type(workflow.runtime) is not BasicRuntime:
+        this_process.before_graph()
+        if this_process.replay:
+            _set_for_replay(workflow, "_runtime", basic_runtime)
+    return original(workflow, *args, **kwargs)
+
+
+def _set_for_replay(workflow: Any, name: str, value: Any) -> None:
+    assert this_process.replay
+    this_process.replay.resources.callback(object.__setattr__, workflow, name, getattr(workflow, name))
+    object.__setattr__(workflow, name, value)
+
+
 def _create_run_function(original: Callable[..., Any], workflow: Any, *args: Any, **kwargs: Any) -> Any:
     real = original(workflow, *args, **kwargs)
 
@@ -59,6 +74,7 @@ def _create_run_function(original: Callable[..., Any], workflow: Any, *args: Any
         async def start(arguments: dict[str, Any]) -> Any:
             if (replay := this_process.replay) and (step := current_step()):
                 replay.slots.setdefault(ROOT, (run, step))
+                _require_store(step)
                 _lift_timeout(workflow)
             try:
                 return await real(init_state, run.start_event(arguments), tags)
@@ -82,6 +98,22 @@ def _create_run_function(original: Callable[..., Any], workflow: Any, *args: Any
     return run_workflow
 
 
+def _require_store(step: LiveStep) -> None:
+    replay = this_process.replay
+    if (
+        replay
+        and replay.recording
+        and step.recorded
+        and DURABLE in replay.recording.detail(step.recorded).entry
+    ):
+        replay.stop(
+            Refused(
+                f"{step.recorded.name} kept its store in a durable runtime, which is not recorded. "
+                "Only runs whose store is in memory can be replayed."
+            )
+        )
+
+
 def _lift_timeout(workflow: Any) -> None:
     """The time for which a replay waits for a person must not count. A run that timed out does so again."""
     step, replay = current_step(), this_process.replay
@@ -92,8 +124,7 @@ def _lift_timeout(workflow: Any) -> None:
         else ""
     )
     if (replay.attended or replay.pdb) and "WorkflowTimeoutError" not in (error or ""):
-        replay.resources.callback(object.__setattr__, workflow, "_timeout", workflow._timeout)
-        object.__setattr__(workflow, "_timeout", None)
+        _set_for_replay(workflow, "_timeout", None)
 
 
 async def _bind_step(original: Callable[..., Any], **given: Any) -> Any:
@@ -190,6 +221,7 @@ async def _wait_for_event(original: Callable[..., Any], context: Any, *args: Any
 
 
 HOOKS = [
+    Hook(Workflow, "run", _run),
     Hook(step_function, "create_workflow_run_function", _create_run_function, "workflow"),
     Hook(step_function, "partial", _bind_step, "func step_config event context"),
     Hook(Context, "collect_events", _collect_events, "ev expected buffer_id"),
@@ -197,7 +229,7 @@ HOOKS = [
     Hook(Context, "write_event_to_stream", _write_event, "ev"),
     Hook(Context, "wait_for_event", _wait_for_event, "event_type waiter_event"),
     Needs(Context, "_create_internal"),
-    Needs(Workflow, "_get_steps_from_class _start_event_class _timeout runtime"),
+    Needs(Workflow, "_get_steps_from_class _start_event_class _timeout _runtime runtime"),
     Needs(StepConfig, "accepted_events return_types context_parameter resources is_fan_out"),
     Needs(InMemoryStateStore, "_memory_storage"),
     Needs(_InMemoryStateStorage, "_record"),

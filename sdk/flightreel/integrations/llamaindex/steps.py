@@ -24,7 +24,7 @@ from flightreel.integrations.llamaindex.store import Store
 from flightreel.recording.mutations import Watch, watch
 
 STORE = "store"
-START_EVENT, SAVED = "start_event", "saved"  # on a run's entry
+START_EVENT, SAVED, DURABLE = "start_event", "saved", "durable"  # on a run's entry
 DIALOGUE = "dialogue"  # on a run's exit: what it asked of the outside and what it was sent, in order
 ASKED, ANSWER = "asked", "answer"
 
@@ -114,9 +114,10 @@ class Run(_Step):
         return from_top.Picture(cls.__name__, values.module_name(cls), shape)
 
     def entry(self) -> dict[str, Any]:
+        entry: dict[str, Any] = {} if self.store.is_known else {DURABLE: True}
         if self.start is None:
-            return {SAVED: self._broker.to_serialized(Values()).model_dump(mode="json")}
-        return {START_EVENT: values.type_name(type(self.start))}
+            return entry | {SAVED: self._broker.to_serialized(Values()).model_dump(mode="json")}
+        return entry | {START_EVENT: values.type_name(type(self.start))}
 
     def note(self, event: Any, side: str | None = None) -> None:
         if side is None and isinstance(event, InputRequiredEvent | HumanResponseEvent):
