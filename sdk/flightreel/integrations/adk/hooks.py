@@ -13,7 +13,7 @@ from google.genai import types
 from flightreel import calls
 from flightreel.debugging.state import this_process
 from flightreel.integrations import from_top
-from flightreel.integrations.adk import sessions, tools
+from flightreel.integrations.adk import services, sessions, tools
 from flightreel.integrations.adk.picture import ARRANGERS
 from flightreel.integrations.adk.steps import INPUT, MESSAGE, RUN_CONFIG, STATE_DELTA, Node, Run, to_content
 from flightreel.integrations.hooks import Hook, Needs
@@ -108,4 +108,5 @@ HOOKS = [
     Needs(FunctionTool, "func _context_param_name _get_mandatory_args"),
     Needs(Context, "get_invocation_context output route _output_value"),
     *sessions.HOOKS,
+    *services.HOOKS,
 ]

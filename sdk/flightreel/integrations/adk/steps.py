@@ -38,7 +38,7 @@ def to_content(message: Any) -> Any:
     return message and types.Content.model_validate({"role": "user", **message})
 
 
-def _said(event: Any) -> Any:
+def said(event: Any) -> Any:
     if event.output is not None:
         return shown(event.output)
     parts = event.content.parts or () if event.content else ()
@@ -72,7 +72,7 @@ class _Step(from_top.FrameworkStep):
         return bool(item and item.is_final_response())
 
     def to_output(self, result: Any) -> Any:
-        return next((said for event in reversed(result) if (said := _said(event)) is not None), None)
+        return next((last for event in reversed(result) if (last := said(event)) is not None), None)
 
     def waits_for(self, result: Any) -> Any:
         asked = {
@@ -139,8 +139,8 @@ class Run(_Step):
         return {LEFT_AFTER: self._finals} if self._left else {}
 
     def to_output(self, result: Any) -> Any:
-        said, state = super().to_output(result), self.state()
-        return {MESSAGE: said} | state if state[STATE] else said
+        answer, state = super().to_output(result), self.state()
+        return {MESSAGE: answer} | state if state[STATE] else answer
 
 
 class Node(_Step):
@@ -175,8 +175,8 @@ class Node(_Step):
         self._edited |= {key: new for key, new in state.get(STATE, {}).items() if now.get(key) is not new}
         super().set_state(state)
         if state.get(MESSAGE) and (asked := self.invocation.user_content):
-            said = [event.content for event in self.session.events if event.content == asked][-1:]
-            for content in (asked, *said):
+            copies = [event.content for event in self.session.events if event.content == asked][-1:]
+            for content in (asked, *copies):
                 content.parts = to_content(state[MESSAGE]).parts
 
     def state_at_turn(self, invocation: Any) -> Any:
@@ -205,8 +205,8 @@ class Node(_Step):
         return kept
 
     def to_output(self, result: Any) -> Any:
-        said = super().to_output(result)
-        return shown(self.context.output) if said is None and self.context and not self._converses else said
+        last = super().to_output(result)
+        return shown(self.context.output) if last is None and self.context and not self._converses else last
 
     def exit(self, result: Any) -> dict[str, Any]:
         routes = [event.actions.route for event in result if event.actions.route is not None]

@@ -6,11 +6,12 @@ from strands.tools.decorator import DecoratedFunctionTool, FunctionToolMetadata
 from strands.types.tools import AgentTool
 
 from flightreel.integrations.hooks import Hook, Needs
-from flightreel.integrations.strands import agents, multiagent, sessions, tools
+from flightreel.integrations.strands import agents, multiagent, sessions, structured, tools
 
 HOOKS = [
     Hook(Agent, "__init__", agents.built, takes="session_manager"),
     Hook(Agent, "stream_async", agents.stream, takes="prompt invocation_state structured_output_model"),
+    Hook(Agent, "structured_output_async", structured.ask, takes="output_model prompt"),
     Hook(Graph, "stream_async", multiagent.stream, takes="task invocation_state"),
     Hook(Swarm, "stream_async", multiagent.stream, takes="task invocation_state"),
     Hook(AgentTool, "stream", tools.stream, takes="tool_use invocation_state", subclasses=True),

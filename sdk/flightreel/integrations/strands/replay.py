@@ -13,6 +13,7 @@ from flightreel.integrations.from_top.graph import FromTopGraph
 from flightreel.integrations.strands.agents import PROMPT, AgentStep
 from flightreel.integrations.strands.multiagent import TASK, MultiAgentStep
 from flightreel.integrations.strands.state import INVOCATION
+from flightreel.integrations.strands.structured import OUTPUT_MODEL
 
 
 def adapt(candidate: object) -> "Replayable | None":
@@ -33,4 +34,8 @@ class Replayable(FromTopGraph):
 
     async def run(self, arguments: dict[str, Any], options: dict[str, Any]) -> Any:
         asked = arguments[PROMPT if isinstance(self.source, Agent) else TASK]
-        await self.source.invoke_async(asked, invocation_state=arguments.get(INVOCATION) or None, **options)
+        if OUTPUT_MODEL in options:
+            return await self.source.structured_output_async(options[OUTPUT_MODEL], asked)
+        return await self.source.invoke_async(
+            asked, invocation_state=arguments.get(INVOCATION) or None, **options
+        )
