@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from flightreel.core.spanformat import Json
-from flightreel.values import secret_fields, secret_memory
-from flightreel.values.markers import MASK, MASKED, TYPE, VALUE, tag_of
+from flightreel.values import logprobs, secret_fields, secret_memory
+from flightreel.values.markers import LOSSY, MASK, MASKED, TYPE, VALUE, tag_of
 from flightreel.values.redact_rules import Payloads
 from flightreel.values.secret_environment import Environment
 from flightreel.values.secret_memory import KnownSecrets, remember
@@ -229,7 +229,10 @@ class Masker:
 
     def field(self, name: str, level: Secrecy | None, json: Json) -> Json:
         """The encoded value of a field, without what its name gives away."""
-        if level is not None:
+        if level is Secrecy.SPELLED:
+            if json and tag_of(json) not in LOSSY:
+                logprobs.mask(json, mask_text)
+        elif level is not None:
             word = name.lower()
             if word == "auth" and _is_login(json):
                 remember(json[VALUE][1])

@@ -150,11 +150,6 @@ def mask_field(json: Json, level: Secrecy, *, opens: bool) -> Json:
         return json
     if level is Secrecy.CHOSEN:
         return _masked(json)
-    if level is Secrecy.SPELLED:
-        from flightreel.values.masking import mask_text  # which is built on this module
-
-        logprobs.mask(json, mask_text)
-        return json
     if isinstance(json, list):
         is_words = level is Secrecy.LIKELY and set(map(type, json)) == {str}
         if is_words and is_recovery_phrase(" ".join(json)):
