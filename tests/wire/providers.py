@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.model_server import _anthropic, _completion, _pieces, _response, tool_call
 
 SSE, AMAZON = "text/event-stream", "application/vnd.amazon.eventstream"
+TOKEN = b'{"access_token":"ya29.made-up-1234","expires_in":3599,"expires_on":"4102444800"}'
 
 
 @dataclass
@@ -58,9 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
         if path.startswith("/after/"):
             time.sleep(float(path.split("/")[2]))
         if path == "/token":
-            return self._send(
-                200, "application/json", [b'{"access_token":"ya29.made-up-1234","expires_in":3599}']
-            )
+            return self._send(200, "application/json", [TOKEN])
         if script.refusals:
             error = b'{"error":{"message":"Slow down."},"message":"Slow down."}'
             return self._send(script.refusals.pop(0), "application/json", [error])
@@ -115,6 +114,13 @@ def _reply(path, request, message):
         whole, events = _gemini(message)
     elif path == "/api/chat":
         (whole, events), kind = _ollama(message), "application/x-ndjson"
+    elif path == "/api/generate":
+        whole, events = _ollama(message)
+        whole, *events = ({"response": each.pop("message")["content"]} | each for each in (whole, *events))
+        whole["context"] = events[-1]["context"] = [9707, 31337, 11]
+        kind = "application/x-ndjson"
+    elif path == "/v1/completions":
+        whole, events = _older_completion(message["content"])
     elif path.endswith(("/messages", "Predict")):
         whole, events = _anthropic(request, message)
     elif path.endswith("/responses"):
@@ -186,6 +192,25 @@ def _converse(message):
     counted = {"usage": usage, "metrics": {"latencyMs": 1}}
     whole = {"output": {"message": {"role": "assistant", "content": blocks}}, **stop, **counted}
     return whole, [*events, {"messageStop": stop}, {"metadata": counted}]
+
+
+def _older_completion(text):
+    def reply(text, finish=None, **more):
+        choice = {"index": 0, "text": text, "logprobs": None, "finish_reason": finish}
+        return {
+            "id": "cmpl-1",
+            "object": "text_completion",
+            "created": 1,
+            "model": "m",
+            "choices": [choice],
+        } | more
+
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+    return reply(text, "stop", usage=usage), [
+        *map(reply, _pieces(text)),
+        reply("", "stop", usage=usage),
+        "[DONE]",
+    ]
 
 
 def _gemini(message):

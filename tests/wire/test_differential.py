@@ -37,3 +37,13 @@ def test_so_are_those_of_google_genai_and_litellm():
 
     assert done.returncode == 0, done.stderr[-4000:]
     assert set(ELSEWHERE) <= set(done.stdout.splitlines())
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_brotli_and_azure_tokens():
+    python = python_with("wire-extras", Path(__file__).with_name("extras.txt"))
+
+    done = subprocess.run([python, "-m", "tests.wire.extras"], cwd=ROOT, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr[-4000:]

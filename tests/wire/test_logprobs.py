@@ -10,6 +10,8 @@ from openai.types.chat.chat_completion import Choice
 
 from flightreel import values
 from tests.wire.differential import Observed
+from tests.wire.providers import Script
+from tests.wire.ways import MODELS, observe
 
 SECRET = ["Zq7", "Xv9", "Kp3", "Wm5"]
 TOKENS = ["NEGATIVE", " ⟨", " é", " password", "=", *SECRET, " then", " Zq"]
@@ -106,3 +108,16 @@ def test_so_are_those_in_a_clients_objects_which_stay_as_they_are():
         assert not traces_in(json.dumps(encoded)) and traces_in(repr(value))
     served = values.decode(values.encode(message)).response_metadata["logprobs"]["content"]
     assert [each["token"] for each in served] == [*TOKENS[:5], values.MASK, "", "", "", *TOKENS[9:]]
+
+
+@pytest.mark.parametrize("form", ["whole", "stream"])
+@pytest.mark.parametrize(("prompt", "reply"), [(TEXT, "Fine."), ("Hi", TEXT), ("Hi", "Fine.")])
+def test_ollamas_context_is_kept_unless_it_spells_a_secret(providers, form, prompt, reply):
+    providers.script = Script(reply)
+    observed = Observed(lambda: observe(MODELS[f"ollama_generate {form}"], providers.url, prompt))
+
+    kept = "".join(step.model_dump_json() for step in observed.run.steps)
+
+    harmless = TEXT not in (prompt, reply)
+    assert ("9707,31337" in kept.replace(" ", "")) == harmless
+    assert observed.replay().got[-1]["context"] == ([9707, 31337, 11] if harmless else [])

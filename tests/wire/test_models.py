@@ -8,7 +8,8 @@ import pytest
 
 from flightreel import values
 from flightreel.core import spanformat
-from flightreel.integrations.http import streams
+from flightreel.integrations.http import exchange, recognition, streams
+from flightreel.integrations.http.skeleton import Skeleton
 from flightreel_collector.runs.chat import conversation
 from tests.support.replays import Person
 from tests.wire.differential import Observed
@@ -207,7 +208,7 @@ def test_a_long_stream_takes_little_more_room_than_its_text():
     ]
     text = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
 
-    packed = values.encode(streams.pack(text, "\n\n", of_model=True))
+    packed = values.encode(streams.pack(Skeleton(text, "\n\n"), of_model=True))
 
     assert len(orjson.dumps(packed)) < 2.2 * len("".join(words)) and len(packed["layouts"]) == 2
     served = [json.loads(event[6:]) for event in streams.unpack(packed)]
@@ -241,3 +242,47 @@ def test_a_secret_that_starts_in_one_event_of_an_unknown_api_is_masked_to_its_en
         [step] = Observed(lambda: session.get(providers.url).text).run.of_kind("http")
 
     assert not [piece for piece in ("A1b2", "G7h8", "hunter") if piece in step.model_dump_json()]
+
+
+@pytest.mark.parametrize("api", ["ollama_generate", "completions"])
+def test_a_call_with_a_bare_prompt_is_read_edited_and_answered_as_a_chat(providers, api):
+    providers.script = Script("On its way, and soon there.")
+    for then, now in (("whole", "stream"), ("stream", "whole")):
+        observed = Observed(calling(providers, f"{api} {then}"))
+        [step] = observed.run.of_kind("model")
+
+        other_form = observed.replay(calling(providers, f"{api} {now}"))
+        observed.replay(start=step.id, input={"messages": [{"role": "user", "content": "Bye"}]})
+        answered = observed.replay(start=step.id, output="Typed")
+
+        said = [message.parts[0].text for message in conversation(step.state.input, step.state.output)]
+        assert said == ["Hi", providers.script.text] and providers.requests[-1][1]["prompt"] == "Bye"
+        assert other_form.origins == ["recorded"] and providers.script.text in repr(other_form.got)
+        assert "Typed" in repr(answered.got)
+
+
+def test_equal_tool_calls_in_a_row_are_not_joined_as_pieces_of_text_are():
+    def events(layout):
+        text = "".join(f"data: {json.dumps(layout(piece))}\n\n" for piece in ("é", '"b"', "c"))
+        return list(streams.parsed(Skeleton(text, "\n\n").joined_events()))
+
+    def says(text):
+        return {"choices": [{"index": 0, "delta": {"content": text}}], "obfuscation": "x"}
+
+    def calls(text):
+        return {"parts": [{"functionCall": {"name": "send", "args": {"message": {"text": text}}}}]}
+
+    assert events(says) == [says('é"b"c')] and events(calls) == [calls("é"), calls('"b"'), calls("c")]
+
+
+def test_gemini_as_0_1_kept_it_is_served(providers, monkeypatch):
+    """That was a plain request, with its response in the step's output alone."""
+    with monkeypatch.context() as as_then:
+        as_then.setattr(recognition, "WIRE_FORMATS", ())
+        as_then.setattr(exchange.Exchange, "exit", lambda _: None)
+        observed = Observed(calling(providers, "gemini whole"))
+
+    replay = observed.replay()
+
+    assert observed.run.of_kind("http") and replay.origins == ["recorded"] and len(providers.requests) == 1
+    assert replay.got == observed.live

@@ -154,6 +154,18 @@ def ollama(url, prompt, reading):
     yield from (each.model_dump() for each in (reply if reading == "stream" else [reply]))
 
 
+@way(MODELS, "whole", "stream")
+def ollama_generate(url, prompt, reading):
+    reply = client("ollama", url).generate("m", prompt, stream=reading == "stream")
+    yield from (each.model_dump() for each in (reply if reading == "stream" else [reply]))
+
+
+@way(MODELS, "whole", "stream")
+def completions(url, prompt, reading):
+    reply = client("openai", url).completions.create(model="m", prompt=prompt, stream=reading == "stream")
+    yield from (each.model_dump() for each in (reply if reading == "stream" else [reply]))
+
+
 @functools.cache
 def chat_model(name, url, limit=9):
     if name == "openai":

@@ -16,6 +16,8 @@ _STYLES: dict[str, Callable[[Any], bytes]] = {
     "indented": lambda value: orjson.dumps(value, option=orjson.OPT_INDENT_2),
     "spaced": lambda value: json.dumps(value).encode(),
 }
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * 19
 _FORM = "application/x-www-form-urlencoded"
 
 
@@ -28,7 +30,7 @@ def to_fields(body: bytes, content_type: str) -> dict[str, Any]:
         return {"data": body}
     if text.lstrip("\ufeff \t\r\n")[:1] in ("{", "["):
         try:
-            return {"json": json.loads(text.removeprefix("\ufeff"))}  # not orjson, which rounds big integers
+            return {"json": load_json(body)}
         except (ValueError, RecursionError):
             pass
     if content_type.startswith(_FORM):
@@ -50,6 +52,16 @@ def to_bytes(fields: dict[str, Any]) -> bytes:
     if "text" in fields:
         return str(fields["text"]).encode()
     return bytes(fields.get("data", b""))
+
+
+def load_json(body: bytes) -> Any:
+    """orjson is quicker, but rounds an integer beyond 64 bits, and refuses NaN and half a character."""
+    if _LONG_NUMBER not in body.translate(_DIGITS_TO_ZERO):
+        try:
+            return orjson.loads(body)
+        except ValueError:
+            pass
+    return json.loads(body.decode("utf-8-sig"))
 
 
 def dump_json(value: Any) -> bytes:

@@ -23,7 +23,7 @@ from flightreel.values import logprobs
 Data = dict[str, Any]
 
 _TRANSPORT = ("stream", "stream_options")
-_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 _SELLERS = {
     "api.openai.com": "openai",
     "api.anthropic.com": "anthropic",
@@ -143,25 +143,25 @@ class ModelExchange(Exchange):
         try:
             if reply.status == 200 and not reply.overflowed:
                 harmless = reply.is_harmless_json()  # before the parsed reply is taken apart
-                message = self.to_message(self._whole(reply))
+                message = self.to_message(self.whole(reply))
                 self._verbatim = message if harmless else None
                 return message
-        except _UNREADABLE:
+        except UNREADABLE:
             pass  # not what the API promises, and so worth keeping as it came
         return super().read(reply)
 
-    def _whole(self, reply: Reply) -> Data:
+    def whole(self, reply: Reply) -> Data:
         if not self._is_stream(reply):
             whole = reply.json()
-            return self._assembled(whole, reply) if isinstance(whole, list) else whole
+            return self._assembled(whole, b'"logprobs' in reply.body) if isinstance(whole, list) else whole
         events = list(streams.parsed(self._events(reply)))
         if any(event.get("error") or event.get("type") == "error" for event in events):
             self._broken = True
             raise ValueError("the stream ended in an error")
-        return self._assembled(events, reply)
+        return self._assembled(events, reply.skeleton().has_logprobs)
 
-    def _assembled(self, events: list[Data], reply: Reply) -> Data:
-        if streams.has_logprobs(reply.body):  # some formats keep those of the last event only
+    def _assembled(self, events: list[Data], has_logprobs: bool) -> Data:
+        if has_logprobs:  # some formats keep those of the last event only
             logprobs.mask_events(events, values.mask_text)
         return self.assemble(events)
 
@@ -169,8 +169,7 @@ class ModelExchange(Exchange):
         return reply.content_type.startswith(streams.TYPES)
 
     def _events(self, reply: Reply) -> list[str]:
-        text = streams.text_of(reply.body, reply.content_type)
-        *events, last = text.split(streams.separator(text, reply.content_type))
+        *events, last = reply.skeleton().joined_events()
         return [*events, last] if reply.complete else events  # or it was cut off
 
     def beside_output(self, reply: Reply) -> Json:
@@ -195,7 +194,7 @@ class ModelExchange(Exchange):
                 return self._facts(whole if isinstance(whole, list) else [whole])
             events = self._events(reply)
             return self._facts(streams.parsed(events[:2] + events[2:][-5:]))
-        except _UNREADABLE:
+        except UNREADABLE:
             return {}
 
     def _facts(self, parts: Iterable[Data]) -> dict[str, Any]:
@@ -269,7 +268,10 @@ def _seller(address: str) -> tuple[str, str | None]:
 
 
 def json_object(sent: OutgoingRequest) -> Data:
-    body = bodies.to_fields(sent.body or b"", "").get("json")
+    try:
+        body = bodies.load_json(sent.body or b"")
+    except (ValueError, RecursionError):
+        return {}
     return body if isinstance(body, dict) else {}
 
 

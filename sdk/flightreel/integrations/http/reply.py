@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import time
 from collections.abc import Callable, Iterable
@@ -12,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from flightreel.core import faults
 from flightreel.debugging.drive import Until, Waits
-from flightreel.integrations.http import compression
+from flightreel.integrations.http import bodies, compression, streams
 from flightreel.values.verbatim import is_verbatim
 
 if TYPE_CHECKING:
     from flightreel.calls import ActiveCall
     from flightreel.calls.turns import Turn
+    from flightreel.integrations.http.skeleton import Skeleton
 
 MAX_BODY = 4 * 2**20
 _MOST_HARMLESS = 2**17
@@ -53,6 +53,7 @@ class Reply:
     """Of one that was compressed anew: with the original length, for a library that never sees that."""
     output: Any = None
     _json: Any = None
+    _skeleton: Skeleton | None = None
     _harmless: bool | None = None
     _plain: list[bytes] | None = None
 
@@ -106,11 +107,22 @@ class Reply:
     def body(self) -> bytes:
         return b"".join(self.plain_chunks)
 
+    def keep_instead(self, body: bytes) -> None:
+        """For the recording alone."""
+        self._plain = compression.cut(body, list(map(len, self.plain_chunks)))
+        self._json = self._skeleton = self._harmless = None
+
     def json(self) -> Any:
         """Parsed once. Raises ValueError."""
         if self._json is None:
-            self._json = json.loads(self.body.decode("utf-8-sig"))
+            self._json = bodies.load_json(self.body)
         return self._json
+
+    def skeleton(self) -> Skeleton:
+        """Of a stream, taken apart once. Raises ValueError."""
+        if self._skeleton is None:
+            self._skeleton = streams.skeleton_of(self.body, self.content_type)
+        return self._skeleton
 
     def is_harmless_json(self) -> bool:
         """Whether the body is JSON with nothing to mask, and so can be kept as it is."""

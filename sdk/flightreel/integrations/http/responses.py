@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from flightreel import values
@@ -49,10 +49,9 @@ def fields_of(reply: Reply, *, of_model: bool = False) -> dict[str, Any]:
         fields["partly_read"] = True
     if body and kind.startswith(streams.TYPES):
         with suppress(ValueError):
-            text = streams.text_of(body, kind)
-            return fields | {STREAM: streams.pack(text, streams.separator(text, kind), of_model=of_model)}
+            return fields | {STREAM: streams.pack(reply.skeleton(), of_model=of_model)}
     fields |= bodies.to_fields(body, kind)
-    if isinstance(events := fields.get("json"), list) and streams.has_logprobs(body):  # a stream as one array
+    if isinstance(events := fields.get("json"), list) and b'"logprobs' in body:  # a stream as one array
         logprobs.mask_events(events, values.mask_text)
     return fields
 
@@ -90,8 +89,10 @@ def framing_of(reply: Reply, fields: dict[str, Any], asked: Mapping[str, Any]) -
         )
     if STREAM in fields and reply.content_type.startswith(aws_events.CONTENT_TYPE):
         pass  # a chunk for each message
-    elif STREAM in fields and all(each.endswith(end := fields[STREAM]["between"].encode()) for each in plain):
-        framing["events"] = streams.runs(each.count(end) for each in plain)  # masking moves no such boundary
+    elif STREAM in fields and all(
+        map(bytes.endswith, plain, ends := repeat(fields[STREAM]["between"].encode()))
+    ):
+        framing["events"] = streams.runs(map(bytes.count, plain, ends))  # masking moves no such boundary
     elif len(plain) > 1:
         framing["chunks"] = streams.runs(map(len, plain))[:_MOST_CHUNKS]
     if reply.waited and not isinstance(reply.error, Exception):

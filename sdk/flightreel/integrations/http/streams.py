@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -18,37 +18,32 @@ from typing import Any
 import orjson
 
 from flightreel import values
-from flightreel.integrations.http import aws_events
+from flightreel.integrations.http import aws_events, bodies
+from flightreel.integrations.http.skeleton import (
+    BARE_TEXT,
+    COUNTER,
+    ESCAPES,
+    HOLE,
+    STRING,
+    Skeleton,
+    has_logprobs,
+)
 from flightreel.values import MASK, Encoded, logprobs
 from flightreel.values.verbatim import is_verbatim
 
 SERVER_SENT, LINES = "text/event-stream", "application/x-ndjson"
 TYPES = (SERVER_SENT, LINES, "application/jsonl", "application/stream+json", aws_events.CONTENT_TYPE)
 
-_STRING = r'((?:[^"\\\n]++|\\.)*+)(?=")'
-_MODEL_TEXT = re.compile(
-    r'("(?:content|text|thinking|reasoning|reasoning_content|arguments|partial_json|delta|input|refusal'
-    rf'|response|transcript|created_at|obfuscation)": ?"){_STRING}'
-)
-_ANY_TEXT = re.compile(rf'"(\w+)": ?"{_STRING}')
-_BARE_TEXT = re.compile(r"(?m)(^data: ?)(?!\[DONE\])([^\r\n]*)")
-_SEQUENCE = re.compile(r'("sequence_number": ?)(\d+)')
+_ANY_TEXT = re.compile(rf'"(\w+)": ?"{STRING}')
 _INDEX = re.compile(r'(?i)index": ?(\d+)')
 _TYPE = re.compile(r'"type": ?"(response\.[\w.]+)"')
-_OPEN, _HOLE, _COUNTER = "⟨", "⟨⟩", "⟨n⟩"
 _NUMBERED = re.compile(r"⟨(\d+)⟩")
 _NAME = re.compile(r'(\w+)(?:": ?"|: ?)$')
-_LOGPROBS = re.compile(r'"logprobs(?:Result)?": ?(?:\{|\[\s*\{)')
+_SIZES = "$sizes"
 _PADDING = "obfuscation"  # random, and only there to hide the length of a piece
-_GO = {ord(each): f"\\u{ord(each):04x}" for each in "<>&"}
-_ESCAPES: dict[str, Callable[[Any], str]] = {
-    "plain": lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":")),
-    "ascii": lambda value: json.dumps(value, separators=(",", ":")),
-    "html": lambda value: _ESCAPES["plain"](value).translate(_GO),
-}
 
 
-def text_of(body: bytes, content_type: str) -> str:
+def _text_of(body: bytes, content_type: str) -> str:
     """Raises ValueError if it is not text. A character that was cut in two is left out."""
     if content_type.startswith(aws_events.CONTENT_TYPE):
         return aws_events.to_text(body)
@@ -60,11 +55,13 @@ def text_of(body: bytes, content_type: str) -> str:
         return body[: error.start].decode()
 
 
-def has_logprobs(body: bytes) -> bool:
-    return bool(_LOGPROBS.search(body.decode(errors="replace")))
+def skeleton_of(body: bytes, content_type: str) -> Skeleton:
+    """Raises ValueError."""
+    text = _text_of(body, content_type)
+    return Skeleton(text, _separator(text, content_type))
 
 
-def separator(text: str, content_type: str) -> str:
+def _separator(text: str, content_type: str) -> str:
     if not content_type.startswith((SERVER_SENT, aws_events.CONTENT_TYPE)):
         return "\n"
     return "\r\n\r\n" if "\r\n\r\n" in text else "\n\n"
@@ -87,59 +84,58 @@ def parsed(events: Iterable[str]) -> Iterator[dict[str, Any]]:
         yield found
 
 
-def pack(text: str, between: str, *, of_model: bool) -> dict[str, Any]:
+def pack(stream: Skeleton, *, of_model: bool) -> dict[str, Any]:
     """Raises ValueError for a stream that cannot be kept this way."""
-    if _LOGPROBS.search(text):
-        return _pack(_with_masked_tokens(text, between), between, _MODEL_TEXT, _masked_by_field)
-    if of_model:
-        return _pack(text, between, _MODEL_TEXT, _masked_by_field)
-    text = between.join(map(_masked_by_context, text.split(between)))
-    return _pack(text, between, _varying(text), _masked_by_field)
+    if stream.has_logprobs:
+        stream = Skeleton(_with_masked_tokens(stream), stream.between)
+    elif not of_model:
+        text = stream.between.join(map(_masked_by_context, stream.text.split(stream.between)))
+        stream = Skeleton(text, stream.between, _varying(text))
+    layouts, order, columns = _arranged(stream)
+    texts = [{name: "".join(pieces)} for name, pieces in columns if name != _PADDING]
+    harmless = is_verbatim([texts, list(map(_parts, layouts))])
+    if not harmless:
+        layouts = list(map(_masked_by_field, layouts))
+    # A field that was masked by its name has lost its hole.
+    used = {int(number) for number in _NUMBERED.findall("".join(layouts))}
+    kept = [_text(*column) if number in used else {} for number, column in enumerate(columns)]
+    if not harmless:
+        kept = [text | {_SIZES: Encoded(text[_SIZES])} if text else text for text in kept]
+    packed: dict[str, Any] = {"texts": kept, "layouts": layouts}
+    if harmless:
+        packed = {name: Encoded(part) for name, part in packed.items()}
+    return packed | {"order": Encoded(runs(order)), "between": stream.between, **stream.notes}
 
 
-def _with_masked_tokens(text: str, between: str) -> str:
+def _with_masked_tokens(stream: Skeleton) -> str:
     # One text may give away a secret that the tokens of another spell.
-    values.encode(_pack(text, between, _MODEL_TEXT, str)["texts"])
-    events = text.split(between)
+    values.encode([{name: "".join(pieces)} for name, pieces in _arranged(stream)[2]])
+    events = stream.text.split(stream.between)
     data = list(map(_data, events))
-    if data[-1] is None and _LOGPROBS.search(events[-1]):
+    if data[-1] is None and has_logprobs(events[-1]):
         events[-1] = ""  # it was cut off, so its tokens cannot be read
     for at in logprobs.mask_events(data, values.mask_text):
-        events[at] = _with_data(events[at], _ESCAPES["plain"](data[at]))
-    return between.join(events)
+        events[at] = _with_data(events[at], ESCAPES["plain"](data[at]))
+    return stream.between.join(events)
 
 
-def _pack(text: str, between: str, pattern: re.Pattern[str], masked: Callable[[str], str]) -> dict[str, Any]:
-    packed: dict[str, Any] = {}
-    parts = pattern.split(text)
-    raw = parts[2::3]
-    parts[2::3] = [_HOLE] * len(raw)
-    if _OPEN in text and pattern is not _BARE_TEXT:  # as JSON, it means the same
-        parts[::3] = [part.replace(_OPEN, f"\\u{ord(_OPEN):04x}") for part in parts[::3]]
-    skeleton = "".join(parts)
-    if skeleton.count(_OPEN) != len(raw):
-        raise ValueError("it holds the sign that marks a piece")
-    if '"sequence_number"' in skeleton:
-        skeleton = _counted(skeleton, packed)
-    pieces = iter(raw if pattern is _BARE_TEXT else _unescaped(raw, packed))
-    if pattern is _BARE_TEXT:
-        packed["escape"] = "none"
-
+def _arranged(stream: Skeleton) -> tuple[list[str], list[int], list[tuple[str, list[str]]]]:
+    """The layouts, each event's number among them, and each text's name and pieces."""
     columns: dict[tuple[Any, ...], tuple[int, list[str]]] = {}
     layouts: dict[str, tuple[int, list[list[str]]]] = {}
-    shown, order = list[str](), list[int]()
-    for event in skeleton.split(between):
+    shown, order, at = list[str](), list[int](), 0
+    for event, count in stream.runs:
         if (known := layouts.get(event)) is None:
             layout, fills = _layout(event, columns)
             known = layouts[event] = len(shown), fills
-            shown.append(masked(layout))
-        order.append(known[0])
-        for column in known[1]:
-            column.append(next(pieces))
-    # A field that was masked by its name has lost its hole.
-    used = {int(number) for layout in shown for number in _NUMBERED.findall(layout)}
-    texts = [_text(key[0], column) if number in used else {} for key, (number, column) in columns.items()]
-    return {"texts": texts, "layouts": shown, "order": Encoded(runs(order)), "between": between, **packed}
+            shown.append(layout)
+        number, fills = known
+        order += [number] * count
+        end = at + len(fills) * count
+        for first, column in enumerate(fills, at):
+            column += stream.pieces[first : end : len(fills)]
+        at = end
+    return shown, order, [(key[0], pieces) for key, (_, pieces) in columns.items()]
 
 
 def unpack(packed: dict[str, Any]) -> list[str]:
@@ -149,13 +145,13 @@ def unpack(packed: dict[str, Any]) -> list[str]:
 
     def piece(hole: re.Match[str]) -> str:
         text = next(columns[int(hole[1])], "")
-        return text if style == "none" else _ESCAPES[style](text)[1:-1]
+        return text if style == "none" else ESCAPES[style](text)[1:-1]
 
     events, number = [], packed.get("first", 0)
     for index in expanded(packed["order"]):
         layout = packed["layouts"][index]
-        if _COUNTER in layout:
-            layout, number = layout.replace(_COUNTER, str(number)), number + 1
+        if COUNTER in layout:
+            layout, number = layout.replace(COUNTER, str(number)), number + 1
         events.append(_NUMBERED.sub(piece, layout) + packed["between"])
     events[-1] = events[-1].removesuffix(packed["between"])
     return list(filter(None, events))
@@ -176,7 +172,7 @@ def expanded(shortened: list[Any]) -> list[int]:
 
 def _layout(event: str, columns: dict[tuple[Any, ...], tuple[int, list[str]]]) -> tuple[str, list[list[str]]]:
     """Pieces belong to one text if they share a name and a choice, a block or a tool call."""
-    *leads, rest = event.split(_HOLE)
+    *leads, rest = event.split(HOLE)
     indexes, kind = _INDEX.findall(event), _TYPE.search(event)
     layout, fills, seen = "", [], defaultdict[str, int](int)
     for lead in leads:
@@ -192,14 +188,14 @@ def _layout(event: str, columns: dict[tuple[Any, ...], tuple[int, list[str]]]) -
 
 def _text(name: str, pieces: list[str]) -> dict[str, Any]:
     """Under its field's name, so that the rules for that name apply."""
-    sizes = {"$sizes": Encoded(runs(map(len, pieces)))}
+    sizes = {_SIZES: runs(map(len, pieces))}
     return sizes if name == _PADDING else {name: "".join(pieces), **sizes}
 
 
 def _pieces(column: dict[str, Any]) -> list[str]:
     """The sizes are those from before masking. A mask goes whole into the piece where its secret began."""
-    sizes = expanded(column.get("$sizes", []))
-    text = next((str(value) for name, value in column.items() if name != "$sizes"), "0" * sum(sizes))
+    sizes = expanded(column.get(_SIZES, []))
+    text = next((str(value) for name, value in column.items() if name != _SIZES), "0" * sum(sizes))
     masks = [found.start() for found in re.finditer(re.escape(MASK), text)][::-1]
     hidden = (sum(sizes) - len(text)) // len(masks) + len(MASK) if masks else 0
     pieces, at, end = [], 0, 0
@@ -220,28 +216,9 @@ def _varying(text: str) -> re.Pattern[str]:
     for name, value in _ANY_TEXT.findall(text):
         seen[name].add(value)
     if not seen:
-        return _BARE_TEXT
+        return BARE_TEXT
     names = "|".join(sorted(name for name, found in seen.items() if len(found) > 1))
-    return re.compile(rf'("(?:{names or "(?!)"})": ?"){_STRING}')
-
-
-def _counted(skeleton: str, packed: dict[str, Any]) -> str:
-    parts = _SEQUENCE.split(skeleton)
-    numbers = list(map(int, parts[2::3]))
-    if not numbers or numbers != list(range(numbers[0], numbers[0] + len(numbers))):
-        return skeleton
-    packed["first"], parts[2::3] = numbers[0], [_COUNTER] * len(numbers)
-    return "".join(parts)
-
-
-def _unescaped(raw: list[str], packed: dict[str, Any]) -> list[str]:
-    listed = '["' + '","'.join(raw) + '"]'
-    if "\\" not in listed:
-        return raw
-    pieces: list[str] = json.loads(listed, strict=False)
-    if "\\u" in listed:
-        packed["escape"] = next((name for name, dump in _ESCAPES.items() if dump(pieces) == listed), "plain")
-    return pieces
+    return re.compile(rf'("(?:{names or "(?!)"})": ?"){STRING}')
 
 
 def _masked_by_context(event: str) -> str:
@@ -263,17 +240,23 @@ def _has_context(data: Any) -> bool:
 
 def _masked_by_field(event: str) -> str:
     """As text, it would be masked only by the rules for text."""
-    data = _data(event.replace(_COUNTER, f'"{_COUNTER}"'))
+    data = _data(event)
     if is_verbatim(data) or not values.lossy_paths(encoded := values.encode(data)):
         return event
-    masked = _ESCAPES["plain"](values.untagged(encoded)).replace(f'"{_COUNTER}"', _COUNTER)
+    masked = ESCAPES["plain"](values.untagged(encoded)).replace(f'"{COUNTER}"', COUNTER)
     return _with_data(event, masked)
+
+
+def _parts(layout: str) -> dict[str, Any]:
+    data = _data(layout)
+    return {"around": layout if data is None else _with_data(layout, ""), "inside": data}
 
 
 def _data(event: str) -> Any:
     """None if it has no JSON."""
+    event = event.replace(COUNTER, f'"{COUNTER}"')
     with suppress(ValueError, RecursionError):
-        return json.loads(event[event.find("{") : event.rfind("}") + 1])
+        return bodies.load_json(event[event.find("{") : event.rfind("}") + 1].encode())
     return None
 
 

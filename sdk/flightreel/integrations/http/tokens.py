@@ -43,5 +43,5 @@ def stand_in(sent: OutgoingRequest) -> Reply | None:
         sent.method == "PUT"
     ):
         return None
-    token = {"access_token": values.MASK, "token_type": "Bearer", "expires_in": 0}
+    token = {"access_token": values.MASK, "token_type": "Bearer", "expires_in": 0, "expires_on": "1"}
     return Reply.of(200, {"content-type": "application/json"}, bodies.dump_json(token))

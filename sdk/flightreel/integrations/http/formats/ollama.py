@@ -1,13 +1,19 @@
 """Ollama's own API. A reply streams, one JSON object to a line, unless the request says otherwise."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 
+from flightreel import values
 from flightreel.calls.chat import Usage, tool_calls_of
+from flightreel.core.spanformat import Json
 from flightreel.integrations.http import bodies, streams
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
-from flightreel.integrations.http.models import Data, ModelExchange, json_object
+from flightreel.integrations.http.models import UNREADABLE, Data, ModelExchange, json_object
 from flightreel.integrations.http.plain import HttpCall
+from flightreel.integrations.http.reply import Reply
 
+_CONTEXT = re.compile(rb'("context": ?\[)[\d, ]+')
 _FIELDS = frozenset(
     {"model", "stream", "options", "format", "keep_alive", "think", "logprobs", "top_logprobs"}
     | {"messages", "tools", "truncate", "shift"}
@@ -62,6 +68,22 @@ class Generate(Chat):
     """Its `prompt` is recorded as one message."""
 
     api = "ollama generate"
+
+    def read(self, reply: Reply) -> Data:
+        return super().read(self._without_spelled_secrets(reply))
+
+    def whole_record(self, reply: Reply) -> Json:
+        return super().whole_record(self._without_spelled_secrets(reply))
+
+    def _without_spelled_secrets(self, reply: Reply) -> Reply:
+        """`context` is the prompt and the reply as the numbers of their tokens, which anyone can look up."""
+        if _CONTEXT.search(reply.body):
+            said: Data = {}
+            with suppress(*UNREADABLE):
+                said = self.whole(reply)
+            if values.lossy_paths(values.encode([self.request, said.get("response"), said.get("thinking")])):
+                reply.keep_instead(_CONTEXT.sub(rb"\1", reply.body))
+        return reply
 
     def to_input(self, body: Data) -> Data:
         return {"messages": [{"role": "user", "content": body.pop("prompt")}], **body}

@@ -1,0 +1,103 @@
+"""A stream taken apart once: into the pieces of text that its events carry, and what stands around those.
+
+Neighbouring events mostly differ in their pieces alone, so whatever follows costs little for each event.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+STRING = r'([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)(?=")'
+MODEL_TEXT = re.compile(
+    r'("(?:content|text|thinking|reasoning|reasoning_content|arguments|partial_json|delta|input|refusal'
+    rf'|response|transcript|created_at|obfuscation)": ?"){STRING}'
+)
+BARE_TEXT = re.compile(r"(?m)(^data: ?)(?!\[DONE\])([^\r\n]*)")
+HOLE, COUNTER = "⟨⟩", "⟨n⟩"
+_GO = {ord(each): f"\\u{ord(each):04x}" for each in "<>&"}
+ESCAPES: dict[str, Callable[[Any], str]] = {
+    "plain": lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":")),
+    "ascii": lambda value: json.dumps(value, separators=(",", ":")),
+    "html": lambda value: ESCAPES["plain"](value).translate(_GO),
+}
+
+_OPEN = "⟨"
+_SEQUENCE = re.compile(r'("sequence_number": ?)(\d+)')
+_LOGPROBS = re.compile(r'"logprobs(?:Result)?": ?(?:\{|\[\s*\{)')
+_INCIDENTAL = re.compile(r'"(?:created_at|obfuscation)": ?"$')
+_ADDS_TEXT = re.compile(
+    r'"(?:delta|message)": ?\{[^{}\[]*⟨⟩[^{}\[]*\}|"(?:delta|response)": ?"⟨⟩'
+    r'|"index": ?\d+, ?"function": ?\{"arguments": ?"⟨⟩'
+)
+_ADDS_MORE = re.compile(r'"functionCall"|"tool_calls": ?\[\{(?!"index")')
+
+
+def has_logprobs(text: str) -> bool:
+    return bool(_LOGPROBS.search(text))
+
+
+class Skeleton:
+    """Raises ValueError for a stream that cannot be taken apart."""
+
+    def __init__(self, text: str, between: str, pattern: re.Pattern[str] = MODEL_TEXT) -> None:
+        self.text, self.between = text, between
+        self.notes: dict[str, Any] = {}
+        """What it takes, besides the events and their pieces, to write the stream again."""
+        parts = pattern.split(text)
+        self._raw = parts[2::3]
+        parts[2::3] = [HOLE] * len(self._raw)
+        if _OPEN in text:
+            if pattern is BARE_TEXT and any(_OPEN in part for part in parts[::3]):
+                raise ValueError("it holds the sign that marks a piece")
+            parts[::3] = [part.replace(_OPEN, f"\\u{ord(_OPEN):04x}") for part in parts[::3]]
+        bones = "".join(parts)
+        if '"sequence_number"' in bones:
+            bones = self._counted(bones)
+        self.runs = [(event, len(list(same))) for event, same in groupby(bones.split(between))]
+        """Each event with holes for its pieces, and how often it comes in a row."""
+        self.has_logprobs = any(has_logprobs(event) for event, _ in self.runs)
+        if pattern is BARE_TEXT:
+            self.notes["escape"] = "none"
+        self.pieces = self._raw if pattern is BARE_TEXT else self._unescaped()
+
+    def joined_events(self) -> Iterator[str]:
+        """They add up to the same reply as the real ones, but a run that only adds text is one event."""
+        at = 0
+        for event, count in self.runs:
+            *leads, rest = event.replace(COUNTER, "0").split(HOLE)
+            width = len(leads)
+            raw, at = self._raw[at : at + width * count], at + width * count
+            if count > 1 and (text := self._only_text(event, leads)) is not None:
+                whole = "".join(raw[text::width])
+                raw, count = raw[-width:], 1
+                raw[text] = whole
+            for first in range(count):
+                yield "".join(map(str.__add__, leads, raw[first * width : (first + 1) * width])) + rest
+
+    def _only_text(self, event: str, leads: list[str]) -> int | None:
+        """Which hole has the text, if that is all that the event adds to a reply."""
+        if self.has_logprobs or _ADDS_MORE.search(event) or not _ADDS_TEXT.search(event):
+            return None
+        texts = [at for at, lead in enumerate(leads) if not _INCIDENTAL.search(lead[-20:])]
+        return texts[0] if len(texts) == 1 else None
+
+    def _counted(self, bones: str) -> str:
+        parts = _SEQUENCE.split(bones)
+        numbers = list(map(int, parts[2::3]))
+        if not numbers or numbers != list(range(numbers[0], numbers[0] + len(numbers))):
+            return bones
+        self.notes["first"], parts[2::3] = numbers[0], [COUNTER] * len(numbers)
+        return "".join(parts)
+
+    def _unescaped(self) -> list[str]:
+        listed = '["' + '","'.join(self._raw) + '"]'
+        if "\\" not in listed:
+            return self._raw
+        pieces: list[str] = json.loads(listed, strict=False)
+        if "\\u" in listed:
+            self.notes["escape"] = next(
+                (name for name, dump in ESCAPES.items() if dump(pieces) == listed), "plain"
+            )
+        return pieces
