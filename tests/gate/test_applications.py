@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.access.team import Team
 from tests.gate.repository import Repository, changes, verdicts
 from tests.support.model_server import ModelServer
 from tests.support.processes import python
@@ -40,6 +41,19 @@ def test_unnamed_graphs_with_a_subgraph_a_renamed_tool_an_interrupt_and_a_file(f
     assert verdicts(fresh.gate(*gate, "--suite", tmp_path / "all.jsonl")) == verdicts(batch)
     assert fresh.server.get("/runs", service=fresh.service, module="other")["items"] == []
     assert len(fresh.server.get("/runs", service=fresh.service, module="trips", node="offer")["items"]) == 2
+
+
+def test_a_viewers_key_is_enough_to_judge_but_stores_nothing(tmp_path):
+    with Team(f"sqlite:///{tmp_path}/db") as team, ModelServer(lambda request: "Gladly.") as model:
+        repo = Repository(team, model, tmp_path)
+        repo.env["FLIGHTREEL_API_KEY"] = team.key("developer")
+        repo.record("10", "500")
+        repo.edit("if paid < 0:", "if paid > 100:")
+
+        done = repo.cli("try", "--base", "main", FLIGHTREEL_API_KEY=team.key("viewer"))
+
+        assert done.returncode == 1 and "1 newly failing, 1 unchanged" in done.stdout, done.stderr
+        assert "not in the dashboard" in done.stderr and team.get("/batches")["items"] == []
 
 
 def test_each_run_sees_the_time_at_which_its_process_imported_the_application(fresh):

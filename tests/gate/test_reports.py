@@ -43,6 +43,7 @@ def test_what_fails_a_batch(seen, fail_on, passed):
     ("verdict", "passed"),
     [
         ("held", False),
+        (None, False),
         ("inconclusive", False),
         ("newly_failing", False),
         ("changed", True),

@@ -119,7 +119,7 @@ class Dispatcher:
         with self._lock:
             self._done += 1
             self._tokens += replay.tokens
-            is_news = result.lines or (finding.difference and finding.verdict != "set_apart")
+            is_news = result.lines or finding.is_notable
             if is_news or replay.request.run_id not in self._spot_checks:
                 self._ended.append(replay)
                 self._changes.learn(result)

@@ -86,9 +86,7 @@ class Replayer:
             outcome.caveats.append(_CHANGED)
         finding = self._finding(attempt, baseline)
         keeps, tokens = self._setup.keeps, conduct.live_tokens(replay) if replay else 0
-        kept = (
-            replay if keeps == "all" or (keeps == "different" and (tokens or _is_notable(finding))) else None
-        )
+        kept = replay if keeps == "all" or (keeps == "different" and (tokens or finding.is_notable)) else None
         if not kept:
             outcome = Outcome(status=outcome.status, error=outcome.error, unfenced=outcome.unfenced)
         ended = EndedReplay(
@@ -202,10 +200,6 @@ def _cannot_replay(outcome: Outcome) -> Finding:
     """Of a run that the base does replay."""
     title = f"Today's code cannot replay it: {outcome.status}"
     return Finding(verdict="newly_failing", difference=Difference(title=title, error=outcome.error))
-
-
-def _is_notable(finding: Finding) -> bool:
-    return finding.verdict != "set_apart" and bool(finding.difference or finding.doubt or not finding.verdict)
 
 
 def _obstacle(attempt: Attempt) -> Difference:

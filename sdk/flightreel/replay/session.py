@@ -55,6 +55,7 @@ class Session:
         self.pdb = pdb
         self.resources = Resources()
         self.caveats: list[Caveat] = []
+        self._noted: set[tuple[str | None, ...]] = set()
         self.slots = Slots()
         self.path: list[Step] = []
         """The recorded steps from the root down to the chosen one."""
@@ -157,9 +158,13 @@ class Session:
         with unrecorded():  # it may fetch a token
             return self.resources.resolve(supply(config, context)) if supply else None
 
-    def note(self, caveat: Caveat) -> None:
-        if caveat not in self.caveats:
+    def note(self, caveat: Caveat) -> bool:
+        """Whether it is new."""
+        key = caveat.kind, caveat.name, caveat.detail, caveat.advice, caveat.step_id
+        if is_new := key not in self._noted:
+            self._noted.add(key)
             self.caveats.append(caveat)
+        return is_new
 
     def note_lost(
         self, name: str, what: str, lost: list[tuple[str, str]], step_id: str | None = None
@@ -168,9 +173,8 @@ class Session:
         if lost:
             detail = f"The recorded {what} lacks {listed(lost)}."
             caveat = Caveat(kind="lossy", name=name, detail=detail, step_id=step_id)
-            if caveat not in self.caveats:
+            if self.note(caveat):
                 self._masked.append((caveat, [path for path, kind in lost if kind == MASKED]))
-            self.note(caveat)
 
     def weigh_losses(self) -> None:
         """Call at the end, when all the code that ran has been hashed."""

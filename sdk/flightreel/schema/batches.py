@@ -25,8 +25,8 @@ Verdict = Literal[
 """`set_apart` is a run that the base commit does not reproduce, so that it can show nothing."""
 Ground = Verdict | Literal["unjudged", "unreached", "lower_score"]
 """What a batch can be told to fail on."""
-FAIL_ON: tuple[Ground, ...] = ("newly_failing", "held", "inconclusive")
-"""By default. A held run may be a new payment, and an inconclusive one a crash."""
+FAIL_ON: tuple[Ground, ...] = ("newly_failing", "held", "inconclusive", "unjudged")
+"""By default. A held run may be a new payment, an inconclusive one a crash, an unjudged one a hang."""
 BatchStatus = Literal["running", "done", "cancelled", "over_budget"]
 SAME_FAILURE = "fails the same way"
 """How people read a failure that repeats exactly: `reproduced` of one replay, `still_failing` in a batch."""
@@ -159,6 +159,10 @@ class Finding(BaseModel):
     caveats: list[Caveat] = []
     before: Measures | None = None
     after: Measures | None = None
+
+    @property
+    def is_notable(self) -> bool:
+        return self.verdict != "set_apart" and bool(self.difference or self.doubt or not self.verdict)
 
     @property
     def wording(self) -> str | None:
