@@ -235,6 +235,39 @@ def test_a_notebook_s_run_replays_once_its_code_is_a_module(project):
     assert project.verdict(run, "shout") == "reproduced"
 
 
+@pytest.mark.slow
+def test_unnamed_graphs_are_told_apart_and_survive_a_renaming(project):
+    teams = """
+        import flightreel
+        from langgraph.graph import START, StateGraph
+
+        flightreel.init()
+
+        def team(word):
+            builder = StateGraph(dict).add_node("say", lambda state: {"said": word})
+            return builder.add_edge(START, "say").compile()
+
+        billing, shipping = team("paid"), team("sent")
+        lone = StateGraph(dict).add_node("wait", lambda state: state).add_edge(START, "wait").compile()
+
+        if __name__ == "__main__":
+            for graph in (billing, shipping, lone):
+                graph.invoke({})
+            flightreel.flush(60)
+    """
+    project.write({"teams.py": teams})
+    runs = project.record("teams.py")
+    assert runs.keys() == {"teams:billing", "teams:shipping", "teams:lone"}
+    assert len({project.server.get(f"/runs/{run}")["graph_id"] for run in runs.values()}) == 3
+
+    (project.folder / "teams.py").write_text(textwrap.dedent(teams).replace("lone", "single"))
+    with Process("-m", "flightreel", "runner", cwd=project.folder, env=project.server.env) as runner:
+        runner.wait_for(lambda: "Waiting for replays" in runner.log)
+        assert project.verdict(runs["teams:shipping"], "say") == "reproduced"
+        assert project.verdict(runs["teams:lone"], "wait") == "reproduced"
+        runner.wait_for(lambda: runner.log.count("/runs/") == 2)
+
+
 @pytest.mark.parametrize("named", ["antigravity", "../outside.py", "a,b", "--help", "x" * 5000, "", "a\0.py"])
 def test_a_recording_leads_only_to_the_project_s_own_files(tmp_path, monkeypatch, named):
     for file in ("outside.py", "project/pyproject.toml", "project/agent.py"):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.cli.conftest import HERE
-from tests.support.processes import Runner
+from tests.support.processes import Runner, cli
 from tests.support.terminal import Terminal
 
 APP = ("--app", "shop.py")
@@ -71,7 +71,8 @@ def test_a_bad_edit_is_refused_before_anything_runs(shop):
 
 def test_a_runner_executes_replays_and_mock_starts(shop):
     run = shop.record(-5)
-    assert "flightreel runner" in shop.cli("replay", run, "--from", "quote").stderr
+    elsewhere = cli("replay", run, "--from", "quote", cwd=shop.ledger.parent, env=shop.env)
+    assert "flightreel runner" in elsewhere.stderr
 
     with Runner(shop.server, "shop.py", cwd=HERE, env=shop.env | {"FIXED": "1"}):
         fixed = shop.cli("replay", run, "--from", "quote", "--only")

@@ -83,7 +83,10 @@ def test_a_late_start_loads_no_more_than_an_early_one(monkeypatch):
     )
     assert replay(graph, run, "n198").state == run.result
     assert len(RAN) == 2
-    assert {step.name for step in loaded} == {"LangGraph", "n198"}
+    assert {step.name for step in loaded} == {
+        f"{__name__}:test_a_late_start_loads_no_more_than_an_early_one",
+        "n198",
+    }
 
 
 def test_the_steps_that_remain_are_those_of_the_recording():

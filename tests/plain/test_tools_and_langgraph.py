@@ -165,7 +165,10 @@ def test_a_decorated_function_that_is_also_a_langgraph_node_is_one_step():
         return {"x": config["configurable"]["x"]}
 
     recording = record(chain(both).invoke, {"x": 1}, {"configurable": {"x": 5}})
-    assert [step.name for step in recording.steps if step.name != "__start__"] == ["LangGraph", "both"]
+    assert [step.name for step in recording.steps if step.name != "__start__"] == [
+        f"{__name__}:chain",
+        "both",
+    ]
     assert recording.detail(recording.root).state.output == {"x": 5}
 
 

@@ -1,13 +1,18 @@
 """What each release stored still opens, whole, and replays. These tests only ever gain releases."""
 
+import base64
 import hashlib
 import json
+import secrets
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from flightreel_collector.otlp.compression import zstd
 from tests.support.processes import Server, cli
 
 STORED = Path(__file__).with_name("stored")
@@ -53,6 +58,27 @@ def test_a_run_file_replays_and_imports(release, server):
 
     [run] = server.get("/runs", service="stored", status="ok")["items"]
     assert (run["step_count"], run["pinned"]) == (4, True)
+
+
+def test_spans_are_taken_as_that_release_s_sdk_sends_them(release, server):
+    """Protobuf in a zstd frame. The ids are new, since another test imports the same run."""
+    run = secrets.token_hex(16)
+    for line in map(json.loads, (release / "run.jsonl").read_text().splitlines()):
+        if "resourceSpans" not in line:
+            continue
+        for resource in line["resourceSpans"]:
+            resource["resource"]["attributes"][0]["value"]["stringValue"] = "sent"
+            for span in (span for scope in resource["scopeSpans"] for span in scope["spans"]):
+                ids = {name: span[name] for name in ("spanId", "parentSpanId") if span.get(name)}
+                for name, digits in (ids | {"traceId": run}).items():
+                    span[name] = base64.b64encode(bytes.fromhex(digits)).decode()
+        body = zstd.compress(ParseDict(line, ExportTraceServiceRequest()).SerializeToString())
+        headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "zstd"}
+        assert server.client.post("/v1/traces", content=body, headers=headers).status_code == 200
+
+    stored = server.get(f"/runs/{run}")
+    assert (stored["service"], stored["status"], stored["step_count"]) == ("sent", "ok", 4)
+    assert replayed(run, env=server.env)[-1] == "已退款 80.50"
 
 
 def test_a_dead_process_s_spool_is_delivered_and_replays(release, server, tmp_path):

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from sqlalchemy import Connection, bindparam, select
 
+from flightreel.core.graph_names import family
 from flightreel.schema.graphs import RunnerInfo
 from flightreel_collector.storage.debugger_tables import offers, runners
 from flightreel_collector.storage.rows import Row, moment
@@ -40,11 +41,12 @@ class Fleet:
         self.public = [runner for runner in self.runners if not runner.private]
         self._offers: dict[tuple[str, str], list[Row]] = defaultdict(list)
         for offer in connection.execute(_OFFERED, now):
-            self._offers[offer.runner_id, offer.name].append(offer)
+            self._offers[offer.runner_id, family(offer.name)].append(offer)
 
     def offer(self, runner: Row, graph: Identity) -> Row | None:
         """The runner's own version of the graph. `app.graph` is `graph` to a runner started in `app`."""
-        named = self._offers.get((runner.id, graph.name), [])
+        named = self._offers.get((runner.id, family(graph.name)), [])
+        named = sorted(named, key=lambda offer: offer.name != graph.name)
         exact = [offer for offer in named if offer.module == graph.module]
         return next(iter(exact or [offer for offer in named if _same_file(offer.module, graph.module)]), None)
 

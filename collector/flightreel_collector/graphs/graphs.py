@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
+from flightreel.core.graph_names import family
 from flightreel.schema.graphs import Graph, GraphDetail, GraphVersion, RunnerInfo
 from flightreel.schema.runs import GraphInfo, Node, Shape
 from flightreel_collector.errors import Conflict, Invalid, NotFound
@@ -80,9 +81,10 @@ def before_moving(connection: Connection, infos: list[GraphInfo]) -> dict[str, G
 
     A recorded graph has moved if just one of these has its name, and most of its nodes with their code.
     """
-    present = {(info.name, info.module) for info in infos}
+    present = {(family(info.name), info.module) for info in infos}
     recorded = select(graphs.c.name, graphs.c.module, graphs.c.recorded_shape).where(
-        graphs.c.name.in_({info.name for info in infos}), graphs.c.recorded_shape.is_not(None)
+        graphs.c.name.in_({family(info.name) for info in infos}) | graphs.c.name.contains(":"),
+        graphs.c.recorded_shape.is_not(None),
     )
     moved = {}
     for name, module, shape in connection.execute(recorded):
@@ -90,10 +92,12 @@ def before_moving(connection: Connection, infos: list[GraphInfo]) -> dict[str, G
         heirs = [
             info
             for info in infos
-            if info.name == name and 2 * len(nodes & _fingerprints(info.shape)) > len(nodes)
+            if family(info.name) == family(name) and 2 * len(nodes & _fingerprints(info.shape)) > len(nodes)
         ]
-        if len(heirs) == 1 and (name, module) not in present:
-            moved[graph_id(heirs[0].service, name, module)] = heirs[0].model_copy(update={"module": module})
+        if len(heirs) == 1 and (family(name), module) not in present:
+            moved[graph_id(heirs[0].service, name, module)] = heirs[0].model_copy(
+                update={"name": name, "module": module}
+            )
     return moved
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from flightreel.core import spanformat
+from flightreel.core.graph_names import family
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.replay.session import Session
@@ -33,6 +34,7 @@ def _has_changed(recorded: StepDetail, todays: Sequence[GraphInfo]) -> bool:
     candidates = [
         graph.shape
         for graph in todays
-        if graph.name == recorded.name and not nodes.isdisjoint(node.name for node in graph.shape.nodes)
+        if family(graph.name) == family(recorded.name)
+        and not nodes.isdisjoint(node.name for node in graph.shape.nodes)
     ]
     return bool(candidates) and not any(map(shape.runs_like, candidates))

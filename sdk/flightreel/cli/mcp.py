@@ -3,6 +3,7 @@
 import click
 
 from flightreel.cli.connection import connect, endpoint_option
+from flightreel.core import project_settings
 
 
 @click.command(epilog="\b\nExample:\n  flightreel mcp --app agent.py")
@@ -15,4 +16,4 @@ def mcp(app: str | None, endpoint: str | None) -> None:
     """
     from flightreel.mcp_server.tools import build_server
 
-    build_server(connect(endpoint), app).run()
+    build_server(connect(endpoint), app or project_settings.read().app).run()

@@ -6,6 +6,7 @@ from types import ModuleType
 
 from flightreel.core import settings
 from flightreel.core.errors import AppError, Refused, ReplayStopped
+from flightreel.core.graph_names import UNNAMED, family
 from flightreel.engine import startup
 from flightreel.engine.factories import Factory
 from flightreel.engine.loading import import_targets
@@ -48,9 +49,10 @@ class App:
         graphs = self._candidates(wanted, recorded, resources)
         described = [(graph, graph.describe()) for graph in graphs]
         nodes = {node.name for node in wanted.shape.nodes}
-        matches = [(graph, info) for graph, info in described if info.name == wanted.name]
-        # Unnamed graphs all share a default name, so the module and then the nodes tell them apart.
+        matches = [(graph, info) for graph, info in described if family(info.name) == family(wanted.name)]
+        # An unnamed graph may go by another name today. Then its module and its nodes tell it apart.
         for fits in (
+            lambda info: info.name == wanted.name != UNNAMED,
             lambda info: info.module == wanted.module,
             lambda info: nodes == {node.name for node in info.shape.nodes},
             lambda info: not nodes.isdisjoint(node.name for node in info.shape.nodes),
@@ -88,7 +90,7 @@ class App:
 
 def _has_shape_of(info: GraphInfo, wanted: GraphInfo) -> bool:
     nodes, wanted_nodes = ({node.name for node in each.shape.nodes} for each in (info, wanted))
-    return (info.name, info.module, nodes) == (wanted.name, wanted.module, wanted_nodes)
+    return (family(info.name), info.module, nodes) == (family(wanted.name), wanted.module, wanted_nodes)
 
 
 def load_app(

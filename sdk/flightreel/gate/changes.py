@@ -5,6 +5,7 @@ from itertools import product
 from pathlib import Path
 
 from flightreel.comparison import changed_nodes
+from flightreel.core.graph_names import family
 from flightreel.gate import git, lines
 from flightreel.gate.git import Checkout
 from flightreel.gate.messages import Inventory, Result
@@ -68,6 +69,8 @@ class Changes:
             file in self._imported and file not in self.statements for file in self._files
         ):
             return True
+        if any(kind == "graph" and family(name) in map(family, path.graphs) for kind, name in self._steps):
+            return True
         visited = {"graph": path.graphs, "node": path.nodes + path.tools, "tool": path.tools}
         return any(_own_name(name) in visited[kind] or name in visited[kind] for kind, name in self._steps)
 
@@ -111,13 +114,16 @@ def _is_test(file: Path) -> bool:
 
 
 def _counterpart(graph: GraphInfo, others: list[GraphInfo]) -> GraphInfo | None:
-    """Unnamed graphs share a name, so the module and then the nodes tell them apart."""
+    """An unnamed graph has no lasting name, so the module and then the nodes tell them apart."""
     nodes = {node.name for node in graph.shape.nodes}
 
-    def likeness(other: GraphInfo) -> tuple[bool, int]:
-        return other.module == graph.module, -len(nodes ^ {node.name for node in other.shape.nodes})
+    def likeness(other: GraphInfo) -> tuple[bool, bool, int]:
+        differing = nodes ^ {node.name for node in other.shape.nodes}
+        return other.name == graph.name, other.module == graph.module, -len(differing)
 
-    return max((other for other in others if other.name == graph.name), key=likeness, default=None)
+    return max(
+        (other for other in others if family(other.name) == family(graph.name)), key=likeness, default=None
+    )
 
 
 def _is_rewired(old: Shape, new: Shape, by_code: bool) -> bool:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from flightreel.comparison import batches
 from flightreel.core.errors import UserError
+from flightreel.core.graph_names import family
 from flightreel.gate import git
 from flightreel.gate.changes import Changes
 from flightreel.gate.dispatch import Dispatcher, Progress
@@ -122,12 +123,12 @@ def _suitable(
     graphs = [graph for each in inventories for graph in each.graphs]
     names = {graph.name for graph in graphs}
 
-    homes = {(path.graph, path.module) for path in paths}
+    homes = {(family(path.graph), path.module) for path in paths}
 
     def is_of(path: RecordedPath, graph: GraphInfo) -> bool:
-        """Unnamed graphs share a name, so the module and then the nodes tell them apart."""
-        has_moved = (graph.name, graph.module) not in homes
-        if graph.name != path.graph or not (has_moved or graph.module == path.module):
+        """An unnamed graph has no lasting name, so the module and then the nodes tell them apart."""
+        has_moved = (family(graph.name), graph.module) not in homes
+        if family(graph.name) != family(path.graph) or not (has_moved or graph.module == path.module):
             return False
         nodes = {node.name for node in graph.shape.nodes}
         return not (nodes and path.nodes and nodes.isdisjoint(path.nodes))

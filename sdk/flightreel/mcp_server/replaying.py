@@ -22,11 +22,11 @@ def on_runner(client: Client, request: ReplayRequest) -> Replay:
     return replay
 
 
-def in_child(client: Client, request: ReplayRequest, app: str) -> Replay:
+def in_child(client: Client, request: ReplayRequest, app: str | None) -> Replay:
     """A new process each time, so that it runs the code as the agent has just saved it."""
     options = [
         f"--from={request.step_id}",
-        f"--app={app}",
+        *([f"--app={app}"] if app else []),
         "--input=-",
         "--json",
         *["--only"] * (request.scope == "node"),

@@ -240,9 +240,13 @@ class _Tools:
         return head + lines.lines_text(StepLines(detail), recording, start, variable)
 
     def _replayed(self, request: ReplayRequest) -> Replay:
-        if self._app:
-            return replaying.in_child(self._client, request, self._app)
-        return replaying.on_runner(self._client, request)
+        if not self._app:
+            try:
+                return replaying.on_runner(self._client, request)
+            except ApiError as error:
+                if error.status != 409:  # with no runner, the command may find the code here
+                    raise
+        return replaying.in_child(self._client, request, self._app)
 
     def try_change(
         self,

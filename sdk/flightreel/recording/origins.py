@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -36,12 +37,32 @@ def builders() -> list[str]:
 
 def holders(graph: object) -> list[str]:
     """For a graph that was built before `init()`: the module that has it in a global."""
-    modules = [vars(each) for each in sys.modules.copy().values() if type(each) is ModuleType]
-    # Importing a module moves it to the end of `sys.modules` once it is done, and a script stays first.
-    for names in sorted(modules, key=lambda names: names.get("__name__") == "__main__"):
-        if (place := _place(names)) and any(value is graph for value in list(names.values())):
-            return [place]
-    return []
+    held = _holder(graph, sys.modules.copy().values())
+    return list(filter(None, [_place(held[0])])) if held else []
+
+
+def derived_name(graph: object, places: list[str]) -> str | None:
+    """`module:variable` if an import has built it, or else `module:function`."""
+    is_built_by_import = not places or ":" not in places[-1]
+    modules = sys.modules.copy().values() if is_built_by_import else [sys.modules.get("__main__")]
+    if held := _holder(graph, modules):
+        return f"{importable_name(held[0]['__name__'])}:{held[1]}"
+    location, _, function = places[0].partition(":") if places else ("", "", "")
+    if function in ("", "__main__"):
+        return None
+    module = Path(location).stem if location.endswith(".py") else location
+    return f"{module}:{function.partition('.<')[0]}" if not function.startswith("<") else None
+
+
+def _holder(graph: object, modules: Iterable[object]) -> tuple[dict[str, Any], str] | None:
+    """A module's globals, and the variable among them."""
+    every = [vars(each) for each in modules if type(each) is ModuleType]
+    # A module moves to the end of `sys.modules` once it is imported, so its importers come after it.
+    for names in sorted(every, key=lambda names: names.get("__name__") == "__main__"):
+        for variable, value in list(names.items()) if _place(names) else ():
+            if value is graph:
+                return names, variable
+    return None
 
 
 def _place(names: dict[str, Any]) -> str | None:

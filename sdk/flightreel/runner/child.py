@@ -26,6 +26,7 @@ from flightreel.core.errors import AppError
 from flightreel.debugging.state import this_process
 from flightreel.engine.app import App, load_app
 from flightreel.engine.factories import Factory
+from flightreel.engine.loading import parts_of
 from flightreel.fence import closing
 from flightreel.runner import sources
 from flightreel.runner.job import read_recording, run_and_ask_for_more
@@ -128,7 +129,7 @@ def _load(config: ChildConfig, known: Loaded | None) -> tuple[App | None, Loaded
     if known and not sources.changed(known.files) and files.keys() <= known.files.keys():
         return app, Loaded(files=known.files, own_packages=known.own_packages)
     graphs = app.describe()
-    named = [spec for spec in config.apps if not spec.endswith(".json")]
+    named = [part for spec in config.apps for part in parts_of(spec) if not part.endswith(".json")]
     modules = [*named, *(graph.module for graph in graphs if not is_framework(graph.module))]
     own_packages = sorted({name.partition(":")[0].partition(".")[0] for name in modules})
     libraries, own_files = sources.module_files(own_packages)

@@ -12,6 +12,7 @@ from contextlib import suppress
 from flightreel import values
 from flightreel.client import ApiError, Client
 from flightreel.core import faults, settings
+from flightreel.core.graph_names import family
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.breakpoints import StopPoint
@@ -153,7 +154,7 @@ def _inside(step: LiveStep | None, graph: Graph | None) -> bool:
     defined_here = graph.module in sys.modules or graph.module == importable_name("__main__")
     if graph.service not in (None, settings.current().service) or not defined_here:
         return False
-    while step and not (step.kind is Kind.GRAPH and step.name == graph.name):
+    while step and not (step.kind is Kind.GRAPH and step.name in (graph.name, family(graph.name))):
         step = step.parent
     return step is not None
 

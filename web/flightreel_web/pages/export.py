@@ -86,7 +86,15 @@ def _page(
     except Invalid:
         test = test_export.export_test(collector, replay_id, app, {})  # raises if no test can be made at all
     replay = replays.get_replay(collector, replay_id)
-    command = ["flightreel", "export", replay.run_id[:12], "--pytest", "--app", app or "APP", "-o", "tests"]
+    command = [
+        "flightreel",
+        "export",
+        replay.run_id[:12],
+        "--pytest",
+        *(["--app", app] if app else []),
+        "-o",
+        "tests",
+    ]
     command += [f"--replace={old}={new}" for old, new in replacements.items()]
     recording = test.case.text()
     return render(

@@ -12,8 +12,10 @@ from langgraph.types import Command
 
 from flightreel import values
 from flightreel.core import spanformat
+from flightreel.core.graph_names import family
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
+from flightreel.debugging.state import this_process
 from flightreel.integrations.langgraph import INTEGRATION, names, structure, users
 from flightreel.integrations.langgraph.channels import Layout
 from flightreel.integrations.langgraph.names import CONF
@@ -42,6 +44,7 @@ class Facts:
         }
         if places := _builders.get(_first_node(graph)) or origins.holders(graph):
             self.attributes[spanformat.GRAPH_PLACES] = places
+        self.outermost_name = outermost_name(graph)
 
 
 # By a node, since a server makes a copy of its graph for each request, and copies share their nodes.
@@ -54,6 +57,13 @@ def note_builders(graph: structure.Graph) -> None:
         _builders[first] = origins.builders()
 
 
+def outermost_name(graph: structure.Graph) -> str:
+    """What its runs are called."""
+    if (name := structure.name_of(graph)) != names.UNNAMED:
+        return name
+    return origins.derived_name(graph, _builders.get(_first_node(graph), [])) or name
+
+
 def _first_node(graph: structure.Graph) -> Any:
     return next(iter(graph.nodes.values()), graph)
 
@@ -64,6 +74,13 @@ def _facts_of(graph: structure.Graph) -> Facts:
     if facts is None or facts.nodes != tuple(map(id, graph.nodes.values())):
         facts = _facts[first] = Facts(graph)
     return facts
+
+
+def _recorded_name() -> str | None:
+    """An unnamed graph keeps it in a replay, where another would pass for a change of the code."""
+    session = this_process.replay
+    name = session.path[0].name if session and session.recording else ""
+    return name if family(name) == names.UNNAMED else None
 
 
 _ORDINALS: Slot[dict[str, Iterator[int]]] = Slot()
@@ -80,6 +97,8 @@ class Invocation:
         self.facts = _facts_of(graph)
         self.layout = self.facts.layout
         self.parent = current_step()
+        if self.parent is None and self.name == names.UNNAMED:
+            self.name = _recorded_name() or self.facts.outermost_name
         self.key = self._ordinal()
         self.is_async = hasattr(loop, "__aenter__")
         self.resumed = False

@@ -2,9 +2,10 @@
 
 from typing import Final
 
+from flightreel.core import graph_names
 from flightreel.core.spanformat import ENTRY_WITHHELD
 
-UNNAMED = "LangGraph"
+UNNAMED = graph_names.UNNAMED
 START = "__start__"
 END = "__end__"
 BRANCH = "branch:to:"

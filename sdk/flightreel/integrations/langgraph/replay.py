@@ -22,6 +22,7 @@ from flightreel.integrations.langgraph import (
     snapshot,
     structure,
 )
+from flightreel.integrations.langgraph.invocation import outermost_name
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.plan import Plan
 from flightreel.replay.session import Session
@@ -84,7 +85,7 @@ class Replayable:
 
 def _described(graph: structure.Graph, with_schemas: bool) -> GraphInfo:
     return GraphInfo(
-        name=structure.name_of(graph),
+        name=outermost_name(graph),
         module=structure.defining_module(graph),
         shape=Shape.model_validate(structure.shape(graph, schemas.of_node if with_schemas else None)),
         **(schemas.of_graph(graph) if with_schemas else {}),
