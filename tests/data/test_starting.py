@@ -118,3 +118,27 @@ def test_a_runner_starts_without_the_collection_that_its_import_describes(server
         replayed = app.replay(run, "look_up", app=())
 
     assert (replayed["verdict"], replayed["output"]) == ("reproduced", ["25 days"])
+
+
+TRACED = """
+import flightreel
+from langsmith.env import get_langchain_env_var_metadata
+
+flightreel.init()
+
+@flightreel.graph
+def trace():
+    get_langchain_env_var_metadata()
+
+if __name__ == "__main__":
+    trace()
+    flightreel.flush(60)
+"""
+
+
+def test_langsmith_asking_git_for_a_revision_is_no_question(server, tmp_path):
+    app = App(server, tmp_path, TRACED)
+
+    replayed = app.replay(app.record(), "trace")
+
+    assert (replayed["verdict"], replayed["caveats"]) == ("reproduced", [])

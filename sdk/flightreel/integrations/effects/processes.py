@@ -77,7 +77,7 @@ def _unheld() -> Any:
 
 
 def _asks_for_version(args: Any = None, *rest: Any, **options: Any) -> bool:
-    """Logfire, Sentry and GitPython ask git as they start. The kernel still watches that child."""
+    """Logfire and GitPython ask git as they start. The kernel still watches that child."""
     if current_step() or rest or options.get("shell") or options.get("executable"):
         return False
     return isinstance(args, list | tuple) and len(args) > 1 and args[0] == "git" and args[1] in _GIT_QUESTIONS
@@ -90,6 +90,10 @@ def _popen(init: Any, process: Any, /, *positional: Any, **kwargs: Any) -> Any:
             _note_unseen_files()
         with _unheld():
             return init(process, *positional, **kwargs)
+    if called_from(
+        "langsmith.env."
+    ):  # its `git describe --dirty` rewrites git's index, and it can do without
+        raise PermissionError("A replay does not run git for LangSmith.")
     # asyncio's start was decided on before it came here, without blocking its loop.
     if called_from("asyncio.base_subprocess."):
         return start(*positional, **kwargs)
