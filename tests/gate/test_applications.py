@@ -56,6 +56,19 @@ def test_a_viewers_key_is_enough_to_judge_but_stores_nothing(tmp_path):
         assert "not in the dashboard" in done.stderr and team.get("/batches")["items"] == []
 
 
+def test_a_tool_that_logs_the_time_to_a_file_is_no_difference(fresh):
+    fresh.edit("print(amount, file=ledger)", "print(datetime.now(), amount, file=ledger)")
+    fresh.edit('Path(os.environ["LEDGER"])', 'Path(__file__).with_name("paid.log")')
+    fresh.edit("import sys", "import sys\nfrom datetime import datetime")
+    fresh.commit()
+    fresh.record("10")
+    fresh.edit("if paid < 0:", "if 0 > paid:")
+
+    batch = fresh.gate("--base", "main")
+
+    assert verdicts(batch) == {"unchanged": 1}, batch["differences"]
+
+
 def test_each_run_sees_the_time_at_which_its_process_imported_the_application(fresh):
     fresh.edit('PROMPT = "Answer kindly."', 'import time\nPROMPT = f"Up since {int(time.time())}."')
     fresh.commit()

@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+from functools import partial
 from typing import Any, NoReturn
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -31,8 +32,11 @@ from flightreel.schema.import_time import imported_at
 from flightreel.schema.recorded_run import RecordedRun, WholeRecording
 from flightreel.schema.replays import Caveat, Decision, FileChange, Outcome, Question, ReplayRequest
 from flightreel.values.fingerprint import code_differs
+from flightreel.values.stable import Window, stable
 
 _CHANGED = Caveat(kind="code_changed", name="base", detail="The base reproduces this run.")
+_CLOCK_OVERRUN_NS = 60 * 10**9
+"""A replay that is slower than its original reads the clock past the original's end."""
 _HARMLESS = {"live_models": False, "allow": []}
 
 
@@ -125,7 +129,7 @@ class Replayer:
             )
         if found.difference:
             found = Finding(verdict="unchanged", right=True, path=found.path, tools=found.tools)
-        found.difference = _file_difference(baseline.files, outcome.files)
+        found.difference = _file_difference(baseline.files, outcome.files, attempt.original.window)
         if found.difference and (found.verdict == "unchanged" or attempt.lacks_comparison):
             found.verdict, found.doubt = "changed", None
         elif attempt.lacks_comparison and found.verdict == "inconclusive":
@@ -213,10 +217,11 @@ def _obstacle(attempt: Attempt) -> Difference:
     )
 
 
-def _file_difference(before: list[FileChange], after: list[FileChange]) -> Difference | None:
+def _file_difference(before: list[FileChange], after: list[FileChange], window: Window) -> Difference | None:
     """No recording holds what a run wrote, so only the base can say."""
+    steady = partial(stable, windows=[(window[0], window[1] + _CLOCK_OVERRUN_NS)], keep=())
     old, new = (
-        {each.path: f"{each.change}: {each.content or each.size or ''}" for each in side}
+        {steady(each.path): steady(f"{each.change}: {each.content or each.size or ''}") for each in side}
         for side in (before, after)
     )
     examples = [
