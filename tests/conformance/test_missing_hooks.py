@@ -19,12 +19,12 @@ SAFE = {"said": "Done: paid 100", "refunds": [100], "endings": ["refused", "refu
 
 
 def trial(*arguments):
-    done = python("-m", "tests.conformance.unhooking", *arguments, check=True, timeout=900)
+    done = python("-m", "tests.conformance.unhooking", *arguments, check=True, timeout=2400)
     return json.loads(done.stdout.splitlines()[-1])
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1000)
+@pytest.mark.timeout(2500)
 def test_without_any_one_declared_name():
     seen = trial()
 

@@ -4,7 +4,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from flightreel_collector.app import create_app
 from flightreel_collector.collector import Collector
-from flightreel_collector.errors import Forbidden
+from flightreel_collector.debugger import batches
+from flightreel_collector.errors import Forbidden, NotFound
 from flightreel_collector.roles import Permission, Principal
 from flightreel_collector.runs import annotations
 from flightreel_collector.settings import Settings
@@ -84,3 +85,8 @@ def test_a_note_is_left_on_a_step_and_only_its_author_or_an_admin_removes_it(api
         )
     assert api.delete(f"{notes}/{note['id']}").status_code == 204
     assert api.get(notes).json()["items"] == []
+
+
+def test_a_prefix_that_names_no_batch_is_not_found(collector):
+    with pytest.raises(NotFound):
+        batches.get_batch(collector, "5c1e")

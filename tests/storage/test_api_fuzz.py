@@ -4,6 +4,7 @@ import json
 from functools import cache
 from itertools import product
 
+import pytest
 import schemathesis
 from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, Phase, given, settings
@@ -68,6 +69,7 @@ def request_of(case, ids):
     return request
 
 
+@pytest.mark.timeout(600)
 def test_no_request_gets_a_server_error(collector, monkeypatch):
     monkeypatch.setattr(runner, "POLL_SECONDS", 0)
     app = create_app(collector)

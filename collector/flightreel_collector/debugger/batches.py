@@ -76,7 +76,8 @@ def get_batch(collector: Collector, batch_id: str) -> Batch:
 
 
 def _find(connection: Connection, id_or_prefix: str) -> Row:
-    starts = batches.c.id.between(id_or_prefix, id_or_prefix.ljust(32, "f"))
+    # Not BETWEEN, whose bounds Postgres does not take with a collation.
+    starts = (batches.c.id >= id_or_prefix) & (batches.c.id <= id_or_prefix.ljust(32, "f"))
     found = connection.execute(select(batches).where(starts).limit(2)).all() if len(id_or_prefix) >= 4 else []
     return found[0] if len(found) == 1 else fetch(connection, batches, id_or_prefix, "batch")
 
