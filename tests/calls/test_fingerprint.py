@@ -125,3 +125,16 @@ def test_a_prompt_of_many_joined_pieces_has_a_hash_that_follows_it(pieces, tmp_p
         return fingerprint.code_hash(names["prompt"])
 
     assert hashed("first", "Be brief.") == hashed("second", "Be brief.") != hashed("third", "Be kind.")
+
+
+def test_a_variable_of_the_main_guard_does_not_change_a_hash(tmp_path):
+    text = (
+        'def balance(ctx):\n    return ctx.deps\n\nif __name__ == "as_script":\n    deps = {"customer": 7}\n'
+    )
+    (file := tmp_path / "bank.py").write_text(text)
+
+    def hashed(name):
+        exec(compile(text, str(file), "exec"), names := {"__name__": name, "__file__": str(file)})
+        return fingerprint.code_hash(names["balance"])
+
+    assert hashed("as_script") == hashed("bank")

@@ -306,7 +306,8 @@ class _Walk:
         if issubclass(type(value), FunctionType | type | functools.partial | type(source_of)):
             self._queue.append((value, None))
         source = source_of(namespace.get("__file__") or "")
-        if not name.startswith("__") and self._first_visit((id(namespace), name)):
+        is_constant = not name.startswith("__") and name not in source.only_as_script
+        if is_constant and self._first_visit((id(namespace), name)):
             self._statements(source.set_up.get(name, ()), namespace)
             self._values([(name, value)], source.state | _state_at_home(namespace, name))
         for statement in source.assignments.get(name, ()):

@@ -40,6 +40,8 @@ class Source:
         """Those that take arguments, by their function's first line."""
         self.state: set[str] = set()
         """The names that its functions write to while the program runs, or that the environment sets."""
+        self.only_as_script: set[str] = set()
+        """The names that its main guard binds, and that a replay's import therefore lacks."""
         linecache.checkcache(path)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -78,9 +80,13 @@ class Source:
                         self.assignments.setdefault(target.id, []).append(statement)
 
     def _read_set_up(self, tree: ast.Module) -> None:
+        guarded: set[str] = set()
         called: set[str] = set()
         for statement in tree.body:
-            if isinstance(statement, _Definition | ast.ClassDef) or _is_main_guard(statement):
+            if _is_main_guard(statement):
+                guarded.update(each.id for each in _written(statement) if isinstance(each, ast.Name))
+                continue
+            if isinstance(statement, _Definition | ast.ClassDef):
                 continue
             calls = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
             called.update(each.id for each in calls if isinstance(each, ast.Name))
@@ -90,6 +96,7 @@ class Source:
                 # Generated code, such as protobuf's, assigns thousands of times in one `if`.
                 if isinstance(target, ast.Name) and self.set_up.get(target.id, [])[-1:] != [statement]:
                     self.set_up.setdefault(target.id, []).append(statement)
+        self.only_as_script = guarded - self.set_up.keys()
         for name, statements in self.set_up.items():
             text = "\n".join(describe_statement(each)[0] for each in statements)
             if _FROM_ENVIRONMENT.search(text) and not _FROM_A_FILE.search(text):
