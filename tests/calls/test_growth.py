@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from flightreel.schema.recorded_run import RecordedRun
 from tests.comparison.apps import load
 from tests.plain.harness import record, replay
 
@@ -48,3 +49,16 @@ def test_four_times_the_calls_are_four_times_the_work(tmp_path, monkeypatch, cal
 
     work(1)  # imports
     assert work(160) < 4.4 * work(40)
+
+
+def test_recorded_calls_are_fetched_many_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "versioned_app", None)
+    work = load(tmp_path, APP.replace("CALL", "step(n)")).work
+    run, fetches = record(work, 100), []
+
+    def fetch(run_id, ids):
+        fetches.append(ids)
+        return run.details(list(map(run.get, ids)))
+
+    assert replay(work, RecordedRun(run.index, fetch), "work").comparison.verdict == "reproduced"
+    assert len(fetches) < 15

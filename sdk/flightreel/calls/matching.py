@@ -26,6 +26,7 @@ from flightreel.values.stable import Window, stable, volatile
 
 _Family = tuple[Kind, str]
 """The calls of one kind and name."""
+_MOST_AHEAD = 200
 _CALLS: Slot[RecordedCalls] = Slot()
 BY_TURN: Slot[bool] = Slot()
 """On a step that runs again only to reach the chosen one: its model answers as recorded, turn by turn."""
@@ -53,11 +54,12 @@ class RecordedCalls:
         self._used_up: dict[tuple[_Family, str, bool], int] = {}
         """How many of a caller's first calls need not be looked at again."""
         self._codes: dict[_Family, set[str | None]] = {}
-        for step in recording.with_continuations():
-            if step.kind in CALL_KINDS:
-                family = self._family(step.kind, step.name)
-                self._by_name[family].append(step)
-                self._by_caller[family, step.parent_id].append(step)
+        self._calls = [step for step in recording.with_continuations() if step.kind in CALL_KINDS]
+        self._unread = {step.id: at for at, step in enumerate(self._calls)}
+        for step in self._calls:
+            family = self._family(step.kind, step.name)
+            self._by_name[family].append(step)
+            self._by_caller[family, step.parent_id].append(step)
         for step in recording.details(session.path):
             self.learn([step.state.input, step.entry])
         self.learn([session.request.input, session.request.output, session.request.stubs])
@@ -125,13 +127,21 @@ class RecordedCalls:
     def _take_own(self, probe: Probe, active: ActiveCall, code: str | None) -> bool:
         """The usual case, which must not cost more in a longer run: the caller made this call then too."""
         family = self._family(active.call.kind, active.call.name)
-        following = next(self._loaded(self._own(family, active, paired=False)), None)
+        following = next(map(self._read_ahead, self._own(family, active, paired=False)), None)
         if following and self._is_all_changed(family, following, code) and probe.repeats(following):
             probe.match.recorded, probe.match.obstacle = following, CODE_CHANGED
             return True
         if found := probe.first_equal(self._loaded(self._own(family, active, paired=True))):
             self._served.add(found.id)
         return found is not None
+
+    def _read_ahead(self, step: Step) -> StepDetail:
+        """The calls after it come with it, as many as have been read so far: each fetch is a request."""
+        if (at := self._unread.get(step.id)) is not None:
+            batch = self._calls[at : at + min(len(self._calls) - len(self._unread) + 2, _MOST_AHEAD)]
+            for each in self._recording.details(batch):
+                self._unread.pop(each.id, None)
+        return self._recording.detail(step)
 
     def _own(self, family: _Family, active: ActiveCall, *, paired: bool) -> Iterator[Step]:
         """The unserved calls of the step that the caller stands for, with or without the `paired` ones."""
