@@ -8,7 +8,9 @@ import pytest
 from langchain_core.messages import AIMessage
 from openai.types.chat.chat_completion import Choice
 
+import flightreel
 from flightreel import values
+from tests.support import replays
 from tests.wire.differential import Observed
 from tests.wire.providers import Script
 from tests.wire.ways import MODELS, observe
@@ -103,9 +105,9 @@ def test_so_are_those_in_a_clients_objects_which_stay_as_they_are():
     choice = Choice(**chat(TOKENS, False)["choices"][0])
     message = AIMessage(TEXT, response_metadata={"logprobs": choice.logprobs.model_dump()})
 
-    for value in (choice, message):
-        encoded = values.encode(value)
-        assert not traces_in(json.dumps(encoded)) and traces_in(repr(value))
+    for value in (choice, message, choice.logprobs, {"scores": choice.logprobs.content}, entries(TOKENS)):
+        run = replays.record(flightreel.graph(name="work")(lambda value=value: value))
+        assert not traces_in(run.steps[0].model_dump_json()) and traces_in(repr(value))
     served = values.decode(values.encode(message)).response_metadata["logprobs"]["content"]
     assert [each["token"] for each in served] == [*TOKENS[:5], values.MASK, "", "", "", *TOKENS[9:]]
 

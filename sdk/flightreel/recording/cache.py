@@ -13,6 +13,7 @@ from flightreel.recording.mutations import Watch, same, watch
 from flightreel.values import Encoded, encode, is_ordinary_key, names_a_secret
 from flightreel.values.budget import Budget
 from flightreel.values.keys import NAMES, ROWS, ordinary_keys
+from flightreel.values.logprobs import is_chosen_token
 from flightreel.values.markers import CYCLE, TYPE
 from flightreel.values.secret_fields import TELLING
 from flightreel.values.secret_memory import SMALLEST_NUMBER
@@ -90,7 +91,7 @@ class ValueCache:
                 return []
             if type(value[0]) not in _SCALARS or not _is_small(value[0]):
                 if len(value) <= _CHUNKED_ITEMS and not (
-                    type(value[0]) in _TELLING_ITEMS and names_a_secret(value)
+                    (type(value[0]) in _TELLING_ITEMS and names_a_secret(value)) or is_chosen_token(value[0])
                 ):
                     return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
             elif len(value) <= _SHORT_LIST and all(map(_is_small, value)):

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from flightreel.core.spanformat import Json
-from flightreel.values import codecs, masking, secret_fields, secret_memory
+from flightreel.values import codecs, logprobs, masking, secret_fields, secret_memory
 from flightreel.values.budget import ITEM_SIZE, Budget
 from flightreel.values.keys import NAMES, ROWS, is_ordinary_key, is_plain_key, ordinary_keys
 from flightreel.values.markers import CUT, CYCLE, MASK, MASKED, TYPE, VALUE
@@ -177,6 +177,8 @@ class Encoder(Budget):
                 json[at] = self.masker.field(name, level, json[at])
         elif type(items[0]) in ROWS and (levels := secret_fields.header_of(items, self.masker.names)):
             json[1:] = secret_fields.mask_rows(json[1:], levels)
+        elif logprobs.is_chosen_token(items[0]):
+            logprobs.mask(json, masking.mask_text)
         return json
 
     def mapping(self, mapping: dict[Any, Any], depth: int) -> Json:

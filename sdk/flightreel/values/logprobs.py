@@ -13,6 +13,7 @@ FIELDS = frozenset({"logprobs", "logprobsResult", "logprobs_result"})
 """The names under which providers and their clients keep them."""
 
 _CHOSEN = {"chosenCandidates": "topCandidates", "chosen_candidates": "top_candidates"}
+_TOKEN_CLASSES = frozenset({"ChatCompletionTokenLogprob", "Logprob"})
 _EMPTIED = ("bytes", "top_logprobs", "topLogprobs", "candidates")
 _IDS = ("id", "tokenId", "token_id")
 
@@ -27,7 +28,11 @@ class _Token(NamedTuple):
     def utf8(self) -> bytes:
         """A token may be part of a character, which only its bytes tell."""
         with suppress(TypeError, ValueError):
-            if isinstance(self.holder, dict) and isinstance(given := self.holder.get("bytes"), list):
+            if (
+                isinstance(self.holder, dict)
+                and isinstance(given := self.holder.get("bytes"), list)
+                and given
+            ):
                 return bytes(given)
         text = self.holder[self.key]
         return text.encode(errors="replace") if isinstance(text, str) else MASK.encode()
@@ -40,6 +45,13 @@ class _Token(NamedTuple):
                 part.update({name: 0 for name in _IDS if part.get(name)})
             elif isinstance(part, dict):  # by their text
                 part.clear()
+
+
+def is_chosen_token(item: Any) -> bool:
+    """As a dict or as a client's object. A list of such spells a text, and one of alternatives does not."""
+    if type(item) is dict:
+        return "top_logprobs" in item and "token" in item
+    return type(item).__name__ in _TOKEN_CLASSES
 
 
 def mask(logprobs: Json, mask_text: Callable[[str], str]) -> None:
