@@ -78,6 +78,21 @@ def test_a_runner_imports_with_the_recorded_tables(server, tmp_path, since):
     assert (replayed["verdict"], replayed["output"]) == ("reproduced", [["items"], 0])
 
 
+def test_a_run_that_makes_no_statement_carries_the_tables_too(server, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
+        connection.execute("CREATE TABLE items (id)")
+    query = 'connection.exec_driver_sql("SELECT count(*) FROM items").scalar()'
+    app = App(server, tmp_path, REFLECTING.replace(query, "None"))
+    run = app.record()
+    (tmp_path / "shop.db").unlink()
+
+    replayed = app.replay(run, "describe")
+    app.export(replayed)
+
+    assert (replayed["verdict"], replayed["output"]) == ("reproduced", [["items"], None])
+    assert "1 passed" in app.python("-m", "pytest", "-q", "tests").stdout
+
+
 def test_any_other_git_command_is_held_at_import(server, tmp_path):
     app = App(server, tmp_path, REFLECTING.replace('"rev-parse", "HEAD"', '"init"'))
 

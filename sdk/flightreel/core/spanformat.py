@@ -106,6 +106,7 @@ UTC_OFFSET = "flightreel.utc_offset"  # seconds by which its local time was ahea
 OPTIONS = "flightreel.options"  # which of `redact`, `types`, `read_only` and `replay_context` init() had
 DATA = "flightreel.data"  # what is recorded of data calls: `rows`, or only the `calls`
 IMPORTED_AT = "flightreel.imported_at"  # when its process imported flightreel, in epoch seconds
+TABLES = "flightreel.tables"  # JSON: what its process's imports learned of a database's tables
 SET_UP = "flightreel.set_up"  # JSON: what its process's stores answered as it started
 DRAWS = "flightreel.draws"  # JSON: by step and function, what `random` and `uuid4` gave
 SET_ORDERS = "flightreel.set_orders"  # JSON: the order in which its sets iterated

@@ -101,6 +101,8 @@ def _unrecorded(statement: Statement) -> Steps[Outcome]:
         results.attach(statement.cursor, result)
     if result.keys or starts:
         server.remember(statement.driver, server.question(statement.sql, statement.parameters), result)
+    if starts and caller() is Caller.APPLICATION:
+        server.carry_in_every_run(statement.driver, statement.connection, result)
     return result
 
 

@@ -8,22 +8,24 @@ from __future__ import annotations
 
 import hashlib
 import re
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
+from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from flightreel import values
-from flightreel.core import faults, spanformat
+from flightreel.core import code_origin, faults, spanformat
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql.driver import Driver
 from flightreel.integrations.data.sql.results import Followed, Served
 from flightreel.integrations.data.sql.statements import may_ask_server
-from flightreel.recording import LiveStep
+from flightreel.recording import LiveStep, circumstances
 
 if TYPE_CHECKING:
     from flightreel.schema.recorded_run import RecordedRun
@@ -40,6 +42,7 @@ _FACTS = "on connecting"
 
 _answers: dict[str, dict[str, Followed | Served]] = {}
 _encoded: dict[str, values.Encoded] = {}
+_at_import: dict[str, dict[str, Json]] = {}
 _reading = threading.Lock()
 _CARRIED: Slot[dict[str, Any]] = Slot()
 _found: weakref.WeakKeyDictionary[RecordedRun, tuple[dict[str, Json], Iterator[Json]]] = (
@@ -84,20 +87,47 @@ def entry(driver: Driver, connection: Any, parent: LiveStep) -> dict[str, Any] |
         return None
     with faults.guard("recording what is known of a database server"):
         if driver.system not in _encoded:
-            known: dict[str, Json] = {_FACTS: values.encode(driver.server(connection))}
-            room = _MOST_BYTES
-            for asked, result in list(_answers.get(driver.system, {}).items()):
-                text = orjson.dumps(
-                    [result.output(writes=False), {"cursor": result.exit()["cursor"].json}]
-                    if isinstance(result, Followed)
-                    else [result.output, result.exit]
-                )
-                if len(text) <= room:
-                    known[asked], room = orjson.Fragment(text), room - len(text)
+            known = _known(driver.system, driver.server(connection))
             _encoded[driver.system] = values.Encoded(orjson.Fragment(orjson.dumps({driver.system: known})))
         carried[driver.system] = _encoded[driver.system]
         return {_ENTRY: carried[driver.system]}
     return None
+
+
+def _known(system: str, facts: dict[str, Any]) -> dict[str, Json]:
+    known: dict[str, Json] = {_FACTS: values.encode(facts)}
+    room = _MOST_BYTES
+    for asked, result in list(_answers.get(system, {}).items()):
+        text = orjson.dumps(
+            [result.output(writes=False), {"cursor": result.exit()["cursor"].json}]
+            if isinstance(result, Followed)
+            else [result.output, result.exit]
+        )
+        if len(text) <= room:
+            known[asked], room = orjson.Fragment(text), room - len(text)
+    return known
+
+
+def carry_in_every_run(driver: Driver, connection: Any, result: Followed) -> None:
+    """Tables that a module looks up may go into a prompt, also in a run that makes no statement."""
+    with faults.guard("recording the tables that an import has looked up"):
+        if _is_importing() and len(_answers[driver.system]) < _MOST_ANSWERS:
+            facts = driver.server(connection)
+            result.on_end = lambda _: _carry(driver.system, facts)
+            if not result.is_open:
+                result.end()
+
+
+def _carry(system: str, facts: dict[str, Any]) -> None:
+    with faults.guard("recording the tables that an import has looked up"):
+        _at_import[system] = _known(system, facts)
+        circumstances.of_process[spanformat.TABLES] = orjson.dumps(_at_import).decode()
+
+
+def _is_importing() -> bool:
+    modules = (frame for frame, _ in walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>")
+    files = (frame.f_code.co_filename for frame in modules)
+    return any(file.endswith(".py") and code_origin.is_project_file(file) for file in files)
 
 
 def answer(driver: Driver, sql: str, parameters: Any = None) -> Served | None:
@@ -106,6 +136,8 @@ def answer(driver: Driver, sql: str, parameters: Any = None) -> Served | None:
     if not found or spanformat.ROWS_MISSING in found[0]:
         return None
     remember(driver, asked, Served.recorded(*found))  # a replay is a run too, and tests are made from it
+    if this_process.upcoming:
+        _carry(driver.system, values.decode(facts(driver)))
     return Served.recorded(*found)
 
 
@@ -138,3 +170,4 @@ def _entries(recording: RecordedRun) -> Iterator[Json]:
             None, (each.entry.get(_ENTRY) for each in recording.details(steps[start : start + size]))
         )
         start, size = start + size, size * 8
+    yield orjson.loads(recording.detail(recording.root).attributes.get(spanformat.TABLES) or "{}")
