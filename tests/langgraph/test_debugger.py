@@ -236,7 +236,8 @@ def test_with_nobody_to_ask_the_same_question_gets_its_recorded_answer_and_any_o
     same = replay(graph, runs, "ask")
     assert (same.state, len(same.caveats("answer_reused"))) == ({"x": 1, "y": 4, "log": ["yes"]}, 1)
     assert replay(graph, runs, "ask", input={"x": 2}).outcome.status == "paused"
-    assert replay(graph, runs[0], "ask").tree == ["LangGraph paused", "LangGraph/ask paused"]
+    name = runs[0].recording().run.name
+    assert replay(graph, runs[0], "ask").tree == [f"{name} paused", f"{name}/ask paused"]
 
 
 def test_a_resumed_run_replays_with_another_answer():
