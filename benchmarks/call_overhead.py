@@ -75,6 +75,7 @@ def ways(server: ModelServer, session: aiohttp.ClientSession) -> dict:
         "urllib3": lambda request: urllib3.request("POST", url, json=request),
         "aiohttp": by_aiohttp,
         "openai": lambda request: gpt.chat.completions.create(**request),
+        "… streamed": lambda request: list(gpt.chat.completions.create(**request, stream=True)),
         "anthropic": lambda request: claude.messages.create(**request, max_tokens=100),
         "LangChain model": lambda request: chat.invoke(request["messages"]),
         "… in an agent": lambda request: chat.invoke([*history, request["messages"][0]]),
