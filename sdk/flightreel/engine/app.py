@@ -51,12 +51,13 @@ class App:
         nodes = {node.name for node in wanted.shape.nodes}
         matches = [(graph, info) for graph, info in described if family(info.name) == family(wanted.name)]
         # An unnamed graph may go by another name today. Then its module and its nodes tell it apart.
-        for fits in (
+        tests: tuple[Callable[[GraphInfo], bool], ...] = (
             lambda info: info.name == wanted.name != UNNAMED,
             lambda info: info.module == wanted.module,
             lambda info: nodes == {node.name for node in info.shape.nodes},
             lambda info: not nodes.isdisjoint(node.name for node in info.shape.nodes),
-        ):
+        )
+        for fits in tests:
             matches = [(graph, info) for graph, info in matches if fits(info)] or matches
         if not matches and len(described) == 1:
             # The only candidate may have been renamed.

@@ -30,7 +30,9 @@ def _hook(base: type, name: str, read_only: bool) -> Hook:
     async def use(original: Callable[..., Any], service: Any, /, *args: Any, **kwargs: Any) -> Any:
         # An `AgentTool` forwards to its caller's service, where the call is seen.
         is_own = current_step() and not isinstance(service, ForwardingArtifactService)
-        call = is_own and services.describe(name, original, service, args, kwargs, read_only=read_only)
+        call = (
+            services.describe(name, original, service, args, kwargs, read_only=read_only) if is_own else None
+        )
         if not (call and calls.describe(_shorten, call)):
             return await original(service, *args, **kwargs)
         return await calls.arun(call, services.invoking(original, service, call, args, kwargs))
