@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from flightreel import calls
@@ -23,7 +24,8 @@ def load_state(original: Callable[..., Any], store: Any, flow_uuid: str) -> Any:
     """The state that a flow goes on from is the recorded one, whatever the store holds today."""
 
     def load(request: dict[str, Any]) -> Any:
-        with calls.unrecorded():
+        # What is unrecorded passes the fence, and a store of the application's may write as it loads.
+        with nullcontext() if this_process.guarded() else calls.unrecorded():
             return original(store, request["id"])
 
     return calls.run(calls.Call(Kind.TOOL, "load_state", {"id": flow_uuid}, read_only=True), load)

@@ -1,34 +1,24 @@
 """A crew's or a flow's memory changes with every run, so a replay gets what was recalled at the time."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from flightreel import calls
-from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
+from flightreel.integrations.from_top import services
 
 READS = ("recall", "list_scopes", "list_records", "info", "tree", "list_categories")
 WRITES = ("remember", "forget", "update", "reset")
 
 
 def use(original: Callable[..., Any], memory: Any, /, *args: Any, **kwargs: Any) -> Any:
-    call = calls.describe(_call, original, memory, args, kwargs) if calls.is_intercepted(Kind.TOOL) else None
+    name = original.__name__
+    call = services.describe(f"memory {name}", original, memory, args, kwargs, read_only=name in READS)
     if call is None:
         return original(memory, *args, **kwargs)
-
-    def invoke(request: dict[str, Any]) -> Any:
-        # A recall notes when each record was last read, unless the memory is read-only.
-        quiet = this_process.replay and call.read_only
-        return original(memory.model_copy(update={"read_only": True}) if quiet else memory, **request)
-
-    return calls.run(call, invoke)
-
-
-def _call(original: Callable[..., Any], memory: Any, args: Any, kwargs: dict[str, Any]) -> calls.Call:
-    _, *arguments = inspect.signature(original).bind(memory, *args, **kwargs).arguments.items()
-    name = original.__name__
-    return calls.Call(Kind.TOOL, f"memory {name}", dict(arguments), read_only=name in READS)
+    if this_process.replay and call.read_only:
+        memory = memory.model_copy(update={"read_only": True})  # or a recall notes when it read each record
+    return calls.run(call, services.invoking(original, memory, call, args, kwargs))
 
 
 def remember_many(original: Callable[..., Any], memory: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -219,3 +219,21 @@ def test_a_flow_that_waits_for_feedback_is_paused_and_both_halves_replay(world):
     assert replay(Waits(), second, "pay").output == "paid 7"
     assert replay(Waits(), second, second.root.id, input={"feedback": "no"}).output == "not paid"
     assert (notified, world.refunds) == (["Pay?"], [7])
+
+
+def test_a_store_that_writes_as_it_loads_is_fenced(tmp_path):
+    class Locking(SQLiteFlowPersistence):
+        def load_state(self, flow_uuid):
+            (tmp_path / f"{flow_uuid}.lock").write_text("taken")
+
+    @persist(Locking(str(tmp_path / "flows.db")))
+    class Greeter(Flow):
+        @start()
+        def greet(self):
+            return "hello"
+
+    original = record(Greeter().kickoff, {"id": "a"})
+    result = replay(Greeter(), original, original.root.id, input={"inputs": {"id": "b"}})
+
+    assert (result.output, "load_state:executed" in result.origins) == ("hello", True)
+    assert [file.name for file in tmp_path.glob("*.lock")] == ["a.lock"]

@@ -1,7 +1,8 @@
 """A replay writes neither to a memory's blocks nor to a runtime that stores its runs."""
 
+from typing import ClassVar
+
 from llama_index.core.memory import BaseMemoryBlock, Memory
-from pydantic import Field
 from workflows import Context, Workflow, step
 from workflows.events import Event, StartEvent, StopEvent
 from workflows.plugins.basic import BasicRuntime
@@ -15,20 +16,24 @@ from tests.plain.harness import record, replay
 
 
 class Facts(BaseMemoryBlock[str]):
-    kept: list[str] = Field(default_factory=list)
+    kept: ClassVar[list[str]] = []  # as in a database, which older releases' copies of a memory share
 
     async def _aget(self, messages=None, **_):
         return f"Ann has sent {len(self.kept)} messages."
 
     async def _aput(self, messages):
-        self.kept += [str(each.content) for each in messages]
+        self.kept.extend(str(each.content) for each in messages)
 
 
-def test_a_block_is_neither_read_nor_written_and_the_model_is_told_what_it_gave(model):
+def test_a_block_is_neither_read_nor_written_and_the_model_is_told_what_it_gave(model, tmp_path):
     model.script = lambda _: "Noted, and thank you very much for telling us about it."
     facts, agent = Facts(name="facts"), shop()
     memory = Memory.from_defaults(
-        memory_blocks=[facts], token_limit=200, token_flush_size=10, chat_history_token_ratio=0.1
+        async_database_uri=f"sqlite+aiosqlite:///{tmp_path}/memory.db",
+        memory_blocks=[facts],
+        token_limit=200,
+        token_flush_size=10,
+        chat_history_token_ratio=0.1,
     )
 
     @flightreel.graph
