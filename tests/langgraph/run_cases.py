@@ -8,6 +8,7 @@ from flightreel import values
 from flightreel.bootstrap import prepare_replay_process
 from flightreel.client import Client
 from flightreel.engine.app import App
+from flightreel.engine.loading import import_targets
 from flightreel.integrations import replayers
 from flightreel.runner.job import run_claimed
 from flightreel.schema.replays import Job, ReplayRequest
@@ -27,6 +28,7 @@ def record():
 
 def replay(endpoint, chosen):
     prepare_replay_process(endpoint)
+    import_targets("tests.langgraph.cases")  # as a runner does, which also guards the time between replays
     from tests.langgraph import cases
 
     client, results = Client(endpoint), {}
