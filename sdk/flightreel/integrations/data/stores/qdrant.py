@@ -19,6 +19,7 @@ from flightreel.integrations.data.sql.driver import Steps
 from flightreel.integrations.data.stores.call import drive, is_importing
 from flightreel.integrations.data.stores.methods import MethodCall, hooks_on, in_process_tests
 from flightreel.integrations.hooks import Hook, Needs
+from flightreel.integrations.releases import is_at_least
 
 _DESCRIBING = "collection_exists get_collection get_collections get_aliases get_collection_aliases info"
 _READS = f"""{_DESCRIBING} query_points query_batch_points query_points_groups search search_batch
@@ -117,5 +118,6 @@ def hooks() -> Iterator[Hook | Needs]:
     for local in (QdrantLocal, AsyncQdrantLocal):
         yield from (Hook(local, "_load", _load_lazily), Needs(local, "persistent location _flock_file"))
     for remote in (QdrantRemote, AsyncQdrantRemote):
-        if hasattr(remote, "_check_compatibility"):
+        # Only early releases may lack it. In a later one, it has been renamed.
+        if hasattr(remote, "_check_compatibility") or is_at_least("qdrant-client", "1.21"):
             yield Hook(remote, "_check_compatibility", _check_version)
