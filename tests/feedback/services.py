@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import sys
+import os
 import threading
 import urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -175,5 +175,6 @@ with TracerProvider().get_tracer("host").start_as_current_span("request"):
     caller("host", lambda: requests.get(f"{ours}/traced"))
     callee("host")
 
-print(json.dumps(seen))
-sys.exit(not flightreel.flush(60))
+assert flightreel.flush(60)
+print(json.dumps(seen), flush=True)
+os._exit(0)  # the servers' threads are still running, some of them in native code

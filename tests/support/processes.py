@@ -26,7 +26,7 @@ def python(*arguments, env=None, cwd=ROOT, input="", check=False, timeout=150, e
         text=True,
         timeout=timeout,
     )
-    assert not check or done.returncode == 0, done.stdout + done.stderr
+    assert not check or done.returncode == 0, f"{done.stdout}{done.stderr}Exit status {done.returncode}"
     return done
 
 
