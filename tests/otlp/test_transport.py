@@ -1,6 +1,7 @@
 import gzip
 import os
 import socket
+import time
 from contextlib import ExitStack
 
 import grpc
@@ -145,6 +146,7 @@ def test_a_collector_full_of_waiting_bodies_asks_for_a_retry_and_recovers(server
         for _ in range(2):
             sender = senders.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             sender.sendall(head.encode() + bytes(MAX_BODY - 2**20))
+        time.sleep(2)  # or the probe may take the room first, and a sender be turned away instead
         busy = until(lambda: (answer := post(server, bytes(4 * 2**20))).status_code == 503 and answer)
         assert busy.headers["retry-after"] == "1"
         assert Status.FromString(busy.content).code == 14

@@ -45,7 +45,8 @@ def importable_name(module: str) -> str:
     script = sys.modules.get(module)
     if spec := getattr(script, "__spec__", None):
         return str(spec.name)
-    file = getattr(script, "__file__", None)
+    # Python takes `__file__` away when the script ends, and our threads may outlive that.
+    file = getattr(script, "__file__", None) or getattr(getattr(script, "__loader__", None), "path", None)
     return os.path.splitext(os.path.basename(file))[0] if file else module
 
 
