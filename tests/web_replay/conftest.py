@@ -19,6 +19,10 @@ def running_desk(tmp_path_factory):
 def desk(running_desk):
     running_desk.ledger.write_text("")
     yield running_desk
+    # The runner beside a live application is killed with it, and would stay listed until its lease ends.
+    for runner in running_desk.server.get("/runners")["items"]:
+        if runner["app"] != "refunds.py":
+            running_desk.server.client.delete(f"/api/v1/runner/runners/{runner['id']}").raise_for_status()
     for pause in running_desk.server.get("/pauses")["items"]:
         running_desk.server.client.post(f"/api/v1/pauses/{pause['id']}", json={"action": "stop"})
     for point in running_desk.server.get("/breakpoints")["items"]:

@@ -2,6 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.support.processes import Runner
 from tests.web_replay.desk import HOSTILE, ODD, ORDER, assert_usable, field, press, type_json
 
 
@@ -13,6 +14,14 @@ def test_an_unedited_replay_reproduces_the_run_and_pays_nobody(desk, page):
     assert desk.shown_replay(page)["request"]["input"] is None
     expect(page.locator("#verdict")).to_contain_text("Reproduced: no differences")
     assert desk.ledger.read_text() == ""
+
+
+def test_a_runner_that_leaves_while_the_panel_is_open_does_not_stop_the_replay(desk, page):
+    with Runner(desk.server, "refunds.py", cwd=desk.folder):
+        desk.open_panel(page)
+        expect(page.locator("[name=runner_id] option:checked")).to_contain_text("Any of")
+    press(page, "Replay")
+    assert desk.shown_replay(page)["status"] == "ok"
 
 
 def test_an_edit_in_either_view_changes_nothing_else(desk, page):
@@ -48,7 +57,7 @@ def test_text_that_is_not_json_is_refused_at_its_line_and_kept(desk, page):
     expect(page.locator(".editor-note")).to_contain_text("once this is valid JSON")
     press(page, "Replay")
     expect(page.get_by_role("alert")).to_contain_text("line 2, column 9")
-    expect(page.locator(".refused")).to_have_text("1}")
+    expect(page.locator(".cm-content .refused")).to_have_text("1}")
     expect(page.locator(".cm-content")).to_contain_text('"order" 1}')
 
 
@@ -57,7 +66,7 @@ def test_the_runners_refusal_appears_beside_its_field(desk, page):
     type_json(page, '{"paid": 5, "items": [{"name": "mug", "count": "many"}]}')
     press(page, "Replay")
     expect(page.get_by_role("alert")).to_contain_text("items[0].count")
-    expect(page.locator(".refused")).to_have_text('"many"')
+    expect(page.locator(".cm-content .refused")).to_have_text('"many"')
     press(page, "Form")
     expect(page.locator(".entry").filter(has=field(page, "count"))).to_contain_text("whole number")
     field(page, "Type of count").select_option("integer")
@@ -117,7 +126,7 @@ def test_a_breakpoint_set_on_the_graph_lets_the_state_be_edited_and_stepped(desk
     press(pause, "Edit…")
     type_json(page, '{"customer": 5}')
     press(pause, "Step with this edit")
-    expect(page.locator(".refused")).to_have_text("5")
+    expect(page.locator(".cm-content .refused")).to_have_text("5")
     type_json(page, '{"customer": "Lee"}')
     press(pause, "Step with this edit")
     press(page.get_by_role("article", name="before sign"), "Continue")
