@@ -17,7 +17,6 @@ BENCHMARKS = [
     "collector",
     "scale",
     "pages",
-    "dashboard_queries",
     "access",
     "waiters",
     "sizing",

@@ -90,10 +90,15 @@ def postgres_server() -> Iterator[str]:
 
 @contextmanager
 def started(
-    name: str, postgres_url: str | None = None, peers: Path = Path(), options: tuple[str, ...] = ()
+    name: str,
+    postgres_url: str | None = None,
+    peers: Path = Path(),
+    options: tuple[str, ...] = (),
+    db_url: str | None = None,
 ) -> Iterator[Running]:
+    """On a new database, unless `db_url` names one."""
     with TemporaryDirectory(prefix="flightreel-bench-") as folder, open(f"{folder}/log", "w") as log:
-        db_url = create_database(postgres_url) if postgres_url else f"sqlite:///{folder}/{name}.db"
+        db_url = create_database(postgres_url) if postgres_url else db_url or f"sqlite:///{folder}/{name}.db"
         port = free_port()
         launch = _launch(name, db_url, port, folder, peers.absolute() / name / "bin" / name)
         env = {

@@ -29,10 +29,10 @@ def create_database(admin_url, template="template1"):
 
 
 class Postgres:
-    def __init__(self, durable=False, standby_of=None, programs=None):
-        """A standby is a copy of that server as it is now, and is not started."""
+    def __init__(self, durable=False, standby_of=None, programs=None, folder=None):
+        """A standby is a copy of that server as it is now, and is not started. `folder` may hold data."""
         self.bin = programs or postgres_bin()
-        self.folder = Path(tempfile.mkdtemp(prefix="flightreel-pg-"))
+        self.folder = folder or Path(tempfile.mkdtemp(prefix="flightreel-pg-"))
         self.port = free_port()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         self._options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}" + ("" if durable else _HASTY)
@@ -43,7 +43,10 @@ class Postgres:
         if standby_of:
             self._run("pg_basebackup", "-d", standby_of.url, "--write-recovery-conf", "-N", "-c", "fast")
             return
-        self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")
+        if not (self.folder / "data").exists():
+            self._run(
+                "initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync"
+            )
         self.start()
 
     def start(self):
