@@ -21,7 +21,7 @@ from flightreel.values.secret_names import (
     normalise,
     secrecy,
 )
-from flightreel.values.secret_phrases import in_commands, mask_phrases, without
+from flightreel.values.secret_phrases import PHRASE_SIGNS, in_commands, mask_phrases, without
 from flightreel.values.secret_shapes import (
     LONG_WORD,
     ONE_WORD,
@@ -29,8 +29,10 @@ from flightreel.values.secret_shapes import (
     mask_private_keys,
     mask_shapes,
     openings,
+    shape_signs,
     url_secrets,
 )
+from flightreel.values.sieve import any_of, sieve
 
 Rule: TypeAlias = str | re.Pattern[str] | Callable[..., Any] | Payloads
 Redact: TypeAlias = Rule | Iterable[Rule | Iterable[Rule]] | None
@@ -81,7 +83,7 @@ class Masker:
             self._add(redact)
         self.forget_environment()
         self.reads_all_text = bool(self.patterns or self.text_hooks)
-        words = {*LAST_WORDS, *map(last_word, self.names)}
+        self._last_words = words = {*LAST_WORDS, *map(last_word, self.names)}
         endings = [word.encode() for word in sorted(words)]
         # Grouped by their last letter, so that an ordinary name is compared with few of them.
         groups = b"|".join(
@@ -110,6 +112,19 @@ class Masker:
         self.openings = openings(words)
         self.other_secrets = KnownSecrets(secrets - words) if secrets - words else None
         self.harmless, self.harmless_hashes = set(), set()
+        self._sieve: Callable[[bytes], bool] | None = None
+
+    def _new_sieve(self) -> Callable[[bytes], bool]:
+        known, padding = self.openings, r"""[ \t"'\\]*"""
+        names = any_of(sorted({*self._last_words, "key", "keys"}), between=padding)
+        closing_tag = "</" if self.names else "(?i:word|key|token|secret)>"
+        made = sieve(
+            [*shape_signs(known), *PHRASE_SIGNS, f"(?i:{names}){padding}[:=]", "--[A-Za-z]", closing_tag]
+        )
+        self._sieve = made
+        if self.openings is not known:  # another thread has found a new secret in the environment
+            self._sieve = None
+        return made
 
     def _add(self, rule: Any) -> None:
         if isinstance(rule, Payloads):
@@ -144,22 +159,9 @@ class Masker:
         if self.other_secrets:
             text = self.other_secrets.mask(text)
             utf8 = utf8 if text is given else text.encode(errors="replace")
-        if (word := (words := utf8.translate(WORD_BYTES)).find(LONG_WORD)) >= 0:
-            text = mask_shapes(text, words, word, self.openings)
-        if "-" in text:  # one character is found faster
-            dashed = text[max(0, text.find("-") - 1) : text.rfind("-") + 1]
-            if "--" in dashed:
-                text = _OPTION.sub(self._without_value, mask_private_keys(text))
-            if _SHORT_OPTION(dashed):
-                text = without(text, in_commands(text))
-        if "<" in text and (self.names or _SECRET_CLOSING_TAG.search(text)):
-            text = _ELEMENT.sub(self._without_value, text)
-        if ":" in text or "=" in text:
-            if "@" in text:
-                text = without(text, url_secrets(text))
-            if self._secret_assignment(_leads(utf8).translate(_FOLD, _PADDING)):
-                text = self._mask_assignments(text)
-        text = mask_phrases(text, utf8)
+        may_hold_secret = self._sieve or (None if short else self._new_sieve())
+        if may_hold_secret is None or may_hold_secret(utf8):
+            text = self._by_default_rules(text, utf8)
         if self.reads_all_text:
             for pattern in self.patterns:
                 parts = text.split(MASK)
@@ -175,6 +177,25 @@ class Masker:
                 hashes.clear()
             hashes.add(hash(text))
         return text
+
+    def _by_default_rules(self, text: str, utf8: bytes) -> str:
+        """A rule that is added here needs a sign in the sieve."""
+        if (word := (words := utf8.translate(WORD_BYTES)).find(LONG_WORD)) >= 0:
+            text = mask_shapes(text, words, word, self.openings)
+        if "-" in text:  # one character is found faster
+            dashed = text[max(0, text.find("-") - 1) : text.rfind("-") + 1]
+            if "--" in dashed:
+                text = _OPTION.sub(self._without_value, mask_private_keys(text))
+            if _SHORT_OPTION(dashed):
+                text = without(text, in_commands(text))
+        if "<" in text and (self.names or _SECRET_CLOSING_TAG.search(text)):
+            text = _ELEMENT.sub(self._without_value, text)
+        if ":" in text or "=" in text:
+            if "@" in text:
+                text = without(text, url_secrets(text))
+            if self._secret_assignment(_leads(utf8).translate(_FOLD, _PADDING)):
+                text = self._mask_assignments(text)
+        return mask_phrases(text, utf8)
 
     def by_rules(self, text: str) -> str:
         return self.text(text, text.encode(errors="replace"))

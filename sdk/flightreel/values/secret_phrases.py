@@ -99,6 +99,15 @@ _OTHER_NUMBER = re.compile(
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _FOREIGN = re.compile(FOREIGN_PASSWORD, re.IGNORECASE).search
 
+PHRASE_SIGNS = (
+    "assw|ASSW|hras|nemonic|INSERT|insert |identified |IDENTIFIED|input_value=",
+    f"(?i:{FOREIGN_PASSWORD.replace('i', '[iİı]')})",  # as `re` ignores case
+    r"""code(?:=|\\?["']: ?\\?["'])""",
+    r"""[ "']-[A-Za-z-]""",
+    "(?:^|[^A-Za-z0-9_.+/%-])[2-6](?:[ -]?[0-9]){13}",
+)
+"""For the sieve: a text in which this module finds a secret holds one of these."""
+
 
 def without(text: str, spans: Iterable[Span]) -> str:
     """`text` with a marker in place of each span, whose content the run then remembers."""

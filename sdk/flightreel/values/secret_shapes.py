@@ -9,6 +9,7 @@ import ahocorasick
 from flightreel.values.markers import MASK
 from flightreel.values.secret_memory import remember
 from flightreel.values.secret_names import looks_generated, secrecy
+from flightreel.values.sieve import any_of
 
 # Each pattern is tried where one of its openings occurs. Its group, or else all of it, is the secret.
 _SHAPES = {
@@ -85,6 +86,20 @@ def openings(secrets: Iterable[str]) -> ahocorasick.Automaton:
         found.add_word(start, (len(start) - 1, f"{re.escape(start)}=*"))
     found.make_automaton()
     return found
+
+
+def shape_signs(known: ahocorasick.Automaton) -> list[str]:
+    """For the sieve: a text in which this module finds a secret holds one of these."""
+    starts = {start[:16] for start in known}
+    words = {start for start in starts if start[0].isalnum()}
+    return [
+        rf"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{{2}}){any_of(sorted(words))}",
+        any_of(sorted(starts - words)),
+        "(?i:key|token|secret|password|authorization|header value)(?: is| was| provided)?"
+        r"[^A-Za-z0-9]*(?:b[\"'])?(?:Basic )?[A-Za-z0-9_.+/~%-]{16}",
+        "-----BEGIN ",
+        r"://[^ \n]*@",
+    ]
 
 
 def mask_shapes(text: str, words: bytes, word: int, known: ahocorasick.Automaton) -> str:
