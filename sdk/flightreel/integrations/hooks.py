@@ -75,6 +75,8 @@ def install(hooks: Iterable[Hook | Replace | Needs]) -> None:
             if (original := getattr(hook.owner, hook.name)) is not None:
                 with suppress(AttributeError, TypeError):
                     hook.value.__doc__ = original.__doc__
+                    if isinstance(hook.value, property):  # which has a name from Python 3.13 on
+                        hook.value.__name__ = original.__name__  # type: ignore[attr-defined,unused-ignore]
             setattr(hook.owner, hook.name, hook.value)
 
 

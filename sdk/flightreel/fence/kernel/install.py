@@ -13,7 +13,7 @@ from .board import MARK_LIMIT, Board
 from .syscalls import ATTACH, HANDOVER, MACHINES, calls_of, program
 
 _SET_NO_NEW_PRIVILEGES, _SET_PTRACER = 38, 0x59616D61
-_SET_MODE_FILTER = 1
+_SET_MODE_FILTER = _CLOSE_ON_EXEC = 1
 _ALL_THREADS_WITH_LISTENER, _WAIT_KILLABLE = 1 | 8 | 16, 32
 _START = "import sys; sys.path.append(sys.argv[1]); from kernel.supervisor import main; main()"
 
@@ -49,7 +49,7 @@ def attach(terms: dict[str, Any]) -> Board:
     supervise()
     if resource.getrlimit(MARK_LIMIT)[1] != resource.RLIM_INFINITY:
         raise Unavailable("the limit on file locks (ulimit -x) is not unlimited")
-    shared = os.memfd_create("flightreel-fence")
+    shared = _shared_memory()
     try:
         board = Board(shared)
         board.set_terms(terms)
@@ -60,6 +60,15 @@ def attach(terms: dict[str, Any]) -> Board:
         raise Unavailable(f"its supervisor cannot see this process ({os.strerror(-supervisor)})")
     _call(_libc.prctl, _SET_PTRACER, supervisor)
     return board
+
+
+def _shared_memory() -> int:
+    """A Python that is built for old systems, as conda's is, has no `os.memfd_create`."""
+    name = ctypes.create_string_buffer(b"flightreel-fence")
+    shared = _call(_libc.syscall, MACHINES[os.uname().machine][2], ctypes.addressof(name), _CLOSE_ON_EXEC)
+    if shared < 0:
+        raise Unavailable(f"it gets no memory to share with its supervisor ({os.strerror(-shared)})")
+    return shared
 
 
 def _introduce(board: int, pid: int) -> int:
@@ -73,7 +82,7 @@ def _start_supervisor(ours: _socket.socket, theirs: _socket.socket) -> None:
     streams: list[Any] = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)]
     streams += [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_WRONLY, 0) for number in (1, 2)]
     command = [sys.executable, "-IS", "-c", _START, os.path.dirname(os.path.dirname(__file__))]
-    pid = posix.posix_spawn(sys.executable, command, os.environ, file_actions=streams, setsid=True)
+    pid = posix.posix_spawn(sys.executable, command, os.environ, file_actions=streams)
     theirs.close()
     _call(_libc.prctl, _SET_PTRACER, pid)  # where Yama would keep it from reading our memory
     ours.setblocking(True)

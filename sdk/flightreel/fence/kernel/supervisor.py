@@ -26,6 +26,7 @@ _CONTINUE = _WAKE_ON_SAME_CORE = 1
 
 def main() -> None:
     """Standard input is a socket to the parent, which installs the filter once we have said yes."""
+    os.setsid()  # not every build of Python can ask `posix_spawn` for this
     os.chdir("/")
     os.closerange(3, 1024)
     parent = _socket.socket(fileno=0)

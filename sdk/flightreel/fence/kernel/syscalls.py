@@ -4,8 +4,8 @@ import os
 import struct
 from collections.abc import Iterator
 
-MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}
-"""The kernel's id for each, and its number for `seccomp`."""
+MACHINES = {"x86_64": (0xC000003E, 317, 319), "aarch64": (0xC00000B7, 277, 279)}
+"""The kernel's id for each, and its numbers for `seccomp` and `memfd_create`."""
 
 ATTACH = -0x464C5201
 """`ftruncate` on this descriptor introduces a process to its supervisor. The last byte is a version."""
