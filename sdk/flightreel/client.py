@@ -137,7 +137,8 @@ class Client:
 
     def recording(self, reference: str) -> RecordedRun:
         """With the runs that resume it."""
-        return RecordedRun(self.get(RecordingIndex, f"{run_path(reference)}/recording"), self._details)
+        index = self.get(RecordingIndex, f"{run_path(reference)}/recording")
+        return RecordedRun(index, self._details, self._large_values)
 
     def load_lines(self, steps: Iterable[StepDetail]) -> None:
         """Fills in the `trace` of those that have lines. It is large, so a step comes without it."""
@@ -149,8 +150,13 @@ class Client:
         return self.endpoint + path
 
     def _details(self, run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:
-        page = self.request("POST", f"/runs/{run_id}/steps/batch", {"ids": list(step_ids)})
+        page = self.request(
+            "POST", f"/runs/{run_id}/steps/batch", {"ids": list(step_ids), "references": True}
+        )
         return [StepDetail.model_validate(item) for item in page["items"]]
+
+    def _large_values(self, run_id: str, hashes: Sequence[str]) -> dict[str, str]:
+        return dict(self.request("POST", f"/runs/{run_id}/values", {"hashes": list(hashes)}))
 
     def _refusal(self, response: urllib3.BaseHTTPResponse) -> str:
         try:

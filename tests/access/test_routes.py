@@ -23,7 +23,7 @@ WHO_MAY = {
 }
 PUBLIC = r"/|/healthz|/readyz|/static/.*|/sign-in(/provider|/callback)?|/sign-out|/join"
 # They change nothing but the viewer's own access, or only read and need a body to say what.
-POSTS_OF_A_VIEWER = r".*/steps/batch|.*/preview|.*/export|/password|(/api/v1)?/keys.*"
+POSTS_OF_A_VIEWER = r".*/steps/batch|.*/values|.*/preview|.*/export|/password|(/api/v1)?/keys.*"
 
 
 @pytest.fixture(scope="module")

@@ -24,8 +24,8 @@ LANGGRAPH = [
 ]
 
 
-def read(one, **options):
-    return summarise(one, {}, "scope"), payload(one, {}, "scope", **options)
+def read(one):
+    return summarise(one, {}, "scope"), payload(one, {}, "scope")
 
 
 @pytest.mark.parametrize("case", LANGGRAPH)
@@ -165,17 +165,9 @@ def test_our_own_payloads_stay_exactly_as_recorded():
         spanformat.SUPERSTEP: 0,
         spanformat.ORIGIN: "stubbed",
     }
-    summary, found = read(span("plan", attributes), find_value={"ab": '"pixels"'}.get)
+    summary, found = read(span("plan", attributes))
     assert (summary.kind, summary.superstep, summary.origin) == ("node", 0, "stubbed")
-    assert found.input == {"text": '{"a": 1}', "image": "pixels"}
-
-
-def test_a_large_value_that_refers_to_itself_is_cut():
-    looping = '[{"$type":"ref","$value":"ab"},{"$type":"ref","$value":"ab"}]'
-    found = read(
-        span("plan", {spanformat.KIND: "node", spanformat.INPUT: looping}), find_value=lambda _: looping
-    )[1]
-    assert found.input["$type"] == "cut"
+    assert found.input == given
 
 
 def _samples():

@@ -6,19 +6,22 @@ from flightreel import values
 from flightreel.recording import frames
 from flightreel.recording.cache import ValueCache
 from flightreel.recording.payload_expansion import Texts
+from flightreel.schema.large_values import LargeValues, among
 from flightreel.values.verbatim import is_verbatim
 from tests.values import secret_corpus as corpus
 
 
 def recordings(value):
     """By the encoder, by the run's cache, and by the short cut for what came from the wire."""
-    cache, texts = ValueCache(), Texts(keep_inline=True)
+    cache, texts = ValueCache(), Texts()
     payload = cache.payload(value)
     for frame in cache.pending:
         _, length, _, _ = frames.HEADER.unpack_from(frame)
         body = frame[frames.HEADER.size :]
         texts.define(body[:length], body[length:], whole_value=False)
-    return [values.encode(value), orjson.loads(texts.expand(payload)), *([value] * is_verbatim(value))]
+    outline = orjson.loads(texts.expand(payload))
+    large = LargeValues(among({name: text.decode() for name, text in texts.large}))
+    return [values.encode(value), *large.in_each([[outline]])[0], *([value] * is_verbatim(value))]
 
 
 def test_no_secret_of_the_corpus_is_stored():

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Path, Request
 
 from flightreel.core import versions
 from flightreel.schema import runner_api
+from flightreel.schema.large_values import MOST_AT_ONCE
 from flightreel.schema.replays import POLL_SECONDS, Job, Pause
 from flightreel.schema.runs import Page, StepDetail
 from flightreel_collector.api import PREFIX, CollectorDep
@@ -89,7 +90,19 @@ def read_recorded_steps(
     run_id: str,
     ids: Annotated[list[str], Body(embed=True, max_length=1000)],
 ) -> Page[StepDetail]:
+    """With references in place of large values."""
     return Page(items=queue.recorded_steps(collector, who, replay_id, run_id, ids))
+
+
+@router.post("/replays/{replay_id}/recording/{run_id}/values")
+def read_recorded_values(
+    collector: CollectorDep,
+    who: Runner,
+    replay_id: str,
+    run_id: str,
+    hashes: Annotated[list[str], Body(embed=True, max_length=MOST_AT_ONCE)],
+) -> dict[str, str]:
+    return queue.recorded_values(collector, who, replay_id, run_id, hashes)
 
 
 @router.post("/replays/{replay_id}/finish")

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from flightreel.schema.large_values import MOST_AT_ONCE
 from flightreel.schema.lines import Lines, Trace
 from flightreel.schema.recorded_run import RecordingIndex
 from flightreel.schema.runs import Page, Run, Step, StepDetail
@@ -32,6 +33,11 @@ class RunQuery(RunFilters):
 
 class StepIds(BaseModel):
     ids: list[str] = Field(max_length=MAX_LIMIT)
+    references: bool = Field(False, description="Leave each large value as a reference, for `/values`.")
+
+
+class Hashes(BaseModel):
+    hashes: list[str] = Field(max_length=MOST_AT_ONCE)
 
 
 class RunChange(BaseModel):
@@ -102,7 +108,14 @@ def list_steps(
 @router.post("/runs/{run}/steps/batch")
 def get_steps(run: str, body: StepIds, collector: CollectorDep, who: Viewer) -> Page[StepDetail]:
     """Several steps with their payloads, in the order asked for."""
-    return Page[StepDetail](items=runs.get_steps(collector, run, body.ids))
+    read = runs.stored_steps if body.references else runs.get_steps
+    return Page[StepDetail](items=read(collector, run, body.ids))
+
+
+@router.post("/runs/{run}/values")
+def get_large_values(run: str, body: Hashes, collector: CollectorDep, who: Viewer) -> dict[str, str]:
+    """The JSON text of those large values that the run has, by hash. One may refer to others."""
+    return runs.large_texts(collector, run, body.hashes)
 
 
 @router.get("/runs/{run}/steps/{step}")

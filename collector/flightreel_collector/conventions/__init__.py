@@ -6,7 +6,7 @@ from typing import Any
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel.core import spanformat
-from flightreel.schema.payloads import FindValue, Payloads, attribute_dict, read_payloads
+from flightreel.schema.payloads import Payloads, attribute_dict, read_payloads
 from flightreel.schema.runs import Event
 from flightreel_collector.conventions import foreign, native
 from flightreel_collector.conventions.attributes import label
@@ -34,12 +34,11 @@ def summarise(span: Span, resource: Mapping[str, Any], scope_name: str) -> Summa
     return summary
 
 
-def payload(
-    span: Span, resource: Mapping[str, Any], scope_name: str, find_value: FindValue = lambda _: None
-) -> Payload:
+def payload(span: Span, resource: Mapping[str, Any], scope_name: str) -> Payload:
+    """With references in place of large values."""
     attributes = attribute_dict(span.attributes)
     is_native = native.is_native(attributes)
-    result = native.payload(span, attributes, find_value) if is_native else foreign.payload(span, attributes)
+    result = native.payload(span, attributes) if is_native else foreign.payload(span, attributes)
     if not is_native:
         result.attributes = _envelope(span, scope_name) | result.attributes
     result.resource = shown_fields(resource, decode=False)
@@ -62,12 +61,12 @@ def payload(
     return result
 
 
-def values(span: Span, find_value: FindValue) -> Payloads:
+def values(span: Span) -> Payloads:
     """Only the input, output, entry and exit of its `payload`, in a third of the time."""
     attributes = attribute_dict(pair for pair in span.attributes if pair.key in _OF_VALUES)
     if native.is_native(attributes) and all(type(value) is str for value in attributes.values()):
-        return read_payloads(attributes, find_value)
-    read = payload(span, {}, "", find_value)
+        return read_payloads(attributes)
+    read = payload(span, {}, "")
     return Payloads(read.input, read.output, read.entry, read.exit, {})
 
 

@@ -4,7 +4,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Kind, Origin, Record, Status
-from flightreel.schema.payloads import FindValue, error_text, read_payloads
+from flightreel.schema.payloads import error_text, read_payloads
 from flightreel_collector.conventions import genai, roots
 from flightreel_collector.conventions.attributes import Attributes, count, label, labels, number, parsed, text
 from flightreel_collector.conventions.outcome import exception_event
@@ -81,9 +81,9 @@ def _describe_record(attributes: Attributes, summary: Summary) -> None:
         summary.step_id = None
 
 
-def payload(span: Span, attributes: Attributes, find_value: FindValue) -> Payload:
+def payload(span: Span, attributes: Attributes) -> Payload:
     """Exactly what was recorded, since a replay feeds it back: text that holds JSON stays text."""
-    read = read_payloads(shown_fields(attributes, decode=False), find_value)
+    read = read_payloads(shown_fields(attributes, decode=False))
     raised = {} if attributes.get(spanformat.STATUS) == Status.OK else exception_event(span)
     exception = text(raised.get("exception.type")) or None
     error = error_text(exception, text(raised.get("exception.message")) or span.status.message)

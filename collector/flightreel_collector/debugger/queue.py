@@ -156,18 +156,29 @@ def original(collector: Collector, who: Principal, replay_id: str) -> Original:
     first = [*recording.path(chosen), *recording.descendants(chosen)[:_STEPS_SENT_AHEAD]] if chosen else []
     if replay.batch_id:
         collector.shared(batch_verdict.Originals).keep(replay_id, recording)
-    return Original(index=recording.index, details=recording.details(first))
+    return Original(index=recording.index, details=recording.stored(first))
 
 
 def recorded_steps(
     collector: Collector, who: Principal, replay_id: str, run_id: str, step_ids: Sequence[str]
 ) -> list[StepDetail]:
+    _require_replayed(collector, who, replay_id, run_id)
+    return runs.stored_steps(collector, run_id, step_ids)
+
+
+def recorded_values(
+    collector: Collector, who: Principal, replay_id: str, run_id: str, hashes: Sequence[str]
+) -> dict[str, str]:
+    _require_replayed(collector, who, replay_id, run_id)
+    return runs.large_texts(collector, run_id, hashes)
+
+
+def _require_replayed(collector: Collector, who: Principal, replay_id: str, run_id: str) -> None:
     original_id = _with_recording(collector, who, replay_id).original_id
     if run_id != original_id:
         continuations = runs.recording(collector, original_id).continuations
         if all(later.run.id != run_id for later in continuations):
             raise Forbidden("A runner reads only the run that it replays, and the runs that resume it.")
-    return runs.get_steps(collector, run_id, step_ids)
 
 
 def finish(collector: Collector, who: Principal, replay_id: str, report: Report) -> Receipt:

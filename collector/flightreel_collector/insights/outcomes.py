@@ -7,6 +7,7 @@ import orjson
 from sqlalchemy import Connection, select
 
 from flightreel.core.spanformat import Status
+from flightreel.schema.large_values import LargeValues
 from flightreel.schema.runs import Run
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions import values
@@ -50,5 +51,6 @@ def _answer(connection: Connection, run_id: str, ranks: str) -> str:
     reader = SpanReader(connection, run_id)
     with suppress(Damaged, NotFound):  # one such run must not hide the list
         for _, span, _ in reader.spans(connection.execute(place).all()):
-            return preview(values(span, reader.large_value).output, "assistant")
+            ((output,),) = LargeValues(reader.large_texts).in_each([[values(span).output]])
+            return preview(output, "assistant")
     return ""

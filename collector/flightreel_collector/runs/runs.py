@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,7 +15,15 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.runs.lookup import find_run, run_columns, to_run
 from flightreel_collector.runs.search import Search
-from flightreel_collector.runs.steps import all_steps, export_spans, get_step, get_steps, list_steps
+from flightreel_collector.runs.steps import (
+    all_steps,
+    export_spans,
+    get_step,
+    get_steps,
+    large_texts,
+    list_steps,
+    stored_steps,
+)
 from flightreel_collector.storage import cursors
 from flightreel_collector.storage.tables import drops, runs
 from flightreel_collector.storage.times import from_nanoseconds, to_nanoseconds
@@ -31,12 +40,14 @@ __all__ = [
     "get_run",
     "get_step",
     "get_steps",
+    "large_texts",
     "list_runs",
     "list_steps",
     "recording",
     "resumed_by",
     "resumes",
     "run_columns",
+    "stored_steps",
     "to_run",
 ]
 
@@ -105,7 +116,7 @@ def recording(collector: Collector, run_id: str) -> RecordedRun:
         chain.append(later)
     first, *rest = [RecordingIndex(run=run, steps=all_steps(collector, run.id)) for run in chain]
     first.continuations = rest
-    return RecordedRun(first, lambda run_id, step_ids: get_steps(collector, run_id, step_ids))
+    return RecordedRun(first, partial(stored_steps, collector), partial(large_texts, collector))
 
 
 def resumed_by(collector: Collector, run: Run) -> Run | None:

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 
 from flightreel.core.external_ids import key_of
 from flightreel.core.spanformat import Kind
+from flightreel.schema.large_values import hashes_in
 from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.errors import Damaged, Invalid
@@ -21,6 +22,8 @@ from flightreel_collector.storage.tables import aliases, runs, steps
 from flightreel_collector.storage.words import SEPARATOR, NewStrings, decoded, facet, folded
 
 MAX_TERMS = 16
+_VALUES_WITHIN_VALUES = 3
+"""Passes over a run's large values. One is enough where they arrived in the order in which they were sent."""
 _WORDS_PER_PHRASE = 4
 """The longest words of a phrase are looked up. The check sees to the rest."""
 _CHECKED_FOR_FIGURES = 10_000
@@ -127,16 +130,26 @@ def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:
     patterns = [each.pattern for each in phrases_in(query)]
     with collector.db.read() as connection:
         reader = SpanReader(connection, run_id)
-        large = {row.hash: _text_of(value.texts) for row, value in reader.summaries(reader.value_rows())}
+        large: dict[str, set[int]] = {}
+
+        def matched(text: str, raw: Iterable[str]) -> set[int]:
+            """The patterns that it holds, itself or in the large values that it refers to."""
+            own = {at for at, pattern in enumerate(patterns) if pattern.search(text)}
+            return own.union(*(large.get(each, ()) for part in raw for each in hashes_in(part)))
+
+        outer = []
+        for row, value in reader.summaries(reader.value_rows()):
+            large[row.hash] = matched(_text_of(value.texts), ())
+            outer.append((row.hash, hashes_in(value.value or "")))
+        for _ in range(_VALUES_WITHIN_VALUES):
+            for value_hash, inner in outer:
+                large[value_hash].update(*(large.get(each, ()) for each in inner))
         places = select(*steps.c["id", "start_ns", "frame", "byte_offset"]).where(steps.c.run_id == run_id)
-        found = []
-        for row, summary in reader.summaries(connection.execute(places).all()):
-            texts = [_text_of([row.id, *searchable(summary)])]
-            unused = dict(large)
-            for text in texts:
-                texts += [unused.pop(value_hash) for value_hash in list(unused) if value_hash in text]
-            if all(any(map(pattern.search, texts)) for pattern in patterns):
-                found.append((row.start_ns, row.id))
+        found = [
+            (row.start_ns, row.id)
+            for row, summary in reader.summaries(connection.execute(places).all())
+            if len(matched(_text_of([row.id, *searchable(summary)]), summary.texts)) == len(patterns)
+        ]
     return [step_id for _, step_id in sorted(found)]
 
 

@@ -41,7 +41,9 @@ class Snapshots:
 
     def load(self, wanted: list[Step]) -> None:
         if missing := [step.id for step in wanted if step.id not in self._values]:
-            self._values |= steps.get_values(self._collector, self.recording.run.id, missing)
+            self._values |= steps.get_values(
+                self._collector, self.recording.run.id, missing, self.recording.large_values
+            )
 
     def keeps_state(self, step: Step) -> bool:
         """Whether its integration recorded a graph state, as opposed to arguments and a result."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import orjson
@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, func, select, tuple_
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Origin, Record, Status
+from flightreel.schema.large_values import LargeValues, as_object
 from flightreel.schema.payloads import Payloads, split_extras
 from flightreel.schema.runs import Page, Step, StepDetail
 from flightreel_collector.collector import Collector
@@ -94,16 +95,22 @@ def get_step(collector: Collector, run_id: str, step_id: str) -> StepDetail:
 
 def get_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:
     """With their payloads, in the order asked for."""
+    found = stored_steps(collector, run_id, step_ids)
+    return LargeValues(partial(large_texts, collector, found[0].run_id)).in_steps(found) if found else []
+
+
+def stored_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:
+    """The same, with references in place of large values."""
     wanted = [step_id.lower() for step_id in step_ids]
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
         rows = _rows(connection, _WITH_PLACES, run.id, wanted)
         reader = SpanReader(connection, run.id)
-        fields, find_value = _field_reader(connection, run), lru_cache(8)(reader.large_value)
+        fields = _field_reader(connection, run)
         details = {
             row.id: _detail(
                 fields(row) | {"name": _whole_name(row.name, span)},
-                payload(span, source.attributes, source.scope_name, find_value),
+                payload(span, source.attributes, source.scope_name),
             )
             for row, span, source in reader.spans(rows)
         }
@@ -112,14 +119,28 @@ def get_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> lis
     return [details[step_id] for step_id in wanted]
 
 
-def get_values(collector: Collector, run_id: str, step_ids: Sequence[str]) -> dict[str, Payloads]:
-    """By step id: only the input, output, entry and exit, for reading thousands of steps at once."""
+def large_texts(collector: Collector, run_id: str, hashes: Sequence[str]) -> dict[str, str]:
+    """By hash: the JSON of those large values that the run has."""
+    with collector.db.read() as connection:
+        return SpanReader(connection, find_run(connection, run_id).id).large_texts(hashes)
+
+
+def get_values(
+    collector: Collector, run_id: str, step_ids: Sequence[str], large: LargeValues | None = None
+) -> dict[str, Payloads]:
+    """By step id: only the input, output, entry and exit, for reading thousands of steps at once.
+
+    With the same `large`, several calls share the run's large values.
+    """
     with collector.db.read() as connection:
         run = find_run(connection, run_id)
-        reader = SpanReader(connection, run.id)
-        find_value = lru_cache(8)(reader.large_value)
         rows = _rows(connection, _PLACES_OF_SOME, run.id, step_ids)
-        return {row.id: values(span, find_value) for row, span, _ in reader.spans(rows)}
+        found = {row.id: values(span) for row, span, _ in SpanReader(connection, run.id).spans(rows)}
+    large = large or LargeValues(partial(large_texts, collector, run.id))
+    whole = large.in_each([[each.input, each.output, each.entry, each.exit] for each in found.values()])
+    for each, (given, output, entry, exit) in zip(found.values(), whole, strict=True):
+        each.input, each.output, each.entry, each.exit = given, output, as_object(entry), as_object(exit)
+    return found
 
 
 def export_spans(collector: Collector, run_id: str) -> ExportTraceServiceRequest:

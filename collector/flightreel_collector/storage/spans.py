@@ -1,6 +1,6 @@
 """Reads a run's stored spans back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -8,13 +8,14 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from flightreel.core.spanformat import Kind
 from flightreel_collector.conventions import Summary, summarise
+from flightreel_collector.conventions.attributes import label
 from flightreel_collector.storage.frames import FrameReader
 from flightreel_collector.storage.source import Source
 from flightreel_collector.storage.tables import large_values
 from flightreel_collector.storage.words import facet
 
 _VALUES = select(large_values).where(large_values.c.run_id == bindparam("run"))
-_VALUE = _VALUES.where(large_values.c.hash == bindparam("hash"))
+_SOME_VALUES = _VALUES.where(large_values.c.hash.in_(bindparam("hashes", expanding=True)))
 
 
 class SpanReader:
@@ -40,9 +41,11 @@ class SpanReader:
     def value_rows(self) -> Iterable[Row[*tuple[Any, ...]]]:
         return self._connection.execute(_VALUES, {"run": self._run_id}).all()
 
-    def large_value(self, value_hash: str) -> str | None:
-        rows = self._connection.execute(_VALUE, {"run": self._run_id, "hash": value_hash}).all()
-        return next((summary.value for _, summary in self.summaries(rows)), None)
+    def large_texts(self, hashes: Sequence[str]) -> dict[str, str]:
+        """By hash: the JSON of those large values that the run has."""
+        wanted = [each for each in hashes if each == label(each)]  # as they are stored
+        rows = self._connection.execute(_SOME_VALUES, {"run": self._run_id, "hashes": wanted}).all()
+        return {row.hash: summary.value for row, summary in self.summaries(rows) if summary.value}
 
 
 def searchable(summary: Summary) -> list[str]:

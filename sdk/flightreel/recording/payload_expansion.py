@@ -1,78 +1,88 @@
 """Expands a run's payloads, off the calling thread, and sets its large values apart."""
 
-import hashlib
-from typing import Any
-
 import orjson
 
 from flightreel.recording.frames import LARGE, MARK
+from flightreel.values.splitting import PART, Members, Splitter, grouped
 
-_VALUES_PER_PAYLOAD = 32
-_MAX_VALUE = 56 * 2**20
-"""In bytes: what fits in a request to the collector, beside the rest of a batch."""
+_IN_PLACE = 2 * 2**20
+"""Bytes of payloads in which any OpenTelemetry viewer can read all but the largest values.
+
+A longer run sets smaller ones apart too, since each of its steps would repeat them.
+"""
+_VALUES_PER_PAYLOAD = 4
 
 
 class Texts:
     """The texts that a run's frames have defined."""
 
-    def __init__(self, *, keep_inline: bool = False) -> None:
-        self.large: list[tuple[str, bytes]] = []
+    def __init__(self) -> None:
+        self._splitter = Splitter(LARGE)
+        self.large = self._splitter.new
         """Large values that have not been sent yet, with their hashes."""
-        self._limit = float("inf") if keep_inline else LARGE
-        self._texts: dict[bytes, bytes] = {}
-        self._hashes: set[str] = set()
+        self._values: dict[bytes, bytes] = {}
+        self._items: dict[bytes, list[bytes]] = {}
+        self._parts: dict[Members, bytes] = {}
+        self._room = _IN_PLACE
 
     def define(self, number: bytes, text: bytes, *, whole_value: bool) -> None:
-        pieces: list[bytes] = []
-        self._collect(text, pieces)
-        if whole_value and sum(map(len, pieces)) > self._limit:
-            text = self._without_long_strings(text) if MARK not in text else b"".join(pieces)
-            if len(text) > self._limit:
-                text = orjson.dumps(self._set_apart(text))
-        self._texts[number] = text
+        if whole_value:
+            self._values[number] = text
+        else:
+            self._items[number] = [self._filled(text.split(MARK)) if MARK in text else text]
 
     def forget(self) -> None:
-        self._texts.clear()
+        self._values.clear()
+        self._items.clear()
+        self._parts.clear()
 
     def expand(self, payload: bytes) -> bytes:
-        if len(payload) > self._limit and MARK not in payload:
-            payload = self._without_long_strings(payload)
-        pieces: list[bytes] = []
-        self._collect(payload, pieces)
-        text = b"".join(pieces)
-        return orjson.dumps(self._set_apart(text)) if len(text) > self._limit * _VALUES_PER_PAYLOAD else text
+        splitter = self._splitter
+        if MARK not in payload:
+            text = splitter.text(payload)
+        else:
+            text = self._filled(payload.split(MARK))
+            if len(text) > self._room and splitter.limit > PART:
+                splitter.limit = PART
+                return self.expand(payload)
+            if len(text) > splitter.limit * _VALUES_PER_PAYLOAD:
+                text = splitter.text(text)
+        self._room -= len(text)
+        if self._room < 0:
+            splitter.limit = PART
+        return text
 
-    def _collect(self, text: bytes, pieces: list[bytes]) -> None:
-        if MARK not in text:
-            pieces.append(text)
-            return
-        parts = text.split(MARK)
-        pieces.append(parts[0])
-        for at in range(1, len(parts), 2):
-            self._collect(self._texts[parts[at]], pieces)
-            pieces.append(parts[at + 1])
+    def _filled(self, parts: list[bytes]) -> bytes:
+        """Every other part is the number of a text."""
+        parts[1::2] = [
+            b",".join(self._items[number]) if number in self._items else self._value(number)
+            for number in parts[1::2]
+        ]
+        return b"".join(parts)
 
-    def _without_long_strings(self, text: bytes) -> bytes:
-        """An image is one value, whichever message or request carries it."""
-        try:
-            return orjson.dumps(self._replace(orjson.loads(text)))
-        except (orjson.JSONDecodeError, TypeError, RecursionError):  # nested deeper than orjson goes
-            return text
+    def _value(self, number: bytes) -> bytes:
+        text, splitter = self._values[number], self._splitter
+        if MARK in text:
+            parts = text.split(MARK)
+            is_list = (parts[0], parts[-1]) == (b"[", b"]") and set(parts[2:-1:2]) <= {b","}
+            if is_list and sum(map(len, items := self._members(parts[1::2]))) > splitter.limit:
+                text = splitter.items(self._members(parts[1::2], finely=True), self._parts)
+                self._values[number] = text
+                return text
+            text = b"[%b]" % b",".join(items) if is_list else self._filled(parts)
+        if len(text) > splitter.limit:
+            text = self._values[number] = splitter.text(text)
+        return text
 
-    def _replace(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self._set_apart(orjson.dumps(value)) if len(value) > LARGE else value
-        if isinstance(value, list):
-            return [self._replace(item) for item in value]
-        if isinstance(value, dict):
-            return {key: self._replace(item) for key, item in value.items()}
-        return value
-
-    def _set_apart(self, text: bytes) -> dict[str, Any]:
-        if len(text) > _MAX_VALUE:
-            return {"$type": "cut", "size": len(text)}
-        digest = hashlib.sha256(text).hexdigest()
-        if digest not in self._hashes:
-            self._hashes.add(digest)
-            self.large.append((digest, text))
-        return {"$type": "ref", "$value": digest}
+    def _members(self, numbers: list[bytes], *, finely: bool = False) -> list[bytes]:
+        """With `finely`, no text of several items is much longer than a part."""
+        members = []
+        for number in numbers:
+            if (items := self._items.get(number)) is None:
+                members.append(self._value(number))
+                continue
+            if finely and len(items) == 1 and len(items[0]) > PART:
+                each = map(self._splitter.value, orjson.loads(b"[%b]" % items[0]))
+                items[:] = [b",".join(part) for part in grouped(each) if part]
+            members += items
+        return members

@@ -46,9 +46,9 @@ class Reader:
 
     batch: Batch
 
-    def __init__(self, *, keep_inline: bool = False) -> None:
+    def __init__(self) -> None:
         self.damaged = False
-        self._texts = Texts(keep_inline=keep_inline)
+        self._texts = Texts()
         self._open: dict[str, _Open] = {}
         self._offset = 0
         self._run_id = self._root_id = ""
@@ -210,8 +210,8 @@ class Reader:
 
 
 def spans_of(journal: Journal) -> list[Span]:
-    """All of a run at once, with its large values in place."""
-    reader = Reader(keep_inline=True)
+    """All of a run at once."""
+    reader = Reader()
     reader.batch = Batch()
     for _ in (*reader.read(journal), *reader.declare_dead()):
         pass

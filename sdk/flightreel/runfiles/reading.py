@@ -13,7 +13,7 @@ from flightreel.runfiles import MARK, BadFile, check_header
 from flightreel.runfiles.documents import documents
 from flightreel.runfiles.entry import Entry
 from flightreel.schema import otlp_json, payloads
-from flightreel.schema.recorded_run import RecordedRun
+from flightreel.schema.recorded_run import RecordedRun, WholeRecording
 
 Part = ExportTraceServiceRequest | Entry
 
@@ -113,15 +113,15 @@ def _chain(run_id: str, entries: dict[str, Entry]) -> list[str]:
 def _recorded(
     path: Path, chain: list[str], entries: dict[str, Entry], spans: dict[str, list[Span]]
 ) -> RecordedRun:
+    whole = WholeRecording(runs=[])
     try:
-        steps = [payloads.read_steps(spans[run_id]) for run_id in chain]
-        runs = [
-            entries[run_id].run if run_id in entries else payloads.run_of(own)
-            for run_id, own in zip(chain, steps, strict=True)
-        ]
+        for run_id in chain:
+            steps, large = payloads.read_stored(spans[run_id])
+            whole.runs.append((entries[run_id].run if run_id in entries else payloads.run_of(steps), steps))
+            whole.values |= large
     except (ValueError, LookupError, TypeError):
         raise BadFile(f"{path}: run {chain[0]} has no readable steps. Try `flightreel import`.") from None
-    return RecordedRun.of(runs[0], steps[0], list(zip(runs[1:], steps[1:], strict=True)))
+    return whole.recorded()
 
 
 def _only(path: Path, run_ids: list[str], prefix: str | None) -> str:

@@ -105,4 +105,7 @@ def read_recording(client: Client, job: Job) -> RecordedRun | None:
             )
         return found
 
-    return RecordedRun(original.index, details)
+    def large_values(run_id: str, hashes: Sequence[str]) -> dict[str, str]:
+        return dict(read("POST", f"/{run_id}/values", {"hashes": list(hashes)}))
+
+    return RecordedRun(original.index, details, large_values)

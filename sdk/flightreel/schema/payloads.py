@@ -1,6 +1,6 @@
 """Reads the payloads of spans that flightreel's SDK wrote, in the collector and in offline replays."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind, Record, Status
+from flightreel.schema.large_values import LargeValues, among, as_object
 from flightreel.schema.runs import LogEntry, Run, StepDetail
 
 _JSON_ATTRIBUTES = (
@@ -24,13 +25,7 @@ _JSON_ATTRIBUTES = (
     spanformat.METADATA,
 )
 _LOGS = TypeAdapter(list[LogEntry])
-_REFERENCE = '"$type":"ref"'
-_MAX_RESOLVED_BYTES = 2**29
-_MIN_REFERENCE_COST = 2**16
 _WRAPPING = 12  # levels that an API response adds around a payload
-
-FindValue = Callable[[str], str | None]
-"""The JSON text of a large value of the same run, by hash."""
 
 
 def python_value(value: AnyValue) -> Any:
@@ -61,17 +56,17 @@ class Payloads:
     """The others, with those that hold JSON parsed."""
 
 
-def read_payloads(attributes: dict[str, Any], find_value: FindValue) -> Payloads:
+def read_payloads(attributes: dict[str, Any]) -> Payloads:
+    """With references in place of large values."""
     rest = dict(attributes)
-    parser = _Parser(find_value)
     for name in _JSON_ATTRIBUTES:
         if isinstance(rest.get(name), str):
-            rest[name] = parser.parse(rest[name])
+            rest[name] = _parsed(rest[name])
     return Payloads(
         input=rest.pop(spanformat.INPUT, None),
         output=rest.pop(spanformat.OUTPUT, None),
-        entry=_object(rest.pop(spanformat.ENTRY, None)),
-        exit=_object(rest.pop(spanformat.EXIT, None)),
+        entry=as_object(rest.pop(spanformat.ENTRY, None)),
+        exit=as_object(rest.pop(spanformat.EXIT, None)),
         attributes=rest,
     )
 
@@ -92,6 +87,12 @@ def split_extras(attributes: dict[str, Any]) -> dict[str, Any]:
 
 def read_steps(spans: Sequence[Span]) -> list[StepDetail]:
     """The steps among one run's spans, in start order. A step that never ended reads `unfinished`."""
+    steps, large = read_stored(spans)
+    return LargeValues(among(large)).in_steps(steps)
+
+
+def read_stored(spans: Sequence[Span]) -> tuple[list[StepDetail], dict[str, str]]:
+    """The same steps with references in place of their large values, and the texts of those by hash."""
     read = [(span, attribute_dict(span.attributes)) for span in spans]
     large = {
         found[spanformat.VALUE_HASH]: found[spanformat.VALUE]
@@ -104,8 +105,8 @@ def read_steps(spans: Sequence[Span]) -> list[StepDetail]:
             latest[span.span_id.hex()] = span, attributes
         elif attributes[spanformat.RECORD] == Record.START:
             latest.setdefault(attributes[spanformat.STEP_ID], (span, attributes))
-    steps = [_step(step_id, *found, large.get) for step_id, found in latest.items()]
-    return sorted(steps, key=lambda step: step.start_ns)
+    steps = [_step(step_id, *found) for step_id, found in latest.items()]
+    return sorted(steps, key=lambda step: step.start_ns), large
 
 
 def run_of(steps: Sequence[StepDetail]) -> Run:
@@ -128,9 +129,9 @@ def run_of(steps: Sequence[StepDetail]) -> Run:
     )
 
 
-def _step(step_id: str, span: Span, attributes: dict[str, Any], find_value: FindValue) -> StepDetail:
+def _step(step_id: str, span: Span, attributes: dict[str, Any]) -> StepDetail:
     ended = spanformat.RECORD not in attributes
-    payloads = read_payloads(attributes, find_value)
+    payloads = read_payloads(attributes)
     raised = next(
         (attribute_dict(event.attributes) for event in span.events if event.name == "exception"), {}
     )
@@ -173,46 +174,12 @@ def error_text(exception_type: str | None, message: str | None) -> str | None:
     return ": ".join(filter(None, (exception_type, message))) or None
 
 
-class _Parser:
-    """Parses one span's payloads. Its limits end references that loop or multiply."""
-
-    def __init__(self, find_value: FindValue) -> None:
-        self._find_value = find_value
-        self._bytes_left = _MAX_RESOLVED_BYTES
-
-    def parse(self, text: str) -> Json:
-        try:
-            value = self._loaded(text)
-            nested = value
-            for _ in range(_WRAPPING):
-                nested = [nested]
-            orjson.dumps(nested)  # refuses what is too deep to serve
-        except (orjson.JSONDecodeError, orjson.JSONEncodeError, RecursionError):
-            return {"$type": "cut", "$value": text}  # mostly, a pipeline on the way shortened it
-        return value
-
-    def _loaded(self, text: str) -> Json:
-        value = orjson.loads(text)
-        return self._resolved(value) if _REFERENCE in text else value
-
-    def _resolved(self, value: Json) -> Json:
-        if isinstance(value, list):
-            return [self._resolved(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if value.get("$type") != "ref":
-            return {key: self._resolved(item) for key, item in value.items()}
-        if self._bytes_left <= 0:
-            return {"$type": "cut", "$value": "more large values than one step may hold"}
-        text = self._find_value(str(value.get("$value")))
-        self._bytes_left -= max(len(text or ""), _MIN_REFERENCE_COST)
-        if text is None:
-            return {"$type": "cut", "$value": "a large value that has not arrived"}
-        try:
-            return self._loaded(text)
-        except orjson.JSONDecodeError:
-            return {"$type": "cut", "$value": text}
-
-
-def _object(value: Json) -> dict[str, Json]:
-    return value if isinstance(value, dict) else {}
+def _parsed(text: str) -> Json:
+    try:
+        nested = value = orjson.loads(text)
+        for _ in range(_WRAPPING):
+            nested = [nested]
+        orjson.dumps(nested)  # refuses what is too deep to serve
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return {"$type": "cut", "$value": text}  # mostly, a pipeline on the way shortened it
+    return value

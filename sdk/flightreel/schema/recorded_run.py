@@ -2,17 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 
 from pydantic import BaseModel
 
 from flightreel.core.errors import UserError
 from flightreel.core.spanformat import Kind
+from flightreel.schema.large_values import LargeValues, among, gathered, payloads_of, references_in
 from flightreel.schema.runs import Run, Step, StepDetail
 
 Loader = Callable[[str, Sequence[str]], Iterable[StepDetail]]
 """Fetches the payloads of some steps, given their run's id and their own."""
+ValueLoader = Callable[[str, Sequence[str]], Mapping[str, str]]
+"""Fetches the JSON texts of the large values that those refer to, given the run's id and their hashes."""
 
 _BATCH = 200
 
@@ -32,12 +35,17 @@ class NoSuchStep(UserError, LookupError):
 
 
 class RecordedRun:
-    def __init__(self, index: RecordingIndex, load: Loader) -> None:
+    def __init__(self, index: RecordingIndex, load: Loader, load_values: ValueLoader | None = None) -> None:
+        """Without `load_values`, the payloads that `load` gives are whole."""
         self.index = index
         self.run = index.run
         self.steps = index.steps
-        self.continuations = [RecordedRun(later, load) for later in index.continuations]
+        self.continuations = [RecordedRun(later, load, load_values) for later in index.continuations]
+        self._later = {later.run.id: later for later in self.continuations}
         self._load = load
+        self._find = partial(load_values, self.run.id) if load_values else None
+        self.large_values = LargeValues(self._find) if self._find else None
+        self._stored: dict[str, StepDetail] = {}
         self._details: dict[str, StepDetail] = {}
         self._by_id = {step.id: step for step in self.steps}
         self._children: dict[str | None, list[Step]] = defaultdict(list)
@@ -50,6 +58,7 @@ class RecordedRun:
         run: Run,
         steps: Sequence[StepDetail],
         continuations: Sequence[tuple[Run, Sequence[StepDetail]]] = (),
+        load_values: ValueLoader | None = None,
     ) -> "RecordedRun":
         """A recording whose payloads are already in memory."""
         chain = [(run, steps), *continuations]
@@ -58,7 +67,7 @@ class RecordedRun:
             RecordingIndex(run=each, steps=sorted(own, key=lambda step: step.start_ns)) for each, own in chain
         )
         index.continuations = later
-        return cls(index, lambda run_id, ids: [details[run_id, step_id] for step_id in ids])
+        return cls(index, lambda run_id, ids: [details[run_id, step_id] for step_id in ids], load_values)
 
     @property
     def root(self) -> Step:
@@ -103,19 +112,34 @@ class RecordedRun:
             yield from later.steps
 
     def detail(self, step: Step) -> StepDetail:
-        return self.details([step])[0]
+        return self._holding(step.run_id)._details.get(step.id) or self.details([step])[0]
 
     def details(self, steps: Sequence[Step]) -> list[StepDetail]:
-        """Payloads of this run's steps or its continuations', fetched together and kept."""
-        missing: dict[str, list[str]] = defaultdict(list)
+        """Payloads of this run's steps or its continuations', fetched together and kept.
+
+        Steps share their large values, so no payload may be changed in place.
+        """
+        missing: dict[RecordedRun, list[Step]] = defaultdict(list)
         for step in steps:
-            if step.id not in self._holding(step.run_id)._details:
-                missing[step.run_id].append(step.id)
-        for run_id, ids in missing.items():
-            for start in range(0, len(ids), _BATCH):
-                loaded = self._load(run_id, ids[start : start + _BATCH])
-                self._holding(run_id)._details.update((detail.id, detail) for detail in loaded)
+            if step.id not in (owner := self._holding(step.run_id))._details:
+                missing[owner].append(step)
+        for owner, own in missing.items():
+            found = owner.stored(own)
+            whole = owner.large_values.in_steps(found) if owner.large_values else found
+            owner._details.update((detail.id, detail) for detail in whole)
         return [self._holding(step.run_id)._details[step.id] for step in steps]
+
+    def stored(self, steps: Sequence[Step]) -> list[StepDetail]:
+        """Payloads of this run's own steps as they travel: with references in place of large values."""
+        ids = list(dict.fromkeys(step.id for step in steps if step.id not in self._stored))
+        for start in range(0, len(ids), _BATCH):
+            loaded = self._load(self.run.id, ids[start : start + _BATCH])
+            self._stored.update((detail.id, detail) for detail in loaded)
+        return [self._stored[step.id] for step in steps]
+
+    def large_texts(self, stored: Sequence[StepDetail]) -> dict[str, str]:
+        """By hash: the JSON of all that these payloads refer to."""
+        return gathered(references_in(list(map(payloads_of, stored))), self._find) if self._find else {}
 
     @cached_property
     def visits(self) -> dict[str, int]:
@@ -154,7 +178,7 @@ class RecordedRun:
         return [step for wave in waves.values() for step in sorted(wave, key=_natural_key)]
 
     def _holding(self, run_id: str) -> "RecordedRun":
-        return next((later for later in self.continuations if later.run.id == run_id), self)
+        return self._later.get(run_id, self)
 
 
 def _natural_key(step: Step) -> tuple[int, str]:
@@ -166,12 +190,18 @@ class WholeRecording(BaseModel):
     """A run and those that resume it, each with all its payloads."""
 
     runs: list[tuple[Run, list[StepDetail]]]
+    values: dict[str, str] = {}
+    """By hash: the JSON of the large values that the payloads refer to."""
 
     @classmethod
     def of(cls, recording: RecordedRun) -> "WholeRecording":
-        return cls(
-            runs=[(each.run, each.details(each.steps)) for each in (recording, *recording.continuations)]
-        )
+        whole = cls(runs=[])
+        for each in (recording, *recording.continuations):
+            whole.runs.append((each.run, stored := each.stored(each.steps)))
+            whole.values |= each.large_texts(stored)
+        return whole
 
     def recorded(self) -> RecordedRun:
-        return RecordedRun.of(*self.runs[0], self.runs[1:])
+        find = among(self.values)
+        load_values: ValueLoader | None = (lambda _, hashes: find(hashes)) if self.values else None
+        return RecordedRun.of(*self.runs[0], self.runs[1:], load_values)

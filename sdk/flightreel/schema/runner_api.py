@@ -50,7 +50,7 @@ class Original(BaseModel):
 
     index: RecordingIndex
     details: list[StepDetail]
-    """The payloads that every replay needs first. It asks for any others."""
+    """The payloads that every replay needs first. It asks for any others, and for large values."""
 
 
 class Report(StoredRequest):

@@ -11,6 +11,7 @@ from flightreel.values.markers import (
     LOSSY,
     MASK,
     MASKED,
+    REF,
     TYPE,
     VALUE,
     InvalidValue,
@@ -83,7 +84,7 @@ class Decoder:
         return self._builders[tag]
 
     def _new_builder(self, tag: str, path: Parts) -> Build:
-        if tag == "ref":
+        if tag == REF:
             raise InvalidValue(join(path), "refers to a large value that was not stored with the run")
         if standard := codecs.STANDARD.get(tag):
             return lambda fields: standard.decode(fields[VALUE])

@@ -18,6 +18,7 @@ SIZED = "$sized"  # on an opaque marker: the object may have been false
 
 MASKED, OPAQUE, CUT, CYCLE = "masked", "opaque", "cut", "cycle"
 LOSSY = frozenset({MASKED, OPAQUE, CUT, CYCLE})
+REF, JOINED = "ref", "joined"  # a large value that is kept apart, and a list or object in parts
 MASK = "[flightreel:masked]"
 """Stands where a secret was, inside text."""
 
