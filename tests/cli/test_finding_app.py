@@ -165,6 +165,41 @@ def test_doctor_gives_the_glue_that_makes_a_node_reproduce(project):
     assert {"collector", "key", "spool", "fence", "libraries"} <= found.keys()
 
 
+def test_doctor_asks_for_an_instance_that_has_a_client_made_in_an_earlier_run(project):
+    agent = """
+        import threading, flightreel
+
+        class Desk:
+            def __init__(self):
+                self.locks = {}
+
+            @flightreel.graph
+            def answer(self, user):
+                return self.locks.setdefault(user, threading.Lock()).locked()
+
+        def desk_of(user):
+            desk.locks[user] = threading.Lock()
+            return desk
+
+        desk = Desk()
+        flightreel.init()
+
+        if __name__ == "__main__":
+            desk_of("kim").answer("kim")
+            flightreel.flush(60)
+    """
+    project.write({"agent.py": agent})
+    project.record("agent.py")
+
+    said = project.cli("doctor").stdout
+    assert '"self": ...,  # an instance that has locks.kim' in said
+    glue = said[said.index("replay_context=lambda") : said.rindex("}") + 1]
+    filled = glue.replace("...", "desk_of(context['user'])")
+    file = project.folder / "agent.py"
+    file.write_text(file.read_text().replace("init()", f"init({filled})"))
+    assert project.cli("doctor").returncode == 0
+
+
 @pytest.mark.slow
 def test_django_is_set_up_as_manage_py_would(project):
     project.write(

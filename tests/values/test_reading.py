@@ -1,6 +1,7 @@
 import datetime as dt
 from decimal import Decimal
 from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
@@ -86,6 +87,9 @@ def test_an_order_id_counts_unless_it_is_known_to_be_fresh():
         lambda now: f"It is {now:%Y-%m-%d %H:%M:%S}",
         lambda now: f"at {now:%H:%M:%S}",
         lambda now: str(now.astimezone(dt.timezone(dt.timedelta(hours=8))).replace(tzinfo=None)),
+        lambda now: f"{now.astimezone(ZoneInfo('Asia/Kathmandu')):%Y-%m-%d %H:%M:%S}",
+        lambda now: f"Domingo {now.astimezone(ZoneInfo('Europe/Madrid')):%d/%m/%Y %H:%M:%S %Z}",
+        lambda now: f"{now.astimezone(ZoneInfo('America/Sao_Paulo')):%A %H:%M:%S %Z}",
         lambda now: now.timestamp(),
         lambda now: int(now.timestamp() * 1e9),
     ],
@@ -95,3 +99,16 @@ def test_only_times_within_the_run_read_the_same(show):
         stable(values.encode(show(START + dt.timedelta(seconds=s))), WINDOW) for s in (0, 3, 60)
     )
     assert start == during != later
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("2026-03-01 10:00:21", "2026-03-01 11:00:21"),
+        ("10:00:21 CET", "10:15:21 CET"),
+        ("2026-02-27 10:00:21", "2026-02-27 10:00:23"),
+        ("The scene starts at 00:15:21", "The scene starts at 00:15:23"),
+    ],
+)
+def test_times_that_no_one_clock_showed_during_the_run_still_differ(one, other):
+    assert stable(one, WINDOW, utc_offset=0) != stable(other, WINDOW, utc_offset=0)

@@ -20,6 +20,7 @@ from flightreel.engine.local import replay_here
 from flightreel.fence import closing
 from flightreel.integrations import registry, releases
 from flightreel.integrations.builtin import NEWEST_TESTED
+from flightreel.integrations.plain.execution import SELF
 from flightreel.recording import folders, leftovers, refused
 from flightreel.runner.watchdog import Watchdog
 from flightreel.schema.recorded_run import RecordedRun
@@ -144,17 +145,20 @@ def _replayed(name: str, recording: RecordedRun, step: Step, app: App) -> Check:
     if any(each.kind in ("lost", "lossy") for each in outcome.caveats) or "replay_context" in str(
         ended.error
     ):
-        advice += _glue(recording, step)
+        advice += _glue(recording, step, str(ended.error))
     return Check(name, "problem", ended.error or ended.summary or outcome.status, advice)
 
 
-def _glue(recording: RecordedRun, step: Step) -> list[str]:
+def _glue(recording: RecordedRun, step: Step, error: str) -> list[str]:
     """The `replay_context` that supplies what the recording lacks."""
     root = recording.detail(recording.root)
     config = root.entry.get(spanformat.ENTRY_CONFIG)
     configurable = config.get("configurable") if isinstance(config, dict) else None
     sources = configurable, root.entry.get("context"), root.state.input, recording.detail(step).state.input
     lost = {key: _stand_in(source, key) for source in sources for key in _lost_keys(source)}
+    # Today's instance supplies most attributes, so only one that the replay missed is named.
+    if missed := [path for path, _ in values.lossy_paths(root.entry.get(SELF)) if f"`{path}`" in error]:
+        lost[SELF] = f"an instance that has {missed[0]}"
     if not lost:
         return []
     entries = [f"    {json.dumps(key)}: ...,  # {what}" for key, what in lost.items()]

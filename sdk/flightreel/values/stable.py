@@ -50,7 +50,9 @@ _TIME = re.compile(
     re.ASCII,
 )
 _EPOCH = re.compile(r"1(?<![\d.]1)\d{9}(?:\.\d{1,9}|(?:\d{3}){0,3})(?!\d)", re.ASCII)
+_NAMES_A_ZONE = re.compile(r" (?:[A-Z]{2,3}T|[+-]\d\d)\b").match
 _DAY, _QUARTER_HOUR = 86_400, 900
+_BRIEF_SECONDS = 300
 
 
 def stable(
@@ -131,7 +133,7 @@ class _Stabiliser:
 
     def text(self, text: str) -> str:
         if self.windows and _HAS_TIME(text):
-            text = _TIME.sub(lambda found: NOW if self.is_now(found) else found[0], text)
+            text = _TIME.sub(lambda found: NOW if self.is_now(found) else self.now_elsewhere(found), text)
         if self.windows and len(text) >= 10:
             text = _EPOCH.sub(self.epoch_text, text)
         if self.blanks_uuids and len(text) >= 32:
@@ -167,6 +169,28 @@ class _Stabiliser:
             near = any(abs(as_utc - start) < _DAY for start, _ in self.windows)
             return near and self.overlaps(as_utc, precision, period=_QUARTER_HOUR)
         return any(self.overlaps(reading, precision) for reading in readings)
+
+    def now_elsewhere(self, found: re.Match[str]) -> str:
+        """A time to the second, with today's date or a zone's name, may be a reading in any time zone.
+
+        The zone that it implies stays in the text, so that two different hours never read the same.
+        """
+        date, minutes, seconds, fraction, offset = found.groups()
+        is_placed = date or _NAMES_A_ZONE(found.string, found.end())
+        if not (seconds and is_placed) or fraction or offset or found[0] in self.keep:
+            return found[0]
+        try:
+            as_utc = dt.datetime.fromisoformat(f"{date or '2000-01-01'}T{minutes}{seconds}Z").timestamp()
+        except ValueError:
+            return found[0]
+        for start, end in self.windows:
+            ahead = as_utc - (start - 1)
+            zone, late = divmod(ahead if date else ahead % _DAY, _QUARTER_HOUR)
+            # In a longer run too many times would fit, and two plans on the minute both could.
+            is_brief = end - start < (58 if seconds == ":00" else _BRIEF_SECONDS)
+            if is_brief and late <= end - start + 1 and abs(zone) < _DAY / _QUARTER_HOUR:
+                return f"{NOW} in zone {zone:.0f}"
+        return found[0]
 
     def local_offset(self) -> float:
         return time.localtime(self.windows[0][0]).tm_gmtoff if self.utc_offset is None else self.utc_offset

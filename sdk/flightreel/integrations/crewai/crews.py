@@ -11,7 +11,7 @@ from flightreel import calls
 from flightreel.core.errors import ReplayStopped
 from flightreel.core.spanformat import Kind
 from flightreel.integrations import from_top
-from flightreel.integrations.crewai import bookkeeping, pictures
+from flightreel.integrations.crewai import bookkeeping, outside_tasks, pictures
 
 INPUTS, CONTEXT = "inputs", "context"
 ASYNC = "is_async"  # among a run's options
@@ -48,6 +48,9 @@ class CrewStep(CrewAIStep):
     def picture(self) -> from_top.Picture:
         return pictures.of_crew(self.crew)
 
+    def entry(self) -> dict[str, Any]:
+        return outside_tasks.entry(self.crew)
+
 
 def kickoff(original: Callable[..., Any], crew: Any, inputs: Any = None, *args: Any, **kwargs: Any) -> Any:
     return _kickoff(from_top.run, original, crew, inputs, *args, **kwargs)
@@ -71,7 +74,12 @@ def _kickoff(
     bookkeeping.untraced(crew)
     step = CrewStep(crew, inputs)
     step.options = {"input_files": input_files, ASYNC: how is from_top.arun or None, **rest}
-    return how(step, lambda given: original(crew, given[INPUTS], input_files, **rest))
+
+    def start(given: dict[str, Any]) -> Any:
+        outside_tasks.restore(crew)
+        return original(crew, given[INPUTS], input_files, **rest)
+
+    return how(step, start)
 
 
 class TaskStep(CrewAIStep):
@@ -89,6 +97,7 @@ class TaskStep(CrewAIStep):
         leaves = task.callback or task.output_file or getattr(task, "artifact", None)
         self.servable = bool(crew and task is not crew.tasks[-1] and not leaves and not crew.step_callback)
         self._served: dict[str, Any] = {}
+        outside_tasks.note_reached(task)
         self._tokens = [dict(usage) for usage in self._usages()]
 
     def state(self) -> dict[str, Any]:

@@ -83,6 +83,55 @@ def test_an_earlier_task_is_served_whatever_its_prompt_is_today(start, model, wo
     assert (model.requests, world.refunds) == ([], [])
 
 
+def two_crews(policy=shops.POLICY):
+    clerk, writer = agent(policy=policy), agent("writer", tools=())
+    settle = task(agent=clerk)
+    write = task("Write.", writer, context=[settle])
+    return Crew(name="desk", agents=[clerk], tasks=[settle]), Crew(
+        name="post", agents=[writer], tasks=[write]
+    )
+
+
+def test_a_task_reads_what_another_crews_task_answered_in_an_earlier_run(model, world):
+    desk, post = two_crews()
+    desk.kickoff(ORDER)
+    original = record(post.kickoff)
+    forget(model, world)
+    result = replay(two_crews()[1], original, original.root.id)
+
+    assert (result.output, result.comparison.verdict) == ("Dear you. Done: paid 100", "reproduced")
+    assert model.requests == []
+
+
+def test_a_task_reads_what_another_crews_task_answers_in_this_replay(model, world):
+    def build(**changes):
+        desk, post = two_crews(**changes)
+
+        @flightreel.node
+        def settle():
+            return desk.kickoff(ORDER).raw
+
+        @flightreel.node
+        def write():
+            return post.kickoff().raw
+
+        @flightreel.graph
+        def claim():
+            settle()
+            return write()
+
+        return claim
+
+    original = record(build())
+    forget(model, world)
+    served = replay(build(), original, "write")
+    assert (served.output, served.comparison.verdict) == ("Dear you. Done: paid 100", "reproduced")
+    assert model.requests == []
+
+    changed = replay(build(policy="Refund half."), original, "settle", allow=["refund"])
+    assert changed.output == "Dear you. Done: paid 50"
+
+
 def test_the_application_cannot_tell_a_served_task_from_a_real_one():
     seen = []
 
