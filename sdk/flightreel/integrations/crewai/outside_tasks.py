@@ -40,7 +40,7 @@ def restore(crew: Any) -> None:
         return
     answers = values.decode(session.recording.detail(step.recorded).entry.get(_ANSWERS, []))
     for task, raw in zip(_read_by(crew), answers, strict=False):
-        if not _is_among(task, session.slots.get(_REACHED, [])):
+        if not _is_among(task, session.slots.get(_REACHED) or []):
             role = task.agent.role if task.agent else ""
             task.output = (
                 None if raw is None else TaskOutput(description=task.description, agent=role, raw=raw)
