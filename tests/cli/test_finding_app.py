@@ -9,7 +9,8 @@ import pytest
 from flightreel.core import project_settings
 from flightreel.core.errors import AppError
 from flightreel.engine import finding
-from tests.support.processes import Process, cli, python
+from tests.cli.project import Project
+from tests.support.processes import Process
 
 NODES = """
     import os
@@ -81,30 +82,6 @@ LAUNCHER = """
             client.get("/?item=tea").raise_for_status()
         flightreel.flush(60)
 """
-
-
-class Project:
-    def __init__(self, folder, server):
-        self.folder, self.server, self.name = folder, server, uuid.uuid4().hex
-        self.write({"pyproject.toml": f'[project]\nname = "{self.name}"\n'})
-
-    def write(self, files):
-        for name, text in files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with (self.folder / name).open("a") as file:
-                file.write(textwrap.dedent(text))
-
-    def record(self, *arguments, **env):
-        python(*arguments, cwd=self.folder, env=self.server.env | env, check=True)
-        return {run["name"]: run["id"] for run in self.server.get("/runs", service=self.name)["items"]}
-
-    def cli(self, *arguments, below="."):
-        return cli(*arguments, cwd=self.folder / below, env=self.server.env)
-
-    def verdict(self, run, step, *arguments, **options):
-        done = self.cli("replay", run, "--from", step, "--json", *arguments, **options)
-        assert done.stdout, done.stderr
-        return json.loads(done.stdout)["verdict"]
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from flightreel.core import heap
 from flightreel_collector.access.options import check_oidc, oidc_options
 from flightreel_collector.commands.options import database_option, server_errors
 
@@ -80,7 +81,7 @@ Examples:
 @oidc_options
 def serve(**options: Any) -> None:
     """Run the collector and the dashboard."""
-    with server_errors():
+    with server_errors(), heap.importing():  # once it has started, the server sets its own thresholds
         from flightreel_collector.settings import Settings
         from flightreel_web import server
 

@@ -1,34 +1,37 @@
 """The `flightreel` command. Each subcommand is imported only when it is used."""
 
 import importlib
-from importlib.metadata import entry_points
+from functools import cache
 from typing import Any, cast
 
 import click
 
+from flightreel.core import heap
+
 _OWN = {
-    "runs": "flightreel.cli.runs:runs",
-    "show": "flightreel.cli.show:show",
-    "feedback": "flightreel.cli.feedback:feedback",
-    "failures": "flightreel.cli.failures:failures",
-    "costs": "flightreel.cli.costs:costs",
-    "prices": "flightreel.cli.costs:prices",
-    "alerts": "flightreel.cli.alerts:alerts",
-    "graphs": "flightreel.cli.graphs:graphs",
-    "replay": "flightreel.cli.replay:replay",
-    "start": "flightreel.cli.graphs:start",
-    "try": "flightreel.cli.trying:try_fix",
-    "batches": "flightreel.cli.batches:batches",
-    "suites": "flightreel.cli.suites:suites",
-    "runner": "flightreel.cli.runner:runner",
-    "export": "flightreel.cli.files:export",
-    "import": "flightreel.cli.files:import_runs",
-    "mcp": "flightreel.cli.mcp:mcp",
-    "doctor": "flightreel.cli.doctor:doctor",
-    "flush": "flightreel.cli.flush:flush",
-    "login": "flightreel.cli.connection:login",
-    "logout": "flightreel.cli.connection:logout",
+    "alerts": ("alerts:alerts", "Tell a webhook or a chat of failures, costs and bad scores."),
+    "batches": ("batches:batches", "List the latest batches, show one, or compare two."),
+    "costs": ("costs:costs", "Show what model calls cost."),
+    "doctor": ("doctor:doctor", "Check the set-up, and that each node of a run replays."),
+    "export": ("files:export", "Write runs to a file, or turn a replay into a test."),
+    "failures": ("failures:failures", "List failures in groups, or resolve or mute one."),
+    "feedback": ("feedback:feedback", "Score a run."),
+    "flush": ("flush:flush", "Deliver what waits in the spool."),
+    "graphs": ("graphs:graphs", "List the known graphs, or print one as Mermaid."),
+    "import": ("files:import_runs", "Store the runs in a file."),
+    "login": ("connection:login", "Store a key for a collector."),
+    "logout": ("connection:logout", "Forget the stored key."),
+    "mcp": ("mcp:mcp", "Serve runs and replays to a coding agent."),
+    "prices": ("costs:prices", "List or set the team's own prices."),
+    "replay": ("replay:replay", "Run a recorded step again on today's code."),
+    "runner": ("runner:runner", "Execute the replays that the dashboard and the API ask for."),
+    "runs": ("runs:runs", "List runs, newest first."),
+    "show": ("show:show", "Show one run's steps, or one step."),
+    "start": ("start:start", "Run a graph from any node, with a mock input."),
+    "suites": ("suites:suites", "List and change suites, which are named sets of runs."),
+    "try": ("trying:try_fix", "Try today's code on recorded runs, to gate a merge."),
 }
+"""Where in this package each command is, and its line in the help, which then need not import it."""
 _EXTRAS = {"demo": "demo", "mcp": "mcp"}
 
 
@@ -40,18 +43,28 @@ class Refusal(click.ClickException):
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*_OWN, *entry_points(group="flightreel.commands").names})
+        return sorted({*_OWN, *_plugged()})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        plugged = (point.value for point in entry_points(group="flightreel.commands", name=cmd_name))
-        target = _OWN.get(cmd_name) or next(plugged, None)
+        target = f"{__name__}.{_OWN[cmd_name][0]}" if cmd_name in _OWN else _plugged().get(cmd_name)
         if target is None:
             return None
         module, _, attribute = target.partition(":")
         try:
-            return cast(click.Command, getattr(importlib.import_module(module), attribute))
+            with heap.importing():
+                return cast(click.Command, getattr(importlib.import_module(module), attribute))
         except ModuleNotFoundError as missing:
             return _needs_extra(cmd_name, missing)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        def summary(name: str) -> str:
+            if name in _OWN:
+                return _OWN[name][1]
+            command = self.get_command(ctx, name)
+            return command.get_short_help_str(formatter.width) if command else ""
+
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary(name)) for name in self.list_commands(ctx)])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -68,6 +81,13 @@ class _LazyGroup(click.Group):
             if sentence := sentence_for(error):
                 raise Refusal(sentence) from None
             raise
+
+
+@cache
+def _plugged() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group="flightreel.commands")}
 
 
 def _install_hint(command: str, missing: ModuleNotFoundError) -> str:

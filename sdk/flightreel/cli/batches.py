@@ -1,7 +1,7 @@
 """`flightreel batches`, and what `try` and `replay --times` share."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import quote
@@ -11,7 +11,6 @@ import click
 from flightreel.cli import Refusal
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.client import Client, patiently
-from flightreel.gate.stores import CollectorStore, Store
 from flightreel.schema.batches import Batch, BatchComparison, BatchRequest
 from flightreel.schema.replays import POLL_SECONDS
 from flightreel.schema.runs import Page
@@ -89,14 +88,6 @@ def batches(
 
 def on_runners(client: Client, request: BatchRequest) -> Batch:
     return _ended(client, client.post(Batch, "/batches", request), owned=True)
-
-
-def here(store: Store, run: Callable[..., Batch]) -> Batch:
-    with terminal.showing_progress() as progress:
-        batch = run(store, progress=progress)
-    if isinstance(store, CollectorStore) and store.failure:
-        click.echo(terminal.line(f"The report is not in the dashboard. {store.failure}", 600), err=True)
-    return batch
 
 
 def conclude(client: Client | None, batch: Batch, reports: Sequence[Path], as_json: bool) -> NoReturn:

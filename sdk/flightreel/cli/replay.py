@@ -10,7 +10,7 @@ from typing import NoReturn, get_args
 
 import click
 
-from flightreel.cli import Refusal, apps, batches, edits, executing, serverless
+from flightreel.cli import Refusal, apps, batches, edits, executing, local_batch, serverless
 from flightreel.cli.connection import locate, recording_in_file, run_option
 from flightreel.client import Client
 from flightreel.comparison.conduct import require_readable
@@ -145,7 +145,7 @@ def _repeat(
     if options.app:
         request.allow = list(options.allow)  # importing APP may need it too
         store = CollectorStore(client, {}) if client else FileStore([recording])
-        batch = batches.here(store, partial(running.repeat, request, options.app))
+        batch = local_batch.execute(store, partial(running.repeat, request, options.app))
     else:
         assert client
         batch = batches.on_runners(client, request)

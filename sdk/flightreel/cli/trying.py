@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import click
 
-from flightreel.cli import Refusal, apps, batches, edits
+from flightreel.cli import Refusal, apps, batches, edits, local_batch
 from flightreel.cli.connection import connect, endpoint_option
 from flightreel.cli.filters import filter_options
 from flightreel.comparison.conduct import is_python, require_readable
@@ -131,7 +131,7 @@ def try_fix(
         app = apps.of_project(client)
     if app:
         store = CollectorStore(client, request.filters) if client else FileStore(in_file)
-        batch = batches.here(store, partial(running.run, request, app, base=base, checks=functions))
+        batch = local_batch.execute(store, partial(running.run, request, app, base=base, checks=functions))
     else:
         assert client
         batch = batches.on_runners(client, request)

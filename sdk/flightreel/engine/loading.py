@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flightreel.core import code_origin, project_settings
+from flightreel.core import code_origin, heap, project_settings
 from flightreel.core.errors import AppError, Refused, ReplayStopped, stop_in
 from flightreel.debugging.state import this_process
 from flightreel.engine import launchers, startup
@@ -38,7 +38,12 @@ def import_targets(
     sys.path += [str(folder) for folder in settings.import_folders if str(folder) not in sys.path]
     this_process.standby, this_process.upcoming = allow, upcoming and cache(upcoming)
     try:
-        with closing.importing(), startup.skipping_work(), clock.time_of_import(this_process.upcoming):
+        with (
+            heap.importing(),
+            closing.importing(),
+            startup.skipping_work(),
+            clock.time_of_import(this_process.upcoming),
+        ):
             settings.load_environment()
             if spec.endswith(".json"):
                 return _from_manifest(_home(spec, settings.root) / spec)

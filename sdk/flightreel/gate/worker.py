@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from types import FunctionType
 
 from flightreel.bootstrap import prepare_replay_process
-from flightreel.core import settings
+from flightreel.core import heap, settings
 from flightreel.core.code_origin import is_library
 from flightreel.core.errors import AppError
 from flightreel.engine.app import load_app
@@ -25,9 +25,6 @@ from flightreel.gate.messages import Fault, ImportAgain, Inventory, Result, Setu
 from flightreel.runner import sources
 from flightreel.runner.child import die_with_parent
 from flightreel.values.fingerprint import code_hash
-
-_YOUNG_OBJECTS = 20_000
-"""A replay makes some thousands, and most go by their reference counts."""
 
 
 def main(gate: Connection) -> None:
@@ -46,7 +43,6 @@ def main(gate: Connection) -> None:
 
 
 def _serve(gate: Connection, setup: Setup) -> None:
-    gc.set_threshold(_YOUNG_OBJECTS)
     if setup.checkout:
         spec = relocation.enter(setup.checkout, setup.app)
     else:
@@ -59,7 +55,6 @@ def _serve(gate: Connection, setup: Setup) -> None:
             replayer, inventory = _load(setup, spec)
         except AppError as error:
             return gate.send(Inventory(error=str(error)))
-        gc.freeze()
         inventory.files = set(files)
         answer: object = inventory
         while True:
@@ -68,9 +63,11 @@ def _serve(gate: Connection, setup: Setup) -> None:
             gate.send(answer)
             files.clear()
             asked = gate.recv()
-            answer = (
-                _hashes(asked.names) if isinstance(asked, ToolHashes) else _replayed(replayer, setup, asked)
-            )
+            if isinstance(asked, ToolHashes):  # these are asked for before the first replay
+                answer = _hashes(asked.names)
+                continue
+            heap.settle()
+            answer = _replayed(replayer, setup, asked)
             if isinstance(answer, Result):
                 answer.files = set(files)
 
@@ -96,7 +93,6 @@ def _load(setup: Setup, spec: str) -> tuple[Replayer, Inventory]:
 def _hashes(names: frozenset[str]) -> dict[str, list[str]]:
     """Frameworks keep tools in their own ways, but nearly always under the function's name."""
     found: dict[str, set[str]] = defaultdict(set)
-    gc.unfreeze()
     for each in gc.get_objects():
         if (
             type(each) is FunctionType
@@ -104,5 +100,4 @@ def _hashes(names: frozenset[str]) -> dict[str, list[str]]:
             and not is_library(each.__code__.co_filename)
         ):
             found[each.__name__].add(code_hash(each))
-    gc.freeze()
     return {name: sorted(hashes) for name, hashes in found.items()}

@@ -49,14 +49,11 @@ def _file(module: ModuleType) -> str:
 
 @cache
 def _is_application(file: str, home: Path) -> bool:
+    if not file.endswith(".py") or code_origin.is_library(file):
+        return False
     path = Path(file)
     is_test = path.name == "conftest.py" or path.name.startswith("test_") or path.stem.endswith("_test")
-    return (
-        path.suffix == ".py"
-        and not is_test
-        and not code_origin.is_library(file)
-        and path.is_relative_to(home)
-    )
+    return not is_test and path.is_relative_to(home)
 
 
 @cache

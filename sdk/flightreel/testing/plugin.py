@@ -44,11 +44,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 @pytest.fixture
 def flightreel_replay(request: pytest.FixtureRequest) -> Callable[..., Replayed]:
     """Repeats an exported replay offline: `flightreel_replay("test_fix.json", app="agent.py")`."""
-    from flightreel.core.errors import AppError
-    from flightreel.runfiles import BadFile
-    from flightreel.testing.case import Case
-    from flightreel.testing.result import differences
-    from flightreel.testing.running import TestFailed, run_case
+    from flightreel.core import heap
+
+    with heap.importing():
+        from flightreel.core.errors import AppError
+        from flightreel.runfiles import BadFile
+        from flightreel.testing.case import Case
+        from flightreel.testing.result import differences
+        from flightreel.testing.running import TestFailed, run_case
 
     if not request.config.pluginmanager.has_plugin(_Aftermath.__name__):
         request.config.pluginmanager.register(_Aftermath(), _Aftermath.__name__)

@@ -1,7 +1,6 @@
 """The picture of an agent: its tools and guardrails, and the agents that it can hand off to."""
 
 import functools
-import gc
 import hashlib
 import sys
 import weakref
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from flightreel.core import spanformat
+from flightreel.core import heap, spanformat
 from flightreel.core.spanformat import Kind
 from flightreel.values.fingerprint import code_hash, source_part
 from flightreel.values.names import importable_name
@@ -153,7 +152,4 @@ def _search(fits: Callable[[Any], Any]) -> tuple[str, str]:
 
 
 def alive(base: type) -> list[Any]:
-    classes = [base]
-    for cls in classes:
-        classes.extend(cls.__subclasses__())
-    return [each for each in gc.get_referrers(*classes) if type(each) in classes]
+    return heap.instances_of(*heap.with_subclasses(base))

@@ -1,6 +1,5 @@
 """Finds crews, flows and agents, and starts one as the root of a replay."""
 
-import gc
 from typing import Any
 
 from crewai import Agent, Crew
@@ -10,7 +9,7 @@ from crewai.flow.async_feedback.types import PendingFeedbackContext
 from crewai.flow.persistence import FlowPersistence
 from crewai.project.crew_base import CrewBaseMeta
 
-from flightreel.core import faults
+from flightreel.core import faults, heap
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs.shape import alive
@@ -51,13 +50,9 @@ def graphs() -> list[FromTopGraph]:
 
 
 def _classes() -> list[type]:
-    found: list[type] = [Flow]
-    for cls in found:
-        found.extend(cls.__subclasses__())
-    found = [cls for cls in found if not (cls.__module__.startswith("crewai.") or is_internal(cls))]
-    return found + [
-        cls for cls in gc.get_referrers(CrewBaseMeta) if type(cls) is CrewBaseMeta and hasattr(cls, "crew")
-    ]
+    flows = heap.with_subclasses(Flow)
+    own = [cls for cls in flows if not (cls.__module__.startswith("crewai.") or is_internal(cls))]
+    return own + [cls for cls in heap.instances_of(CrewBaseMeta) if hasattr(cls, "crew")]
 
 
 class ReplayableCrew(FromTopGraph):

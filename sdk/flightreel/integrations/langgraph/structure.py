@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import gc
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._write import ChannelWrite
 
 from flightreel import values
-from flightreel.core import code_origin
+from flightreel.core import code_origin, heap
 from flightreel.integrations.graph_tool import GraphTool
 from flightreel.integrations.langgraph.names import END, START, UNNAMED
 from flightreel.values.fingerprint import code_hash, combined
@@ -27,11 +26,7 @@ _PLUMBING = ("flightreel", "builtins", "functools")
 
 def alive() -> list[Graph]:
     """Every compiled graph in the process, also one that only a closure holds."""
-    classes: list[type] = [Pregel]
-    for cls in classes:
-        classes.extend(cls.__subclasses__())
-    # An instance refers to its class. Not `isinstance`, which would wake lazy proxies.
-    return [each for each in gc.get_referrers(*classes) if type(each) in classes and "name" in vars(each)]
+    return [each for each in heap.instances_of(*heap.with_subclasses(Pregel)) if "name" in vars(each)]
 
 
 def nodes(graph: Graph) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """Finds or rebuilds the instance on which a replay calls a method."""
 
-import gc
 from contextlib import suppress
 from typing import Any
 
 from flightreel import values
+from flightreel.core import heap
 from flightreel.core.errors import Refused
 from flightreel.integrations.plain.execution import CLASS, SELF, state_of
 from flightreel.integrations.plain.function import Function
@@ -50,7 +50,7 @@ def receiver(function: Function, recorded: StepDetail | None, live: Any, session
 
 
 def _only_instance(cls: type) -> Any:
-    found = [each for each in gc.get_referrers(cls) if type(each) is cls]
+    found = heap.instances_of(cls)
     return found[0] if len(found) == 1 else None
 
 
