@@ -33,6 +33,9 @@ class Rows:
     large_values: list[tuple[str, str, int, int]] = field(default_factory=list)
     drops: list[dict[str, Any]] = field(default_factory=list)
     aliases: list[tuple[str, str]] = field(default_factory=list)
+    usage: list[tuple[Any, ...]] = field(default_factory=list)
+    recounted: list[str] = field(default_factory=list)
+    """Runs whose stored usage is out of date."""
     troubled: list[tuple[str, int]] = field(default_factory=list)
     named: list[str] = field(default_factory=list)
     """The keys under which scores may be waiting for these runs."""
@@ -48,6 +51,7 @@ class Appender:
         self.entries: list[Entry] = []
         self._run_id: str = row["id"]
         self._version: int = row["version"]
+        self._had_usage = row["status"] != _RUNNING and bool(row["prompt_tokens"] or row["completion_tokens"])
         self._header = Header(row)
         self._memory = memory
         self._rows = rows
@@ -86,6 +90,10 @@ class Appender:
             rows.aliases += [(self._run_id, key) for key in header.new_keys]
         if header.new_keys or not header.had_steps:
             rows.named += self._run_id, *header.keys.values()
+        if self._had_usage:
+            rows.recounted.append(self._run_id)
+        if (usage := self._memory.tally.usage) and status != _RUNNING:
+            rows.usage += usage.rows(self._run_id, columns)
         if status == _UNFINISHED or (columns["failed_steps"] and status != _RUNNING):
             rows.troubled.append((self._run_id, self._version))
 

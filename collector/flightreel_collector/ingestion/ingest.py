@@ -24,7 +24,15 @@ from flightreel_collector.roles import LOCAL_USER, Principal
 from flightreel_collector.storage import deletions, scores
 from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.index import Entry, index_of
-from flightreel_collector.storage.tables import aliases, drops, frames, large_values, steps, triage_queue
+from flightreel_collector.storage.tables import (
+    aliases,
+    drops,
+    frames,
+    large_values,
+    steps,
+    triage_queue,
+    usage,
+)
 
 _CHEAP_TO_RELOAD = 200
 """Steps. A smaller run that has ended is forgotten at once, which leaves the memory to open ones."""
@@ -40,6 +48,7 @@ _LOCK_RUNS = f"""
     RETURNING {", ".join(_LOCKED)}"""
 _UPDATE_RUN = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in COLUMNS)} WHERE id = ?"
 _ONE_STEP = (steps.c.run_id == bindparam("run"), steps.c.id == bindparam("step"))
+_DELETE_USAGE = delete(usage).where(usage.c.run_id == bindparam("run"))
 _DELETE_STEP = delete(steps).where(*_ONE_STEP)
 _UPDATE_STEP = update(steps).where(*_ONE_STEP)
 
@@ -139,6 +148,9 @@ def _write(db: Database, connection: Connection, rows: Rows) -> None:
         connection.execute(_UPDATE_STEP, rows.flipped)
     if rows.drops:
         connection.execute(db.insert(drops).on_conflict_do_nothing(), rows.drops)
+    if rows.recounted:
+        connection.execute(_DELETE_USAGE, [{"run": run_id} for run_id in rows.recounted])
+    db.append(connection, usage, rows.usage)
     db.append(connection, frames, rows.frames)
     db.append(connection, steps, rows.steps)
     db.append(connection, large_values, rows.large_values)

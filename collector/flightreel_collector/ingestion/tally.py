@@ -4,9 +4,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from flightreel.core.spanformat import Kind, Status
+from flightreel_collector.storage.usage import Usage
 
 # Looking a member up on its enum is slow, and these are needed for every span.
-_FAILED, _PAUSED = Status.FAILED.value, Status.PAUSED.value
+_FAILED, _PAUSED, _MODEL = Status.FAILED.value, Status.PAUSED.value, Kind.MODEL.value
 
 
 class StepFacts(NamedTuple):
@@ -52,6 +53,7 @@ class Tally:
         self.first_ns = 2**63
         self.last_ns = 0
         self.prompt_tokens = self.completion_tokens = 0
+        self.usage = Usage()
         self.duplicates: set[str] = set()
         self._counted: set[str] = set()
         self._wrappers: set[str] = set()
@@ -93,6 +95,8 @@ class Tally:
                     sign = 1 if counts else -1
                     self.prompt_tokens += sign * step.prompt_tokens
                     self.completion_tokens += sign * step.completion_tokens
+                    if step.kind == _MODEL:
+                        self.usage.count(step, counts)
                 if counts == (step.id in self.duplicates):
                     self.duplicates ^= {step.id}
                     flipped.add(step.id)

@@ -1,9 +1,9 @@
 """What model calls cost, at the team's own prices or else at that day's list price."""
 
 from collections.abc import Iterable, Mapping
+from operator import mul
 from typing import NamedTuple
 
-import orjson
 from sqlalchemy import ColumnElement, Connection, select
 
 from flightreel.core.spanformat import Kind
@@ -11,11 +11,11 @@ from flightreel.schema.runs import Step
 from flightreel_collector.collector import Collector
 from flightreel_collector.insights import list_prices
 from flightreel_collector.insights.prices import Price, own_prices
-from flightreel_collector.storage.tables import runs, steps
+from flightreel_collector.storage.tables import USAGE_AMOUNTS, runs, steps
+from flightreel_collector.storage.usage import DAY_NS, Tariff, amounts_of, tariff_of
 
-DAY_NS = 86_400 * 10**9
-# Long prompts cost more per token. Providers draw those lines at round numbers from here on.
-SHORT_PROMPT, PROMPT_BAND = 32_000, 4_000
+Rates = tuple[float, ...]
+"""US dollars for one of each of `USAGE_AMOUNTS`. For a part, such as cached tokens, what it adds."""
 
 BILLED = (
     steps.c.kind == Kind.MODEL.value,
@@ -45,38 +45,41 @@ class Call(NamedTuple):
 class Pricing:
     def __init__(self, own: Iterable[Price] = ()) -> None:
         self._own = sorted(own, key=lambda price: (price.model.endswith("*"), -len(price.model)))
+        self.asked: dict[tuple[str, int], Rates | None] = {}
+        """The rates of each tariff and day that `rates` was asked for."""
 
     @classmethod
     def of(cls, collector: Collector) -> "Pricing":
         with collector.db.read() as connection:
             return cls(own_prices(connection))
 
-    def cost(self, call: Call, times: int = 1, longest_prompt: int | None = None) -> float | None:
-        """US dollars. None if the model, its price or its usage is unknown.
-
-        The token counts may be sums over several `times`, of calls that are priced alike.
-        """
-        model, prompt, completion, cached, start_ns, provider, host, extra = call
-        if not model or not (prompt or completion):
+    def cost(self, call: Call) -> float | None:
+        """US dollars. None if the model, its price or its usage is unknown."""
+        if not (call.prompt_tokens or call.completion_tokens):
             return None
-        extra = (orjson.loads(extra) if isinstance(extra, str) else extra) or {}
-        if own := self._own_price(model):
-            read, written = (
-                own.input if rate is None else rate for rate in (own.cache_read, own.cache_write)
+        rates = self.rates(tariff_of(call), call.start_ns // DAY_NS)
+        return None if rates is None else sum(map(mul, rates, amounts_of(call)))
+
+    def rates(self, tariff: str, day: int) -> Rates | None:
+        if (tariff, day) not in self.asked:
+            known = self._by_unit(Tariff.read(tariff), day)
+            self.asked[tariff, day] = (
+                None if known is None else tuple(known.get(unit, 0) for unit in USAGE_AMOUNTS)
             )
-            rates = list_prices.Rates(own.input / 1e6, read / 1e6, own.output / 1e6)
-            more = extra.get("cache_write_tokens", 0) * (written - own.input) / 1e6
-        elif list_prices.is_free(model, provider, host):
-            return 0
-        else:
-            size = max(SHORT_PROMPT, -(-(longest_prompt or prompt) // PROMPT_BAND) * PROMPT_BAND)
-            if not (found := list_prices.listed(model, provider, host, size, start_ns // DAY_NS)):
-                return None
-            listing, rates = found
-            more = sum(amount * list_prices.surcharge(listing, unit) for unit, amount in extra.items())
-        cached = min(cached, prompt)
-        plain = (prompt - cached) * rates.prompt + cached * rates.cached + completion * rates.completion
-        return plain + times * more
+        return self.asked[tariff, day]
+
+    def _by_unit(self, tariff: Tariff, day: int) -> Mapping[str, float] | None:
+        size, provider, host, model = tariff
+        if not model:
+            return None
+        if own := self._own_price(model):
+            parts = {"cached_tokens": own.cache_read, "cache_write_tokens": own.cache_write}
+            rates = {unit: rate - own.input for unit, rate in parts.items() if rate is not None}
+            rates |= {"prompt_tokens": own.input, "completion_tokens": own.output}
+            return {unit: rate / 1e6 for unit, rate in rates.items()}
+        if list_prices.is_free(model, provider, host):
+            return {}
+        return list_prices.listed(model, provider, host, size, day)
 
     def _own_price(self, model: str) -> Price | None:
         for price in self._own:

@@ -1,12 +1,15 @@
 """Who sold a model call, and at what list price. The prices ship with `genai-prices`: nothing is fetched."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Any, NamedTuple
+from typing import Any
+
+from flightreel_collector.storage.usage import EXTRA_UNITS
 
 _LOCAL_PROVIDER = re.compile(r"ollama|llama.?cpp|llamafile|vllm|sglang|lm.?studio|gpt4all|mlx|pipeline|local")
 _FREE_NAME = re.compile(
@@ -20,20 +23,15 @@ _SPELLINGS |= {"together": "together", "deepseek": "deepseek", "openrouter": "op
 _WITHIN = {"cache_write_1h_tokens": ("cache_write_tokens",)}
 
 
-class Rates(NamedTuple):
-    """US dollars for one token."""
-
-    prompt: float
-    cached: float
-    completion: float
-
-
-class Listing(NamedTuple):
+@dataclass(frozen=True)
+class _Listing:
     model: str
     seller: str | None
-    size: int
+    size: int = 1
     """Of the prompt, since long ones cost more for each token."""
-    day: int
+    edition: int = 0
+    """Tells the model's price lists apart. The days on which one holds share their rates."""
+    noon: datetime | None = field(default=None, compare=False)
 
 
 def is_free(model: str, provider: str | None, host: str | None) -> bool:
@@ -44,43 +42,55 @@ def is_free(model: str, provider: str | None, host: str | None) -> bool:
     return bool(_LOCAL_PROVIDER.search((provider or "").lower()))
 
 
+def listed(model: str, provider: str, host: str, size: int, day: int) -> Mapping[str, float] | None:
+    """US dollars for one of each unit. Pricing each call with the library would be too slow for a page."""
+    if not (found := _found(model, provider, host)):
+        return None
+    (name, seller, info), noon = found, datetime.fromtimestamp((day + 0.5) * 86_400, UTC)
+    return _rates(_Listing(name, seller, size, id(info.get_prices(noon)), noon))
+
+
 @lru_cache(maxsize=4096)
-def listed(
-    model: str, provider: str | None, host: str | None, size: int, day: int
-) -> tuple[Listing, Rates] | None:
-    """Pricing each call with the library would be too slow for a page."""
+def _found(model: str, provider: str, host: str) -> tuple[str, str | None, Any] | None:
     if _is_internal(host) and _OPEN_WEIGHTS.search(model.lower()):
         return None  # the team's own server, or its gateway to a seller that we cannot see
     for name, seller in _readings(model, provider, host):
-        listing = Listing(name, seller, size, day)
         with suppress(LookupError, ValueError):
-            fresh, cached = _priced(listing), _priced(listing, cache_read_tokens=size)
-            if not fresh.total_price:
-                return None  # listed without a price per token
-            amounts = fresh.input_price, cached.input_price, fresh.output_price
-            return listing, Rates(*(float(amount / size) for amount in amounts))
+            return name, seller, _priced(_Listing(name, seller)).model
     return None
 
 
 @lru_cache(maxsize=4096)
-def surcharge(listing: Listing, unit: str) -> float:
+def _rates(listing: _Listing) -> Mapping[str, float] | None:
+    fresh = _priced(listing)
+    if not fresh.total_price:
+        return None  # listed without a price per token
+    return {
+        "prompt_tokens": float(fresh.input_price / listing.size),
+        "completion_tokens": float(fresh.output_price / listing.size),
+        "cached_tokens": _surcharge(listing, "cache_read_tokens"),
+        **{unit: _surcharge(listing, unit) for unit in EXTRA_UNITS},
+    }
+
+
+def _surcharge(listing: _Listing, unit: str) -> float:
     """What one of these, such as a token written to the cache, adds to the plain price."""
     around = dict.fromkeys(_WITHIN.get(unit, ()), listing.size)
     try:
         more = _priced(listing, **around, **{unit: listing.size}).total_price
         return float((more - _priced(listing, **around).total_price) / listing.size)
-    except ValueError:
+    except (ValueError, TypeError):  # an older library lacks some units
         return 0
 
 
-def _priced(listing: Listing, **usage: int) -> Any:
+def _priced(listing: _Listing, **usage: int) -> Any:
     from genai_prices import Usage, calc_price  # slow to import
 
     return calc_price(
         Usage(input_tokens=listing.size, output_tokens=listing.size, **usage),
         listing.model,
         provider_id=listing.seller,
-        genai_request_timestamp=datetime.fromtimestamp((listing.day + 0.5) * 86_400, UTC),
+        genai_request_timestamp=listing.noon,
     )
 
 

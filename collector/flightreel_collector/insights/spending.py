@@ -1,18 +1,25 @@
 """Cost over time, and by model, graph and user, for the runs that a list's filters match."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from operator import mul, sub
+from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import BigInteger, case, func, literal, select
 
 from flightreel_collector.collector import Collector
-from flightreel_collector.insights.costs import BILLED, DAY_NS, PROMPT_BAND, SHORT_PROMPT, Call, Pricing
+from flightreel_collector.insights.costs import Pricing
 from flightreel_collector.insights.periods import period_of
 from flightreel_collector.insights.prices import own_prices
+from flightreel_collector.insights.usage_sums import EndedRuns, open_calls
 from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RunFilters
-from flightreel_collector.storage.tables import runs, steps
+from flightreel_collector.storage.usage import Tariff
+
+_Figures = Sequence[float]
+"""The fields of `Spent`, in order."""
+_Parts = dict[Any, list[_Figures]]
 
 
 class Spent(BaseModel):
@@ -50,66 +57,62 @@ def spending(collector: Collector, filters: RunFilters, buckets: int = 48, limit
     with collector.db.read() as connection:
         pricing, matching = Pricing(own_prices(connection)), search.conditions(collector, connection, filters)
         period = period_of(connection, filters, matching, buckets)
-        prompt = steps.c.prompt_tokens
-        # Within such a group every token of one kind has one price, so the database can add them up.
-        alike = (
-            period.bucket_of(runs.c.start_ns).label("bucket"),
-            (steps.c.start_ns // literal(DAY_NS, BigInteger)).label("day"),
-            case((prompt > SHORT_PROMPT, (prompt - 1) // PROMPT_BAND), else_=0).label("band"),
-        )
-        named = *runs.c["name", "user_id"], *steps.c["model", "provider", "host", "extra_usage"]
-        cached = case((steps.c.cached_tokens > prompt, prompt), else_=steps.c.cached_tokens)
-        rows = connection.execute(
-            select(
-                *alike,
-                *named,
-                func.count().label("calls"),
-                func.max(prompt).label("longest"),
-                func.sum(prompt).label("prompt"),
-                func.sum(steps.c.completion_tokens).label("completion"),
-                func.sum(cached).label("cached"),
-            )
-            .join_from(runs, steps, steps.c.run_id == runs.c.id)
-            .where(*matching, *BILLED)
-            .group_by("bucket", "day", "band", *named)
-        ).all()
+        ended = EndedRuns(connection, matching)
+        times, models, graphs, users = (defaultdict[Any, list[_Figures]](list) for _ in range(4))
+        unpriced = set()
 
-    series = [SpentIn(start=period.edge(at), end=period.edge(at + 1)) for at in range(buckets)]
-    total = SpentIn(start=period.edge(0), end=period.edge(buckets))
-    sums: dict[tuple[str, object], list[float]] = defaultdict(lambda: [0] * len(Spent.model_fields))
-    unpriced = set()
-    for bucket, day, _, graph, user, model, provider, host, extra, calls, longest, *counts in rows:
-        if not 0 <= bucket < buckets:
-            continue  # arrived after the range was chosen
-        used, made, reused = map(int, counts)
-        cost = pricing.cost(
-            Call(model, used, made, reused, day * DAY_NS, provider, host, extra), calls, longest
-        )
-        if cost is None:
-            unpriced.add(model or "unknown")
-        amounts = cost or 0, calls, calls * (cost is None), used, made
-        for place in ("total", None), ("bucket", bucket), ("model", model), ("graph", graph), ("user", user):
-            sums[place] = [before + amount for before, amount in zip(sums[place], amounts, strict=True)]
+        def add(bucket: int, graph: str, tariff: str, day: int, *amounts: int) -> _Figures:
+            rates, model = pricing.rates(tariff, day), Tariff.read(tariff).model or None
+            if rates is None:
+                unpriced.add(model or "unknown")
+            calls, prompt, completion = amounts[:3]
+            figures = sum(map(mul, rates or (), amounts)), calls, 0 if rates else calls, prompt, completion
+            # A run that arrived after the range was chosen counts in the nearest bucket.
+            for parts in times[min(max(bucket, 0), buckets - 1)], models[model], graphs[graph]:
+                parts.append(figures)
+            return figures
 
-    def figures(kind: str, name: object) -> dict[str, float]:
-        return dict(zip(Spent.model_fields, sums[kind, name], strict=True))
+        for row in ended.by_time(period):
+            add(*row)
+        for user, *row in open_calls(connection, matching, period):
+            users[user].append(add(*row))
+        # No other user can be among the dearest: open runs only add to theirs.
+        dearest, user_count = ended.by_user(pricing.asked, limit)
+        known = {user: figures for user, *figures in dearest}
+        if rest := users.keys() - known.keys():
+            known |= {user: figures for user, *figures in ended.by_user(pricing.asked, len(rest), rest)[0]}
+        user_count += len(users.keys() - known.keys())
+        for user, figures in known.items():
+            users[user].append(figures)
 
+    total = _sum(each for parts in graphs.values() for each in parts)
     others = {}
 
-    def dearest(kind: str) -> list[SpentBy]:
-        names = [name for each, name in sums if each == kind]
-        names.sort(key=lambda name: (-sums[kind, name][0], -sums[kind, name][1], str(name)))
-        if rest := [sums[kind, name] for name in names[limit:]]:
-            summed = dict(zip(Spent.model_fields, map(sum, zip(*rest, strict=True)), strict=True))
-            others[kind] = SpentBy.model_validate({"name": f"{len(rest):,} more", **summed})
-        return [SpentBy.model_validate({"name": name, **figures(kind, name)}) for name in names[:limit]]
+    def listed(kind: str, parts: _Parts, count: int) -> list[SpentBy]:
+        sums = {name: _sum(own) for name, own in parts.items()}
+        names = sorted(sums, key=lambda name: (-sums[name][0], -sums[name][1], name or ""))[:limit]
+        if count > limit:
+            left = [max(each, 0) for each in map(sub, total, _sum(map(sums.__getitem__, names)))]
+            others[kind] = SpentBy(name=f"{count - limit:,} more", **_fields(left))
+        return [SpentBy(name=name, **_fields(sums[name])) for name in names]
 
     return Spending(
-        total=total.model_copy(update=figures("total", None)),
-        buckets=[each.model_copy(update=figures("bucket", at)) for at, each in enumerate(series)],
-        models=dearest("model"),
-        graphs=dearest("graph"),
-        users=dearest("user"),
+        total=SpentIn(start=period.edge(0), end=period.edge(buckets), **_fields(total)),
+        buckets=[
+            SpentIn(start=period.edge(at), end=period.edge(at + 1), **_fields(_sum(times[at])))
+            for at in range(buckets)
+        ],
+        models=listed("model", models, len(models)),
+        graphs=listed("graph", graphs, len(graphs)),
+        users=listed("user", users, user_count),
         others=others,
         unpriced_models=sorted(unpriced),
     )
+
+
+def _sum(parts: Iterable[_Figures]) -> _Figures:
+    return [sum(column) for column in zip(*parts, strict=True)] or [0] * len(Spent.model_fields)
+
+
+def _fields(figures: _Figures) -> dict[str, Any]:
+    return dict(zip(Spent.model_fields, figures, strict=True))

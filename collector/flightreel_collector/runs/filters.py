@@ -6,7 +6,19 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
-from sqlalchemy import BigInteger, ColumnElement, Double, bindparam, case, exists, func, literal, select, text
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Double,
+    bindparam,
+    case,
+    exists,
+    func,
+    literal,
+    literal_column,
+    select,
+    text,
+)
 from sqlalchemy.types import TypeEngine
 
 from flightreel.core.external_ids import key_of
@@ -119,12 +131,10 @@ RUN_STATUS: ColumnElement[str] = case(
 )
 """A run's status now. What is stored cannot know that it waits for a person, or has fallen silent."""
 
-DIED = runs.c.status.in_([Status.RUNNING.value, Status.UNFINISHED.value]) & (
-    Status.UNFINISHED.value == RUN_STATUS
-)
-
-# Spelled as the index is, so that both databases use it.
+# Spelled as their indexes are, so that both databases use those.
+IS_OPEN = runs.c.status.in_([literal_column("'running'"), literal_column("'unfinished'")])
 _IN_TROUBLE = text("(failed_steps > 0 OR marked_wrong)")
+DIED = IS_OPEN & (Status.UNFINISHED.value == RUN_STATUS)
 FAILED = (runs.c.status == Status.FAILED) | DIED
 RECOVERED = (runs.c.status == Status.OK) & (runs.c.failed_steps > 0)
 TROUBLES: dict[str, tuple[Any, ...]] = {
@@ -168,7 +178,7 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
     for name in set(filters.erring_node.split("|")) if filters.erring_node else ():
         visit = (steps.c.kind == Kind.NODE.value) & (steps.c.name == label(name))
         failed = exists().where(steps.c.run_id == runs.c.id, visit, steps.c.status == Status.FAILED.value)
-        found += runs.c.failed_steps > 0, failed.correlate(runs)
+        found += runs.c.failed_steps > 0, failed.correlate_except(steps)
     for name in set(filters.trouble.split(",")) if filters.trouble else ():
         found += TROUBLES[name]
     for name in set(filters.without.split(",")) if filters.without else ():

@@ -17,6 +17,7 @@ _NEEDED_BY_INGEST = {
     "deletions": "SELECT",
     "aliases": "SELECT INSERT",
     "early_scores": "SELECT INSERT",
+    "usage": "SELECT INSERT DELETE",
     "triage_queue": "INSERT",
     "graphs": _READ_AND_WRITE,
     "graph_versions": "SELECT INSERT",

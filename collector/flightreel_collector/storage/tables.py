@@ -52,6 +52,7 @@ class RunRow(SQLModel, table=True):
         _partial("runs_by_caller", "caller", where="caller IS NOT NULL"),
         _partial("runs_by_serial", "serial", where="serial IS NOT NULL"),
         _partial("runs_in_trouble", "start_ns", where="failed_steps > 0 OR marked_wrong"),
+        _partial("runs_open", "start_ns", where="status IN ('running', 'unfinished')"),
         Index("runs_by_arrival", "created_ns"),
     )
 
@@ -216,6 +217,38 @@ class ScoreRow(SQLModel, table=True):
     received_ns: int = Field(index=True, sa_type=BigInteger)
 
 
+class UsageRow(SQLModel, table=True):
+    """Model calls of one run that are priced alike. See `storage.usage`."""
+
+    __tablename__ = "usage"
+    __table_args__ = (Index("usage_by_start", "start_ns"),)
+
+    run_id: str = _key()
+    number: int = _key(Integer)
+    tariff: str = _label()
+    day: int
+
+    calls: int = Field(sa_type=BigInteger)
+    prompt_tokens: int = Field(sa_type=BigInteger)
+    completion_tokens: int = Field(sa_type=BigInteger)
+    cached_tokens: int = Field(sa_type=BigInteger)
+    cache_write_tokens: int = Field(sa_type=BigInteger)
+    cache_write_1h_tokens: int = Field(sa_type=BigInteger)
+    input_audio_tokens: int = Field(sa_type=BigInteger)
+    output_audio_tokens: int = Field(sa_type=BigInteger)
+    web_searches: int = Field(sa_type=BigInteger)
+
+    # Copies of the run's columns, which spare the usual filters a join.
+    start_ns: int = Field(sa_type=BigInteger)
+    serial: int | None = Field(sa_type=BigInteger)
+    is_replay: bool
+    status: str | None = _label()
+    name: str | None = _label()
+    service: str | None = _label()
+    environment: str | None = _label()
+    user_id: str | None = _label()
+
+
 class TriageRow(SQLModel, table=True):
     """A run that has failed or was judged, until `insights.triage` has looked at it."""
 
@@ -234,7 +267,9 @@ drops = SQLModel.metadata.tables["drops"]
 notes = SQLModel.metadata.tables["notes"]
 aliases = SQLModel.metadata.tables["aliases"]
 scores = SQLModel.metadata.tables["scores"]
+usage = SQLModel.metadata.tables["usage"]
 triage_queue = SQLModel.metadata.tables["triage_queue"]
 
-PARTS_OF_A_RUN = (steps, frames, large_values, drops, notes, aliases, scores, triage_queue)
+USAGE_AMOUNTS, USAGE_LABELS = usage.columns.keys()[4:13], usage.columns.keys()[13:]
+PARTS_OF_A_RUN = (steps, frames, large_values, drops, notes, aliases, scores, usage, triage_queue)
 """With `runs` and the search index, all that is distributed by run, and deleted with it."""

@@ -5,6 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from flightreel_collector.storage.migrations.citus import distribute_beside_runs
+
 revision = "0003"
 down_revision = "0002"
 
@@ -97,17 +99,4 @@ def upgrade() -> None:
     )
     op.create_index("alert_deliveries_by_subject", "alert_deliveries", ["alert_id", "subject", "created_at"])
 
-    if _runs_are_distributed():  # their new parts are joined with them, and so must lie beside them
-        for name in ("aliases", "scores", "triage_queue"):
-            op.execute(f"SELECT create_distributed_table('{name}', 'run_id', colocate_with => 'runs')")
-
-
-def _runs_are_distributed() -> bool:
-    connection = op.get_bind()
-    citus = "SELECT count(*) FROM pg_extension WHERE extname = 'citus'"
-    spread = (
-        "SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = 'runs'::regclass AND partmethod = 'h'"
-    )
-    return connection.dialect.name == "postgresql" and all(
-        connection.scalar(sa.text(query)) for query in (citus, spread)
-    )
+    distribute_beside_runs("aliases", "scores", "triage_queue")

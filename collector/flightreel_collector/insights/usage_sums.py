@@ -1,0 +1,127 @@
+"""Sums of the model calls of the runs that meet some conditions, before they are priced."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import add
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnClause,
+    ColumnElement,
+    Connection,
+    Double,
+    TextClause,
+    case,
+    cast,
+    false,
+    func,
+    literal,
+    or_,
+    select,
+)
+from sqlalchemy.sql import visitors
+
+from flightreel.core.spanformat import Status
+from flightreel_collector.insights.costs import BILLED, Call, Rates
+from flightreel_collector.insights.groups import Conditions
+from flightreel_collector.insights.periods import Period
+from flightreel_collector.runs.filters import IS_OPEN, RUN_STATUS
+from flightreel_collector.storage.bulk import rows_of
+from flightreel_collector.storage.tables import USAGE_AMOUNTS, USAGE_LABELS, runs, steps, usage
+from flightreel_collector.storage.usage import DAY_NS, amounts_of, tariff_of
+
+Priced = Mapping[tuple[str, int], Rates | None]
+"""By tariff and day."""
+
+_COPIES: dict[Any, ColumnElement[Any]] = {
+    runs.c.id: usage.c.run_id,
+    RUN_STATUS: usage.c.status,  # only `running` reads otherwise than it is stored
+    **{runs.c[name]: usage.c[name] for name in USAGE_LABELS},
+}
+
+
+def _total(amounts: ColumnElement[Any]) -> ColumnElement[int]:
+    return cast(func.coalesce(func.sum(amounts), 0), BigInteger)
+
+
+class EndedRuns:
+    def __init__(self, connection: Connection, matching: Conditions) -> None:
+        self._connection = connection
+        self._matching = [copy for copy in map(_on_usage, matching) if copy is not None]
+        if len(self._matching) < len(matching):
+            self._matching.append(usage.c.run_id.in_(select(runs.c.id).where(*matching)))
+
+    def by_time(self, period: Period) -> Sequence[Sequence[Any]]:
+        """Rows of a bucket, a graph, a tariff, a day and the amounts."""
+        alike = usage.c["name", "tariff", "day"]
+        query = select(period.bucket_of(usage.c.start_ns).label("bucket"), *alike)
+        query = query.add_columns(*(_total(usage.c[name]) for name in USAGE_AMOUNTS))
+        return rows_of(self._connection, query.where(*self._matching).group_by("bucket", *alike))
+
+    def by_user(
+        self, priced: Priced, limit: int, only: Collection[str | None] | None = None
+    ) -> tuple[Sequence[Sequence[Any]], int]:
+        """The dearest users, and how many there are.
+
+        A row has a user, the cost, the calls, those of them without a price, and the tokens in and out.
+        """
+        user, calls = usage.c.user_id, _total(usage.c.calls)
+        unpriced = _paying(None, priced)
+        cost = func.sum(_cost(priced))
+        query = select(user, cost, calls, _total(case((unpriced, usage.c.calls), else_=0)))
+        query = query.add_columns(*map(_total, usage.c["prompt_tokens", "completion_tokens"]))
+        query = query.add_columns(func.count().over()).where(*self._matching).group_by(user)
+        if only is not None:
+            query = query.where(user.in_(set(only) - {None}) | (user.is_(None) if None in only else false()))
+        rows = self._connection.execute(query.order_by(cost.desc(), calls.desc(), user).limit(limit)).all()
+        return [row[:-1] for row in rows], rows[0][-1] if rows else 0
+
+
+def open_calls(connection: Connection, matching: Conditions, period: Period) -> Iterator[Sequence[Any]]:
+    """Those of the runs that are `running`: a user, and then a row as `EndedRuns.by_time` has."""
+    query = select(runs.c.user_id, period.bucket_of(runs.c.start_ns), runs.c.name, *steps.c[Call._fields])
+    query = query.join_from(runs, steps, steps.c.run_id == runs.c.id)
+    query = query.where(IS_OPEN, runs.c.status == Status.RUNNING, *matching, *BILLED)
+    for user, bucket, graph, *columns in rows_of(connection, query):
+        call = Call(*columns)
+        yield user, bucket, graph, tariff_of(call), call.start_ns // DAY_NS, *amounts_of(call)
+
+
+def _on_usage(condition: ColumnElement[bool]) -> ColumnElement[bool] | None:
+    """A condition on runs, put to the copies of their columns. None if it needs one that has no copy."""
+    if isinstance(condition, TextClause):
+        return None
+    moved: ColumnElement[bool] = visitors.replacement_traverse(
+        condition, {}, lambda part, **_: _COPIES.get(part)
+    )
+    left = (part for part in visitors.iterate(moved) if isinstance(part, ColumnClause))
+    return None if any(part.table is runs for part in left) else moved
+
+
+def _cost(priced: Priced) -> ColumnElement[float]:
+    """Of one row."""
+    terms = {
+        rates: [
+            usage.c[name] * literal(rate, Double)
+            for name, rate in zip(USAGE_AMOUNTS, rates, strict=True)
+            if rate
+        ]
+        for rates in priced.values()
+        if rates and any(rates)
+    }
+    prices = [(_paying(rates, priced), reduce(add, parts)) for rates, parts in terms.items()]
+    return case(*prices, else_=0.0) if prices else literal(0.0, Double)
+
+
+def _paying(rates: Rates | None, priced: Priced) -> ColumnElement[bool]:
+    """The rows that have these rates. Days are named only for a tariff whose price has changed."""
+    days, changed = defaultdict(list), set()
+    for (tariff, day), own in priced.items():
+        if own == rates:
+            days[tariff].append(day)
+        else:
+            changed.add(tariff)
+    dated = ((usage.c.tariff == tariff) & usage.c.day.in_(days[tariff]) for tariff in changed & days.keys())
+    return or_(usage.c.tariff.in_(sorted(days.keys() - changed)), *dated)

@@ -1,0 +1,27 @@
+"""Many values to the database, or many rows from it, in one piece."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, SelectBase, any_, column, func, select
+
+
+def rows_of(connection: Connection, query: SelectBase) -> Sequence[Sequence[Any]]:
+    """By position only, and a truth may be 0 or 1. No column may hold bytes.
+
+    SQLite's driver gives up the interpreter at every row, and then waits for ingest to give it back.
+    """
+    if connection.dialect.name != "sqlite":
+        return connection.execute(query).all()
+    whole = select(func.json_group_array(func.json_array(*query.subquery().c)))
+    rows: list[list[Any]] = orjson.loads(connection.execute(whole).scalar_one())
+    return rows
+
+
+def among(connection: Connection, key: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:
+    """As `key.in_(ids)`, for any number of ids."""
+    if connection.dialect.name == "sqlite":
+        listed = func.json_each(orjson.dumps(list(ids)).decode())
+        return key.in_(select(column("value")).select_from(listed))
+    return key == any_(func.string_to_array(",".join(ids), ","))  # far quicker to send than an array
