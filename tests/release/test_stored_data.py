@@ -12,8 +12,10 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from flightreel.runfiles.reading import recording
 from flightreel_collector.otlp.compression import zstd
-from tests.support.processes import Server, cli
+from tests.support.processes import Server, cli, python
+from tests.support.waiting import free_port
 
 STORED = Path(__file__).with_name("stored")
 pytestmark = pytest.mark.parametrize("release", sorted(STORED.glob("[0-9]*")), ids=lambda path: path.name)
@@ -104,3 +106,30 @@ def test_a_rejected_call_and_a_signed_in_user_come_back_as_their_classes(release
         "user": "ada",
         "outcome": "The call to refund was rejected and did not run.",
     }
+
+
+@pytest.fixture
+def applications(release, tmp_path):
+    """How to run a command among copies of them, with no model to reach."""
+    nowhere = {"OPENAI_BASE_URL": f"http://127.0.0.1:{free_port()}", "OPENAI_API_KEY": "none"}
+    return {"cwd": shutil.copytree(release / "applications", tmp_path / "applications"), "env": nowhere}
+
+
+def test_exported_tests_pass_and_notice_a_changed_prompt(applications):
+    exported = list(applications["cwd"].glob("test_*.py"))
+    assert f"{len(exported)} passed" in python("-m", "pytest", "-q", check=True, **applications).stdout
+
+    changed = applications["cwd"] / "with_plain_python.py"
+    changed.write_text(changed.read_text().replace("You refund orders.", "You refund half."))
+    assert "1 failed" in python("-m", "pytest", "-q", "-k", "plain", **applications).stdout
+
+
+@pytest.mark.slow
+def test_each_framework_s_run_file_is_reproduced(applications):
+    files = sorted(applications["cwd"].glob("*.jsonl"))
+    assert len(files) >= 4
+    for file in files:
+        nodes = [step for step in recording(file).steps if step.kind == "node"]
+        for step in nodes[:1] + nodes[1:][-1:]:
+            replay = "replay", file, "--from", step.id, "--app", file.with_suffix(".py").name
+            cli(*replay, "--expect", "reproduced", check=True, **applications)

@@ -3,6 +3,7 @@
 Run it once for a release that changes a format. It never overwrites an earlier release's files.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,11 +11,16 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from tests.conformance.shops import script
+from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres
-from tests.support.processes import Server, cli, python
+from tests.support.processes import ROOT, Server, cli, python
 from tests.support.waiting import free_port
 
 HERE = Path(__file__).parent
+QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+EXAMPLES = ["langgraph", "plain_python", "openai_agents", "pydantic_ai"]
+APPLICATIONS = [*(ROOT / f"examples/refunds/with_{name}.py" for name in EXAMPLES), HERE / "analyst.py"]
 
 
 def fill(server):
@@ -23,7 +29,10 @@ def fill(server):
     server.client.patch(f"/api/v1/runs/{run['id']}", json={"pinned": True}).raise_for_status()
     step = server.get(f"/runs/{run['id']}/steps")["items"][1]
     server.post(f"/runs/{run['id']}/notes", {"step_id": step["id"], "text": "The fee is taken here."})
-    cli("replay", run["id"], "--from", "pay", "--app", "refunds.py", cwd=HERE, env=server.env, check=True)
+    server.post("/feedback", {"run": run["id"], "name": "helpful", "value": 0.25})
+    cli("suites", "add", "fees", run["id"], env=server.env, check=True)
+    replay = "replay", run["id"], "--from", "pay", "--app", "refunds.py", "--lines"
+    cli(*replay, cwd=HERE, env=server.env, check=True)
     return run["id"]
 
 
@@ -35,6 +44,25 @@ def store_guarded(folder, scratch):
         cli("export", run["id"], "-o", folder / "guarded.jsonl", env=server.env, check=True)
 
 
+def store_applications(folder, scratch, applications):
+    """Of each: a copy, a run file, and the test that is exported from a replay of that run."""
+    folder.mkdir()
+
+    def answer(request):
+        return script(request) if request.get("tools") else "Many orders came in today."
+
+    with Server(f"sqlite:///{scratch}/applications.db") as server, ModelServer(answer) as model:
+        here = {"cwd": folder, "env": server.env | model.env | QUIET, "check": True}
+        for application in applications:
+            app = Path(shutil.copy(application, folder)).name
+            python(app, **here)
+            run = server.get("/runs", status="ok")["items"][0]["id"]
+            cli("export", run, "-o", f"{application.stem}.jsonl", **here)
+            root = server.get(f"/runs/{run}/steps")["items"][0]["id"]
+            replay = json.loads(cli("replay", run, "--from", root, "--app", app, "--json", **here).stdout)
+            cli("export", replay["run_id"], "--pytest", "--app", app, "-o", ".", **here)
+
+
 def main(scratch):
     folder = HERE / version("flightreel")
     folder.mkdir()
@@ -44,6 +72,7 @@ def main(scratch):
         cli("db", "backup", folder / "store.db", "--db", server.db_url, check=True)
 
     store_guarded(folder, scratch)
+    store_applications(folder / "applications", scratch, APPLICATIONS)
 
     postgres = Postgres()
     try:
