@@ -8,7 +8,7 @@ images:
   # Where you pushed the image of deploy/Dockerfile.
   - name: flightreel
     newName: registry.example.com/flightreel
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: flightreel-settings
