@@ -182,7 +182,7 @@ def test_an_integration_that_cannot_install_warns_once_and_leaves_the_library_us
 def test_a_fault_of_ours_is_logged_once_and_never_raised(app, sink):
     code = """
         flightreel.init()
-        flightreel.recording.cache.ValueCache.payload = None
+        flightreel.recording.cache.ValueCache.payloads = None
         run(); run()
         print("unharmed")
     """

@@ -5,16 +5,18 @@ import orjson
 from flightreel import values
 from flightreel.recording import frames
 from flightreel.recording.cache import ValueCache
+from flightreel.recording.circumstances import Circumstances
 from flightreel.recording.payload_expansion import Texts
 from flightreel.schema.large_values import LargeValues, among
+from flightreel.values.secret_memory import SecretMemory
 from flightreel.values.verbatim import is_verbatim
 from tests.values import secret_corpus as corpus
 
 
 def recordings(value):
     """By the encoder, by the run's cache, and by the short cut for what came from the wire."""
-    cache, texts = ValueCache(), Texts()
-    payload = cache.payload(value)
+    cache, texts = ValueCache(SecretMemory(), Circumstances()), Texts()
+    payload, _ = cache.payloads("step", value, None)
     for frame in cache.pending:
         _, length, _, _ = frames.HEADER.unpack_from(frame)
         body = frame[frames.HEADER.size :]

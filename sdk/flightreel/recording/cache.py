@@ -1,7 +1,8 @@
 """Encodes each of a run's values once, however many steps carry it."""
 
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from orjson import Fragment
@@ -9,6 +10,8 @@ from orjson import Fragment
 from flightreel import values
 from flightreel.core.spanformat import Json
 from flightreel.recording import frames
+from flightreel.recording.circumstances import Circumstances
+from flightreel.recording.masking_scope import MaskingScope
 from flightreel.recording.mutations import Watch, same, watch
 from flightreel.values import Encoded, encode, is_ordinary_key, names_a_secret
 from flightreel.values.budget import Budget
@@ -16,7 +19,7 @@ from flightreel.values.keys import NAMES, ROWS, ordinary_keys
 from flightreel.values.logprobs import is_chosen_token
 from flightreel.values.markers import CYCLE, TYPE
 from flightreel.values.secret_fields import TELLING
-from flightreel.values.secret_memory import SMALLEST_NUMBER
+from flightreel.values.secret_memory import SMALLEST_NUMBER, SecretMemory
 
 _SCALARS = frozenset({int, float, bool, type(None), str})
 _TELLING_ITEMS = frozenset({*NAMES, *ROWS})
@@ -28,11 +31,14 @@ _OPENED_RECORD_DEPTH = 2
 _OPENED_KEYS = 64
 _CHUNK_ITEMS = 64
 _CHUNKED_ITEMS = 50_000
+_REFERENCE_BYTES = 8
 _MAX_BYTES = 64 * 2**20
 _MAX_TEXTS = 50_000
+_MAX_SHORT_TEXTS = 2000
 
 
-class _Chunk(NamedTuple):
+@dataclass(slots=True)
+class _Chunk:
     """Neighbouring items of a list, or one value. Holding them keeps their ids from being reused."""
 
     items: list[Any]
@@ -41,24 +47,90 @@ class _Chunk(NamedTuple):
     size: int
 
 
+@dataclass(slots=True)
+class _List:
+    """The chunks that a list last consisted of."""
+
+    items: list[Any]
+    watches: list[Watch]
+    json: Fragment
+    size: int
+
+
 class ValueCache:
     """Turns live values into payloads, and adds the frames that those refer to to `pending`.
 
     A state is rebuilt for every node, around the same lists and objects. So its outer levels are
-    encoded each time, and what they hold is looked up by identity.
+    encoded each time, and what they hold is looked up by identity. Only what the run has not yet
+    stored is masked, so a step that brings nothing new opens no `MaskingScope`.
     """
 
-    __slots__ = ("_budget", "_by_content", "_bytes", "_chunks", "_count", "_next", "_singles", "pending")
+    __slots__ = (
+        *("_budget", "_by_content", "_bytes", "_chunks", "_circumstances", "_count", "_lists", "_next"),
+        *("_scope", "_secrets", "_short_texts", "_singles", "_step_id", "full", "pending"),
+    )
 
-    def __init__(self) -> None:
+    _budget: Budget
+
+    def __init__(self, secrets: SecretMemory, circumstances: Circumstances) -> None:
         self.pending: list[bytes] = []
+        self.full = False
+        """It is time to `forget`."""
+        self._secrets, self._circumstances = secrets, circumstances
         self._chunks: dict[int, _Chunk] = {}
         self._singles: dict[int, _Chunk] = {}
+        self._lists: dict[int, _List] = {}
+        """By their first item, since a state's class may copy its lists."""
+        self._short_texts: set[str] = set()
+        """Those that were stored as they are."""
         self._by_content: dict[bytes, bytes] = {}
         self._next = self._count = self._bytes = 0
-        self._budget = Budget(None)
+        self._step_id = ""
+        self._scope: MaskingScope | None = None
 
-    def payload(self, value: Any) -> bytes:
+    def payloads(self, step_id: str, main: Any, extra: Any) -> tuple[bytes, bytes]:
+        outer = self._step_id, self._scope  # the garbage collector may end a step in the middle of another
+        self._step_id, self._scope = step_id, None
+        try:
+            if self._secrets.unsettled:
+                self._masking()
+            payloads = self._payload(main), self._payload(extra) if extra else b""
+            scope = self._scope
+            if scope and scope.learned() and scope.shows_secret((*payloads, *self.pending[scope.earlier :])):
+                # One part has given away a secret that an earlier part holds too.
+                del self.pending[scope.earlier :]
+                self.clear()
+                payloads = self._payload(main), self._payload(extra) if extra else b""
+            return payloads
+        finally:
+            if self._scope:
+                self._scope.close()
+            self._step_id, self._scope = outer
+
+    def forget(self) -> None:
+        """Between steps: bounds what a long run keeps alive, here and in the exporter."""
+        self.clear()
+        self.pending.append(frames.frame(frames.FORGET))
+
+    def clear(self) -> None:
+        self._chunks.clear()
+        self._singles.clear()
+        self._lists.clear()
+        self._short_texts.clear()
+        self._by_content.clear()
+        self._count = self._bytes = 0
+        self.full = False
+
+    def _masking(self) -> None:
+        """Call before anything reads the application's text."""
+        if self._scope is None:
+            self._scope = MaskingScope(self._secrets, (self._circumstances, self._step_id), len(self.pending))
+
+    def _fresh(self, value: Any) -> Json:
+        self._masking()
+        return encode(value, self._budget)
+
+    def _payload(self, value: Any) -> bytes:
         if type(value) is Encoded:
             return orjson.dumps(value.json)
         self._budget = budget = Budget(value)
@@ -66,45 +138,28 @@ class ValueCache:
         budget.whole = None  # not to keep it alive
         return orjson.dumps(outline)
 
-    def trim(self) -> None:
-        """Between steps: bounds what a long run keeps alive, here and in the exporter."""
-        if self._bytes > _MAX_BYTES or self._count > _MAX_TEXTS:
-            self.clear()
-            self.pending.append(frames.frame(frames.FORGET))
-
-    def clear(self) -> None:
-        self._chunks.clear()
-        self._singles.clear()
-        self._by_content.clear()
-        self._count = self._bytes = 0
-
     def _outline(self, value: Any, inside: tuple[int, ...]) -> Json:
         """Tagged JSON, with references in place of all that is worth keeping."""
-        kind, identity = type(value), id(value)
-        if identity in inside:
+        kind = type(value)
+        if kind is list:
+            if (json := self._list(value)) is not None:
+                return json
+        elif id(value) in inside:
             return {TYPE: CYCLE}
-        if kind is dict:
+        elif kind is dict:
             if len(inside) < _OPENED_DEPTH and len(value) <= _OPENED_KEYS:
-                return self._fields(value.copy(), (*inside, identity))
-        elif kind is list:
-            if not value:
-                return []
-            if type(value[0]) not in _SCALARS or not _is_small(value[0]):
-                if len(value) <= _CHUNKED_ITEMS and not (
-                    (type(value[0]) in _TELLING_ITEMS and names_a_secret(value)) or is_chosen_token(value[0])
-                ):
-                    return Fragment(self._once(b"[%b]" % self._items(value.copy()), frames.VALUE))
-            elif len(value) <= _SHORT_LIST and all(map(_is_small, value)):
-                return encode(value, self._budget)
+                return self._fields(value.copy(), (*inside, id(value)))
         elif kind is Encoded:
             return value.json
+        elif value is None:
+            return None
         elif _is_small(value):
-            return encode(value, self._budget)
+            return self._fresh(value)
         elif len(inside) < _OPENED_RECORD_DEPTH and (record := _state_like(value)):
-            fields = self._fields(dict(record[1]), (*inside, identity))
+            fields = self._fields(dict(record[1]), (*inside, id(value)))
             if TYPE not in fields:
                 return record[0] | fields
-        known = self._singles.get(identity)
+        known = self._singles.get(id(value))
         if known and known.watch.unchanged() and self._budget.take(known.size):
             return Fragment(known.text)
         return Fragment(self._encode([value], self._singles))
@@ -112,55 +167,97 @@ class ValueCache:
     def _fields(self, fields: dict[Any, Any], inside: tuple[int, ...]) -> Json:
         """Takes over `fields`."""
         if not TELLING.isdisjoint(fields) and names_a_secret(fields):
-            return encode(fields, self._budget)
+            return self._fresh(fields)
         for key in fields:
-            if not ((type(key) is str and key in ordinary_keys) or is_ordinary_key(key)):
-                # What a secret's name hides must not reach the spool as a text of its own.
-                return encode(
-                    {
-                        key: Encoded(self._outline(item, inside))
-                        if is_ordinary_key(key) and not _is_small(item)
-                        else item
-                        for key, item in fields.items()
-                    },
-                    self._budget,
-                )
+            if type(key) is not str or key not in ordinary_keys:
+                self._masking()
+                if not is_ordinary_key(key):
+                    return self._awkward_fields(fields, inside)
         for key, item in fields.items():
             kind = type(item)
-            if item is None or kind is bool or (kind is int and 0 <= item < SMALLEST_NUMBER):
-                continue
-            if kind is Encoded:
-                fields[key] = item.json
-            elif kind is str and len(item) in _CARD_LENGTHS and item.isdigit():
-                fields[key] = encode({key: item})[key]  # its name tells an order's number from a card's
-            else:
+            if kind is int:
+                if not 0 <= item < SMALLEST_NUMBER:
+                    fields[key] = self._fresh(item)
+            elif kind is str and len(item) < _SHORT_TEXT:
+                if not (item in self._short_texts and self._budget.take(len(item))):
+                    fields[key] = self._short_text(key, item)
+            elif not (item is None or kind is bool or (kind is float and item - item == 0)):
                 fields[key] = self._outline(item, inside)
         return fields
 
-    def _items(self, items: list[Any]) -> bytes:
-        chunks, texts = self._chunks, []
-        at, previous = 0, None
+    def _awkward_fields(self, fields: dict[Any, Any], inside: tuple[int, ...]) -> Json:
+        """What a secret's name hides must not reach the spool as a text of its own."""
+        for key, item in fields.items():
+            if is_ordinary_key(key) and not _is_small(item):
+                fields[key] = Encoded(self._outline(item, inside))
+        return self._fresh(fields)
+
+    def _short_text(self, key: str, text: str) -> Json:
+        if len(text) in _CARD_LENGTHS and text.isdigit():
+            self._masking()
+            return encode({key: text})[key]  # its name tells an order's number from a card's
+        json = self._fresh(text)
+        if json is text:
+            if len(self._short_texts) > _MAX_SHORT_TEXTS:
+                self._short_texts.clear()
+            self._short_texts.add(text)
+        return json
+
+    def _list(self, items: list[Any]) -> Json:
+        """None for a list that is one value, rather than items that other lists may share."""
+        if not items:
+            return []
+        first = items[0]
+        known = self._lists.get(id(first))
+        if known and same(items, known.items):
+            for watching in known.watches:
+                if not watching.unchanged():
+                    break
+            else:
+                if self._budget.take(known.size):
+                    return known.json
+        if _is_small(first):
+            return self._fresh(items) if len(items) <= _SHORT_LIST and all(map(_is_small, items)) else None
+        self._masking()
+        if len(items) > _CHUNKED_ITEMS or is_chosen_token(first):
+            return None
+        return None if type(first) in _TELLING_ITEMS and names_a_secret(items) else self._items(items.copy())
+
+    def _items(self, items: list[Any]) -> Fragment:
+        chunks, budget, texts = self._chunks, self._budget, []
+        watches: list[Watch] = []
+        at, watched, spent, previous = 0, 0, budget.size, None
         while at < len(items):
             chunk = chunks.get(id(items[at]))
             if (
                 chunk
                 and same(items[at : at + len(chunk.items)], chunk.items)
                 and chunk.watch.unchanged()
-                and self._budget.take(chunk.size)
+                and budget.take(chunk.size)
             ):
-                at += len(chunk.items)
+                end = at + len(chunk.items)
                 texts.append(chunk.text)
                 previous = self._merged(previous, chunk)
-                continue
-            end = at + 1
-            # The last item stands alone: it is the newest, which a reducer is about to give an id.
-            for item in islice(items, end, min(at + _CHUNK_ITEMS, len(items) - 1)):
-                if id(item) in chunks:
-                    break
-                end += 1
-            texts.append(self._encode(items[at:end], chunks))
-            at, previous = end, None
-        return b",".join(texts)
+            else:
+                end = at + 1
+                # The last item stands alone: it is the newest, which a reducer is about to give an id.
+                for item in islice(items, end, min(at + _CHUNK_ITEMS, len(items) - 1)):
+                    if id(item) in chunks:
+                        break
+                    end += 1
+                chunks.pop(id(items[at]), None)
+                texts.append(self._encode(items[at:end], chunks))
+                chunk, previous = chunks.get(id(items[at])), None
+            if chunk:
+                watches.append(chunk.watch)
+                watched += len(chunk.items)
+            at = end
+        json = Fragment(self._once(b"[%b]" % b",".join(texts), frames.VALUE))
+        if watched == len(items):
+            replaced = self._lists.get(id(items[0]))
+            self._lists[id(items[0])] = _List(items, watches, json, budget.size - spent)
+            self._hold(_REFERENCE_BYTES * (len(items) - (len(replaced.items) if replaced else 0)))
+        return json
 
     def _merged(self, previous: _Chunk | None, chunk: _Chunk) -> _Chunk:
         """A history grows an item at a time; joined, its chunks are checked in a few calls."""
@@ -178,7 +275,7 @@ class ValueCache:
         alone = len(items) == 1
         budget = self._budget
         spent, cuts = budget.size, budget.cuts
-        json = encode(items[0] if alone else items, budget)
+        json = self._fresh(items[0] if alone else items)
         if not alone and (type(json) is not list or budget.size - spent > frames.LARGE):
             budget.size, budget.cuts = spent, cuts
             text = b",".join([self._encode([item], known) for item in items])
@@ -200,9 +297,13 @@ class ValueCache:
     def _define(self, text: bytes, kind: int) -> bytes:
         number = self._next = self._next + 1
         self._count += 1
-        self._bytes += len(text)
+        self._hold(len(text))
         self.pending.append(frames.frame(kind, number, text))
         return frames.reference(number)
+
+    def _hold(self, size: int) -> None:
+        self._bytes += size
+        self.full = self._bytes > _MAX_BYTES or self._count > _MAX_TEXTS
 
 
 def _is_small(value: Any) -> bool:

@@ -22,6 +22,7 @@ from flightreel.recording.frames import Attributes
 from flightreel.recording.run import LiveRun
 from flightreel.recording.spool import Journal
 from flightreel.recording.step import LiveStep
+from flightreel.values import Encoded
 
 _EXIT_SECONDS = 1.5
 _CURRENT: Final[Any] = object()
@@ -84,7 +85,7 @@ def start_step(
     name: str,
     input: Any,
     *,
-    entry: dict[str, Any] | None = None,
+    entry: dict[str, Any] | Encoded | None = None,
     attributes: Attributes | None = None,
     parent: LiveStep | None = _CURRENT,
 ) -> LiveStep:
@@ -154,14 +155,15 @@ def replaying(
     run = LiveRun(run_id, journal, sender, is_replay=True)
     version = chosen.named_version or project.git_commit()
     run.begin(resource_of(service or chosen.service, version, chosen.environment), None)
-    run.hold()
+    run.holders.add(run_id)
     _runs.add(run)
     outer, _replay = _replay, _Replay(run, attributes)
     try:
         yield
     finally:
         _replay = outer
-        run.release()
+        run.holders.discard(run_id)
+        run.close()
         if sink is not None and journal:
             from flightreel.recording.spans import spans_of
 

@@ -53,9 +53,10 @@ class LiveRun:
         self._withheld: dict[str, str] = {}
         """The names of the steps whose payloads are kept out, by id."""
         self._exporter = exporter
-        self._holds = 0
+        self.holders: set[str] = set()
+        """The ids of its open steps. Whoever removes the last calls `close`."""
         self._incomplete = False
-        self._cache = ValueCache()
+        self._cache = ValueCache(self.secrets, self.circumstances)
         # Re-entrant: the garbage collector can close a generator, and so end its step, at any point.
         self._lock = RLock()
         self._zero = clock.now_ns() - clock.backdated_ns.get() - monotonic_ns()
@@ -76,18 +77,13 @@ class LiveRun:
         if self._exporter:
             self._exporter.hurry()
 
-    def hold(self) -> None:
+    def close(self) -> None:
         with self._lock:
-            self._holds += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._holds -= 1
-            if self._holds or self.closed:
+            if self.holders or self.closed:
                 return
             self.closed, self.active = True, False
-            self._cache.clear()
             self.secrets = SecretMemory()
+            self._cache = ValueCache(self.secrets, self.circumstances)
             if journal := self.journal:
                 self.journal = None
                 journal.close()
@@ -110,17 +106,19 @@ class LiveRun:
                     self._incomplete = True
                     self._write(frame(frames.ANNOTATE, (self.root_id, {INCOMPLETE: True})))
                 return False
-            cache.trim()
+            if cache.full:
+                cache.forget()
             step_id, parent_id, _, name, _, attributes = facts
             if name in masking.active.withheld or parent_id in self._withheld:
                 self._withheld[step_id] = name
                 values.encode(input)  # for its secrets, which other steps may quote
                 input, entry = withholding.WITHHELD, None
-            payloads = self._payloads(step_id, input, entry)
+            payloads = cache.payloads(step_id, input, entry)
             if parent_id is None:
                 self.entry_module = attributes.get(GRAPH_MODULE)
                 attributes = circumstances.of_process | attributes
-            if self.secrets.version or parent_id is None:
+                facts = *facts[:5], attributes
+            if self.secrets.version:
                 facts = *facts[:5], self._without_secrets(attributes)
             self._write(frame(frames.START, facts, *payloads))
             return True
@@ -137,7 +135,7 @@ class LiveRun:
                 withholding.remember_result(self.secrets, self._withheld[step_id], result)
                 events = withholding.without_messages(self.secrets, events)
                 output, exit, gathered = withholding.WITHHELD, None, None
-            payloads = self._payloads(step_id, output, exit)
+            payloads = self._cache.payloads(step_id, output, exit)
             if step_id == self.root_id:
                 stored = partial(self._stored, self.journal, payloads)
                 attributes = self.circumstances.attributes(self.secrets, self._withheld, stored) | (
@@ -153,7 +151,7 @@ class LiveRun:
     def write_input(self, step_id: str, input: Any) -> None:
         with self._lock:
             if step_id not in self._withheld:
-                self._write(frame(frames.INPUT, (step_id,), *self._payloads(step_id, input, None)))
+                self._write(frame(frames.INPUT, (step_id,), *self._cache.payloads(step_id, input, None)))
 
     def with_secrets(self, describe: Callable[..., Described], *args: Any) -> Described:
         """An error or a body is described after its step was left, when this is no longer the current run."""
@@ -165,28 +163,6 @@ class LiveRun:
 
     def _stored(self, journal: Journal, payloads: tuple[bytes, bytes]) -> bytes:
         return b"".join((journal.read(0, _SEARCHED_BYTES), *self._cache.pending, *payloads))
-
-    def _payloads(self, step_id: str, main: Any, extra: Any) -> tuple[bytes, bytes]:
-        cache, secrets = self._cache, self.secrets
-        masking.active.notice_environment()
-        token, earlier, version = secret_memory.writing.set(secrets), len(cache.pending), secrets.version
-        outer = circumstances.writing.set((self.circumstances, step_id))
-        try:
-            payloads = cache.payload(main), cache.payload(extra) if extra else b""
-            if secrets.unsettled:
-                secrets.settle()
-            if secrets.version != version and any(
-                secrets.occur_in(text.decode(errors="replace"))
-                for text in (*payloads, *cache.pending[earlier:])
-            ):
-                # One part has given away a secret that an earlier part holds too.
-                del cache.pending[earlier:]
-                cache.clear()
-                payloads = cache.payload(main), cache.payload(extra) if extra else b""
-            return payloads
-        finally:
-            circumstances.writing.reset(outer)
-            secret_memory.writing.reset(token)
 
     def _without_secrets(self, attributes: Attributes | None) -> Attributes | None:
         """They were masked outside the step, or before its payloads were."""

@@ -58,24 +58,23 @@ class Journal:
 
     def has_room(self) -> bool:
         spool = self._spool
-        if spool is None or not self.capped:
+        if spool is None or not self.capped or spool.has_room():
             return True
-        if not spool.has_room():
-            spool.drop()
-            return False
-        return True
+        spool.drop()
+        return False
 
     def write(self, data: bytes) -> None:
         """Once this returns the system has the data, so it survives the process."""
         spool = self._spool
         if spool and self.path and not self.tail:
             try:
-                while data:
-                    written = self._append(spool, data)
+                while True:
+                    written = self._append(spool, data) if self._file is None else os.write(self._file, data)
                     self.on_disk += written
                     spool.on_disk += written
+                    if written == len(data):
+                        return
                     data = data[written:]
-                return
             except OSError as error:
                 spool.disk_failed(error)
         self.tail += data
@@ -83,8 +82,6 @@ class Journal:
             spool.in_memory += len(data)
 
     def _append(self, spool: "Spool", data: bytes) -> int:
-        if self._file is not None:
-            return os.write(self._file, data)
         file = os.open(self.path, _WRITE if self.on_disk else _WRITE | os.O_CREAT, 0o600)
         if len(spool.live) <= _MAX_OPEN_FILES:  # a thousand concurrent runs must not use up descriptors
             self._file = file

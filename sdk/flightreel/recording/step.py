@@ -16,7 +16,7 @@ from flightreel.recording import clock, extras, frames
 from flightreel.recording.context import entered
 from flightreel.recording.frames import Attributes, Event
 from flightreel.recording.run import LiveRun, masked
-from flightreel.values import sharing
+from flightreel.values import Encoded, sharing
 
 if TYPE_CHECKING:
     from flightreel.calls.active import ActiveCall
@@ -70,15 +70,21 @@ class LiveStep:
     def ended(self) -> bool:
         return not self.open
 
-    def begin(self, input: Any, entry: dict[str, Any] | None, attributes: Attributes | None) -> None:
+    def begin(
+        self, input: Any, entry: dict[str, Any] | Encoded | None, attributes: Attributes | None
+    ) -> None:
+        """An `Encoded` entry is plain JSON, with no tags."""
         run, parent = self.run, self.parent
-        run.hold()
+        run.holders.add(self.id)
         self.open = True
         try:
             if self.kind in _EFFECTS and not (attributes and attributes.get(spanformat.READ_ONLY)):
                 run.keep()
             if self.kind in _RESTORED and (pairs := sharing.shared(input)):
-                entry = {**(entry or {}), sharing.ENTRY_SHARED: pairs}
+                entry = {
+                    **(entry.json if isinstance(entry, Encoded) else entry or {}),
+                    sharing.ENTRY_SHARED: pairs,
+                }
             facts = self.id, parent and parent.id, self.kind, self.name, run.now(), masked(attributes)
             self._kept = run.write_start(facts, input, entry)
             if extras.line_watcher:
@@ -120,7 +126,7 @@ class LiveStep:
         self,
         output: Any,
         *,
-        exit: dict[str, Any] | values.Encoded | None = None,
+        exit: dict[str, Any] | Encoded | None = None,
         attributes: Attributes | None = None,
     ) -> None:
         self._end(Status.OK, output, exit, attributes)
@@ -153,7 +159,7 @@ class LiveStep:
         self,
         status: Status,
         output: Any,
-        exit: dict[str, Any] | values.Encoded | None,
+        exit: dict[str, Any] | Encoded | None,
         attributes: Attributes | None,
         error: BaseException | None = None,
     ) -> None:
@@ -164,19 +170,22 @@ class LiveStep:
         if self._returned_ns and self.parent and self.parent._lingering:
             self.parent._lingering.pop(self.id, None)
         try:
-            for end in list(self._lingering.values()) if self._lingering else ():
-                end()
+            if self._lingering:
+                for end in list(self._lingering.values()):
+                    end()
             if self._kept:
                 now = self._returned_ns or run.now()
                 events = None if error is None else [run.with_secrets(_exception_event, error, now)]
-                facts = self.id, status, now, masked(attributes), events
+                facts = self.id, status, now, attributes and masked(attributes), events
                 run.write_end(facts, output, exit, self.slots.pop(extras.EXTRAS, None))
         except Exception:
             faults.report("recording a step's result")
         finally:
             if self.parent is None:
                 run.active = False
-            run.release()
+            run.holders.discard(self.id)
+            if not run.holders:
+                run.close()
 
     def __enter__(self) -> LiveStep:
         """Make it the current step, and nothing else."""

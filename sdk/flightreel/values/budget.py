@@ -23,7 +23,7 @@ class Budget:
 
     def take(self, size: int) -> bool:
         """Small parts may go a little over, so that a large one does not cost its neighbours their place."""
-        if not self.has_room(size):
+        if self.size + size > self.limit and not self.has_room(size):
             return False
         self.size += size
         return True

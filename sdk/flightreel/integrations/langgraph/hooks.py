@@ -44,10 +44,6 @@ def _validate(original: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
     return original(graph, *args, **kwargs)
 
 
-def _invocation_of(loop: Any) -> Invocation | None:
-    return loop.__dict__.get(_ATTRIBUTE)  # type: ignore[no-any-return]
-
-
 def _new_invocation(loop: Any) -> Invocation | None:
     graph = _graphs.get(id(loop.nodes))
     return Invocation(graph, loop) if graph is not None and enabled() else None
@@ -132,7 +128,7 @@ async def _aexit(original: Any, loop: Any, exc_type: Any, exc_value: Any, traceb
 
 
 def _begin_superstep(loop: Any) -> None:
-    if invocation := _invocation_of(loop):
+    if invocation := loop.__dict__.get(_ATTRIBUTE):
         try:
             invocation.begin_superstep()
         except Exception:
@@ -142,7 +138,7 @@ def _begin_superstep(loop: Any) -> None:
 
 
 def _record_reuse(loop: Any, tasks: Any, source: str) -> None:
-    if invocation := _invocation_of(loop):
+    if invocation := loop.__dict__.get(_ATTRIBUTE):
         with faults.guard("recording a reused result"):
             for task in tasks:
                 run, marks = TaskRun(invocation, task), {names.REUSED: source}
@@ -206,7 +202,7 @@ def _prepare(task: Any, options: dict[str, Any]) -> TaskRun | None:
     """Starts the node's step, unless someone may still change or replace the node."""
     try:
         loop = options[names.CONF][names.CALL].keywords["schedule_task"].__self__
-        if invocation := _invocation_of(loop):
+        if invocation := loop.__dict__.get(_ATTRIBUTE):
             run = TaskRun(invocation, task)
             if task.name == names.START:
                 run.step = invocation.step  # only its router is the application's

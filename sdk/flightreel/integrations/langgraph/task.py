@@ -22,6 +22,8 @@ from flightreel.recording import LiveStep, start_step
 from flightreel.values import Encoded
 
 NOTHING: Any = object()
+_NODE = Kind.NODE
+_PLAIN_ENTRY = frozenset({spanformat.ENTRY_INPUT_IS_STATE, names.CHANNELS, names.STOP})
 
 
 def call_signature(task: Any) -> inspect.Signature:
@@ -74,11 +76,18 @@ class TaskRun:
 
     def start(self, attributes: Mapping[str, Any] | None = None) -> LiveStep:
         invocation, task = self.invocation, self.task
-        marks: dict[str, Any] = {spanformat.INTEGRATION: INTEGRATION, **(attributes or {})}
+        marks: dict[str, Any] = {spanformat.INTEGRATION: INTEGRATION}
+        if attributes:
+            marks.update(attributes)
         if self.key:
             marks[spanformat.KEY] = self.key
-        given = self.shown_input()
-        shown = self._under_policy("process_inputs", given)
+        if self.is_call:
+            given, parent = self.shown_input(), self.parent
+        else:
+            given, parent = task.input, invocation.step
+            marks[spanformat.SUPERSTEP] = invocation.loop.step
+        policy = getattr(task.proc, "trace_policy", None)
+        shown = given if policy is None else _under_policy(policy, "process_inputs", given)
         entry: dict[str, Any] = {}
         if shown is not given:
             entry[names.WITHHELD] = True
@@ -89,10 +98,9 @@ class TaskRun:
         if task.cache_key:
             entry[names.CACHE_ENTRY] = task.cache_key.key
         if not self.is_call:
-            marks[spanformat.SUPERSTEP] = invocation.loop.step
             next(invocation.node_counter)
         self.step = step = start_step(
-            Kind.NODE, task.name, shown, entry=entry, attributes=marks, parent=self.parent
+            _NODE, task.name, shown, entry=_as_entry(entry), attributes=marks, parent=parent
         )
         step.slots[GRAPH_NODE] = self
         invocation.steps_by_path[task.path] = step
@@ -114,8 +122,9 @@ class TaskRun:
         if state := layout.read_state(loop.channels, held):
             entry[spanformat.ENTRY_STATE] = state
         if (control := invocation.shared.pop(names.CHANNELS, None)) is not None:
-            control.pop(entry.get(names.CHANNEL, ""), None)
-            entry[names.CHANNELS], entry[names.STOP] = _as_control(control), loop.stop
+            if names.CHANNEL in entry:
+                control.pop(entry[names.CHANNEL], None)
+            entry[names.CHANNELS], entry[names.STOP] = control, loop.stop
 
     def answers(self) -> list[Any]:
         """What its `interrupt()` calls have returned, or are about to."""
@@ -130,17 +139,6 @@ class TaskRun:
             entry[names.ANSWERS] = answers
         if finished := self.invocation.shared.pop(names.FINISHED, None):
             entry[names.FINISHED] = finished
-
-    def _under_policy(self, side: str, value: Any) -> Any:
-        process: Callable[[Any], Any] | None = getattr(
-            getattr(self.task.proc, "trace_policy", None), side, None
-        )
-        if process is None:
-            return value
-        try:
-            return process(value)
-        except Exception:  # LangGraph logs it
-            return {}
 
     @property
     def writers(self) -> Sequence[Any]:
@@ -219,7 +217,8 @@ class TaskRun:
 
     def _finish(self, step: LiveStep, output: Any, exit: dict[str, Any]) -> None:
         writes, state_names = self.task.writes, self.invocation.layout.state_names
-        shown = self._under_policy("process_outputs", output)
+        policy = getattr(self.task.proc, "trace_policy", None)
+        shown = output if policy is None else _under_policy(policy, "process_outputs", output)
         if shown is not output:
             exit = {names.WITHHELD: True}
         elif names.WRITES not in exit:
@@ -235,12 +234,25 @@ class TaskRun:
             step.finish(shown, exit=Encoded({spanformat.EXIT_WRITTEN: written}))
 
 
-def _as_control(control: dict[str, Any]) -> Any:
+def _under_policy(policy: Any, side: str, value: Any) -> Any:
+    process: Callable[[Any], Any] | None = getattr(policy, side, None)
+    if process is None:
+        return value
+    try:
+        return process(value)
+    except Exception:  # LangGraph logs it
+        return {}
+
+
+def _as_entry(entry: dict[str, Any]) -> dict[str, Any] | Encoded:
     """Most often it only names the edges that led here, which needs no encoding."""
-    for held in control.values():
-        if held is not None:
-            return control
-    return Encoded(control)
+    if control := entry.get(names.CHANNELS):
+        for held in control.values():
+            if held is not None:
+                return entry
+    if _PLAIN_ENTRY.issuperset(entry):
+        return Encoded(entry) if entry else entry
+    return entry | {names.CHANNELS: Encoded(control)} if control else entry
 
 
 def _compare_fields(given: Any, fields: list[str], loop: Any, entry: dict[str, Any]) -> list[str]:
