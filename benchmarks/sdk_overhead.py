@@ -1,6 +1,7 @@
 """What recording costs the application, beside LangSmith, OpenInference and Langfuse, in one run.
 
 Every SDK exports to a loopback sink that discards what it gets. flightreel's spool and masking are on.
+Each has a process of its own, and they take turns with one that records nothing, so drift hits all alike.
 The peers are installed with uv into the environment that --peers names, unless it exists.
 """
 
@@ -12,10 +13,11 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 HERE = Path(__file__).parent
 PEERS = ("langsmith", "openinference", "langfuse")
@@ -25,10 +27,23 @@ PEER_PACKAGES = (
     "opentelemetry-exporter-otlp-proto-http",
 )
 SHARED_PACKAGES = ("langchain", "langchain-core", "langgraph", "langsmith")
-SCENARIOS = (
-    *("1kb", "50kb", "50kb-growing", "50kb-3-nodes"),
-    *("1kb-async", "50kb-async", "1kb-decorators", "1000-messages"),
-)
+NAMES = {
+    "flightreel": "flightreel",
+    "langsmith": "LangSmith",
+    "openinference": "OpenInference",
+    "langfuse": "Langfuse",
+}
+SCENARIOS = {
+    "1kb": "1 KB of fresh messages",
+    "50kb": "50 KB",
+    "50kb-growing": "50 KB, growing",
+    "50kb-3-nodes": "50 KB, three nodes",
+    "50kb-tools": "50 KB with tool calls and JSON, growing",
+    "1kb-async": "1 KB, async",
+    "50kb-async": "50 KB, async",
+    "1kb-decorators": "1 KB, decorators",
+    "1000-messages": "1,000 messages",
+}
 IMPORTS = {
     "flightreel": "import flightreel; flightreel.init()",
     "langsmith": "from langsmith import Client, traceable",
@@ -96,48 +111,73 @@ class Bench:
             sys.exit(done.stderr)
         return json.loads(done.stdout)
 
-    def workload(self, sdk, *arguments, url=None):
-        return self.run(HERE / "sdk_workloads.py", sdk, url or self.url, *arguments)
+    @contextmanager
+    def worker(self, file, *arguments):
+        """A process, in an environment as clean, that answers each line with one of JSON."""
+
+        def ask(line):
+            print(line, file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline() or sys.exit(f"{file} {arguments} has failed."))
+
+        with tempfile.TemporaryDirectory() as home:
+            command = [self.python, HERE / file, *map(str, arguments)]
+            env = {"PATH": os.environ["PATH"], "HOME": home}
+            with subprocess.Popen(
+                command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            ) as process:
+                yield ask
+
+
+def spread(figures, form):
+    """The median, and the quartiles around it."""
+    low, middle, high = quantiles(figures, method="inclusive") if len(figures) > 1 else figures * 3
+    return f"{middle:{form}} ({low:{form}} to {high:{form}})"
 
 
 def cpu(bench, peers, scenarios, rounds, scale):
     sdks = ("flightreel", *peers)
-    samples = {sdk: [] for sdk in ("bare", *sdks)}
-    sent = {}
-    for _ in range(rounds):
-        for sdk, taken in samples.items():
-            Sink.received = 0
-            taken.append(bench.workload(sdk, scale, *scenarios))
-            sent[sdk] = Sink.received
-            if sdk != "bare" and not Sink.received:
+
+    def turn(scenario):
+        """By SDK, what it adds on each side; and the bare graph's own cost."""
+        bare, added = workers["bare"](scenario), {}
+        for sdk in sdks:
+            before = Sink.received
+            added[sdk] = [spent - base for spent, base in zip(workers[sdk](scenario), bare, strict=True)]
+            if Sink.received == before:
                 sys.exit(f"{sdk} sent nothing, so it was not measured.")
+        return added | {"bare": bare}
 
-    def cost(sdk, scenario):
-        return [median(sample[scenario][side] for sample in samples[sdk]) for side in (0, 1)]
-
-    print(f"Added CPU microseconds per node, calling thread / whole process, median of {rounds}\n")
-    row("scenario", "bare graph", *sdks, "flightreel / cheapest peer")
-    row(*["---"] * (len(sdks) + 3))
-    for scenario in scenarios:
-        bare = cost("bare", scenario)
-        added = {
-            sdk: [spent - base for spent, base in zip(cost(sdk, scenario), bare, strict=True)] for sdk in sdks
+    print(f"Added CPU microseconds per node, calling thread / whole process: medians of {rounds} rounds.")
+    print("The ratios are to the cheapest peer, with their quartiles.\n")
+    row("Ten nodes, unless stated", "Bare", *map(NAMES.get, sdks), "Ratio, thread", "Ratio, process")
+    row("---", *["--:"] * (len(sdks) + 3))
+    with ExitStack() as stack:
+        workers = {
+            sdk: stack.enter_context(bench.worker("sdk_workloads.py", sdk, bench.url, scale))
+            for sdk in ("bare", *sdks)
         }
-        ratios = [added["flightreel"][side] / min(added[peer][side] for peer in peers) for side in (0, 1)]
-        cells = ["{:.0f} / {:.0f}".format(*added[sdk]) for sdk in sdks]
-        row(scenario, f"{bare[0]:.0f}", *cells, "{:.2f} / {:.2f}".format(*ratios))
-    row("MB sent in a round", "", *(f"{sent[sdk] / 1e6:.1f}" for sdk in sdks), "")
+        for scenario in scenarios:
+            turns = [turn(scenario) for _ in range(rounds)]
+            costs = {sdk: [median(each[sdk][side] for each in turns) for side in (0, 1)] for sdk in turns[0]}
+            ratios = []
+            for side in (0, 1):
+                _, cheapest = min((costs[peer][side], peer) for peer in peers)
+                ratios.append(
+                    spread([each["flightreel"][side] / each[cheapest][side] for each in turns], ".2f")
+                )
+            cells = ["{:,.0f} / {:,.0f}".format(*costs[sdk]) for sdk in sdks]
+            row(SCENARIOS[scenario], f"{costs['bare'][0]:,.0f}", *cells, *ratios)
 
 
 def imports(bench, rounds):
     timed = "import time; began = time.process_time(); {}; print(time.process_time() - began)"
-    spent = {
-        sdk: median(bench.run("-c", timed.format(code)) for _ in range(rounds + 2)) * 1000
-        for sdk, code in IMPORTS.items()
-    }
+    turns = [
+        {sdk: bench.run("-c", timed.format(code)) for sdk, code in IMPORTS.items()} for _ in range(rounds)
+    ]
+    row("Start", "CPU, ms")
+    row("---", "--:")
     for sdk, code in IMPORTS.items():
-        print(f"`{code}`: {spent[sdk]:.0f} ms of CPU")
-    print(f"Ratio: {spent['flightreel'] / spent['langsmith']:.2f}")
+        row(f"`{code}`", spread([each[sdk] * 1000 for each in turns], ".0f"))
 
 
 def memory(bench, scale):
@@ -145,8 +185,8 @@ def memory(bench, scale):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         for state, url in ("up", bench.url), ("down", f"http://127.0.0.1:{refusing.getsockname()[1]}"):
-            peaks = bench.workload("flightreel", scale, "memory", url=url)
-            print(f"Collector {state}:", *(f"{peak:.0f}" for peak in peaks))
+            with bench.worker("sdk_workloads.py", "flightreel", url, scale) as ask:
+                print(f"Collector {state}:", *(f"{peak:.0f}" for peak in ask("memory")))
 
 
 def row(*cells):
@@ -157,11 +197,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, default=HERE.parent / ".venv" / "sdk-peers")
     parser.add_argument("--against", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=SCENARIOS)
+    parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
     parser.add_argument(
         "--parts", nargs="+", choices=("cpu", "import", "memory"), default=("cpu", "import", "memory")
     )
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of runs")
     options = parser.parse_args()
     server = ThreadingHTTPServer(("127.0.0.1", 0), Sink)

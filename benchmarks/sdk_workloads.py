@@ -1,6 +1,6 @@
 """The measured side of sdk_overhead.py: one SDK in one process. It prints its results as JSON.
 
-usage: sdk_workloads.py SDK SINK_URL SCALE SCENARIO...
+usage: sdk_workloads.py SDK SINK_URL SCALE, and then on each line of its input a scenario, or `memory`
 """
 
 import asyncio
@@ -12,10 +12,11 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.graph import START, StateGraph, add_messages
 
 WORDS = (Path(__file__).parents[1] / "LICENSE").read_text().split()
@@ -95,6 +96,30 @@ def history(messages, length):
     return {"messages": [*earlier, HumanMessage(prose(length))], "count": 0}
 
 
+def tool_history(turns):
+    """Each turn is a question, a call with a provider's metadata, its result as JSON, and an answer."""
+
+    def fresh_id():
+        return RANDOM.randbytes(16).hex()
+
+    def from_model(content, **fields):
+        used = {"input_tokens": RANDOM.randrange(5000), "output_tokens": 40, "total_tokens": 5040}
+        metadata = {"model_name": "gpt-5-mini", "finish_reason": "stop", "id": f"chatcmpl-{fresh_id()}"}
+        return AIMessage(content, id=fresh_id(), response_metadata=metadata, usage_metadata=used, **fields)
+
+    messages = []
+    for _ in range(turns):
+        call = {"name": "search", "args": {"query": prose(40), "limit": 8}, "id": f"call_{fresh_id()}"}
+        found = [{"url": f"https://docs.example/{fresh_id()}", "text": prose(300)} for _ in range(8)]
+        messages += [
+            HumanMessage(prose(200), id=fresh_id()),
+            from_model("", tool_calls=[call]),
+            ToolMessage(json.dumps(found), tool_call_id=call["id"], name="search", id=fresh_id()),
+            from_model(prose(800)),
+        ]
+    return {"messages": [*messages, HumanMessage(prose(200))], "count": 0}
+
+
 def chain(nodes, node):
     builder = StateGraph(State).add_sequence([(f"node{index}", node) for index in range(nodes)])
     return builder.add_edge(START, "node0").compile()
@@ -139,26 +164,26 @@ def decorating(sdk, nodes):
     return lambda inputs: [flow(state) for state in inputs]
 
 
-# How it runs, nodes, messages, characters in each, runs.
+SMALL, LARGE = partial(history, 2, 500), partial(history, 50, 1000)
+# How it runs, nodes, what makes an input, runs.
 SCENARIOS = {
-    "1kb": (invoking(count), 10, 2, 500, 100),
-    "50kb": (invoking(count), 10, 50, 1000, 60),
-    "50kb-growing": (invoking(reply), 10, 50, 1000, 30),
-    "50kb-3-nodes": (invoking(count), 3, 50, 1000, 100),
-    "1kb-async": (awaiting, 10, 2, 500, 60),
-    "50kb-async": (awaiting, 10, 50, 1000, 40),
-    "1kb-decorators": (decorating, 10, 2, 500, 100),
-    "1000-messages": (invoking(count), 10, 1000, 200, 8),
+    "1kb": (invoking(count), 10, SMALL, 100),
+    "50kb": (invoking(count), 10, LARGE, 60),
+    "50kb-growing": (invoking(reply), 10, LARGE, 30),
+    "50kb-3-nodes": (invoking(count), 3, LARGE, 100),
+    "50kb-tools": (invoking(reply), 10, partial(tool_history, 12), 20),
+    "1kb-async": (awaiting, 10, SMALL, 60),
+    "50kb-async": (awaiting, 10, LARGE, 40),
+    "1kb-decorators": (decorating, 10, SMALL, 100),
+    "1000-messages": (invoking(count), 10, partial(history, 1000, 200), 4),
 }
 
 
-def measure(sdk, scenario, scale):
+def measure(sdk, run, scenario, scale):
     """CPU microseconds per node: on the calling thread, and in the whole process with the flush."""
-    prepare, nodes, messages, length, runs = SCENARIOS[scenario]
-    run, runs = prepare(sdk, nodes), max(round(runs * scale), 2)
-    run([history(messages, length) for _ in range(2)])
-    sdk.flush()
-    inputs = [history(messages, length) for _ in range(runs)]
+    _, nodes, new_input, runs = SCENARIOS[scenario]
+    runs = max(round(runs * scale), 2)
+    inputs = [new_input() for _ in range(runs)]
     gc.collect()
     gc.freeze()  # the prepared inputs are not the application's garbage
     thread, process = time.thread_time(), time.process_time()
@@ -187,9 +212,19 @@ def memory(sdk, runs):
 SDKS = {start.__name__: start for start in (bare, flightreel, langsmith, openinference, langfuse)}
 
 if __name__ == "__main__":
-    name, url, scale, *scenarios = sys.argv[1:]
-    started = SDKS[name](url)
-    if scenarios == ["memory"]:
-        print(json.dumps(memory(started, round(100_000 * float(scale)))))
-    else:
-        print(json.dumps({scenario: measure(started, scenario, float(scale)) for scenario in scenarios}))
+    name, url, scale = sys.argv[1:]
+    sdk = SDKS[name](url)
+
+    @cache
+    def warmed_up(scenario):
+        prepare, nodes, new_input, _ = SCENARIOS[scenario]
+        run = prepare(sdk, nodes)
+        run([new_input() for _ in range(2)])
+        sdk.flush()
+        return run
+
+    for asked in map(str.strip, sys.stdin):
+        if asked == "memory":
+            print(json.dumps(memory(sdk, round(100_000 * float(scale)))), flush=True)
+        else:
+            print(json.dumps(measure(sdk, warmed_up(asked), asked, float(scale))), flush=True)
