@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
 
 from flightreel import values
 from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_STATE, ActiveCall
 from flightreel.calls.call import Call
+from flightreel.calls.catalogue import FEW, Calls, Catalogue, Family
 from flightreel.calls.probe import CODE_CHANGED, NO_SUCH_CALL, Match, Probe
 from flightreel.core.slots import Slot
-from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Status
+from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.debugging.state import this_process
 from flightreel.recording import LiveStep
 from flightreel.replay import clock
@@ -24,12 +25,26 @@ from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.diff import diff
 from flightreel.values.stable import Window, stable, volatile
 
-_Family = tuple[Kind, str]
-"""The calls of one kind and name."""
-_MOST_AHEAD = 200
+_Test = Callable[[Step], bool]
+_Choice = Callable[["_Search", Calls, _Test | None], Iterator[Step]]
 _CALLS: Slot[RecordedCalls] = Slot()
 BY_TURN: Slot[bool] = Slot()
 """On a step that runs again only to reach the chosen one: its model answers as recorded, turn by turn."""
+
+
+class _Search(NamedTuple):
+    family: Family
+    probe: Probe
+    active: ActiveCall
+
+    @property
+    def caller(self) -> Step | None:
+        """The recorded step that the caller stands for."""
+        return self.active.parent.recorded
+
+    def is_ahead(self, step: Step) -> bool:
+        """False of the calls that lie behind a caller which was restored midway."""
+        return step.id not in self.active.call.earlier
 
 
 class RecordedCalls:
@@ -49,17 +64,13 @@ class RecordedCalls:
         """The chosen call's name and request, while it waits to be made again after an interrupt."""
         self.offers: dict[str, Caveat] = {}
         """By recorded call: the miss that offers its reply."""
-        self._by_name: dict[_Family, list[Step]] = defaultdict(list)
-        self._by_caller: dict[tuple[_Family, str | None], list[Step]] = defaultdict(list)
-        self._used_up: dict[tuple[_Family, str, bool], int] = {}
-        """How many of a caller's first calls need not be looked at again."""
-        self._codes: dict[_Family, set[str | None]] = {}
-        self._calls = [step for step in recording.with_continuations() if step.kind in CALL_KINDS]
-        self._unread = {step.id: at for at, step in enumerate(self._calls)}
-        for step in self._calls:
-            family = self._family(step.kind, step.name)
-            self._by_name[family].append(step)
-            self._by_caller[family, step.parent_id].append(step)
+        self._catalogue = Catalogue(recording, self._family)
+        self._codes: dict[Family, set[str | None]] = {}
+        self._paused = {
+            self._family(step.kind, step.name)
+            for step in self._catalogue.steps
+            if step.status is Status.PAUSED
+        }
         for step in recording.details(session.path):
             self.learn([step.state.input, step.entry])
         self.learn([session.request.input, session.request.output, session.request.stubs])
@@ -86,14 +97,15 @@ class RecordedCalls:
             if instead_of and instead_of.recorded:
                 for taken in (self._served, self._lent, self._paired):
                     taken.discard(instead_of.recorded.id)
-                self._used_up.clear()
+                self._catalogue.restore()
             probe = Probe(call, match, entry.get(ENTRY_CODE), self._windows(), self._data)
+            search = _Search(self._family(call.kind, call.name), probe, active)
             if not (
-                self._take_by_turn(probe, active) or self._take_own(probe, active, entry.get(ENTRY_CODE))
+                self._take_by_turn(search)
+                or self._take_own(search, entry.get(ENTRY_CODE))
+                or self._borrow(search)
             ):
-                own, later, earlier = self._candidates(active)
-                if not self._borrow(probe, own, later, earlier):
-                    self._take_nearest(probe, active, own, later, earlier)
+                self._take_nearest(search)
             if match.recorded:
                 self._paired.add(match.recorded.id)
         return match
@@ -104,19 +116,18 @@ class RecordedCalls:
         return "" if then == now else Match(now, None, changes=diff(then, now)).explain_changes()
 
     def ever_paused(self, call: Call) -> bool:
-        family = self._by_name.get(self._family(call.kind, call.name), [])
-        return any(step.status is Status.PAUSED for step in family)
+        return self._family(call.kind, call.name) in self._paused
 
-    def _take_by_turn(self, probe: Probe, active: ActiveCall) -> bool:
-        caller, target = active.parent, self._session.target
-        if self._session.reached or active.call.kind is not Kind.MODEL or BY_TURN not in caller.slots:
+    def _take_by_turn(self, search: _Search) -> bool:
+        probe, active, target = search.probe, search.active, self._session.target
+        if self._session.reached or active.call.kind is not Kind.MODEL or BY_TURN not in active.parent.slots:
             return False
-        steps = self._recording.children(caller.recorded) if caller.recorded else []
-        turns = [step for step in steps if step.kind is Kind.MODEL and step.id not in self._paired]
+        models = self._catalogue.of_kind(Kind.MODEL, search.caller) if search.caller else None
+        turns = list(islice(models.forwards(without=self._is_paired), 2)) if models else []
         if not (turns and target and turns[0].end_ns and turns[0].end_ns <= target.start_ns):
             return False
         # Calls that were under way together have no turns.
-        if any(other.start_ns < turns[0].end_ns for other in turns[1:2]):
+        if any(other.start_ns < turns[0].end_ns for other in turns[1:]):
             return False
         if probe.obstacle(turn := self._recording.detail(turns[0])):
             return False
@@ -124,101 +135,138 @@ class RecordedCalls:
         probe.match.recorded, probe.match.equal, probe.match.by_turn = turn, True, True
         return True
 
-    def _take_own(self, probe: Probe, active: ActiveCall, code: str | None) -> bool:
-        """The usual case, which must not cost more in a longer run: the caller made this call then too."""
-        family = self._family(active.call.kind, active.call.name)
-        following = next(map(self._read_ahead, self._own(family, active, paired=False)), None)
+    def _take_own(self, search: _Search, code: str | None) -> bool:
+        """The usual case: the caller made this call then too, and it is the next that it made."""
+        family, probe, _ = search
+        if search.caller is None:
+            return False
+        own = self._catalogue.named(family, search.caller)
+        following = next(map(self._recording.detail, self._own(search, own, self._is_paired)), None)
         if following and self._is_all_changed(family, following, code) and probe.repeats(following):
             probe.match.recorded, probe.match.obstacle = following, CODE_CHANGED
             return True
-        if found := probe.first_equal(self._loaded(self._own(family, active, paired=True))):
+        first = next(map(self._recording.detail, self._own(search, own, self._is_served)), None)
+        if first and not probe.repeats(first):
+            own = self._catalogue.alike(probe, family, search.caller)
+        if found := self._first_equal(search, lambda calls: self._own(search, calls, self._is_served), own):
             self._served.add(found.id)
         return found is not None
 
-    def _read_ahead(self, step: Step) -> StepDetail:
-        """The calls after it come with it, as many as have been read so far: each fetch is a request."""
-        if (at := self._unread.get(step.id)) is not None:
-            batch = self._calls[at : at + min(len(self._calls) - len(self._unread) + 2, _MOST_AHEAD)]
-            for each in self._recording.details(batch):
-                self._unread.pop(each.id, None)
-        return self._recording.detail(step)
-
-    def _own(self, family: _Family, active: ActiveCall, *, paired: bool) -> Iterator[Step]:
-        """The unserved calls of the step that the caller stands for, with or without the `paired` ones."""
-        if not (caller := active.parent.recorded):
-            return iter(())
-        steps, taken = self._by_caller.get((family, caller.id), []), self._served if paired else self._paired
-        first = self._used_up.get((family, caller.id, paired), 0)
-        while first < len(steps) and steps[first].id in taken:
-            first += 1
-        self._used_up[family, caller.id, paired] = first
-        rest = (steps[at] for at in range(first, len(steps)))
-        return (step for step in rest if step.id not in taken and step.id not in active.call.earlier)
-
-    def _is_all_changed(self, family: _Family, one: StepDetail, code: str | None) -> bool:
+    def _is_all_changed(self, family: Family, one: StepDetail, code: str | None) -> bool:
         """Whether no call of the family ran today's code, so that none can be served."""
         if one.entry.get(ENTRY_CODE) in (code, ANY_CODE):
             return False
         if family not in self._codes:
-            self._codes[family] = {step.entry.get(ENTRY_CODE) for step in self._loaded(self._by_name[family])}
+            every = self._recording.details(list(self._catalogue.named(family).forwards()))
+            self._codes[family] = {step.entry.get(ENTRY_CODE) for step in every}
         return self._codes[family].isdisjoint((code, ANY_CODE))
 
-    def _borrow(self, probe: Probe, own: list[Step], later: list[Step], earlier: list[Step]) -> bool:
-        free = [step for step in later if step.id not in self._served and step.id not in self._lent]
-        found = probe.first_equal(self._loaded(free))
-        # A call that has used up its answers from here on must not be handed a stale one.
-        if not found and not any(map(probe.repeats, self._loaded(own + later))):
-            free = [step for step in earlier if step.id not in self._served and step.id not in self._lent]
-            found = probe.first_equal(self._loaded([step for step in free if step.status is Status.OK]))
+    def _borrow(self, search: _Search) -> bool:
+        """Another step made this call then."""
+
+        def reusable(calls: Calls) -> Iterator[Step]:
+            for choose in (self._behind, self._earlier):
+                yield from choose(search, calls, self._cannot_be_reused)
+
+        alike = self._catalogue.alike(search.probe, search.family)
+        found = self._first_equal(search, lambda calls: self._later(search, calls, self._is_taken), alike)
+        if not found:
+            own = self._catalogue.alike(search.probe, search.family, search.caller) if search.caller else None
+            from_here_on = chain(self._own(search, own) if own else (), self._later(search, alike))
+            # A call that has used up its answers from here on must not be handed a stale one.
+            if not any(map(search.probe.repeats, map(self._recording.detail, from_here_on))):
+                found = self._first_equal(search, reusable, alike)
         if found:
             self._lent.add(found.id)
         return found is not None
 
-    def _take_nearest(
-        self, probe: Probe, active: ActiveCall, own: list[Step], later: list[Step], earlier: list[Step]
-    ) -> None:
-        siblings = self._recording.children(active.parent.recorded) if active.parent.recorded else []
+    def _first_equal(
+        self, search: _Search, choose: Callable[[Calls], Iterable[Step]], calls: Calls
+    ) -> StepDetail | None:
+        def twins(found: Step, ids: list[str]) -> Iterator[StepDetail]:
+            caller = self._recording.parent(found)
+            siblings = self._catalogue.alike(search.probe, search.family, caller, ids)
+            return map(self._recording.detail, choose(siblings))
+
+        return search.probe.first_equal(map(self._recording.detail, choose(calls)), twins)
+
+    def _take_nearest(self, search: _Search) -> None:
+        """Pairs it with the one that differs least, among the next few of the likeliest group."""
+        family, probe, active = search
+        caller, catalogue = search.caller, self._catalogue
+        kind = active.call.kind
+        # A tool is the same code wherever it is called.
+        others = (
+            catalogue.named(family) if kind is Kind.TOOL else catalogue.made_by(family, active.parent.name)
+        )
+        groups: list[tuple[_Choice, Calls]] = [(self._own, catalogue.named(family, caller))] if caller else []
+        groups += [(self._later, others), (self._behind, catalogue.named(family)), (self._earlier, others)]
         # Today's code may use another model, or another address.
-        renamed = [step for step in siblings if step.kind is active.call.kind is not Kind.TOOL]
-        renamed = [step for step in renamed if step.id not in active.call.earlier]
-        if active.call.kind is not Kind.TOOL:  # a tool is the same code wherever it is called
-            later, earlier = (
-                [step for step in steps if self._is_from_here(step, active)] for steps in (later, earlier)
-            )
-        for group in (own, renamed, later, earlier):
-            if free := [step for step in group if step.id not in self._paired]:
+        renamed = [(self._own, catalogue.of_kind(kind, caller))] if caller and kind is not Kind.TOOL else []
+        for choose, calls in [*groups[:1], *renamed, *groups[1:]]:
+            if nearest := self._nearest(search, choose, calls):
                 break
         else:
-            free = [*own, *later, *earlier][:1]
-        if not free:
-            return
-        options = [(probe.changes(step), step) for step in self._loaded(free)]
-        if any(map(self._leads_to_target, free)) and all(changes for changes, _ in options):
-            options = options[:1]  # the chosen call is known by its turn, however much it has changed
+            every = chain.from_iterable(choose(search, calls, None) for choose, calls in groups)
+            if (nearest := next(every, None)) is None:
+                return
         match = probe.match
-        match.changes, match.recorded = min(options, key=lambda option: len(option[0]))
+        match.recorded = self._recording.detail(nearest)
+        match.changes = probe.changes(match.recorded)
         match.obstacle = probe.obstacle(match.recorded) or "Its recorded answers are used up."
 
-    def _is_from_here(self, step: Step, active: ActiveCall) -> bool:
-        """Whether another visit of the calling node or tool made it."""
-        path = self._recording.path(step)
-        return step.id in active.call.earlier or (len(path) > 1 and path[-2].name == active.parent.name)
+    def _nearest(self, search: _Search, choose: _Choice, calls: Calls) -> Step | None:
+        if not (free := list(islice(choose(search, calls, self._is_paired), FEW))):
+            return None
+        probe, detail, is_own = search.probe, self._recording.detail, choose == self._own
+        alike = self._catalogue.alike(probe, search.family, search.caller if is_own else None)
+        for step in choose(search, alike, self._is_paired):
+            if step in calls and probe.repeats(detail(step)):
+                return step  # equal, though it cannot be served
+        toward = self._session.toward_target(search.caller)
+        if is_own and toward and toward in calls and not self._is_paired(toward):
+            return free[0]  # the chosen call is known by its turn, however much it has changed
 
-    def _leads_to_target(self, step: Step) -> bool:
-        return self._session.is_target(step) or self._session.encloses_target(step)
+        def distance(step: Step) -> int:
+            return len(probe.changes(detail(step)))
 
-    def _candidates(self, active: ActiveCall) -> tuple[list[Step], list[Step], list[Step]]:
-        """The calls of the step that the caller stands for; those after it; those before, latest first."""
-        family = self._by_name.get(self._family(active.call.kind, active.call.name), [])
-        caller = active.parent.recorded
-        since = self._position(active.parent)
-        behind = [step for step in reversed(family) if step.id in active.call.earlier]
-        family = [step for step in family if step.id not in active.call.earlier] if behind else family
-        own = [step for step in family if caller and step.parent_id == caller.id]
-        others = [step for step in family if not caller or step.parent_id != caller.id]
-        others = [step for step in others if not self._leads_to_target(step)]
-        later = [step for step in others if step.start_ns >= since]
-        return own, later, behind + [step for step in reversed(others) if step.start_ns < since]
+        return next((step for step in free if distance(step) <= 1), None) or min(free, key=distance)
+
+    def _own(self, search: _Search, calls: Calls, without: _Test | None = None) -> Iterator[Step]:
+        return filter(search.is_ahead, calls.forwards(without=without))
+
+    def _later(self, search: _Search, calls: Calls, without: _Test | None = None) -> Iterator[Step]:
+        """Those of other steps, from the caller on."""
+        since = self._catalogue.place(self._position(search.active.parent))
+        return self._of_others(search, calls.forwards(since, without))
+
+    def _behind(self, search: _Search, calls: Calls, without: _Test | None = None) -> Iterator[Step]:
+        """The caller's own from before the place at which it was restored, latest first."""
+        steps = calls.backwards(len(self._catalogue.steps), without) if search.active.call.earlier else ()
+        return (step for step in steps if not search.is_ahead(step))
+
+    def _earlier(self, search: _Search, calls: Calls, without: _Test | None = None) -> Iterator[Step]:
+        """Those of other steps before the caller, latest first."""
+        since = self._catalogue.place(self._position(search.active.parent))
+        return self._of_others(search, calls.backwards(since, without))
+
+    def _of_others(self, search: _Search, steps: Iterator[Step]) -> Iterator[Step]:
+        session, caller_id = self._session, search.caller and search.caller.id
+        for step in filter(search.is_ahead, steps):
+            if step.parent_id != caller_id and not (session.is_target(step) or session.encloses_target(step)):
+                yield step
+
+    def _is_served(self, step: Step) -> bool:
+        return step.id in self._served
+
+    def _is_paired(self, step: Step) -> bool:
+        return step.id in self._paired
+
+    def _is_taken(self, step: Step) -> bool:
+        return step.id in self._served or step.id in self._lent
+
+    def _cannot_be_reused(self, step: Step) -> bool:
+        return step.status is not Status.OK or self._is_taken(step)
 
     def _position(self, caller: LiveStep | None) -> int:
         assert self._session.target
@@ -229,14 +277,7 @@ class RecordedCalls:
             caller = caller.parent
         return max(floor, caller.recorded.start_ns if caller and caller.recorded else 0)
 
-    def _loaded(self, steps: Iterable[Step]) -> Iterator[StepDetail]:
-        """The first is usually the one, so payloads come in growing batches."""
-        pending, size = iter(steps), 2
-        while batch := list(islice(pending, size)):
-            yield from self._recording.details(batch)
-            size *= 8
-
-    def _family(self, kind: Kind, name: str) -> _Family:
+    def _family(self, kind: Kind, name: str) -> Family:
         return kind, str(stable(name, keep=(), windows=self._windows()))
 
     def _windows(self) -> list[Window]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice, takewhile
 from typing import Any
 
 import orjson
@@ -68,7 +70,7 @@ class Probe:
         self, call: Call, match: Match, code: str | None, windows: list[Window], data: set[str]
     ) -> None:
         self.match = match
-        self._call, self._code, self._windows = call, code, windows
+        self._call, self._code, self.windows = call, code, windows
         self._exact = self._subject(match.request, match.state)
         self._all = frozenset(volatile(self._exact))
         self._keep = {
@@ -77,28 +79,53 @@ class Probe:
             if (text not in fresh_ids.made if UUID.fullmatch(text) else text in data)
         }
         self._stable = self._stabilised(self._exact)
+        self._seen: dict[str, Json] = {}
+        self._outline: tuple[list[Window], int] | None = None
 
-    def first_equal(self, steps: Iterator[StepDetail]) -> StepDetail | None:
-        """Calls that differ only in their ids may have raced, so one with the very same ids wins."""
-        found, rivals, has_ids = None, 0, any(map(UUID.fullmatch, self._all))
-        for step in steps:
-            rivals += bool(found)
-            if found and (step.parent_id != found.parent_id or (rivals > _MOST_RIVALS and not has_ids)):
-                break
-            if self.repeats(step) and not self.obstacle(step):
-                found = found or step
-                if self._all <= volatile(self._subject_of(step)):
-                    found = step
-                    break
-        if found:
-            self.match.recorded, self.match.equal = found, True
+    def first_equal(
+        self, steps: Iterable[StepDetail], twins: Callable[[StepDetail, list[str]], Iterable[StepDetail]]
+    ) -> StepDetail | None:
+        """Calls that differ only in their ids may have raced, so one with the very same ids wins.
+
+        `twins` gives those of a call's siblings that may hold some ids, however far from it they are.
+        """
+        rest = iter(steps)
+        if (found := next(filter(self._can_answer, rest), None)) is None:
+            return None
+        if not self._is_twin(found):
+            parent_id, ids = found.parent_id, list(filter(UUID.fullmatch, self._all))
+            near = takewhile(lambda step: step.parent_id == parent_id, islice(rest, _MOST_RIVALS))
+            rivals = twins(found, ids) if ids else near
+            found = next((step for step in rivals if self._is_twin(step) and self._can_answer(step)), found)
+        self.match.recorded, self.match.equal = found, True
         return found
 
     def repeats(self, step: StepDetail) -> bool:
-        return bool(self._stabilised(self._subject_of(step)) == self._stable)
+        return bool(self._stable_of(step) == self._stable)
 
     def changes(self, step: StepDetail) -> list[Change]:
-        return diff(self._stabilised(self._subject_of(step)), self._stable)
+        return diff(self._stable_of(step), self._stable)
+
+    @property
+    def view(self) -> Hashable:
+        """Equal for probes that compare the same part of a request."""
+        return id(type(self._call)), self._call.comparable(self.match.request) is None
+
+    def marks_of(self, step: StepDetail, windows: list[Window]) -> set[Hashable]:
+        """If this call repeats `step`, these include its `outline` and its `fixed_texts`."""
+        subject = self._subject_of(step)
+        return {_outline(subject, windows), *volatile(subject)}
+
+    def outline(self, windows: list[Window]) -> int:
+        """`windows` must cover its own."""
+        if self._outline is None or self._outline[0] != windows:
+            self._outline = windows, _outline(self._exact, windows)
+        return self._outline[1]
+
+    @cached_property
+    def fixed_texts(self) -> list[str]:
+        """The ids and times that must match. A number could be written in another way."""
+        return [text for text in volatile(self._stable) if ":" in text or UUID.fullmatch(text)]
 
     def obstacle(self, step: StepDetail) -> str:
         code, methods = step.entry.get(ENTRY_CODE), step.entry.get(ENTRY_METHODS, {})
@@ -116,8 +143,19 @@ class Probe:
             return "The recorded call never finished."
         return "" if self._call.can_serve(step.state.output) else _INCOMPLETE
 
+    def _can_answer(self, step: StepDetail) -> bool:
+        return self.repeats(step) and not self.obstacle(step)
+
+    def _is_twin(self, step: StepDetail) -> bool:
+        return not self._all or self._all <= volatile(self._subject_of(step))
+
+    def _stable_of(self, step: StepDetail) -> Json:
+        if step.id not in self._seen:
+            self._seen[step.id] = self._stabilised(self._subject_of(step))
+        return self._seen[step.id]
+
     def _stabilised(self, subject: Json) -> Json:
-        return stable(subject, keep=self._keep, windows=self._windows)
+        return stable(subject, keep=self._keep, windows=self.windows)
 
     def _subject_of(self, step: StepDetail) -> Json:
         return self._subject(step.state.input, step.entry.get(ENTRY_STATE))
@@ -125,6 +163,17 @@ class Probe:
     def _subject(self, request: Json, state: Json) -> Json:
         request = self._call.comparable(request)
         return request if state is None else {"request": request, ENTRY_STATE: state}
+
+
+def _outline(subject: Json, windows: list[Window]) -> int:
+    """A hash in which no id counts, and no time within `windows`."""
+    return _hash(stable(subject, keep=(), windows=windows))
+
+
+def _hash(json: Json) -> int:
+    if isinstance(json, dict):
+        return hash(frozenset((key, _hash(item)) for key, item in json.items()))
+    return hash(tuple(map(_hash, json)) if isinstance(json, list) else json)
 
 
 def _preview(value: Any, start: int = 0) -> str:

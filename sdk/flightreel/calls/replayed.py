@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from flightreel import fence, values
-from flightreel.calls import backoff, causes, inner_graphs, names, rules, unseen_changes, wire, wire_serving
+from flightreel import values
+from flightreel.calls import backoff, causes, names, rules, telling, wire, wire_serving
 from flightreel.calls.active import ENTRY_STATE, ActiveCall
 from flightreel.calls.call import CALL_ID
+from flightreel.calls.case import Case
 from flightreel.calls.matching import RecordedCalls
 from flightreel.calls.pausable import PausableCall
-from flightreel.calls.probe import CODE_CHANGED, Match
+from flightreel.calls.probe import Match
 from flightreel.calls.turns import Turn, Turns
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused, RefusedValue
@@ -21,7 +22,7 @@ from flightreel.replay import clock, ids
 from flightreel.replay.mode import Mode, mode_within
 from flightreel.replay.session import Session
 from flightreel.schema.call_rules import Way
-from flightreel.schema.replays import Caveat, Decision, Question
+from flightreel.schema.replays import Decision
 from flightreel.schema.runs import StepDetail
 
 if TYPE_CHECKING:
@@ -33,10 +34,9 @@ class ReplayedCall(PausableCall):
     def __init__(self, active: ActiveCall, session: Session) -> None:
         super().__init__(active)
         self._session = session
-        self._recorded_calls = RecordedCalls.of(session) if self.call.kind in CALL_KINDS else None
-        self._around = active.mode = mode_within(_caller(active))
-        self._match = Match(None, None)
-        self._chosen = False
+        recorded_calls = RecordedCalls.of(session) if self.call.kind in CALL_KINDS else None
+        active.mode = mode_within(_caller(active))
+        self._case = Case(session, self.call, active.mode, recorded_calls)
         self._turn: Turn | None = None
 
     def before(self) -> Waits[bool]:
@@ -44,24 +44,24 @@ class ReplayedCall(PausableCall):
         session.raise_if_stopped()
         backoff.forget()
         self._find()
-        counterpart = self._match.recorded
+        counterpart = self._case.match.recorded
         encloses = session.encloses_target(counterpart)
-        self._asked = call.name, self._match.request
-        self._chosen = (call.chosen or session.is_target(counterpart)) and not session.reached
-        if self._recorded_calls and self._recorded_calls.interrupted == self._asked:
-            self._chosen, self._recorded_calls.interrupted = True, None
-        if self._chosen:
+        self._asked = call.name, self._case.match.request
+        self._case.chosen = (call.chosen or session.is_target(counterpart)) and not session.reached
+        if self._case.recorded_calls and self._case.recorded_calls.interrupted == self._asked:
+            self._case.chosen, self._case.recorded_calls.interrupted = True, None
+        if self._case.chosen:
             session.begin_chosen()
             if session.request.input is not None:
                 self._supplied("The edited input", self._edit, session.request.input)
                 self._marks[spanformat.EDITED] = True
         # A hold asks what a breakpoint would, and says what is at stake.
-        asked_anyway = session.stops_at(self._point("before", None)) and self._will_be_held()
+        asked_anyway = session.stops_at(self._point("before", None)) and self._case.will_be_held()
         decision = None if asked_anyway else (yield from self._stop("before", call.request))
         if spanformat.EDITED in self._marks:
-            self._find(self._match)
-        if not (self._chosen or encloses):
-            counterpart = self._match.recorded
+            self._find(self._case.match)
+        if not (self._case.chosen or encloses):
+            counterpart = self._case.match.recorded
         self.active.start(session.attributes(counterpart, Origin.EXECUTED) | self._marks)
         self.active.step.recorded = counterpart
         if counterpart:
@@ -79,13 +79,15 @@ class ReplayedCall(PausableCall):
 
     def recovers(self, error: BaseException) -> bool:
         """The framework failed before its request, as without credentials, or wants another form."""
-        serving, recorded = self.active.serving, self._match.recorded
+        serving, recorded = self.active.serving, self._case.match.recorded
         if not (serving and recorded and self._session.stopped is None):
             return False
         if not isinstance(error, wire.Rebuild):
-            if not (isinstance(error, Exception) and serving.untouched and self._match.equal):
+            if not (isinstance(error, Exception) and serving.untouched and self._case.match.equal):
                 return False
-            self._note(
+            telling.note(
+                self._case,
+                self.active.step,
                 "lossy",
                 f"Its client raised {type(error).__name__} before sending anything, so the recorded reply "
                 "was served without comparing the request on the wire.",
@@ -95,36 +97,36 @@ class ReplayedCall(PausableCall):
         return True
 
     def needs_whole_result(self) -> bool:
-        return super().needs_whole_result() or (self._chosen and self._session.request.scope == "node")
+        return super().needs_whole_result() or (self._case.chosen and self._session.request.scope == "node")
 
     def finish(self, result: Any) -> None:
         super().finish(result)
         self._end_turn()
         self._catch_up()
-        if self._chosen:
+        if self._case.chosen:
             self._session.end_chosen(self.call.to_output(result), self.call.failure(result))
 
     def fail(self, error: BaseException, partial: Any = None) -> None:
         super().fail(error, partial)
         self._end_turn()
         self._catch_up()
-        if self._chosen and self._recorded_calls and self.active.signalled:
-            self._recorded_calls.interrupted = self._asked
-        elif self._chosen and isinstance(error, Exception):
+        if self._case.chosen and self._case.recorded_calls and self.active.signalled:
+            self._case.recorded_calls.interrupted = self._asked
+        elif self._case.chosen and isinstance(error, Exception):
             self._session.end_chosen(error=error)
 
     def _find(self, instead_of: Match | None = None) -> None:
-        if self._recorded_calls:
-            self._match = self._recorded_calls.find(self.active, instead_of)
+        if self._case.recorded_calls:
+            self._case.match = self._case.recorded_calls.find(self.active, instead_of)
         else:
-            self._match = Match(
+            self._case.match = Match(
                 values.encode(self.call.request), None, obstacle="No recording can answer it."
             )
 
     def _answer(self) -> Waits[bool]:
         """Give the call a result without running it, if the request or the recording has one."""
-        request, match = self._session.request, self._match
-        if self._chosen and request.output is not None:
+        request, match = self._session.request, self._case.match
+        if self._case.chosen and request.output is not None:
             self.active.step.annotate({spanformat.EDITED: True})
             return self._stub("The replaced result", request.output)
         if match.recorded and match.recorded.id in request.stubs:
@@ -134,7 +136,7 @@ class ReplayedCall(PausableCall):
         stub = names.naming(self.call, request.stubs)
         if stub is not None and (not match.equal or (self._session.reached and not request.recording_first)):
             return self._stub(f"The stub for {stub}", request.stubs[stub], stub)
-        if not (match.equal and match.recorded and self._may_serve(match.recorded)):
+        if not (match.equal and match.recorded and self._case.may_serve(match.recorded)):
             return False
         return (yield from self._serve(match.recorded))
 
@@ -143,33 +145,17 @@ class ReplayedCall(PausableCall):
         self.active.step.annotate({spanformat.ORIGIN: Origin.STUBBED.value})
         return True
 
-    def _may_serve(self, recorded: StepDetail) -> bool:
-        session = self._session
-        if self.call.runs_graph or self._must_be_entered():
-            return False
-        if session.offline:
-            return not (recorded.attributes.get(spanformat.REHEARSED) and self._is_safe_to_test())
-        if inner_graphs.have_changed(session, recorded) or (
-            self._has_code() and unseen_changes.may_read_changed_file(session, self.call)
-        ):
-            self._match.equal, self._match.obstacle = False, CODE_CHANGED
-            return False
-        if self._chosen or self._around is Mode.LIVE or self._is_rehearsed_anyway():
-            return False
-        if self.call.kind is Kind.MODEL and session.request.live_models and session.reached:
-            return False
-        # A live tool that is handed a masked token could do nothing with it.
-        return not (self._around is Mode.READ and values.lossy_paths(recorded.state.output))
-
     def _serve(self, recorded: StepDetail) -> Waits[bool]:
         call, step, output = self.call, self.active.step, recorded.state.output
         step.annotate({spanformat.ORIGIN: Origin.RECORDED.value})
         if recorded.status is Status.PAUSED:
             call.pause_again(output)
             return self._unserved("The recorded call paused, and has no result.")
-        if self._recorded_calls:
-            self._recorded_calls.withdraw_offer(recorded)
-        if serving := wire_serving.of(call, self._match, self._recorded_calls, self._go_live, self._turn):
+        if self._case.recorded_calls:
+            self._case.recorded_calls.withdraw_offer(recorded)
+        if serving := wire_serving.of(
+            call, self._case.match, self._case.recorded_calls, self._go_live, self._turn
+        ):
             self.active.serving = serving
         elif recorded.status is Status.CANCELLED and output is None:
             if not any(each.status is Status.CANCELLED for each in self._session.path):
@@ -183,7 +169,7 @@ class ReplayedCall(PausableCall):
             self._take_result(recorded)
         self._session.note_lost(call.name, "result", values.lossy_paths(output), step.id)
         for doubt in filter(None, (call.doubt(output), call.mismatch(recorded.entry))):
-            self._note("lossy", doubt)
+            telling.note(self._case, self.active.step, "lossy", doubt)
         return True
 
     def _take_result(self, recorded: StepDetail) -> None:
@@ -197,13 +183,13 @@ class ReplayedCall(PausableCall):
         if call.kind is not Kind.MODEL:
             then = [recorded.state.input, recorded.entry.get(ENTRY_STATE)]
             output = ids.translate(
-                self._readdressed(recorded), then, [self._match.request, self._match.state]
+                self._readdressed(recorded), then, [self._case.match.request, self._case.match.state]
             )
         self.result = self._fitting("The recorded result", call.to_result, output)
 
     def _unserved(self, why: str) -> bool:
         self.active.step.annotate({spanformat.ORIGIN: Origin.EXECUTED.value})
-        self._match.equal, self._match.obstacle = False, why
+        self._case.match.equal, self._case.match.obstacle = False, why
         return False
 
     def _go_live(self, why: str) -> bool:
@@ -213,11 +199,11 @@ class ReplayedCall(PausableCall):
         self._end_turn()
         if session.offline:
             session.stop(rules.not_recorded(call, why))
-        if rules.way(call, session.request.allow, self._around) is Way.HELD or rules.stand_ins(call):
+        if rules.way(call, session.request.allow, self._case.around) is Way.HELD or rules.stand_ins(call):
             self.active.replaced = True  # its request becomes a step of its own
             return False
         self.active.serving, self.active.mode, self._ran = None, Mode.LIVE, True
-        self._note_live(why)
+        telling.note_live(self._case, self.active.step, why)
         return True
 
     def _end_turn(self) -> None:
@@ -230,125 +216,45 @@ class ReplayedCall(PausableCall):
         return ids.translate(recorded.state.output, {"id": then}, {"id": now})
 
     def _run_or_hold(self) -> Waits[bool]:
-        session, call, match = self._session, self.call, self._match
+        session, call, match = self._session, self.call, self._case.match
         if call.runs_graph or call.is_invalid():
             return False
-        why = "It is the chosen step." if self._chosen and match.equal else match.explain()
+        why = "It is the chosen step." if self._case.chosen and match.equal else match.explain()
         if session.offline:
-            if not self._is_rehearsed_in_test():
+            if not self._case.is_rehearsed_in_test():
                 session.stop(rules.not_recorded(call, why))
             return self._rehearse()
-        if self._is_rehearsed_anyway():
+        if self._case.is_rehearsed_anyway():
             return self._rehearse()
-        way = rules.way(call, session.request.allow, self._around, rehearsable=self._is_rehearsable())
+        way = rules.way(
+            call, session.request.allow, self._case.around, rehearsable=self._case.is_rehearsable()
+        )
         if way is Way.REHEARSED:
             return self._rehearse()
         withheld = rules.stand_ins(call)
         if way is Way.HELD or withheld:
             hosted = rules.at_provider(call, session.request.allow) if way is Way.HELD else ""
-            decision = yield from self._hold(
-                " ".join(filter(None, (hosted, withheld, why, self._unfenced())))
-            )
+            decision = yield from self._hold([hosted, withheld, why])
             if self._settle(decision):
                 return True
             if decision.action == "rehearse":
                 return self._rehearse()
         self.active.mode = rules.MODES.get(way, Mode.LIVE)
-        if self._around is Mode.NODE or (self._around is Mode.READ and self.active.mode is Mode.LIVE):
-            self._note_live(why)
+        if self._case.around is Mode.NODE or (
+            self._case.around is Mode.READ and self.active.mode is Mode.LIVE
+        ):
+            telling.note_live(self._case, self.active.step, why)
         return False
-
-    def _will_be_held(self) -> bool:
-        session, call, match, request = self._session, self.call, self._match, self._session.request
-        if session.offline or call.runs_graph or call.is_invalid() or getattr(call, "decided", None):
-            return False
-        stubbed = names.naming(call, request.stubs) or (match.recorded and match.recorded.id in request.stubs)
-        if stubbed or (self._chosen and request.output is not None):
-            return False
-        if match.equal and match.recorded and self._may_serve(match.recorded):
-            return False
-        return rules.way(call, request.allow, self._around, rehearsable=self._is_rehearsable()) is Way.HELD
 
     def _rehearse(self) -> bool:
         self.active.mode = Mode.NODE
         self.active.step.annotate({spanformat.REHEARSED: True})
         return False
 
-    def _has_code(self) -> bool:
-        """Without it, as on an MCP server, there is nothing here to rehearse."""
-        return self.call.kind is Kind.TOOL and self.call.code is not None
-
-    def _is_rehearsed_anyway(self) -> bool:
-        could_be_served = self._match.equal and self._around is Mode.NODE and not self._chosen
-        return (
-            could_be_served
-            and self._has_code()
-            and unseen_changes.is_rehearsed_anyway(self._session, self.call)
-        )
-
-    def _is_rehearsable(self) -> bool:
-        if not self._has_code():
-            return False
-        if names.naming(self.call, self._session.request.rehearse) and fence.kernel_in_force():
-            return True
-        if self._chosen:
-            return False
-        return self._must_be_entered() or (self._needs_its_code() and fence.kernel_in_force())
-
-    def _needs_its_code(self) -> bool:
-        """Its arguments are the recorded ones, but the recorded result will not do."""
-        match = self._match
-        if match.recorded is None:
-            return False
-        if self._session.encloses_target(match.recorded):
-            return True
-        if match.changes:  # a hand-off, for one, is given a state that any edit changes
-            same_arguments = all(change.path.startswith(ENTRY_STATE) for change in match.changes)
-            return (
-                match.state is not None and same_arguments and self.call.steers(match.recorded.state.output)
-            )
-        return match.obstacle == CODE_CHANGED
-
-    def _must_be_entered(self) -> bool:
-        """It ran a graph that holds the chosen step, that asked a person, or that a test looks into."""
-        session, recorded = self._session, self._match.recorded
-        if not (self._recorded_calls and inner_graphs.steps_within(session, recorded)):
-            return False
-        if session.offline or session.encloses_target(recorded):
-            return True
-        return self._recorded_calls.ever_paused(self.call)
-
-    def _is_rehearsed_in_test(self) -> bool:
-        match = self._match
-        if self._must_be_entered() or self._session.encloses_target(match.recorded):
-            return True
-        marked = match.equal and match.recorded and match.recorded.attributes.get(spanformat.REHEARSED)
-        return bool(marked or self._needs_its_code()) and self._is_safe_to_test()
-
-    def _is_safe_to_test(self) -> bool:
-        return self._has_code() and (names.is_read_only(self.call) or fence.kernel_in_force())
-
-    def _unfenced(self) -> str:
-        if fence.kernel_in_force() or not self._has_code():
-            return ""
-        return "Native code is not fenced here, so a rehearsal would not stop what that does."
-
-    def _hold(self, why: str) -> Waits[Decision]:
-        call, step, recorded = self.call, self.active.step, self._match.recorded
+    def _hold(self, reasons: list[str]) -> Waits[Decision]:
+        call, step, recorded = self.call, self.active.step, self._case.match.recorded
         step.annotate({spanformat.HELD: True})
-        question = Question(
-            run_id=step.run_id,
-            step_id=step.id,
-            reason="held",
-            name=call.name,
-            kind=call.kind,
-            value=self._match.request,
-            recorded_input=recorded.state.input if recorded else None,
-            recorded_output=self._readdressed(recorded) if recorded else None,
-            detail=why,
-            can_rehearse=self._has_code(),
-            fixed=call.fixed,
-        )
+        question = telling.held(self._case, step, reasons, self._readdressed(recorded) if recorded else None)
 
         def apply(decision: Decision) -> Decision:
             if decision.action == "rehearse" and not question.can_rehearse:
@@ -361,26 +267,6 @@ class ReplayedCall(PausableCall):
 
         return self._session.decide(question, step, apply)
 
-    def _note_live(self, why: str) -> None:
-        match, call = self._match, self.call
-        if call.kind is not Kind.MODEL:
-            self._note(
-                "live_read" if names.is_read_only(call) else "live_call", f"{call.brief()} {why}".strip()
-            )
-        elif match.equal:
-            self._note("live_call", "The model was asked again.")
-        elif self._session.recording:
-            miss = self._note("miss", why, match.offer())
-            if match.recorded and self._recorded_calls:
-                self._recorded_calls.offers[match.recorded.id] = miss
-
-    def _note(self, kind: Any, detail: str, advice: str = "") -> Caveat:
-        caveat = Caveat(
-            kind=kind, name=self.call.name, detail=detail, advice=advice, step_id=self.active.step.id
-        )
-        self._session.note(caveat)
-        return caveat
-
     def _catch_up(self) -> None:
         """The caller's clock goes on from where the recorded call ended, however long this one took."""
         recorded = self.active.step.recorded
@@ -391,8 +277,8 @@ class ReplayedCall(PausableCall):
 
     def _edit(self, edit: Json) -> None:
         super()._edit(edit)
-        if self._recorded_calls:
-            self._recorded_calls.learn(edit)
+        if self._case.recorded_calls:
+            self._case.recorded_calls.learn(edit)
 
     def _check(self, value: Any) -> None:
         """A replay has markers all over. The rules hold a live call that contains one."""

@@ -1,6 +1,7 @@
 """A recorded run: its steps at once, their payloads when asked for."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
@@ -45,6 +46,7 @@ class RecordedRun:
         self._load = load
         self._find = partial(load_values, self.run.id) if load_values else None
         self.large_values = LargeValues(self._find) if self._find else None
+        self._fetched_singly: Counter[Kind] = Counter()
         self._stored: dict[str, StepDetail] = {}
         self._details: dict[str, StepDetail] = {}
         self._by_id = {step.id: step for step in self.steps}
@@ -82,6 +84,9 @@ class RecordedRun:
     def get(self, step_id: str | None) -> Step | None:
         return self._by_id.get(step_id) if step_id else None
 
+    def parent(self, step: Step) -> Step | None:
+        return self._holding(step.run_id).get(step.parent_id)
+
     def children(self, step: Step | None) -> list[Step]:
         """In start order. The children of None are the steps that have no stored parent."""
         if step is None:
@@ -112,7 +117,7 @@ class RecordedRun:
             yield from later.steps
 
     def detail(self, step: Step) -> StepDetail:
-        return self._holding(step.run_id)._details.get(step.id) or self.details([step])[0]
+        return self._holding(step.run_id)._details.get(step.id) or self.details(self._with_following(step))[0]
 
     def details(self, steps: Sequence[Step]) -> list[StepDetail]:
         """Payloads of this run's steps or its continuations', fetched together and kept.
@@ -128,6 +133,22 @@ class RecordedRun:
             whole = owner.large_values.in_steps(found) if owner.large_values else found
             owner._details.update((detail.id, detail) for detail in whole)
         return [self._holding(step.run_id)._details[step.id] for step in steps]
+
+    def _with_following(self, step: Step) -> list[Step]:
+        """Each fetch is a request. So a reader that goes on is given as many again as it has had singly."""
+        owner = self._holding(step.run_id)
+        own = owner._of_kind.get(step.kind, [])
+        at = bisect_left(own, step.start_ns, key=lambda each: each.start_ns)
+        more = min(owner._fetched_singly[step.kind], _BATCH - 1)
+        owner._fetched_singly[step.kind] += more + 1
+        return [step, *own[at + 1 : at + 1 + more]]
+
+    @cached_property
+    def _of_kind(self) -> dict[Kind, list[Step]]:
+        found = defaultdict(list)
+        for step in self.steps:
+            found[step.kind].append(step)
+        return found
 
     def stored(self, steps: Sequence[Step]) -> list[StepDetail]:
         """Payloads of this run's own steps as they travel: with references in place of large values."""
