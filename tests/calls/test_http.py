@@ -10,7 +10,7 @@ import httpx2
 import pytest
 import requests
 
-from flightreel.integrations.http.reply import MAX_BODY
+from flightreel.wire.response import MAX_BODY
 from tests.calls.harness import Person, record
 from tests.support.waiting import free_port
 

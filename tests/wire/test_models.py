@@ -8,8 +8,9 @@ import pytest
 
 from flightreel import values
 from flightreel.core import spanformat
-from flightreel.integrations.http import exchange, recognition, streams
-from flightreel.integrations.http.skeleton import Skeleton
+from flightreel.integrations.http import exchange, recognition
+from flightreel.wire import streams
+from flightreel.wire.skeleton import Skeleton
 from flightreel_collector.runs.chat import conversation
 from tests.support.replays import Person
 from tests.wire.differential import Observed

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from flightreel.core.spanformat import Json
 from flightreel.values import Encoded
+from flightreel.wire.records import EXIT_REQUESTS
 
 if TYPE_CHECKING:
     from flightreel.calls.turns import Turn
 
-EXIT_REQUESTS, EXIT_STREAMED = "requests", "read_as_stream"
+EXIT_STREAMED = "read_as_stream"
 
 
 class Request(Protocol):

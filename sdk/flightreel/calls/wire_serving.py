@@ -10,10 +10,11 @@ from flightreel.calls.call import Call
 from flightreel.calls.matching import RecordedCalls
 from flightreel.calls.probe import Match
 from flightreel.calls.turns import Turn
-from flightreel.calls.wire import EXIT_REQUESTS, EXIT_STREAMED, Serving
+from flightreel.calls.wire import EXIT_STREAMED, Serving
 from flightreel.core.spanformat import Json
 from flightreel.debugging.state import this_process
 from flightreel.values.stable import stable
+from flightreel.wire.records import EXIT_REQUESTS
 
 _CALL_IDS = re.compile(rb'call_id":"[^"]*').findall
 

@@ -17,10 +17,11 @@ from flightreel.calls.wire import Rebuild, Serving
 from flightreel.core import faults
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.drive import Until, Waits
-from flightreel.integrations.http.exchange import FIELDS, Exchange
+from flightreel.integrations.http.exchange import Exchange
 from flightreel.integrations.http.models import ModelExchange
 from flightreel.integrations.http.reply import Reply
 from flightreel.recording import current_step
+from flightreel.wire.records import FIELDS
 
 _CONVERSATION = frozenset(
     {"messages", "system", "instructions", "tools", "toolConfig", "response_format"}
@@ -87,7 +88,7 @@ class Beneath:
         if not isinstance(call, ModelExchange):
             return {}
         seller = {name: call.attributes[name] for name in (chat.PROVIDER, chat.SERVER)}
-        return seller | call.counted(self._reply) if self._reply else seller
+        return seller | call.api.counted(self._reply) if self._reply else seller
 
     def _asked(self) -> Json:
         call, settings, checksums = self._call, {}, {}
@@ -103,7 +104,7 @@ class Beneath:
             else:
                 settings[name] = value
         if isinstance(call, ModelExchange):
-            to, streams = call.api, call.streams
+            to, streams = call.api.name, call.streams
         else:
             to = values.mask_text(f"{call.sent.method} /{call.request['url'].split('/', 3)[3]}")
             streams = bool(request.get("stream"))

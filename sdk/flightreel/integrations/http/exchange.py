@@ -16,14 +16,16 @@ from flightreel.calls import causes
 from flightreel.calls.call import patched
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
-from flightreel.integrations.http import aws, bodies, responses, streams
-from flightreel.integrations.http.reply import MAX_BODY, REASONS, Reply
+from flightreel.integrations.http import aws, responses
+from flightreel.integrations.http.reply import Reply
 from flightreel.values.verbatim import is_verbatim
+from flightreel.wire import bodies, records
+from flightreel.wire.records import EXIT_WIRE, FIELDS, FRAMING, STREAM
+from flightreel.wire.response import MAX_BODY, REASONS
 
 if TYPE_CHECKING:
     from flightreel.calls.turns import Turn
 
-EXIT_WIRE, FIELDS, FRAMING = "wire", "fields", "framing"
 _ENTRY_HEADERS = "headers"
 
 
@@ -114,12 +116,12 @@ class Exchange(calls.Call):
         return result.output
 
     def read(self, reply: Reply) -> dict[str, Any]:
-        output, verbatim = responses.with_layout(self.fields(reply), reply)
+        output, verbatim = records.with_layout(self.fields(reply), reply)
         self._verbatim = output if verbatim else None
         return output
 
     def fields(self, reply: Reply) -> dict[str, Any]:
-        return responses.fields_of(reply)
+        return records.fields_of(reply)
 
     def exit(self) -> dict[str, Any] | None:
         if (reply := self._reply) is None:
@@ -127,17 +129,17 @@ class Exchange(calls.Call):
         return {EXIT_WIRE: values.Encoded(self.beside_output(reply)), **causes.recorded(reply.error)}
 
     def beside_output(self, reply: Reply) -> Json:
-        return {FRAMING: responses.framing_of(reply, reply.output, self.sent.headers)}
+        return {FRAMING: records.framing_of(reply, STREAM in reply.output, self.sent.headers)}
 
     def whole_record(self, reply: Reply) -> Json:
         """The fields and the framing, encoded, where the step's output is something else."""
         if reply.is_harmless_json():
-            headers = values.encode(responses.headers_of(reply))
+            headers = values.encode(records.headers_of(reply))
             encoded = fields = {"status": reply.status, "headers": headers, **bodies.styled(reply.body)}
         else:
-            fields, verbatim = responses.with_layout(self.fields(reply), reply)
+            fields, verbatim = records.with_layout(self.fields(reply), reply)
             encoded = fields if verbatim else values.encode(fields)
-        return {FIELDS: encoded, FRAMING: responses.framing_of(reply, fields, self.sent.headers)}
+        return {FIELDS: encoded, FRAMING: records.framing_of(reply, STREAM in fields, self.sent.headers)}
 
     def facts(self, result: Reply) -> dict[str, Any]:
         return {"http.response.status_code": result.status}
@@ -155,7 +157,7 @@ class Exchange(calls.Call):
 
     def watch(self, reply: Reply, active: calls.ActiveCall) -> None:
         reply.limit = self.body_limit
-        if reply.content_type.startswith(streams.TYPES):
+        if reply.is_stream:
             reply.on_first_chunk = active.saw_chunk
             if reply.live and reply.size:  # it came together with the headers
                 active.saw_chunk()
@@ -221,7 +223,7 @@ class Exchange(calls.Call):
         """A response as it is recorded; or anything else, as the body of a 200."""
         is_whole = (
             isinstance(answer, dict)
-            and answer.keys() <= responses.KEYS
+            and answer.keys() <= records.KEYS
             and answer.get("status") in range(200, 600)
         )
         if not is_whole:

@@ -7,7 +7,8 @@ from flightreel.debugging.drive import adrive, drive
 from flightreel.integrations.hooks import Hook, Needs
 from flightreel.integrations.http import sending
 from flightreel.integrations.http.exchange import OutgoingRequest
-from flightreel.integrations.http.reply import HTTP_1_1, Reply
+from flightreel.integrations.http.reply import Reply
+from flightreel.wire.response import HTTP_1_1
 
 
 class _Tap:

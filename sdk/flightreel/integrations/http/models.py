@@ -7,7 +7,6 @@ for an answer, an edit, a recording from 0.1, or a call that streams where the r
 from __future__ import annotations
 
 import functools
-import uuid
 from collections.abc import Iterable
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
@@ -15,15 +14,14 @@ from urllib.parse import urlsplit
 from flightreel import values
 from flightreel.calls import chat
 from flightreel.core.spanformat import Json, Kind
-from flightreel.integrations.http import bodies, responses, streams
-from flightreel.integrations.http.exchange import FIELDS, Exchange, HttpError, OutgoingRequest
+from flightreel.integrations.http.exchange import Exchange, HttpError, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
-from flightreel.values import logprobs
-
-Data = dict[str, Any]
+from flightreel.wire import bodies, records, streams
+from flightreel.wire.apis.base import Api
+from flightreel.wire.apis.base import Data as Data
+from flightreel.wire.records import FIELDS
 
 _TRANSPORT = ("stream", "stream_options")
-UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 _SELLERS = {
     "api.openai.com": "openai",
     "api.anthropic.com": "anthropic",
@@ -56,10 +54,9 @@ class ModelExchange(Exchange):
     """
 
     body_limit = 64 * 2**20
-    api: ClassVar[str]
+    api: ClassVar[Api]
     provider: ClassVar[str]
     stream_type = streams.SERVER_SENT
-    _broken = False
 
     def __init__(
         self,
@@ -88,10 +85,6 @@ class ModelExchange(Exchange):
     def to_body(self, request: Data) -> Data:
         return request
 
-    def assemble(self, events: list[Data]) -> Data:
-        """The whole reply that a stream's events add up to."""
-        raise NotImplementedError
-
     def to_events(self, whole: Data) -> Iterable[Data]:
         raise NotImplementedError
 
@@ -99,21 +92,11 @@ class ModelExchange(Exchange):
         name = f"event: {event['type']}\n".encode() if "type" in event else b""
         return b"%sdata: %s\n\n" % (name, bodies.dump_json(event))
 
-    def to_message(self, whole: Data) -> Data:
-        raise NotImplementedError
-
     def to_whole(self, message: Data) -> Data:
         """Fills in whatever a message that a person wrote lacks."""
         raise NotImplementedError
 
     def is_finished(self, message: Data) -> bool:
-        raise NotImplementedError
-
-    def summary(self, part: Data) -> Data:
-        """The `usage`, `model` and `id` that a whole reply, or one event of a stream, tells."""
-        return part
-
-    def usage(self, counts: Data) -> chat.Usage:
         raise NotImplementedError
 
     def header_marks(self) -> list[str]:
@@ -137,40 +120,14 @@ class ModelExchange(Exchange):
         return super().to_request(values.encode(self.request) | edit if isinstance(edit, dict) else edit)
 
     def fields(self, reply: Reply) -> Data:
-        return responses.fields_of(reply, of_model=True)
+        return records.fields_of(reply, of_model=True)
 
     def read(self, reply: Reply) -> Data:
-        try:
-            if reply.status == 200 and not reply.overflowed:
-                harmless = reply.is_harmless_json()  # before the parsed reply is taken apart
-                message = self.to_message(self.whole(reply))
-                self._verbatim = message if harmless else None
-                return message
-        except UNREADABLE:
-            pass  # not what the API promises, and so worth keeping as it came
-        return super().read(reply)
-
-    def whole(self, reply: Reply) -> Data:
-        if not self._is_stream(reply):
-            whole = reply.json()
-            return self._assembled(whole, b'"logprobs' in reply.body) if isinstance(whole, list) else whole
-        events = list(streams.parsed(self._events(reply)))
-        if any(event.get("error") or event.get("type") == "error" for event in events):
-            self._broken = True
-            raise ValueError("the stream ended in an error")
-        return self._assembled(events, reply.skeleton().has_logprobs)
-
-    def _assembled(self, events: list[Data], has_logprobs: bool) -> Data:
-        if has_logprobs:  # some formats keep those of the last event only
-            logprobs.mask_events(events, values.mask_text)
-        return self.assemble(events)
-
-    def _is_stream(self, reply: Reply) -> bool:
-        return reply.content_type.startswith(streams.TYPES)
-
-    def _events(self, reply: Reply) -> list[str]:
-        *events, last = reply.skeleton().joined_events()
-        return [*events, last] if reply.complete else events  # or it was cut off
+        harmless = reply.is_harmless_json()  # before the parsed reply is taken apart
+        if (message := self.api.message(reply)) is None:
+            return super().read(reply)  # worth keeping as it came
+        self._verbatim = message if harmless else None
+        return message
 
     def beside_output(self, reply: Reply) -> Json:
         return self.whole_record(reply) if "role" in reply.output else super().beside_output(reply)
@@ -180,35 +137,11 @@ class ModelExchange(Exchange):
         self._pieces = chat.Pieces.recorded(exit)
 
     def facts(self, result: Reply) -> dict[str, Any]:
-        if about := self.to_output(result).get("response"):
-            return self._facts([about])
-        return self.counted(result)
-
-    def counted(self, reply: Reply) -> dict[str, Any]:
-        """The facts of a reply that nothing else needs read. A stream tells them as it begins and ends."""
-        try:
-            if reply.status != 200 or reply.overflowed:
-                return {}
-            if not self._is_stream(reply):
-                whole = reply.json()
-                return self._facts(whole if isinstance(whole, list) else [whole])
-            events = self._events(reply)
-            return self._facts(streams.parsed(events[:2] + events[2:][-5:]))
-        except UNREADABLE:
-            return {}
-
-    def _facts(self, parts: Iterable[Data]) -> dict[str, Any]:
-        counts: Data = {}
-        model = reply_id = None
-        for part in map(self.summary, parts):
-            if told := part.get("usage"):
-                counts |= {name: count for name, count in told.items() if count or name not in counts}
-            model, reply_id = part.get("model") or model, part.get("id") or reply_id
-        return self.usage(counts).facts(model, reply_id)
+        return self.api.facts(result, self.to_output(result))
 
     def failure(self, result: Reply) -> Exception | None:
         return super().failure(result) or (
-            HttpError("The stream ended in an error.") if self._broken else None
+            HttpError("The stream ended in an error.") if result.ended_in_error else None
         )
 
     def comparable(self, request: Json) -> Json:
@@ -227,14 +160,14 @@ class ModelExchange(Exchange):
             return super().served(output)
         if self._wire and FIELDS in self._wire:
             reply = self.reply_from(self._wire)
-            if self._is_stream(reply) == self.streams or self._wire.get("streams") == self.streams:
+            if reply.is_stream == self.streams or self._wire.get("streams") == self.streams:
                 return reply
         return self._rebuilt(values.decode(output))
 
     def whole_record(self, reply: Reply) -> Json:
         record = super().whole_record(reply)
         # A server may answer a request for a stream in one piece, or under another content type.
-        return record if self._is_stream(reply) == self.streams else record | {"streams": self.streams}
+        return record if reply.is_stream == self.streams else record | {"streams": self.streams}
 
     def _rebuilt(self, message: Data) -> Reply:
         whole = self.to_whole(message)
@@ -258,6 +191,19 @@ class ModelExchange(Exchange):
         return super().from_answer({"status": 403, "json": error})
 
 
+class BarePrompt(ModelExchange):
+    """An API without chat. Its `prompt` is recorded as one message."""
+
+    def to_input(self, body: Data) -> Data:
+        return {"messages": [{"role": "user", "content": body.pop("prompt")}], **body}
+
+    def to_body(self, request: Data) -> Data:
+        [message] = request["messages"]
+        return {name: value for name, value in request.items() if name != "messages"} | {
+            "prompt": message["content"]
+        }
+
+
 @functools.lru_cache(maxsize=256)
 def _seller(address: str) -> tuple[str, str | None]:
     """The host, and who runs it."""
@@ -273,7 +219,3 @@ def json_object(sent: OutgoingRequest) -> Data:
     except (ValueError, RecursionError):
         return {}
     return body if isinstance(body, dict) else {}
-
-
-def new_id(prefix: str) -> str:
-    return prefix + uuid.uuid4().hex

@@ -13,11 +13,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from flightreel import calls, values
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.data.searches import is_search
-from flightreel.integrations.http import aws, bodies, responses
+from flightreel.integrations.http import aws, responses
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest, without_masked_cookies
-from flightreel.integrations.http.reply import MAX_BODY, Reply
+from flightreel.integrations.http.reply import Reply
 from flightreel.schema.call_rules import UNCLASSIFIED_METHODS
 from flightreel.values.stable import UUID
+from flightreel.wire import bodies
+from flightreel.wire.response import MAX_BODY
 
 SAFE_METHODS = ("GET", "HEAD")
 _EMBEDDING_PATH = re.compile(r"(?:/embeddings|/api/embed|/v\d/embed|:(?:batchE|e)mbedContents?)$")

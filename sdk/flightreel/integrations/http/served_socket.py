@@ -6,7 +6,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from flightreel.debugging.drive import drive
-from flightreel.integrations.http.reply import HTTP_1_1, Reply
+from flightreel.integrations.http.reply import Reply
+from flightreel.wire.response import HTTP_1_1
 
 
 class _Received(io.BytesIO):

@@ -5,9 +5,9 @@ import re
 from flightreel import values
 from flightreel.calls.callers import called_from
 from flightreel.debugging.state import this_process
-from flightreel.integrations.http import bodies
 from flightreel.integrations.http.exchange import OutgoingRequest
 from flightreel.integrations.http.reply import Reply
+from flightreel.wire import bodies
 
 _FETCHERS = (
     *("google.oauth2.", "google.auth.compute_engine.", "google.auth._default.", "google.auth.iam."),

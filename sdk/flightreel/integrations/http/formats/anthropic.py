@@ -3,41 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
-from flightreel.calls.chat import Usage, tool_calls_of
+from flightreel.calls.chat import tool_calls_of
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
-from flightreel.integrations.http.models import Data, ModelExchange, json_object, new_id
+from flightreel.integrations.http.models import Data, ModelExchange, json_object
 from flightreel.integrations.http.plain import HttpCall
+from flightreel.wire.apis import anthropic
+from flightreel.wire.apis.base import new_id
 
 _TEXT_FIELDS = ("text", "thinking", "signature")
 _ON_VERTEX = re.compile(r"/publishers/anthropic/models/([^/:]+):(streamR|r)awPredict$")
 
 
 class Messages(ModelExchange):
-    api = "messages"
+    api = anthropic.Messages()
     provider = "anthropic"
-
-    def assemble(self, events: list[Data]) -> Data:
-        whole: Data = {}
-        arguments: dict[int, str] = {}
-        for event in events:
-            match event["type"]:
-                case "message_start":
-                    whole = event["message"]
-                case "content_block_start":
-                    whole["content"].append(event["content_block"])
-                case "content_block_delta":
-                    index, delta = event["index"], event["delta"]
-                    arguments[index] = arguments.get(index, "") + delta.pop("partial_json", "")
-                    _extend(whole["content"][index], delta)
-                case "message_delta":
-                    whole |= event["delta"]
-                    whole["usage"] |= {name: count for name, count in event["usage"].items() if count}
-        for index, text in arguments.items():
-            with suppress(ValueError):  # no tool call, or one that was cut off
-                whole["content"][index]["input"] = json.loads(text)
-        return whole
 
     def to_events(self, whole: Data) -> Iterator[Data]:
         yield {"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}
@@ -59,9 +39,6 @@ class Messages(ModelExchange):
         yield {"type": "message_delta", "delta": ending, "usage": whole["usage"]}
         yield {"type": "message_stop"}
 
-    def to_message(self, whole: Data) -> Data:
-        return {"role": whole["role"], "content": whole.pop("content"), "response": whole}
-
     def to_whole(self, message: Data) -> Data:
         content = message.get("content") or []
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
@@ -79,33 +56,6 @@ class Messages(ModelExchange):
 
     def is_finished(self, message: Data) -> bool:
         return bool(message["response"].get("stop_reason"))
-
-    def summary(self, part: Data) -> Data:
-        return part.get("message") or part
-
-    def usage(self, counts: Data) -> Usage:
-        fresh = counts.get("input_tokens")
-        read, written = (
-            counts.get("cache_read_input_tokens") or 0,
-            counts.get("cache_creation_input_tokens") or 0,
-        )
-        return Usage(
-            None if fresh is None else fresh + read + written,
-            counts.get("output_tokens"),
-            cache_read=read,
-            cache_write=written,
-            cache_write_1h=(counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"),
-            reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens"),
-            web_searches=(counts.get("server_tool_use") or {}).get("web_search_requests"),
-        )
-
-
-def _extend(block: Data, delta: Data) -> None:
-    for name, value in delta.items():
-        if name == "citation":
-            block["citations"] = [*(block.get("citations") or ()), value]
-        elif name != "type" and isinstance(value, str):
-            block[name] = (block.get(name) or "") + value
 
 
 def recognise(sent: OutgoingRequest, path: str) -> Exchange | None:

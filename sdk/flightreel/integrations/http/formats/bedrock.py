@@ -3,25 +3,23 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
 from urllib.parse import unquote
 
-from flightreel.calls.chat import Usage, tool_calls_of
-from flightreel.integrations.http import aws_events
+from flightreel.calls.chat import tool_calls_of
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.formats.anthropic import Messages
 from flightreel.integrations.http.formats.unread import Unread
 from flightreel.integrations.http.models import Data, ModelExchange, json_object
 from flightreel.integrations.http.plain import HttpCall
-from flightreel.integrations.http.reply import Reply
+from flightreel.wire import aws_events
+from flightreel.wire.apis import bedrock
 
 _PATH = re.compile(r"/model/(.+)/(converse|converse-stream|invoke|invoke-with-response-stream|count-tokens)$")
 _PROVIDER = "aws.bedrock"
 
 
 class Converse(ModelExchange):
-    api = "converse"
+    api = bedrock.Converse()
     provider = _PROVIDER
     stream_type = aws_events.CONTENT_TYPE
 
@@ -33,26 +31,6 @@ class Converse(ModelExchange):
             "messages": [each | {"content": _blocks(each["content"])} for each in request["messages"]]
         }
         return body | {"system": _blocks(body["system"])} if "system" in body else body
-
-    def assemble(self, events: list[Data]) -> Data:
-        whole: Data = {}
-        blocks: dict[int, Data] = {}
-        for event in events:
-            [(kind, data)] = event.items()
-            if kind in ("messageStop", "metadata"):
-                whole |= data
-            elif kind in ("contentBlockStart", "contentBlockDelta"):
-                _extend(
-                    blocks.setdefault(data["contentBlockIndex"], {}),
-                    data.get("start") or data.get("delta", {}),
-                )
-        for block in blocks.values():
-            if call := block.get("toolUse"):
-                with suppress(ValueError):  # it was cut off
-                    call["input"] = json.loads(call.get("input") or "{}")
-            if "redactedContent" not in block.get("reasoningContent", {"redactedContent": ""}):
-                block["reasoningContent"] = {"reasoningText": block["reasoningContent"]}
-        return {"output": {"message": {"role": "assistant", "content": list(blocks.values())}}} | whole
 
     def to_events(self, whole: Data) -> Iterator[Data]:
         yield {"messageStart": {"role": "assistant"}}
@@ -76,9 +54,6 @@ class Converse(ModelExchange):
         [(kind, data)] = event.items()
         return aws_events.event(kind, data)
 
-    def to_message(self, whole: Data) -> Data:
-        return {**whole.pop("output")["message"], "role": "assistant", "response": whole}
-
     def to_whole(self, message: Data) -> Data:
         blocks = _blocks(message.get("content") or [])
         for call in tool_calls_of(message, "tooluse_"):
@@ -94,23 +69,6 @@ class Converse(ModelExchange):
     def is_finished(self, message: Data) -> bool:
         return "stopReason" in message["response"]
 
-    def summary(self, part: Data) -> Data:
-        return part.get("metadata") or part
-
-    def usage(self, counts: Data) -> Usage:
-        fresh = counts.get("inputTokens")
-        read, written = counts.get("cacheReadInputTokens") or 0, counts.get("cacheWriteInputTokens") or 0
-        for_an_hour = (
-            each["inputTokens"] for each in counts.get("cacheDetails") or () if each["ttl"] == "1h"
-        )
-        return Usage(
-            None if fresh is None else fresh + read + written,
-            counts.get("outputTokens"),
-            cache_read=read,
-            cache_write=written,
-            cache_write_1h=sum(for_an_hour),
-        )
-
 
 class Claude(Messages):
     provider = _PROVIDER
@@ -121,35 +79,12 @@ class Claude(Messages):
 
 
 class Invoke(Unread):
-    """Whatever the body, Bedrock counts the tokens: in headers, or in the last event of a stream."""
-
-    api = "invoke"
+    api = bedrock.Invoke()
     provider = _PROVIDER
-
-    def summary(self, part: Data) -> Data:
-        return {"usage": part.get("amazon-bedrock-invocationMetrics")}
-
-    def usage(self, counts: Data) -> Usage:
-        return Usage(counts.get("inputTokenCount"), counts.get("outputTokenCount"))
-
-    def counted(self, reply: Reply) -> dict[str, Any]:
-        told = [reply.headers.get(f"x-amzn-bedrock-{side}-token-count", "") for side in ("input", "output")]
-        asked, said = (int(count) if count.isdecimal() else None for count in told)
-        return super().counted(reply) | Usage(asked, said).facts()
 
 
 def _blocks(content: str | list[Data]) -> list[Data]:
     return [{"text": content}] if isinstance(content, str) else list(content)
-
-
-def _extend(into: Data, delta: Data) -> None:
-    for name, value in delta.items():
-        if name == "citation":
-            into.setdefault("citations", []).append(value)
-        elif isinstance(value, dict):
-            _extend(into.setdefault(name, {}), value)
-        else:
-            into[name] = into[name] + value if name in into else value
 
 
 def recognise(sent: OutgoingRequest, path: str) -> Exchange | None:

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from flightreel import values
-from flightreel.calls.chat import Usage, tool_calls_of
+from flightreel.calls.chat import tool_calls_of
 from flightreel.core.spanformat import Json
-from flightreel.integrations.http import bodies, streams
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
-from flightreel.integrations.http.models import UNREADABLE, Data, ModelExchange, json_object
+from flightreel.integrations.http.models import BarePrompt, Data, ModelExchange, json_object
 from flightreel.integrations.http.plain import HttpCall
 from flightreel.integrations.http.reply import Reply
+from flightreel.wire import bodies, streams
+from flightreel.wire.apis import ollama
+from flightreel.wire.apis.base import UNREADABLE
 
 _CONTEXT = re.compile(rb'("context": ?\[)[\d, ]+')
 _FIELDS = frozenset(
@@ -23,17 +25,9 @@ _FIELDS = frozenset(
 
 
 class Chat(ModelExchange):
-    api = "ollama chat"
+    api = ollama.Chat()
     provider = "ollama"
     stream_type = streams.LINES
-
-    def assemble(self, events: list[Data]) -> Data:
-        whole: Data = {}
-        message: Data = {}
-        for event in events:
-            _extend(message, event.pop("message", {}))
-            whole |= event
-        return whole | {"message": message}
 
     def to_events(self, whole: Data) -> Iterator[Data]:
         yield {name: whole[name] for name in ("model", "message")} | {"done": False}
@@ -41,9 +35,6 @@ class Chat(ModelExchange):
 
     def to_chunk(self, event: Data) -> bytes:
         return bodies.dump_json(event) + b"\n"
-
-    def to_message(self, whole: Data) -> Data:
-        return {"role": "assistant", **whole.pop("message"), "response": whole}
 
     def to_whole(self, message: Data) -> Data:
         about = message.pop("response", None) or {}
@@ -57,17 +48,9 @@ class Chat(ModelExchange):
     def is_finished(self, message: Data) -> bool:
         return bool(message["response"].get("done"))
 
-    def summary(self, part: Data) -> Data:
-        return {"usage": part, "model": part.get("model")}
 
-    def usage(self, counts: Data) -> Usage:
-        return Usage(counts.get("prompt_eval_count"), counts.get("eval_count"))
-
-
-class Generate(Chat):
-    """Its `prompt` is recorded as one message."""
-
-    api = "ollama generate"
+class Generate(BarePrompt, Chat):
+    api = ollama.Generate()
 
     def read(self, reply: Reply) -> Data:
         return super().read(self._without_spelled_secrets(reply))
@@ -80,32 +63,13 @@ class Generate(Chat):
         if _CONTEXT.search(reply.body):
             said: Data = {}
             with suppress(*UNREADABLE):
-                said = self.whole(reply)
+                said = self.api.whole(reply)
             if values.lossy_paths(values.encode([self.request, said.get("response"), said.get("thinking")])):
                 reply.keep_instead(_CONTEXT.sub(rb"\1", reply.body))
         return reply
 
-    def to_input(self, body: Data) -> Data:
-        return {"messages": [{"role": "user", "content": body.pop("prompt")}], **body}
-
-    def to_body(self, request: Data) -> Data:
-        [message] = request["messages"]
-        return {name: value for name, value in request.items() if name != "messages"} | {
-            "prompt": message["content"]
-        }
-
-    def assemble(self, events: list[Data]) -> Data:
-        whole: Data = {}
-        for event in events:
-            _extend(whole, event)
-        return whole
-
     def to_events(self, whole: Data) -> Iterator[Data]:
         yield whole
-
-    def to_message(self, whole: Data) -> Data:
-        thinking = {"thinking": whole.pop("thinking")} if "thinking" in whole else {}
-        return {"role": "assistant", "content": whole.pop("response"), **thinking, "response": whole}
 
     def to_whole(self, message: Data) -> Data:
         whole = super().to_whole(message)
@@ -115,14 +79,6 @@ class Generate(Chat):
             | {"response": said["content"]}
             | ({"thinking": said["thinking"]} if "thinking" in said else {})
         )
-
-
-def _extend(into: Data, piece: Data) -> None:
-    for name, value in piece.items():
-        joins = (
-            name in ("content", "response", "thinking", "tool_calls") and into.get(name) and value is not None
-        )
-        into[name] = into[name] + value if joins else value
 
 
 def recognise(sent: OutgoingRequest, path: str) -> Exchange | None:

@@ -5,51 +5,22 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from flightreel.calls.chat import Pieces, Usage, read_tool_call
+from flightreel.calls.chat import Pieces, read_tool_call
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
-from flightreel.integrations.http.models import Data, ModelExchange, json_object, new_id
+from flightreel.integrations.http.models import BarePrompt, Data, ModelExchange, json_object
 from flightreel.integrations.http.plain import HttpCall
+from flightreel.wire.apis import openai
+from flightreel.wire.apis.base import new_id
 
-_JOINED = frozenset(
-    {"content", "text", "refusal", "arguments", "input", "transcript", "data"}
-    | {"reasoning", "reasoning_content", "thinking", "summary", "signature"}
-)
-"""The fields that arrive in pieces. Some servers send any other again in every chunk."""
 _DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)/")
 
 
 class _OpenAI(ModelExchange):
     provider = "openai"
 
-    def usage(self, counts: Data) -> Usage:
-        asked = counts.get("prompt_tokens_details") or counts.get("input_tokens_details") or {}
-        said = counts.get("completion_tokens_details") or counts.get("output_tokens_details") or {}
-        return Usage(
-            counts.get("prompt_tokens", counts.get("input_tokens")),
-            counts.get("completion_tokens", counts.get("output_tokens")),
-            cache_read=asked.get("cached_tokens") or counts.get("prompt_cache_hit_tokens"),  # DeepSeek's
-            cache_write=asked.get("cache_write_tokens") or counts.get("cache_creation_input_tokens"),
-            reasoning=said.get("reasoning_tokens"),
-            audio_input=asked.get("audio_tokens"),
-            audio_output=said.get("audio_tokens"),
-        )
-
 
 class ChatCompletions(_OpenAI):
-    api = "chat"
-
-    def assemble(self, events: list[Data]) -> Data:
-        whole: Data = {}
-        merged: Data = {"choices": []}
-        for event in events:
-            _merge(merged, {"choices": event.pop("choices", None) or []})
-            whole.update((name, value) for name, value in event.items() if value)
-        for choice in merged["choices"]:
-            message = choice["message"] = {"role": "assistant", "content": None, **choice.pop("delta", {})}
-            for call in message.get("tool_calls") or ():
-                call.pop("index", None)
-        whole.pop("obfuscation", None)
-        return whole | merged | {"object": "chat.completion"}
+    api = openai.ChatCompletions()
 
     def to_chunk(self, event: Data) -> bytes:
         return super().to_chunk(event) if event else b"data: [DONE]\n\n"
@@ -73,9 +44,6 @@ class ChatCompletions(_OpenAI):
             yield head | {"usage": whole["usage"]}
         yield {}
 
-    def to_message(self, whole: Data) -> Data:
-        return {"role": "assistant", **whole["choices"][0].pop("message"), "response": whole}
-
     def to_whole(self, message: Data) -> Data:
         about = message.pop("response", None) or {}
         if message.get("tool_calls"):
@@ -92,31 +60,11 @@ class ChatCompletions(_OpenAI):
         return bool(message["response"]["choices"][0].get("finish_reason"))
 
 
-class Completions(_OpenAI):
-    """The older API without chat. Its `prompt` is recorded as one message."""
-
-    api = "completions"
-
-    def to_input(self, body: Data) -> Data:
-        return {"messages": [{"role": "user", "content": body.pop("prompt")}], **body}
-
-    def to_body(self, request: Data) -> Data:
-        [message] = request["messages"]
-        return {name: value for name, value in request.items() if name != "messages"} | {
-            "prompt": message["content"]
-        }
-
-    def assemble(self, events: list[Data]) -> Data:
-        whole: Data = {}
-        for event in events:
-            _merge(whole, event)
-        return whole
+class Completions(BarePrompt, _OpenAI):
+    api = openai.Completions()
 
     def to_events(self, whole: Data) -> Iterator[Data]:
         yield whole
-
-    def to_message(self, whole: Data) -> Data:
-        return {"role": "assistant", "content": whole["choices"][0].pop("text"), "response": whole}
 
     def to_whole(self, message: Data) -> Data:
         about = message.get("response") or {}
@@ -130,10 +78,7 @@ class Completions(_OpenAI):
 class Responses(_OpenAI):
     """`input` is recorded as `messages`, and `output` as the message's `content`."""
 
-    api = "responses"
-
-    def summary(self, part: Data) -> Data:
-        return part.get("response") or part
+    api = openai.Responses()
 
     def to_input(self, body: Data) -> Data:
         given = body.pop("input", [])
@@ -142,25 +87,12 @@ class Responses(_OpenAI):
     def to_body(self, request: Data) -> Data:
         return {"input" if name == "messages" else name: value for name, value in request.items()}
 
-    def assemble(self, events: list[Data]) -> Data:
-        whole: Data = [event["response"] for event in events if "response" in event][-1]
-        if not whole.get("output"):  # the application stopped reading, or the server does not repeat it
-            done = [event["item"] for event in events if event["type"] == "response.output_item.done"]
-            texts = (event["delta"] for event in events if event["type"] == "response.output_text.delta")
-            whole["output"] = done or [_text_item("".join(texts))]
-        return whole
-
     def to_events(self, whole: Data) -> Iterator[Data]:
         return response_events(whole, self._pieces)
 
-    def to_message(self, whole: Data) -> Data:
-        for echoed in ("instructions", "tools"):  # the input has them
-            whole.pop(echoed, None)
-        return {"role": "assistant", "content": whole.pop("output"), "response": whole}
-
     def to_whole(self, message: Data) -> Data:
         content = message.get("content") or []
-        output = [_text_item(content)] if isinstance(content, str) else list(content)
+        output = [openai.text_item(content)] if isinstance(content, str) else list(content)
         for call in map(_chat_call, message.get("tool_calls") or ()):
             output.append(
                 {"type": "function_call", "id": new_id("fc_"), "call_id": call["id"], **call["function"]}
@@ -199,38 +131,6 @@ def _response_events(whole: Data, pieces: Pieces) -> Iterator[tuple[str, Data]]:
     yield whole["status"] if whole["status"] in ("failed", "incomplete") else "completed", {"response": whole}
 
 
-def _merge(into: Data, delta: Data) -> None:
-    for name, value in delta.items():
-        old = into.get(name)
-        if old is None:
-            into[name] = value
-        elif isinstance(old, list) and isinstance(value, list):
-            for item in value:
-                if same := _continued(old, item):
-                    _merge(same, item)
-                else:
-                    old.append(item)
-        elif isinstance(old, dict) and isinstance(value, dict):
-            _merge(old, value)
-        elif name in _JOINED and isinstance(old, str) and isinstance(value, str):
-            into[name] = old + value
-        elif value:
-            into[name] = value
-
-
-def _continued(items: list[Any], item: Any) -> Data | None:
-    """The latest item of the same index, unless this has another id: Gemini numbers all its calls 0."""
-    if not isinstance(item, dict) or item.get("index") is None:
-        return None
-    for each in reversed(items):
-        if each.get("index") == item["index"]:
-            differs = any(
-                item.get(key) and each.get(key) not in (None, "", item[key]) for key in ("id", "type")
-            )
-            return None if differs else each
-    return None
-
-
 def _is_native(call: Any) -> bool:
     """Such a one is served as it is, even if the model wrote broken arguments."""
     return isinstance(call, dict) and "id" in call and isinstance(call.get(call.get("type")), dict)
@@ -240,17 +140,6 @@ def _chat_call(written: Any) -> Data:
     call = read_tool_call(written)
     function = {"name": call.name, "arguments": json.dumps(call.args)}
     return {"id": call.id, "type": "function", "function": function}
-
-
-def _text_item(text: str) -> Data:
-    part = {"type": "output_text", "text": text, "annotations": []}
-    return {
-        "type": "message",
-        "id": new_id("msg_"),
-        "role": "assistant",
-        "status": "completed",
-        "content": [part],
-    }
 
 
 def recognise(sent: OutgoingRequest, path: str) -> Exchange | None:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from flightreel.core.spanformat import Json
-from flightreel.integrations.http import bodies, responses
 from flightreel.integrations.http.exchange import Exchange, OutgoingRequest
 from flightreel.integrations.http.models import Data, ModelExchange
 from flightreel.integrations.http.reply import Reply
+from flightreel.wire import bodies, records
 
 
 class Unread(ModelExchange):
@@ -19,7 +19,7 @@ class Unread(ModelExchange):
         return OutgoingRequest(self.sent.method, self.sent.url, self.sent.headers, bodies.dump_json(body))
 
     def fields(self, reply: Reply) -> Data:
-        return responses.fields_of(reply)
+        return records.fields_of(reply)
 
     def read(self, reply: Reply) -> Data:
         return Exchange.read(self, reply)

@@ -18,8 +18,10 @@ from typing import Any
 import orjson
 
 from flightreel import values
-from flightreel.integrations.http import aws_events, bodies
-from flightreel.integrations.http.skeleton import (
+from flightreel.values import MASK, Encoded, logprobs
+from flightreel.values.verbatim import is_verbatim
+from flightreel.wire import aws_events, bodies
+from flightreel.wire.skeleton import (
     BARE_TEXT,
     COUNTER,
     ESCAPES,
@@ -28,8 +30,6 @@ from flightreel.integrations.http.skeleton import (
     Skeleton,
     has_logprobs,
 )
-from flightreel.values import MASK, Encoded, logprobs
-from flightreel.values.verbatim import is_verbatim
 
 SERVER_SENT, LINES = "text/event-stream", "application/x-ndjson"
 TYPES = (SERVER_SENT, LINES, "application/jsonl", "application/stream+json", aws_events.CONTENT_TYPE)
