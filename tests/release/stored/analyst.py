@@ -13,7 +13,7 @@ flightreel.init(service="stored")
 
 @flightreel.node
 def count() -> dict:
-    database = sqlite3.connect(":memory:")
+    database = sqlite3.connect("orders.db")
     [(orders,)] = database.execute("SELECT abs(random()) % ?", (10**9,))
     logging.getLogger("analyst").warning("counted %d orders", orders)
     return {"orders": orders, "report": f"R{uuid.uuid4().int % 10**9}"}

@@ -18,7 +18,7 @@ from tests.support.processes import ROOT, Server, cli, python
 from tests.support.waiting import free_port
 
 HERE = Path(__file__).parent
-QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
 EXAMPLES = ["langgraph", "plain_python", "openai_agents", "pydantic_ai"]
 APPLICATIONS = [*(ROOT / f"examples/refunds/with_{name}.py" for name in EXAMPLES), HERE / "analyst.py"]
 
@@ -41,7 +41,9 @@ def store_guarded(folder, scratch):
         server.post("/breakpoints", {"node": "refund", "gate": True, "timeout": 1})
         python("guarded.py", cwd=HERE, env=server.env, check=True)
         [run] = server.get("/runs")["items"]
-        cli("export", run["id"], "-o", folder / "guarded.jsonl", env=server.env, check=True)
+        file = folder / "guarded.jsonl"
+        cli("export", run["id"], "-o", file, env=server.env, check=True)
+        file.write_text(file.read_text().replace(f"{ROOT}/", ""))  # its traceback names this checkout
 
 
 def store_applications(folder, scratch, applications):
@@ -61,6 +63,8 @@ def store_applications(folder, scratch, applications):
             root = server.get(f"/runs/{run}/steps")["items"][0]["id"]
             replay = json.loads(cli("replay", run, "--from", root, "--app", app, "--json", **here).stdout)
             cli("export", replay["run_id"], "--pytest", "--app", app, "-o", ".", **here)
+    (folder / "orders.db").unlink(missing_ok=True)
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
 
 
 def main(scratch):
