@@ -1,9 +1,11 @@
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from flightreel_collector.storage.schema import VERSION_TABLE, all_tables
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index 'runs_by_start'")  # which SQLite lacks
 def test_the_migrations_make_the_tables_that_the_models_describe(collector):
     def described(item, name, kind, reflected, twin):
         for_another_database = (

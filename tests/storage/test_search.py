@@ -6,8 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from flightreel_collector.errors import Conflict, Invalid
-from flightreel_collector.insights import activity
-from flightreel_collector.runs import annotations, runs, search
+from flightreel_collector.runs import annotations, matching, runs, search
 from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.storage import index, tables
 from tests.storage.spans import Trace, expire, found, send, store_run
@@ -61,7 +60,7 @@ def test_search_finds_words_phrases_prefixes_and_unspaced_text(collector, monkey
     answers = {query: sorted(names[each] for each in found(collector, q=query)) for query in ANSWERS}
     assert answers == ANSWERS
     with collector.db.read() as connection:
-        every = search.conditions(collector, connection, RunFilters(q='order "never arrived"'))
+        every = matching.conditions(collector, connection, RunFilters(q='order "never arrived"'))
         assert [names[each] for each in connection.scalars(select(tables.runs.c.id).where(*every))] == [
             "order"
         ]
@@ -207,17 +206,8 @@ def test_a_page_that_has_checked_enough_candidates_ends_short_with_a_cursor(coll
     assert first.items == []
     assert [run.id for run in runs.list_runs(collector, filters, cursor=first.next).items] == [wanted]
     with collector.db.read() as connection:
-        counted = select(tables.runs.c.id).where(*search.conditions(collector, connection, filters))
+        counted = select(tables.runs.c.id).where(*matching.conditions(collector, connection, filters))
         assert connection.scalars(counted).all() == [wanted]
-
-
-def test_figures_count_only_true_matches_or_refuse(collector, monkeypatch):
-    send(collector, *(Trace().step("support", input=text) for text in ["red fox", *["fox red"] * 320]))
-    filters = RunFilters(q='"red fox"')
-    assert activity.activity(collector, filters).total.runs == 1
-    monkeypatch.setattr(search, "_CHECKED_FOR_FIGURES", 320)
-    with pytest.raises(Invalid, match="too many to count"):
-        activity.activity(collector, filters)
 
 
 def test_a_run_is_found_by_a_unique_prefix_only(collector):

@@ -15,7 +15,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.debugger.batches import filters_of
 from flightreel_collector.errors import Conflict, Invalid, NotFound
 from flightreel_collector.roles import Principal
-from flightreel_collector.runs import runs, search
+from flightreel_collector.runs import matching, runs
 from flightreel_collector.runs.lookup import find_run
 from flightreel_collector.storage.debugger_tables import suite_runs, suites
 from flightreel_collector.storage.rows import Row, moment
@@ -121,13 +121,11 @@ def _chosen(collector: Collector, wanted: SuiteRuns) -> list[str]:
     found = [runs.get_run(collector, given) for given in wanted.run_ids]
     if wanted.filters is not None:
         with collector.db.read() as connection:
-            query = select(*runs.run_columns()).where(
-                *search.conditions(collector, connection, filters_of(wanted.filters))
-            )
-            newest = connection.execute(query.order_by(run_rows.c.start_ns.desc()).limit(wanted.last))
-            if not (matching := [runs.to_run(row) for row in newest]):
-                raise NotFound("No run matches, so there is nothing to add.")
-        found += matching
+            query = select(*runs.run_columns())
+            newest = matching.newest(collector, connection, filters_of(wanted.filters), query, wanted.last)
+        if not newest:
+            raise NotFound("No run matches, so there is nothing to add.")
+        found += map(runs.to_run, newest)
     if replay := next((run for run in found if run.replay_id), None):
         raise Invalid(f"Run {replay.id} is a replay. A suite holds recorded runs: add its original.")
     run_ids = {run.id for run in found}

@@ -7,9 +7,10 @@ from sqlalchemy import and_, case, func, select
 
 from flightreel.core.spanformat import Status
 from flightreel_collector.collector import Collector
-from flightreel_collector.insights.periods import gathered, integers, percentile_ms, period_of
-from flightreel_collector.runs import search
+from flightreel_collector.insights.periods import gathered, percentile_ms, period_of
 from flightreel_collector.runs.filters import DIED, RunFilters
+from flightreel_collector.runs.matching import conditions
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.tables import runs
 
 
@@ -34,9 +35,10 @@ class Activity(BaseModel):
 
 def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Activity:
     with collector.db.read() as connection:
-        matching = search.conditions(collector, connection, filters)
+        matching = conditions(collector, connection, filters)
         period = period_of(connection, filters, matching, buckets)
-        rows = connection.execute(
+        rows = rows_of(
+            connection,
             select(
                 period.bucket_of(runs.c.start_ns).label("bucket"),
                 func.count(),
@@ -47,16 +49,16 @@ def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Ac
                 ),
             )
             .where(*matching)
-            .group_by("bucket")
-        ).all()
+            .group_by("bucket"),
+        )
 
     series = [Bucket(start=period.edge(at), end=period.edge(at + 1)) for at in range(buckets)]
     total = Bucket(start=period.edge(0), end=period.edge(buckets))
-    everything: list[int] = []
+    everything: list[float] = []
     for at, count, failed, recovered, text in rows:
         if not 0 <= at < buckets:
             continue  # arrived after the range was chosen
-        durations = integers(text)
+        durations = sorted(map(float, text.split(","))) if text else []  # which sort faster than long ints
         everything += durations
         for bucket in (series[at], total):
             bucket.runs += count
@@ -67,5 +69,5 @@ def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Ac
     return Activity(total=total, buckets=series)
 
 
-def _set_latency(bucket: Bucket, durations: list[int]) -> None:
+def _set_latency(bucket: Bucket, durations: list[float]) -> None:
     bucket.p50_ms, bucket.p95_ms = percentile_ms(durations, 0.5), percentile_ms(durations, 0.95)

@@ -11,6 +11,7 @@ from flightreel.schema.runs import Step
 from flightreel_collector.collector import Collector
 from flightreel_collector.insights import list_prices
 from flightreel_collector.insights.prices import Price, own_prices
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.tables import USAGE_AMOUNTS, runs, steps
 from flightreel_collector.storage.usage import DAY_NS, Tariff, amounts_of, tariff_of
 
@@ -96,7 +97,9 @@ def run_costs(
     calls = select(*steps.c["run_id", *Call._fields]).where(*BILLED)
     costs: dict[str, float] = {}
     unpriced: dict[str, set[str]] = {}
-    for run_id, *call in connection.execute(calls.where(steps.c.run_id.in_(select(runs.c.id).where(*which)))):
+    for run_id, *call in rows_of(
+        connection, calls.where(steps.c.run_id.in_(select(runs.c.id).where(*which)))
+    ):
         if (price := pricing.cost(Call(*call))) is not None:
             costs[run_id] = costs.get(run_id, 0) + price
         else:

@@ -12,11 +12,11 @@ from sqlalchemy import func
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Unavailable
 from flightreel_collector.insights import triage
-from flightreel_collector.insights.groups import Conditions, Groups, Key
+from flightreel_collector.insights.groups import IN_ANY_GROUP, Conditions, Groups, Key
 from flightreel_collector.insights.periods import Period, gathered, integers
 from flightreel_collector.insights.triage import State, Triage
-from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RECOVERED, RunFilters, Trouble
+from flightreel_collector.runs.matching import conditions
 from flightreel_collector.storage.rows import Row
 from flightreel_collector.storage.tables import runs
 from flightreel_collector.storage.times import from_nanoseconds
@@ -110,7 +110,7 @@ def list_failures(
     given = filters.model_dump(include=set(RunFilters.model_fields), exclude_none=True)
     ever = RunFilters(**{name: given[name] for name in _LASTING if name in given})
     with collector.db.read() as connection:
-        matching = search.conditions(collector, connection, filters)
+        matching = conditions(collector, connection, filters, IN_ANY_GROUP)
         groups, decided = Groups(connection), defaultdict(Triage, triage.states_of(connection))
         recovered = func.count().filter(RECOVERED)
         found = [
@@ -125,7 +125,7 @@ def list_failures(
         origins = {group.key: group.starts[0] for group in shown}
         in_scope = matching
         if shown and given.keys() - _LASTING:
-            in_scope = search.conditions(collector, connection, ever)
+            in_scope = conditions(collector, connection, ever)
             earliest = dict(groups.totals(in_scope, func.min(runs.c.start_ns)))
             origins = {key: earliest.get(key, [start])[0] for key, start in origins.items()}
         latest = _runs_at(groups, matching, [ns for group in shown for ns in group.starts[-EXAMPLES:]])

@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Select, func, select
 
-from flightreel_collector.runs.filters import TROUBLES, Trouble
+from flightreel_collector.runs.filters import IS_OPEN, TROUBLES, Trouble
 from flightreel_collector.runs.score_tests import BadScores
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.rows import Row, id_of
 from flightreel_collector.storage.tables import runs, scores
 
 Conditions = Sequence[ColumnElement[bool]]
+
+IN_ANY_GROUP = (runs.c.failed_steps > 0) | IS_OPEN | runs.c.marked_wrong | runs.c.scores.is_not(None)
+"""No other run can be."""
 
 
 class Key(NamedTuple):
@@ -59,7 +63,7 @@ class Groups:
                 select(*columns, *aggregates).select_from(rows).where(*having, *matching).group_by(*columns)
             )
             found += [
-                (self._key(row, trouble), row[len(columns) :]) for row in self._connection.execute(query)
+                (self._key(row, trouble), row[len(columns) :]) for row in rows_of(self._connection, query)
             ]
         return found
 
@@ -68,7 +72,7 @@ class Groups:
         for trouble, (rows, having, causes) in self._sources.items():
             query = select(runs, *[causes["score"]] if "score" in causes else []).select_from(rows)
             query = query.where(*having, *matching).order_by(runs.c.start_ns, runs.c.id)
-            yield from [(self._key(run, trouble), run) for run in self._connection.execute(query)]
+            yield from [(self._key(run, trouble), run) for run in rows_of(self._connection, query)]
 
     def select(self, key: Key, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
         """From the runs of one group, without replays."""
@@ -82,5 +86,5 @@ class Groups:
         return select(*columns).select_from(rows).where(*having, *same, ~runs.c.is_replay)
 
     def _key(self, row: Row, trouble: Trouble) -> Key:
-        causes = {field: row._mapping[column] for field, column in self._sources[trouble].causes.items()}
+        causes = {field: row._mapping[column.key] for field, column in self._sources[trouble].causes.items()}
         return Key(row.name, row.service, trouble, **causes)

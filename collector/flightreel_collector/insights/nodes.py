@@ -18,8 +18,9 @@ from flightreel_collector.errors import NotFound
 from flightreel_collector.graphs import graphs
 from flightreel_collector.insights.costs import Call, Pricing
 from flightreel_collector.insights.periods import gathered, integers, percentile_ms
-from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.runs.matching import conditions
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.tables import runs, steps
 
 MAX_STEPS = 10_000
@@ -80,7 +81,7 @@ def node_stats(collector: Collector, filters: RunFilters) -> GraphStats:
     total = read = 0
     pricing = Pricing.of(collector)
     with collector.db.read() as connection:
-        matching = search.conditions(collector, connection, filters)
+        matching = conditions(collector, connection, filters)
         # Failures are rare and matter most, so they get a sample of their own.
         troubled = runs.c.failed_steps > 0
         starts, size = gathered(runs.c.start_ns), func.sum(runs.c.step_count)
@@ -124,7 +125,7 @@ def _read_runs(
         drawn = Random(0).sample(starts, max(1, int(share * len(starts))))
         chosen = chosen.where(runs.c.start_ns.in_(drawn)).order_by(runs.c.id).limit(len(drawn))
     query = select(*steps.c[_COLUMNS]).where(steps.c.run_id.in_(chosen)).order_by(steps.c.run_id, steps.c.id)
-    rows = map(tuple, connection.execute(query).all())
+    rows = map(tuple, rows_of(connection, query))
     return [list(of_run) for _, of_run in groupby(rows, itemgetter(0))]
 
 

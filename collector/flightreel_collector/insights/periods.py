@@ -9,6 +9,7 @@ from itertools import accumulate
 from math import ceil
 from typing import Any
 
+import orjson
 from sqlalchemy import BigInteger, ColumnElement, Connection, Function, Text, cast, func, literal, select
 
 from flightreel_collector.runs.filters import RunFilters
@@ -43,6 +44,10 @@ class Period:
         seconds = max(end - start - 1, 0) // (buckets * _SECOND) + 1
         return cls(start, seconds * _SECOND, buckets)
 
+    @property
+    def end_ns(self) -> int:
+        return self.start_ns + self.buckets * self.bucket_ns
+
     def index(self, ns: int) -> int:
         return min(max((ns - self.start_ns) // self.bucket_ns, 0), self.buckets - 1)
 
@@ -72,11 +77,11 @@ def gathered(column: ColumnElement[Any]) -> Function[str]:
 
 def integers(text: str | None) -> list[int]:
     """What `gathered` returned, sorted."""
-    return sorted(map(int, text.split(","))) if text else []
+    return sorted(orjson.loads(f"[{text or ''}]"))
 
 
 def percentile_ms(
-    durations_ns: Sequence[int], share: float, weights: Sequence[float] | None = None
+    durations_ns: Sequence[float], share: float, weights: Sequence[float] | None = None
 ) -> float | None:
     """By nearest rank among sorted durations, so it is always one that occurred."""
     if not durations_ns:

@@ -13,8 +13,8 @@ from flightreel_collector.insights.costs import Pricing
 from flightreel_collector.insights.periods import period_of
 from flightreel_collector.insights.prices import own_prices
 from flightreel_collector.insights.usage_sums import EndedRuns, open_calls
-from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RunFilters
+from flightreel_collector.runs.matching import conditions
 from flightreel_collector.storage.usage import Tariff
 
 _Figures = Sequence[float]
@@ -55,13 +55,13 @@ class Spending(BaseModel):
 
 def spending(collector: Collector, filters: RunFilters, buckets: int = 48, limit: int = 20) -> Spending:
     with collector.db.read() as connection:
-        pricing, matching = Pricing(own_prices(connection)), search.conditions(collector, connection, filters)
+        pricing, matching = Pricing(own_prices(connection)), conditions(collector, connection, filters)
         period = period_of(connection, filters, matching, buckets)
         ended = EndedRuns(connection, matching)
         times, models, graphs, users = (defaultdict[Any, list[_Figures]](list) for _ in range(4))
         unpriced = set()
 
-        def add(bucket: int, graph: str, tariff: str, day: int, *amounts: int) -> _Figures:
+        def add(bucket: int, tariff: str, graph: str, day: int, *amounts: int) -> _Figures:
             rates, model = pricing.rates(tariff, day), Tariff.read(tariff).model or None
             if rates is None:
                 unpriced.add(model or "unknown")

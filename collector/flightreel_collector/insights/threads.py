@@ -1,13 +1,13 @@
 """Conversations: the runs that share a thread id. Replays are no part of them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Row, func, select, true, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, func, select, true
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind, Status
@@ -19,20 +19,21 @@ from flightreel_collector.conventions.previews import preview
 from flightreel_collector.errors import NotFound
 from flightreel_collector.insights.costs import run_costs
 from flightreel_collector.runs import runs as run_service
-from flightreel_collector.runs import search
 from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.runs.score_tests import BadScores
+from flightreel_collector.runs.search import Search
+from flightreel_collector.runs.walk import POSITION
 from flightreel_collector.storage import cursors
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.tables import runs, scores
 from flightreel_collector.storage.times import from_nanoseconds
 
 MAX_SAID = 10_000
 """Characters of a turn's question or reply. The run's page has the rest."""
 
-_FEW_MATCHES = 1000
+_FEW_MATCHES, _FEW_TO_CHECK = 1000, 300
 _IN_PRODUCTION = runs.c.start_ns.is_not(None), ~runs.c.is_replay
 _RUNS_PER_LOOK = 200
-_POSITION = tuple_(runs.c.start_ns, runs.c.id)
 _NEWEST_FIRST = (
     select(runs.c.id, runs.c.thread_id, runs.c.start_ns)
     .where(*_IN_PRODUCTION, runs.c.thread_id.is_not(None))
@@ -122,15 +123,28 @@ def _matching(collector: Collector, connection: Connection, q: str) -> tuple[_Co
     """Which threads to look among, and a function that keeps the matches among some of them."""
     if not (part := label(q)):
         return true(), set
-    matches = select(runs.c.thread_id).where(*search.conditions(collector, connection, RunFilters(q=q)))
-    found = connection.scalars(matches.limit(_FEW_MATCHES)).all()
-    if len(found) < _FEW_MATCHES:
+    search = Search(collector, connection, RunFilters(q=q))
+    candidates = select(runs.c.id, runs.c.thread_id).where(*search.conditions, runs.c.thread_id.is_not(None))
+
+    def confirmed(rows: Iterable[Row[Any]]) -> set[str]:
+        found: set[str] = set()
+        for row, matches in search.checked(row for row in rows if row.thread_id not in found):
+            if matches:
+                found.add(row.thread_id)
+        return found
+
+    few = _FEW_TO_CHECK if search.needs_check else _FEW_MATCHES
+    if len(first := rows_of(connection, candidates.limit(few))) < few:
         named = func.replace(runs.c.thread_id, part, "") != runs.c.thread_id
-        return named | runs.c.thread_id.in_(set(found) - {None}), set
+        return named | runs.c.thread_id.in_(confirmed(first)), set
 
     # With a common word, asking about the newest threads fills a page sooner.
     def keep(threads: set[str]) -> set[str]:
-        matched = set(connection.scalars(matches.where(runs.c.thread_id.in_(threads)).distinct()))
+        theirs = candidates.where(runs.c.thread_id.in_(threads))
+        if not search.needs_check:  # one run of each will do
+            theirs = theirs.with_only_columns(func.min(runs.c.id).label("id"), runs.c.thread_id)
+            theirs = theirs.group_by(runs.c.thread_id)
+        matched = confirmed(rows_of(connection, theirs))
         return {thread for thread in threads if thread in matched or part in thread}
 
     return true(), keep
@@ -143,9 +157,9 @@ def _latest_of_each(
     older = after_cursor = _after(cursor)
     seen: set[str] = set()
     skipped: set[str] = set()
-    while rows := connection.execute(
-        _NEWEST_FIRST.where(older, among, runs.c.thread_id.not_in(skipped)).limit(_RUNS_PER_LOOK)
-    ).all():
+    while rows := rows_of(
+        connection, _NEWEST_FIRST.where(older, among, runs.c.thread_id.not_in(skipped)).limit(_RUNS_PER_LOOK)
+    ):
         # Long threads are left out of the next look, so their runs are not all fetched.
         skipped = {row.thread_id for row in rows} | (skipped if len(skipped) < _RUNS_PER_LOOK else set())
         wanted = keep(skipped - seen)
@@ -157,13 +171,13 @@ def _latest_of_each(
             if row.thread_id in wanted:
                 wanted.remove(row.thread_id)
                 yield row.id
-        older = _POSITION < (rows[-1].start_ns, rows[-1].id)  # noqa: SIM300
+        older = POSITION < (rows[-1].start_ns, rows[-1].id)  # noqa: SIM300
 
 
 def _after(cursor: str | None) -> _Condition:
     if not cursor:
         return true()
-    return _POSITION < cursors.read(cursor, cursors.number, str)  # noqa: SIM300
+    return POSITION < cursors.read(cursor, cursors.number, str)  # noqa: SIM300
 
 
 def _newest(
@@ -175,7 +189,7 @@ def _newest(
 
 def _page(connection: Connection, ids: list[str], limit: int) -> tuple[list[Run], str | None]:
     page = select(*run_service.run_columns()).where(runs.c.id.in_(ids))
-    rows = connection.execute(page.order_by(runs.c.start_ns.desc(), runs.c.id.desc())).all()
+    rows = rows_of(connection, page.order_by(runs.c.start_ns.desc(), runs.c.id.desc()))
     following = cursors.write(rows[limit - 1].start_ns, rows[limit - 1].id) if len(rows) > limit else None
     return [run_service.to_run(row) for row in rows[:limit]], following
 
@@ -189,7 +203,7 @@ def _totals(connection: Connection, thread_ids: list[str]) -> dict[str | None, d
         func.sum(runs.c.completion_tokens).label("completion_tokens"),
         func.min(runs.c.start_ns).label("start_ns"),
     ).where(runs.c.thread_id.in_(thread_ids), *_IN_PRODUCTION)
-    rows: list[Row[Any]] = list(connection.execute(query.group_by(runs.c.thread_id)))
+    rows = rows_of(connection, query.group_by(runs.c.thread_id))
     judged = select(runs.c.thread_id, runs.c.id).join(scores, scores.c.run_id == runs.c.id).distinct()
     judged = judged.where(
         runs.c.thread_id.in_(thread_ids), *_IN_PRODUCTION, BadScores(connection).condition()

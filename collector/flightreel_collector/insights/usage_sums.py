@@ -1,11 +1,12 @@
 """Sums of the model calls of the runs that meet some conditions, before they are priced."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add
 from typing import Any
 
+import orjson
 from sqlalchemy import (
     BigInteger,
     ColumnClause,
@@ -15,6 +16,7 @@ from sqlalchemy import (
     TextClause,
     case,
     cast,
+    column,
     false,
     func,
     literal,
@@ -29,6 +31,7 @@ from flightreel_collector.insights.groups import Conditions
 from flightreel_collector.insights.periods import Period
 from flightreel_collector.runs.filters import IS_OPEN, RUN_STATUS
 from flightreel_collector.storage.bulk import rows_of
+from flightreel_collector.storage.columns import MAX_NS
 from flightreel_collector.storage.tables import USAGE_AMOUNTS, USAGE_LABELS, runs, steps, usage
 from flightreel_collector.storage.usage import DAY_NS, amounts_of, tariff_of
 
@@ -36,7 +39,6 @@ Priced = Mapping[tuple[str, int], Rates | None]
 """By tariff and day."""
 
 _COPIES: dict[Any, ColumnElement[Any]] = {
-    runs.c.id: usage.c.run_id,
     RUN_STATUS: usage.c.status,  # only `running` reads otherwise than it is stored
     **{runs.c[name]: usage.c[name] for name in USAGE_LABELS},
 }
@@ -46,19 +48,44 @@ def _total(amounts: ColumnElement[Any]) -> ColumnElement[int]:
     return cast(func.coalesce(func.sum(amounts), 0), BigInteger)
 
 
+_SERIES = usage.c["tariff", "name", "day"]
+_TOTALS = [_total(usage.c[name]) for name in USAGE_AMOUNTS]
+
+
 class EndedRuns:
     def __init__(self, connection: Connection, matching: Conditions) -> None:
-        self._connection = connection
+        self._connection, self._on_sqlite = connection, connection.dialect.name == "sqlite"
         self._matching = [copy for copy in map(_on_usage, matching) if copy is not None]
         if len(self._matching) < len(matching):
-            self._matching.append(usage.c.run_id.in_(select(runs.c.id).where(*matching)))
+            # On SQLite this key has no index, which the planner would prefer to the two below.
+            own, key = (usage.c.serial, runs.c.serial) if self._on_sqlite else (usage.c.run_id, runs.c.id)
+            self._matching.append(own.in_(select(key).where(*matching)))
 
-    def by_time(self, period: Period) -> Sequence[Sequence[Any]]:
-        """Rows of a bucket, a graph, a tariff, a day and the amounts."""
-        alike = usage.c["name", "tariff", "day"]
-        query = select(period.bucket_of(usage.c.start_ns).label("bucket"), *alike)
-        query = query.add_columns(*(_total(usage.c[name]) for name in USAGE_AMOUNTS))
-        return rows_of(self._connection, query.where(*self._matching).group_by("bucket", *alike))
+    def by_time(self, period: Period) -> Iterable[Sequence[Any]]:
+        """Rows of a bucket, a tariff, a graph, a day and the amounts."""
+        if self._on_sqlite:
+            return self._by_seeking(period)
+        query = select(period.bucket_of(usage.c.start_ns).label("bucket"), *_SERIES, *_TOTALS)
+        return rows_of(self._connection, query.where(*self._matching).group_by("bucket", *_SERIES))
+
+    def _by_seeking(self, period: Period) -> Iterator[Sequence[Any]]:
+        """Sorting would take SQLite thrice as long as summing each bucket's stretch of the index."""
+        start = usage.c.start_ns
+        first, last = (period.bucket_of(end) for end in (func.min(start), func.max(start)))
+        found = select(*_SERIES, first.label("first"), last.label("last")).group_by(*_SERIES)
+        series = found.where(start.between(period.start_ns, min(period.end_ns - 1, MAX_NS))).subquery()
+        bucket = column("value", BigInteger)
+        numbers = func.json_each(str(list(range(period.buckets)))).table_valued(bucket)
+        begins = numbers.c.value * period.bucket_ns + period.start_ns
+        same = (own.is_not_distinct_from(series.c[own.name]) for own in _SERIES)
+        stretch = *same, start >= begins, start < begins + period.bucket_ns
+        sums = select(func.json_array(*_TOTALS)).where(*stretch, *self._matching).scalar_subquery()
+        query = select(numbers.c.value, *series.c[*(own.name for own in _SERIES)], sums.concat(""))  # as text
+        reached = numbers.c.value.between(series.c.first, series.c.last)
+        for *key, text in rows_of(self._connection, query.join_from(series, numbers, reached, isouter=True)):
+            amounts = orjson.loads(text)
+            if amounts[0]:
+                yield *key, *amounts
 
     def by_user(
         self, priced: Priced, limit: int, only: Collection[str | None] | None = None
@@ -67,15 +94,15 @@ class EndedRuns:
 
         A row has a user, the cost, the calls, those of them without a price, and the tokens in and out.
         """
-        user, calls = usage.c.user_id, _total(usage.c.calls)
+        user, calls = usage.c.user_id, _total(usage.c.calls).label("all_calls")
         unpriced = _paying(None, priced)
-        cost = func.sum(_cost(priced))
+        cost = func.sum(_cost(priced)).label("cost")
         query = select(user, cost, calls, _total(case((unpriced, usage.c.calls), else_=0)))
         query = query.add_columns(*map(_total, usage.c["prompt_tokens", "completion_tokens"]))
         query = query.add_columns(func.count().over()).where(*self._matching).group_by(user)
         if only is not None:
             query = query.where(user.in_(set(only) - {None}) | (user.is_(None) if None in only else false()))
-        rows = self._connection.execute(query.order_by(cost.desc(), calls.desc(), user).limit(limit)).all()
+        rows = rows_of(self._connection, query.order_by(cost.desc(), calls.desc(), user).limit(limit))
         return [row[:-1] for row in rows], rows[0][-1] if rows else 0
 
 
@@ -86,7 +113,7 @@ def open_calls(connection: Connection, matching: Conditions, period: Period) -> 
     query = query.where(IS_OPEN, runs.c.status == Status.RUNNING, *matching, *BILLED)
     for user, bucket, graph, *columns in rows_of(connection, query):
         call = Call(*columns)
-        yield user, bucket, graph, tariff_of(call), call.start_ns // DAY_NS, *amounts_of(call)
+        yield user, bucket, tariff_of(call), graph, call.start_ns // DAY_NS, *amounts_of(call)
 
 
 def _on_usage(condition: ColumnElement[bool]) -> ColumnElement[bool] | None:

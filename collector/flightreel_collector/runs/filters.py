@@ -25,8 +25,9 @@ from flightreel.core.external_ids import key_of
 from flightreel.core.spanformat import SILENT_SECONDS, Kind, Status
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.runs.score_tests import scored
+from flightreel_collector.storage.columns import SameLabel
 from flightreel_collector.storage.debugger_tables import graphs, pauses, suite_runs
-from flightreel_collector.storage.tables import aliases, runs, steps
+from flightreel_collector.storage.tables import HASHED, aliases, runs, steps
 from flightreel_collector.storage.times import to_nanoseconds
 
 _Text = Annotated[str, StringConstraints(max_length=1000)] | None
@@ -160,7 +161,12 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
         runs.c.cause_node: filters.failed_node,
         runs.c.replay_of: filters.replay_of and filters.replay_of.lower(),
     }
-    found += [column == label(value) for column, value in labels.items() if value]
+    for column, value in labels.items():
+        if value:
+            wanted = literal(label(value), column.type)
+            found.append(SameLabel(column, wanted) if column.name in HASHED else column == wanted)
+    if filters.error_type:
+        found.append(runs.c.failed_steps > 0)  # which an index holds
     if filters.external_id:
         found.append(
             runs.c.id.in_(select(aliases.c.run_id).where(aliases.c.key == key_of(filters.external_id)))

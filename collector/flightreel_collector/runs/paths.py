@@ -9,7 +9,7 @@ from flightreel.core.spanformat import Status
 from flightreel.schema import paths
 from flightreel.schema.batches import RecordedPath
 from flightreel_collector.collector import Collector
-from flightreel_collector.runs import search
+from flightreel_collector.runs import matching
 from flightreel_collector.runs.filters import RUN_STATUS, RunFilters
 from flightreel_collector.storage.debugger_tables import graphs
 from flightreel_collector.storage.rows import Row
@@ -21,12 +21,11 @@ _PER_QUERY = 1000
 
 def recorded_paths(collector: Collector, filters: RunFilters, *, joined: bool) -> list[RecordedPath]:
     with collector.db.read() as connection:
-        query = select(*runs.c["id", "name", "graph_id", "service", "thread_id", "resumes", "status"])
-        query = query.where(*search.conditions(collector, connection, filters), runs.c.graph_id.is_not(None))
-        query = query.where(RUN_STATUS.not_in([Status.RUNNING.value]))
-        newest = connection.execute(
-            query.order_by(runs.c.start_ns.desc(), runs.c.id.desc()).limit(MOST_RUNS)
-        ).all()
+        query = select(
+            *runs.c["id", "start_ns", "name", "graph_id", "service", "thread_id", "resumes", "status"]
+        )
+        query = query.where(runs.c.graph_id.is_not(None), RUN_STATUS.not_in([Status.RUNNING.value]))
+        newest = matching.newest(collector, connection, filters, query, MOST_RUNS)
         modules = {row.id: row.module for row in connection.execute(select(graphs.c.id, graphs.c.module))}
         visits: dict[str, list[paths.Visit]] = defaultdict(list)
         taken = select(*steps.c["run_id", "kind", "name", "status"], func.count().label("times")).where(

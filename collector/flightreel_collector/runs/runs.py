@@ -1,12 +1,11 @@
 """Reads runs. Their steps are read by `services.steps`, whose functions are offered here too."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Row, Select, func, select, tuple_
+from sqlalchemy import Row, func, select
 
 from flightreel.core.spanformat import Status
 from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
@@ -24,7 +23,9 @@ from flightreel_collector.runs.steps import (
     list_steps,
     stored_steps,
 )
+from flightreel_collector.runs.walk import walk
 from flightreel_collector.storage import cursors
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.tables import drops, runs
 from flightreel_collector.storage.times import from_nanoseconds, to_nanoseconds
 
@@ -56,7 +57,6 @@ MAX_CHECKED = 2000
 _MAX_CONTINUATIONS = 200
 _RUNS_FOR_FACETS = 5000
 _DIRECTIONS = ("older", "newer")
-_POSITION = tuple_(runs.c.start_ns, runs.c.id)
 
 
 class RunPage(Page[Run]):
@@ -87,7 +87,7 @@ def list_runs(
         query = select(*run_columns()).where(*search.conditions)
         rows: list[Row[*tuple[Any, ...]]] = []
         resume_at = None
-        candidates = _walk(connection, query, position, newer, limit + 1)
+        candidates = walk(connection, query, limit + 1, position, newer)
         for checked, (row, matches) in enumerate(search.checked(candidates), 1):
             if matches:
                 if len(rows) == limit:
@@ -137,7 +137,7 @@ def facets(collector: Collector) -> Facets:
     newest = select(*columns).where(runs.c.start_ns.is_not(None), ~runs.c.is_replay)
     newest = newest.order_by(runs.c.start_ns.desc()).limit(_RUNS_FOR_FACETS)
     with collector.db.read() as connection:
-        rows = connection.execute(select(newest.subquery()).distinct()).all()
+        rows = rows_of(connection, select(newest.subquery()).distinct())
     names, services, environments, versions = (
         sorted({row[index] for row in rows} - {None}) for index in range(len(columns))
     )
@@ -173,27 +173,7 @@ def _neighbour(collector: Collector, run: Run, newer: bool) -> Run | None:
     query = query.where(same_graph, runs.c.service == run.service)
     with collector.db.read() as connection:
         position = find_run(connection, run.id).start_ns, run.id
-        return next(map(to_run, _walk(connection, query, position, newer, 1)), None)
-
-
-def _walk(
-    connection: Connection,
-    query: Select[*tuple[Any, ...]],
-    position: tuple[int, str] | None,
-    newer: bool,
-    size: int,
-) -> Iterator[Row[*tuple[Any, ...]]]:
-    """Runs beyond a position, fetched in growing portions."""
-    query = query.order_by(*(column if newer else column.desc() for column in _POSITION.clauses))
-    while True:
-        portion = query.limit(size)
-        if position:
-            portion = portion.where(position < _POSITION if newer else position > _POSITION)
-        rows = connection.execute(portion).all()
-        yield from rows
-        if len(rows) < size:
-            return
-        position, size = (rows[-1].start_ns, rows[-1].id), 4 * size
+        return next(map(to_run, walk(connection, query, 1, position, newer)), None)
 
 
 def _cursor(row: Row[*tuple[Any, ...]], newer: bool) -> str:

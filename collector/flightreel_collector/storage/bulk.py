@@ -4,19 +4,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, SelectBase, any_, column, func, select
+from sqlalchemy import ColumnElement, Connection, SelectBase, any_, column, func, result_tuple, select
+
+from flightreel_collector.storage.rows import Row
 
 
-def rows_of(connection: Connection, query: SelectBase) -> Sequence[Sequence[Any]]:
-    """By position only, and a truth may be 0 or 1. No column may hold bytes.
+def rows_of(connection: Connection, query: SelectBase, values: Any = None) -> Sequence[Row]:
+    """As `execute(...).all()`, but a truth may be 0 or 1. No column may hold bytes.
 
     SQLite's driver gives up the interpreter at every row, and then waits for ingest to give it back.
     """
     if connection.dialect.name != "sqlite":
-        return connection.execute(query).all()
-    whole = select(func.json_group_array(func.json_array(*query.subquery().c)))
-    rows: list[list[Any]] = orjson.loads(connection.execute(whole).scalar_one())
-    return rows
+        return connection.execute(query, values).all()
+    columns = query.subquery().c
+    whole = connection.execute(select(func.json_group_array(func.json_array(*columns))), values).scalar_one()
+    return list(map(result_tuple(columns.keys()), map(tuple, orjson.loads(whole))))
 
 
 def among(connection: Connection, key: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:

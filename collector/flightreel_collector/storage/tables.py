@@ -15,6 +15,28 @@ _STARTED = "start_ns IS NOT NULL"
 _FILTERED = (
     *("is_replay", "status", "failed_steps", "duration_ns", "prompt_tokens", "completion_tokens", "serial"),
     *("name", "service", "environment", "code_version", "graph_id", "pinned", "marked_wrong", "error_type"),
+    *("step_count", "cause_node"),
+)
+HASHED = ("name", "service", "environment", "code_version", "graph_id")
+"""Postgres indexes the hashes of these labels, since together they may not fit an entry."""
+_FILTERED_ON_POSTGRES = (
+    *("is_replay", "pinned", "duration_ns", text("(prompt_tokens + completion_tokens)")),
+    *(text(f"hashtext({name})") for name in HASHED),
+)
+USAGE_AMOUNTS = (
+    *("calls", "prompt_tokens", "completion_tokens", "cached_tokens"),
+    *("cache_write_tokens", "cache_write_1h_tokens", "input_audio_tokens", "output_audio_tokens"),
+    "web_searches",
+)
+USAGE_LABELS = ("start_ns", "serial", "is_replay", "status", "name", "service", "environment", "user_id")
+_USAGE_COVERED = (
+    "start_ns",
+    "is_replay",
+    "serial",
+    "status",
+    "service",
+    "environment",
+    *USAGE_AMOUNTS,
 )
 
 
@@ -34,7 +56,7 @@ def _flag() -> Any:
     return Field(sa_type=Boolean, sa_column_kwargs={"server_default": false()})
 
 
-def _partial(name: str, *columns: str, where: str) -> Index:
+def _partial(name: str, *columns: Any, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
@@ -43,8 +65,10 @@ class RunRow(SQLModel, table=True):
 
     __tablename__ = "runs"
     __table_args__ = (
-        _partial("runs_by_start", *_ORDER, where=_STARTED).ddl_if(dialect="postgresql"),
-        # SQLite tests a filter in the index without visiting the row. Postgres would only write more.
+        # A filter is tested in the index, without a visit to the row.
+        _partial("runs_by_start", *_ORDER, *_FILTERED_ON_POSTGRES, where=_STARTED).ddl_if(
+            dialect="postgresql"
+        ),
         _partial("runs_to_filter", *_ORDER, *_FILTERED, where=_STARTED).ddl_if(dialect="sqlite"),
         _partial("runs_by_thread", "thread_id", "start_ns", where="thread_id IS NOT NULL"),
         _partial("runs_by_user", "user_id", "start_ns", where="user_id IS NOT NULL"),
@@ -52,7 +76,10 @@ class RunRow(SQLModel, table=True):
         _partial("runs_by_caller", "caller", where="caller IS NOT NULL"),
         _partial("runs_by_serial", "serial", where="serial IS NOT NULL"),
         _partial("runs_in_trouble", "start_ns", where="failed_steps > 0 OR marked_wrong"),
-        _partial("runs_open", "start_ns", where="status IN ('running', 'unfinished')"),
+        _partial("runs_open", "start_ns", where="status IN ('running', 'unfinished')").ddl_if(
+            dialect="sqlite"
+        ),
+        _partial("runs_not_ok", "status", "start_ns", where="status <> 'ok'").ddl_if(dialect="postgresql"),
         Index("runs_by_arrival", "created_ns"),
     )
 
@@ -221,7 +248,12 @@ class UsageRow(SQLModel, table=True):
     """Model calls of one run that are priced alike. See `storage.usage`."""
 
     __tablename__ = "usage"
-    __table_args__ = (Index("usage_by_start", "start_ns"),)
+    __table_args__ = (
+        Index("usage_by_start", "start_ns").ddl_if(dialect="postgresql"),
+        # SQLite groups by sorting, unless an index has the order already.
+        Index("usage_by_tariff", "tariff", "name", "day", *_USAGE_COVERED).ddl_if(dialect="sqlite"),
+        Index("usage_by_user", "user_id", "tariff", "day", "name", *_USAGE_COVERED).ddl_if(dialect="sqlite"),
+    )
 
     run_id: str = _key()
     number: int = _key(Integer)
@@ -270,6 +302,5 @@ scores = SQLModel.metadata.tables["scores"]
 usage = SQLModel.metadata.tables["usage"]
 triage_queue = SQLModel.metadata.tables["triage_queue"]
 
-USAGE_AMOUNTS, USAGE_LABELS = usage.columns.keys()[4:13], usage.columns.keys()[13:]
 PARTS_OF_A_RUN = (steps, frames, large_values, drops, notes, aliases, scores, usage, triage_queue)
 """With `runs` and the search index, all that is distributed by run, and deleted with it."""

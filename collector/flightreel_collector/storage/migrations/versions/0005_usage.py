@@ -1,4 +1,4 @@
-"""Sums each run's model calls for the Costs page, and indexes the runs that have not ended."""
+"""Sums each run's model calls for the Costs page."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -36,8 +36,6 @@ _FILL = f"""
 
 
 def upgrade() -> None:
-    open_runs = sa.text("status IN ('running', 'unfinished')")
-    op.create_index("runs_open", "runs", ["start_ns"], sqlite_where=open_runs, postgresql_where=open_runs)
     op.create_table(
         "usage",
         sa.Column("run_id", _LABEL, primary_key=True),
@@ -51,4 +49,3 @@ def upgrade() -> None:
     )
     distribute_beside_runs("usage")
     op.execute(_FILL)
-    op.create_index("usage_by_start", "usage", ["start_ns"])
