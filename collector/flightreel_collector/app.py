@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from flightreel_collector import api
 from flightreel_collector.access.upkeep import keeping_up
 from flightreel_collector.alerts.watch import watching
-from flightreel_collector.api import problems
+from flightreel_collector.api import otlp, problems
 from flightreel_collector.api.gate import Gate
 from flightreel_collector.api.observer import Observer
 from flightreel_collector.background import repeating
@@ -42,6 +42,7 @@ def create_app(collector: Collector) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.collector = collector
+    app.add_middleware(otlp.Shortcut)
     app.add_middleware(Gate, collector)
     app.add_middleware(Observer)
     if root_path := collector.settings.root_path:

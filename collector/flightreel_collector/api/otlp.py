@@ -10,9 +10,10 @@ from fastapi.routing import APIRoute
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flightreel_collector.api import CollectorDep, intake
-from flightreel_collector.api.guard import Producer
+from flightreel_collector.api.guard import Permission, Producer, Rule
 from flightreel_collector.errors import Problem, Unauthenticated, Unavailable
 from flightreel_collector.otlp.decode import JSON, PROTOBUF, media_type
 from flightreel_collector.otlp.limits import MAX_BODY, Malformed, too_many_bytes
@@ -23,27 +24,43 @@ BODY_SECONDS = 120
 
 # Not the pool that serves reads: a flood of spans must not keep the dashboard waiting.
 _workers = ThreadPoolExecutor(intake.WORKERS, thread_name_prefix="otlp")
+_PRODUCER = Rule(Permission.INGEST)
 
 
 class OtlpRoute(APIRoute):
-    """Answers every refusal, the guard's included, as OTLP prescribes."""
-
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        return _answer
 
-        async def handle_or_refuse(request: Request) -> Response:
-            try:
-                with bugs_as_problems():
-                    return await handle(request)
-            except Problem as problem:
-                response = _encoded(request, status_of(problem), problem.status)
-                if is_retryable(problem):
-                    response.headers["Retry-After"] = str(intake.RETRY_SECONDS)
-                elif isinstance(problem, Unauthenticated):
-                    response.headers["WWW-Authenticate"] = "Bearer"
-                return response
 
-        return handle_or_refuse
+class Shortcut:
+    """Takes exports past FastAPI's routing, which is a tenth of what a small one costs."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._routes = {route.path: route for route in router.routes if isinstance(route, OtlpRoute)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_post = scope["type"] == "http" and scope["method"] == "POST"
+        if is_post and (route := self._routes.get(scope["path"].removeprefix(scope.get("root_path", "")))):
+            scope["route"] = route
+            response = await _answer(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+async def _answer(request: Request) -> Response:
+    """Answers every refusal, the guard's included, as OTLP prescribes."""
+    try:
+        with bugs_as_problems():
+            return await export_traces(request, request.app.state.collector, await _PRODUCER(request))
+    except Problem as problem:
+        response = _encoded(request, status_of(problem), problem.status)
+        if is_retryable(problem):
+            response.headers["Retry-After"] = str(intake.RETRY_SECONDS)
+        elif isinstance(problem, Unauthenticated):
+            response.headers["WWW-Authenticate"] = "Bearer"
+        return response
 
 
 router = APIRouter(route_class=OtlpRoute, tags=["OTLP"])

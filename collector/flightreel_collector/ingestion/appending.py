@@ -1,8 +1,10 @@
 """Turns the spans that are new to one run into rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import orjson
@@ -13,7 +15,7 @@ from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.header import Header
 from flightreel_collector.ingestion.memory import ENDING_BYTES, RunMemory
 from flightreel_collector.ingestion.tally import StepFacts
-from flightreel_collector.storage.frames import FRAME_BYTES, Frame
+from flightreel_collector.storage.frames import FRAME_BYTES, Frame, compressed
 from flightreel_collector.storage.index import Entry, Index
 from flightreel_collector.storage.spans import searchable
 from flightreel_collector.storage.words import SEPARATOR, words_of
@@ -21,13 +23,27 @@ from flightreel_collector.storage.words import SEPARATOR, words_of
 MAX_STEPS = 200_000
 _BYTES_PER_ROW = 170
 _OPEN = _RUNNING, _UNFINISHED = Status.RUNNING, Status.UNFINISHED
+_WORTH_A_THREAD = 100_000
+
+
+class Compressor(ThreadPoolExecutor):
+    """zstd lets go of the interpreter, so the next spans are read while a large frame is compressed."""
+
+    def __init__(self) -> None:
+        super().__init__(2, thread_name_prefix="compress")
+
+    def begin(self, plain: bytes, base: bytes) -> Callable[[], bytes]:
+        if len(plain) > _WORTH_A_THREAD:
+            return self.submit(compressed, plain, base).result
+        return partial(compressed, plain, base)
 
 
 @dataclass
 class Rows:
     """What one request writes."""
 
-    runs: list[tuple[Any, ...]] = field(default_factory=list)
+    runs: list[tuple[dict[str, Any], dict[str, Any]]] = field(default_factory=list)
+    """The columns of each, before and after."""
     steps: list[StepFacts] = field(default_factory=list)
     frames: list[tuple[str, int, int | None, bytes]] = field(default_factory=list)
     large_values: list[tuple[str, str, int, int]] = field(default_factory=list)
@@ -47,7 +63,9 @@ class Rows:
 
 
 class Appender:
-    def __init__(self, row: Mapping[Any, Any], memory: RunMemory, rows: Rows, index: Index) -> None:
+    def __init__(
+        self, row: Mapping[Any, Any], memory: RunMemory, rows: Rows, index: Index, compressor: Compressor
+    ) -> None:
         self.entries: list[Entry] = []
         self._run_id: str = row["id"]
         self._version: int = row["version"]
@@ -56,11 +74,12 @@ class Appender:
         self._memory = memory
         self._rows = rows
         self._index = index
+        self._compressor = compressor
         self._frame = Frame(memory.next_frame)
         self._added: dict[str, StepFacts] = {}
+        self._packed: list[tuple[int, int | None, Callable[[], bytes]]] = []
 
-    def append(self, arrivals: Iterable[Arrival], now_ns: int) -> dict[str, Any]:
-        """Returns the run's new columns."""
+    def append(self, arrivals: Iterable[Arrival], now_ns: int) -> None:
         for arrival in arrivals:
             summary = arrival.summary
             if summary.record is None:  # an ended step, as nearly all are
@@ -80,6 +99,14 @@ class Appender:
         self._mark_duplicates()
         self._rows.steps += self._added.values()
         self._header.columns["seen_ns"] = self._memory.seen_ns = now_ns
+
+    def finish(self) -> dict[str, Any]:
+        """Waits for the frames that are being compressed, and returns the run's new columns."""
+        for number, base, result in self._packed:
+            data = result()
+            self._rows.frames.append((self._run_id, number, base, data))
+            self._header.columns["stored_bytes"] += len(data)
+            self._memory.last_ending = data[-ENDING_BYTES:]
         columns = self._header.finished(self._memory.tally)
         self._note_for_others(columns)
         return columns
@@ -164,13 +191,14 @@ class Appender:
         if not frame.size:
             return
         text = SEPARATOR.join(frame.strings)
-        base, data = memory.chain.compress(frame.number, frame.plain(text))
-        self._rows.frames.append((self._run_id, frame.number, base, data))
+        plain = frame.plain(text)
+        base, prefix = memory.chain.link(frame.number, plain)
+        self._packed.append((frame.number, base, self._compressor.begin(plain, prefix)))
         if words := words_of(text):
             self.entries.append(Entry(self._run_id, columns["serial"], frame.number, words))
-        columns["stored_bytes"] += len(data) + 3 * _BYTES_PER_ROW + self._index.bytes_for(words)
+        columns["stored_bytes"] += 3 * _BYTES_PER_ROW + self._index.bytes_for(words)
         memory.note_indexed(len(frame.strings), len(text))
-        memory.next_frame, memory.last_ending = frame.number + 1, data[-ENDING_BYTES:]
+        memory.next_frame = frame.number + 1
         self._frame = Frame(memory.next_frame)
 
     def _mark_duplicates(self) -> None:

@@ -2,9 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -13,16 +12,17 @@ from sqlalchemy import Connection, bindparam, delete, update
 from flightreel.core.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.graphs import graphs
-from flightreel_collector.ingestion.appending import Appender, Rows
+from flightreel_collector.ingestion import run_rows
+from flightreel_collector.ingestion.appending import Appender, Compressor, Rows
 from flightreel_collector.ingestion.arrivals import Arrival, arrivals_by_run
 from flightreel_collector.ingestion.feedback import store_scores
-from flightreel_collector.ingestion.header import COLUMNS
 from flightreel_collector.ingestion.late_spans import deleted_runs
 from flightreel_collector.ingestion.memory import Memory, RunMemory
 from flightreel_collector.ingestion.senders import Sender
 from flightreel_collector.roles import LOCAL_USER, Principal
 from flightreel_collector.storage import deletions, scores
 from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.direct import Direct, Target, direct_of
 from flightreel_collector.storage.index import Entry, index_of
 from flightreel_collector.storage.tables import (
     aliases,
@@ -36,17 +36,12 @@ from flightreel_collector.storage.tables import (
 
 _CHEAP_TO_RELOAD = 200
 """Steps. A smaller run that has ended is forgotten at once, which leaves the memory to open ones."""
-_RUNS_PER_LOCK = 1000
 _MAX_KNOWN_GRAPHS = 10_000
 _KNOWN_SECONDS = 60
 
-_LOCKED = ("id", "version", "created_ns", *COLUMNS)
-# Written out, since building a statement this wide costs more than running it.
-_LOCK_RUNS = f"""
-    INSERT INTO runs (id, version, created_ns) VALUES {{}}
-    ON CONFLICT (id) DO UPDATE SET version = runs.version + 1
-    RETURNING {", ".join(_LOCKED)}"""
-_UPDATE_RUN = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in COLUMNS)} WHERE id = ?"
+_USAGE, _FRAMES, _STEPS, _LARGE_VALUES, _ALIASES, _TRIAGE = map(
+    Target.of, (usage, frames, steps, large_values, aliases, triage_queue)
+)
 _ONE_STEP = (steps.c.run_id == bindparam("run"), steps.c.id == bindparam("step"))
 _DELETE_USAGE = delete(usage).where(usage.c.run_id == bindparam("run"))
 _DELETE_STEP = delete(steps).where(*_ONE_STEP)
@@ -80,8 +75,9 @@ def ingest(
         known, memory = collector.shared(_KnownGraphs), collector.shared(Memory)
         known.expire()
         with collector.db.write_spans() as connection:
-            rows, remembered = _append(collector.db, connection, memory, by_run, who)
-            _write(collector.db, connection, rows)
+            direct = direct_of(connection)
+            rows, remembered = _append(collector, connection, direct, by_run, who)
+            _write(collector.db, connection, direct, rows)
             new_graphs = _remember_graphs(collector, connection, by_run.values(), known)
             early = scores.waiting_among(connection, rows.named) if rows.named else []
         known.update(new_graphs)
@@ -98,50 +94,46 @@ def ingest(
 
 
 def _append(
-    db: Database, connection: Connection, memory: Memory, by_run: dict[str, list[Arrival]], who: Principal
+    collector: Collector,
+    connection: Connection,
+    direct: Direct,
+    by_run: dict[str, list[Arrival]],
+    who: Principal,
 ) -> tuple[Rows, dict[str, RunMemory]]:
     """Leaves in `by_run` only what this caller may add."""
+    db, memory, compressor = collector.db, collector.shared(Memory), collector.shared(Compressor)
     now_ns, index = time.time_ns(), index_of(db)
-    locked = _lock(connection, sorted(by_run), now_ns)
+    locked = run_rows.lock(direct, by_run, now_ns)
     rows = Rows()
     if deleted := deleted_runs(connection, by_run):
         deletions.erase(db, connection, deleted)
         deletions.remember(db, connection, [("run", run_id) for run_id in deleted])
         rows.refusals["its run has been deleted"] += sum(len(by_run.pop(run_id)) for run_id in deleted)
         locked = [row for row in locked if row["id"] in by_run]
-    index.number(connection, [row for row in locked if row["version"] == 1])
+    index.number(direct, [row for row in locked if row["version"] == 1])
     taken = {row["id"]: memory.take(connection, row) for row in locked}
     sender = Sender(connection, who, locked)
+    for row in locked:
+        by_run[row["id"]] = sender.admit(row, taken[row["id"]], by_run[row["id"]], now_ns, rows.refusals)
+    appenders = [Appender(row, taken[row["id"]], rows, index, compressor) for row in locked]
 
     def entries() -> Iterator[Entry]:
         """One run at a time, so that Postgres indexes it while the next is prepared."""
-        for row in locked:
-            run_id, run = row["id"], taken[row["id"]]
-            by_run[run_id] = sender.admit(row, run, by_run[run_id], now_ns, rows.refusals)
-            appender = Appender(row, run, rows, index)
-            columns = appender.append(by_run[run_id], now_ns)
-            rows.runs.append((*columns.values(), run_id))
-            if columns["status"] not in (None, Status.RUNNING) and len(run.tally.steps) <= _CHEAP_TO_RELOAD:
-                del taken[run_id]
+        for row, appender in zip(locked, appenders, strict=True):
+            appender.append(by_run[row["id"]], now_ns)
             yield from appender.entries
 
-    index.add(connection, entries())
+    index.add(direct, entries())
+    for row, appender in zip(locked, appenders, strict=True):
+        columns = appender.finish()
+        rows.runs.append((row, columns))
+        ended = columns["status"] not in (None, Status.RUNNING)
+        if ended and len(taken[row["id"]].tally.steps) <= _CHEAP_TO_RELOAD:
+            del taken[row["id"]]
     return rows, taken
 
 
-def _lock(connection: Connection, run_ids: Sequence[str], now_ns: int) -> list[dict[str, Any]]:
-    """Creates or locks each run's row. All writers go in the order of the ids, so none deadlocks."""
-    rows: list[Any] = []
-    for start in range(0, len(run_ids), _RUNS_PER_LOCK):
-        portion = run_ids[start : start + _RUNS_PER_LOCK]
-        statement = _for_driver(connection, _LOCK_RUNS.format(", ".join(["(?, 1, ?)"] * len(portion))))
-        rows += connection.exec_driver_sql(
-            statement, tuple(part for run_id in portion for part in (run_id, now_ns))
-        )
-    return [dict(zip(_LOCKED, row, strict=True)) for row in rows]
-
-
-def _write(db: Database, connection: Connection, rows: Rows) -> None:
+def _write(db: Database, connection: Connection, direct: Direct, rows: Rows) -> None:
     if rows.superseded:
         connection.execute(_DELETE_STEP, rows.superseded)
     if rows.flipped:
@@ -150,18 +142,14 @@ def _write(db: Database, connection: Connection, rows: Rows) -> None:
         connection.execute(db.insert(drops).on_conflict_do_nothing(), rows.drops)
     if rows.recounted:
         connection.execute(_DELETE_USAGE, [{"run": run_id} for run_id in rows.recounted])
-    db.append(connection, usage, rows.usage)
-    db.append(connection, frames, rows.frames)
-    db.append(connection, steps, rows.steps)
-    db.append(connection, large_values, rows.large_values)
-    db.append(connection, aliases, rows.aliases)
-    db.append(connection, triage_queue, rows.troubled)
-    if rows.runs:
-        connection.exec_driver_sql(_for_driver(connection, _UPDATE_RUN), rows.runs)
-
-
-def _for_driver(connection: Connection, statement: str) -> str:
-    return statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s")
+    direct.add(_USAGE, rows.usage)
+    direct.add(_FRAMES, rows.frames)
+    direct.add(_STEPS, rows.steps)
+    direct.add(_LARGE_VALUES, rows.large_values)
+    direct.add(_ALIASES, rows.aliases)
+    direct.add(_TRIAGE, rows.troubled)
+    run_rows.update(direct, rows.runs)
+    direct.flush()
 
 
 def _remember_graphs(

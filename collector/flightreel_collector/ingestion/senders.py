@@ -15,6 +15,7 @@ from flightreel_collector.ingestion.arrivals import Arrival
 from flightreel_collector.ingestion.header import ROOT
 from flightreel_collector.ingestion.memory import RunMemory
 from flightreel_collector.roles import SPOOL, Permission, Principal
+from flightreel_collector.storage.direct import look_up
 
 LATE_SECONDS = 3600
 """How long after a run's root its background work may still report."""
@@ -82,9 +83,7 @@ def _notes(run: Mapping[str, Any]) -> dict[str, Any]:
 
 def _claimants(connection: Connection, run_ids: list[str]) -> dict[str, str | None]:
     """Who has taken the replay, for those runs that are a replay's."""
-    listed = ", ".join(f"'{run_id}'" for run_id in run_ids)  # hex digits that we made
-    rows = connection.exec_driver_sql(f"SELECT run_id, claimed_by FROM replays WHERE run_id IN ({listed})")
-    return {row.run_id: row.claimed_by for row in rows}
+    return dict(look_up(connection, "SELECT run_id, claimed_by FROM replays WHERE run_id IN ({})", run_ids))
 
 
 def _marks_a_replay(arrival: Arrival) -> bool:

@@ -14,6 +14,7 @@ from flightreel.schema.otlp_json import CUT, MAX_DEPTH
 from flightreel_collector.otlp.limits import MAX_PARTS, Malformed, too_many_parts
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_PIECE_BYTES = 1 << 16
 _CUT_VALUE = AnyValue(string_value=CUT).SerializeToString()
 # Every repeated field of a trace request starts with one of these bytes, however its tag is padded.
 _REPEATED_TAGS = bytes(
@@ -22,7 +23,7 @@ _REPEATED_TAGS = bytes(
 
 
 def parse(body: bytes) -> ExportTraceServiceRequest:
-    if len(body) <= 2 * MAX_PARTS or len(body) - len(body.translate(None, _REPEATED_TAGS)) <= MAX_PARTS:
+    if _surely_few_parts(body):
         try:
             return ExportTraceServiceRequest.FromString(body)
         except DecodeError:
@@ -32,6 +33,17 @@ def parse(body: bytes) -> ExportTraceServiceRequest:
         return ExportTraceServiceRequest.FromString(body if mended is None else mended)
     except (DecodeError, IndexError):
         raise Malformed("The body is not a protobuf ExportTraceServiceRequest.") from None
+
+
+def _surely_few_parts(body: bytes) -> bool:
+    """Counts possible tags, until the rest is too short to pass the limit at two bytes a part."""
+    tags = 0
+    for start in range(0, len(body), _PIECE_BYTES):
+        if tags + (len(body) - start) // 2 <= MAX_PARTS:
+            break
+        piece = body[start : start + _PIECE_BYTES]
+        tags += len(piece) - len(piece.translate(None, _REPEATED_TAGS))
+    return tags <= MAX_PARTS
 
 
 class _Walk:

@@ -2,18 +2,17 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
-from sqlalchemy import Connection, Table, TableClause, exc, func, select
+from sqlalchemy import Connection, Table, exc, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from flightreel_collector.errors import Invalid, Unavailable
 from flightreel_collector.storage.engines import WAIT_SECONDS, open_engine
 from flightreel_collector.storage.failures import Failure, failure_of, reason_of
 
-_WORTH_NARROWING = 16
 _REFUSAL_SECONDS = 15
 """Longer than a sender's pause between tries. It must end: no spans come to a collector that is not ready."""
 
@@ -27,22 +26,19 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._problems(), self.engine.connect() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN")
-            else:
-                # Compiling a query takes longer than any of ours runs.
-                connection.exec_driver_sql("SET LOCAL jit = off")
+        # Compiling a query takes longer than any of ours runs.
+        begin = "BEGIN" if self.is_sqlite else "BEGIN; SET LOCAL jit = off"
+        with self._problems(), self._session(begin) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Commits at the end of the block. Do not nest: SQLite has one writer."""
-        with self._problems(), self._turn_to_write(), self.engine.begin() as connection:
-            if self.is_sqlite:
-                # A transaction that starts by reading cannot wait for the lock later: it fails.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+        # On SQLite, a transaction that starts by reading cannot wait for the lock later: it fails.
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN"
+        with self._problems(), self._turn_to_write(), self._session(begin) as connection:
             yield connection
+            connection.commit()
 
     @contextmanager
     def write_alone(self, name: str) -> Iterator[Connection]:
@@ -74,32 +70,12 @@ class Database:
     @contextmanager
     def without_transaction(self) -> Iterator[Connection]:
         """For the few statements that refuse to run inside one."""
-        with self._problems(), self.engine.connect() as connection:
-            yield connection.execution_options(isolation_level="AUTOCOMMIT")
+        with self._problems(), self._session("SELECT 1") as connection:
+            yield connection
 
     def insert(self, table: Table) -> postgresql.Insert:
         """An INSERT that has `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`."""
         return cast(postgresql.Insert, sqlite.insert(table)) if self.is_sqlite else postgresql.insert(table)
-
-    def append(self, connection: Connection, table: TableClause, rows: Iterable[Sequence[Any]]) -> None:
-        """Adds rows the fastest way. Each has a clean value for every column, in the table's order."""
-        if not rows:
-            return
-        names = table.columns.keys()
-        if isinstance(rows, list) and len(rows) >= _WORTH_NARROWING:
-            # Most columns of a step are mostly empty, and a NULL is the dearest value to bind.
-            columns = zip(names, zip(*rows, strict=True), strict=True)
-            used = {name: values for name, values in columns if values.count(None) < len(rows)}
-            names, rows = list(used), zip(*used.values(), strict=True)
-        target = f"{table.name} ({', '.join(names)})"
-        if self.is_sqlite:
-            marks = ", ".join("?" * len(names))
-            connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", list(rows))
-            return
-        cursor: Any = connection.connection.cursor()
-        with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
 
     def maintain(self, script: str) -> None:
         """Runs SQLite statements to their end, each in a transaction of its own."""
@@ -117,6 +93,19 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @contextmanager
+    def _session(self, first_statement: str) -> Iterator[Connection]:
+        """The first statement also shows whether the server has closed a pooled connection since."""
+        with self.engine.connect() as connection:
+            try:
+                connection.exec_driver_sql(first_statement)
+            except exc.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                connection.rollback()
+                connection.exec_driver_sql(first_statement)
+            yield connection
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:

@@ -4,10 +4,11 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, delete, select
 
 from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.debugger_tables import deletions
+from flightreel_collector.storage.direct import direct_of, look_up
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.rows import id_of
 from flightreel_collector.storage.tables import PARTS_OF_A_RUN, aliases, runs
@@ -16,9 +17,6 @@ Subject = tuple[Literal["run", "thread", "user", "import", "alias"], str]
 """An `import` is a run that someone has brought back on purpose."""
 
 KEPT_DAYS = 30
-_PER_QUERY = 5000
-_ANY = select(deletions.c.id).limit(1)
-_SOME = select(deletions).where(deletions.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def erase(db: Database, connection: Connection, run_ids: Sequence[str]) -> None:
@@ -49,15 +47,11 @@ def forget_old(connection: Connection) -> None:
 
 
 def any_remembered(connection: Connection) -> bool:
-    return connection.scalar(_ANY) is not None
+    return bool(direct_of(connection).query("SELECT 1 FROM deletions LIMIT 1"))
 
 
 def times_of(connection: Connection, subjects: Iterable[Subject]) -> dict[Subject, int]:
     """When each was last deleted, for those that were."""
     by_key = {id_of(*subject): subject for subject in subjects}
-    keys = list(by_key)
-    return {
-        by_key[row.id]: row.deleted_ns
-        for start in range(0, len(keys), _PER_QUERY)
-        for row in connection.execute(_SOME, {"ids": keys[start : start + _PER_QUERY]})
-    }
+    rows = look_up(connection, "SELECT id, deleted_ns FROM deletions WHERE id IN ({})", list(by_key))
+    return {by_key[key]: deleted_ns for key, deleted_ns in rows}

@@ -71,9 +71,8 @@ def _postgres(url: URL) -> Engine:
     primary = {"target_session_attrs": "read-write"} if "," in hosts else {}
     return create_engine(
         url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **primary, **url.query}),
-        # A prepared statement belongs to a session, which PgBouncer swaps between transactions.
-        connect_args={"prepare_threshold": None},
-        pool_pre_ping=True,
+        # `Database` begins each transaction itself, and only `direct` prepares statements.
+        connect_args={"autocommit": True, "prepare_threshold": None},
         hide_parameters=True,
         **_POOL,
     )

@@ -89,24 +89,28 @@ class Chain:
     number: int | None = None
     length: int = 0
 
-    def compress(self, number: int, plain: bytes) -> tuple[int | None, bytes]:
-        """The number of the frame's base, and its compressed bytes."""
+    def link(self, number: int, plain: bytes) -> tuple[int | None, bytes]:
+        """The number and the plain bytes of this frame's base."""
         # A tiny frame between large ones must not displace the base that the next large one needs.
         replaces_base = 2 * len(plain) >= len(self.base)
         if replaces_base and self.length > _MAX_CHAIN:
             self.base, self.number, self.length = b"", None, 0
-        options: dict[int, int] = {
-            zstd.CompressionParameter.compression_level: 3,
-            zstd.CompressionParameter.checksum_flag: 1,
-        }
-        if max(len(self.base), len(plain)) > 2 * FRAME_BYTES:
-            window = min((len(self.base) + len(plain)).bit_length(), _MAX_WINDOW_LOG)
-            options[zstd.CompressionParameter.window_log] = window
-            options[zstd.CompressionParameter.enable_long_distance_matching] = 1
-        result = self.number, zstd.compress(plain, options=options, zstd_dict=_as_prefix(self.base))
+        result = self.number, self.base
         if replaces_base:
             self.base, self.number, self.length = plain, number, self.length + 1
         return result
+
+
+def compressed(plain: bytes, base: bytes) -> bytes:
+    options: dict[int, int] = {
+        zstd.CompressionParameter.compression_level: 3,
+        zstd.CompressionParameter.checksum_flag: 1,
+    }
+    if max(len(base), len(plain)) > 2 * FRAME_BYTES:
+        window = min((len(base) + len(plain)).bit_length(), _MAX_WINDOW_LOG)
+        options[zstd.CompressionParameter.window_log] = window
+        options[zstd.CompressionParameter.enable_long_distance_matching] = 1
+    return zstd.compress(plain, options=options, zstd_dict=_as_prefix(base))
 
 
 class FrameReader:

@@ -4,6 +4,7 @@ A word that ends in `*` stands for every word that starts with it. Words hold on
 digits, so neither database's query syntax can be reached through them.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
@@ -26,6 +27,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.direct import Direct, Target
 from flightreel_collector.storage.frames import FrameReader
 from flightreel_collector.storage.tables import runs
 from flightreel_collector.storage.words import words_of
@@ -48,10 +50,10 @@ class Index(Protocol):
     def bytes_for(self, words: Collection[str]) -> int:
         """About how much room they take in the index."""
 
-    def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
+    def number(self, direct: Direct, new_runs: Sequence[dict[str, Any]]) -> None:
         """Gives each a `serial`, if this index needs one."""
 
-    def add(self, connection: Connection, entries: Iterable[Entry]) -> None: ...
+    def add(self, direct: Direct, entries: Iterable[Entry]) -> None: ...
     def holding(self, connection: Connection, words: Sequence[str], every: bool) -> ColumnElement[bool]:
         """A condition on `runs`: it holds all of these words. `every`: no limit will cut the query short."""
 
@@ -60,30 +62,30 @@ class Index(Protocol):
 
 
 def index_of(db: Database) -> Index:
-    return _Sqlite() if db.is_sqlite else _Postgres(db)
+    return _Sqlite() if db.is_sqlite else _Postgres()
 
 
 class _Sqlite:
     """Every frame of a run adds its words to one FTS5 row, which keeps no copy of them."""
 
     _table = table("run_words", column("rowid"), column("run_words"))
+    _ROWS = Target("run_words", ("rowid", "words"))
 
     def bytes_for(self, words: Collection[str]) -> int:
         return 3 * len(words) + _unshared_bytes(words)
 
-    def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
+    def number(self, direct: Direct, new_runs: Sequence[dict[str, Any]]) -> None:
         if new_runs:
-            last = connection.exec_driver_sql(
-                "SELECT max(serial) FROM runs WHERE serial IS NOT NULL"
-            ).scalar()
+            [(last,)] = direct.query("SELECT max(serial) FROM runs WHERE serial IS NOT NULL")
             for serial, run in enumerate(new_runs, (last or 0) + 1):
                 run["serial"] = serial
 
-    def add(self, connection: Connection, entries: Iterable[Entry]) -> None:
-        # FTS5 writes a segment whenever a row id fails to grow.
-        rows = sorted((entry.serial, " ".join(entry.words)) for entry in entries)
-        if rows:
-            connection.exec_driver_sql("INSERT INTO run_words (rowid, words) VALUES (?, ?)", rows)
+    def add(self, direct: Direct, entries: Iterable[Entry]) -> None:
+        # FTS5 writes a segment whenever a row id fails to grow, so each comes once, and in order.
+        texts = defaultdict(list)
+        for entry in entries:
+            texts[entry.serial or 0].append(" ".join(entry.words))
+        direct.add(self._ROWS, [(serial, " ".join(texts[serial])) for serial in sorted(texts)])
 
     def holding(self, connection: Connection, words: Sequence[str], every: bool) -> ColumnElement[bool]:
         query = " ".join(f'"{word[:-1]}"*' if word.endswith("*") else f'"{word}"' for word in words)
@@ -106,18 +108,16 @@ class _Postgres:
 
     _WORDS_PER_ROW = 3500  # A tsvector holds 1 MB, and a word takes up to 256 bytes.
     _table = table("run_words", column("run_id"), column("frame"), column("part"), column("words"))
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    _ROWS = Target.of(_table)
 
     def bytes_for(self, words: Collection[str]) -> int:
         return 18 * len(words) + 3 * _unshared_bytes(words)  # in the row, and in half-filled pages of the GIN
 
-    def number(self, connection: Connection, new_runs: Sequence[dict[str, Any]]) -> None:
+    def number(self, direct: Direct, new_runs: Sequence[dict[str, Any]]) -> None:
         pass
 
-    def add(self, connection: Connection, entries: Iterable[Entry]) -> None:
-        self._db.append(connection, self._table, (row for entry in entries for row in self._rows(entry)))
+    def add(self, direct: Direct, entries: Iterable[Entry]) -> None:
+        direct.add(self._ROWS, (row for entry in entries for row in self._rows(entry)))
 
     def _rows(self, entry: Entry) -> Iterator[tuple[str, int, int, str]]:
         words = list(entry.words)

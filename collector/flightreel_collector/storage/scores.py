@@ -12,6 +12,7 @@ from flightreel.core import scores as limits
 from flightreel.schema.scores import Score
 from flightreel_collector.storage import deletions
 from flightreel_collector.storage.database import Database
+from flightreel_collector.storage.direct import look_up
 from flightreel_collector.storage.feedback_tables import early_scores
 from flightreel_collector.storage.rows import Row
 from flightreel_collector.storage.tables import aliases, runs, scores, triage_queue
@@ -53,11 +54,9 @@ def accept(db: Database, given: Sequence[tuple[str, Score]]) -> int:
     return refused + settle(db, keys)
 
 
-def waiting_among(connection: Connection, keys: Collection[str]) -> list[str]:
-    """Asked for every run that arrives, so it is written out. Keys are hex digits that we made."""
-    listed = "', '".join(keys)
-    query = f"SELECT DISTINCT key FROM early_scores WHERE key IN ('{listed}')"
-    return [row[0] for row in connection.exec_driver_sql(query)]
+def waiting_among(connection: Connection, keys: Sequence[str]) -> list[str]:
+    query = "SELECT DISTINCT key FROM early_scores WHERE key IN ({})"
+    return [key for (key,) in look_up(connection, query, keys)]
 
 
 def settle(db: Database, keys: Collection[str]) -> int:

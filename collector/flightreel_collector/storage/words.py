@@ -33,7 +33,7 @@ LETTER = f"(?:[^\\W_{UNSPACED}]|[{INDIC}])"
 # Hebrew and Arabic vowel marks, which are seldom typed, and the dot that folding leaves of `İ`.
 _OPTIONAL_MARKS = re.compile("[\u0307\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
 _SPACED_WORD = re.compile(f"{LETTER}+")
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _KEEP_LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 _JSON_STARTS = ("{", "[", '"')
 _SHORT, _LONG = 40, 1024
@@ -47,6 +47,8 @@ class NewStrings:
     def __init__(self) -> None:
         self._seen: set[str] = set()
         self._histories: deque[list[Any]] = deque(maxlen=4)
+        self._stems: deque[str] = deque(maxlen=4)
+        """Long payloads, up to the end of the last item of their last array."""
 
     def within(self, texts: Iterable[str]) -> list[str]:
         """JSON is decoded, also where a string holds more of it."""
@@ -54,7 +56,8 @@ class NewStrings:
         pending: list[Any] = []
         for text in texts:
             # A whole payload is parsed at once: it is too large to keep in `seen`.
-            parsed = decoded(text) if len(text) > _SHORT else None
+            size = len(text)
+            parsed = self._unseen_json(text) if size > _LONG else decoded(text) if size > _SHORT else None
             pending.append(text if parsed is None else parsed)
         for value in pending:
             kind = type(value)
@@ -82,7 +85,20 @@ class NewStrings:
             # What was cut must be found again in the next span that holds it.
             seen.clear()
             self._histories.clear()
+            self._stems.clear()
         return found
+
+    def _unseen_json(self, text: str) -> Any:
+        """Where a payload goes on from an earlier one's last array, only the rest is parsed."""
+        for stem in self._stems:
+            if text.startswith(stem) and (parsed := _rest_of_array(text[len(stem) :])) is not None:
+                self._stems.remove(stem)
+                break
+        else:
+            parsed = decoded(text)
+        if parsed is not None and (end := text.rfind("]")) > 2 * _LONG:
+            self._stems.appendleft(text[:end])
+        return parsed
 
     def _unseen_end(self, items: list[Any]) -> list[Any]:
         """A history mostly grows at its end, and comparing the rest is far quicker than walking it."""
@@ -97,6 +113,18 @@ class NewStrings:
                 return items[len(known) :]
         self._histories.appendleft(items)
         return items
+
+
+def _rest_of_array(rest: str) -> Any:
+    """What follows an array's item, with the array and the objects that hold it opened again.
+
+    A rest that starts inside a string has an odd number of quotes, and so does not parse.
+    """
+    if rest.startswith((",", "]")):
+        for opening in ('{"":[null', "[null", '{"":{"":[null'):
+            if (parsed := decoded(opening + rest)) is not None:
+                return parsed
+    return None
 
 
 def _without_base64(text: str) -> str:
@@ -130,10 +158,10 @@ def words_of(text: str) -> set[str]:
     if not text.isascii():
         mixed = [word for word in words if not word.isascii()]
         words.difference_update(mixed)
-        rest = " ".join(mixed)
-        words.update(_SPACED_WORD.findall(rest))
-        for run in _UNSPACED_RUN.findall(rest):
-            words.update(run, map(add, run, run[1:]))
+        parts = _UNSPACED_RUN.split(" ".join(mixed))
+        words.update(_SPACED_WORD.findall(" ".join(parts[::2])))
+        for characters in map(list, parts[1::2]):
+            words.update(characters, map(add, characters, characters[1:]))
     if words and max(map(len, words)) > MAX_WORD:
         return {word[:MAX_WORD] for word in words}
     return words
