@@ -22,7 +22,7 @@ Examples:
   flightreel export 7f3a -o bug.jsonl
   flightreel export --status failed --since 7d -o failures.jsonl
   flightreel export --all -o everything.jsonl.gz
-  flightreel export 91c0 --pytest --app agent.py -o tests --replace 'Ada Lovelace=Jane Doe'"""
+  flightreel export 91c0 --pytest -o tests --replace 'Ada Lovelace=Jane Doe'"""
 )
 @click.argument("references", metavar="[RUN]...", nargs=-1)
 @click.option(

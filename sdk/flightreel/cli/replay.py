@@ -46,11 +46,11 @@ def _exiting_for_bisect() -> Iterator[None]:
     epilog="""\b
 Examples:
   flightreel replay 7f3a --from quote
-  flightreel replay bug.jsonl --from quote --app agent.py
+  flightreel replay bug.jsonl --from quote
   flightreel replay 7f3a --from tools#3 --only --set 'order.id="A-1042"'
   flightreel replay 7f3a --from quote --stub 'refund={"ok": true}' --json
   flightreel replay 7f3a --from agent --times 10 --field output.address
-  git bisect run flightreel replay 7f3a --from quote --app agent.py --expect reproduced"""
+  git bisect run flightreel replay 7f3a --from quote --expect reproduced"""
 )
 @click.argument("run")
 @run_option

@@ -21,7 +21,7 @@ Examples:
   flightreel suites add checkout 7f3a 91c0
   flightreel suites add timeouts --failed-node pay --error-type TimeoutError
   flightreel runs --suite checkout
-  flightreel try --suite checkout --app agent.py
+  flightreel try --suite checkout
   flightreel export --suite checkout -o checkout.jsonl""",
 )
 @endpoint_option

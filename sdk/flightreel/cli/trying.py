@@ -37,16 +37,16 @@ def _grounds(context: click.Context, option: click.Parameter, given: tuple[str, 
     "try",
     epilog="""\b
 Examples:
-  flightreel try --base main --app agent.py --since 7d --report gate.md
-  flightreel try --suite checkout --app agent.py --check evals:is_polite
-  flightreel try quote --app agent.py --status failed --last 50
-  flightreel try quote --app agent.py --check 'output.amount <= input.paid' --stub 'refund="ok"'""",
+  flightreel try --base main --since 7d --report gate.md
+  flightreel try --suite checkout --check evals:is_polite
+  flightreel try quote --status failed --last 50
+  flightreel try quote --check 'output.amount <= input.paid' --stub 'refund="ok"'""",
 )
 @click.argument("step", metavar="[NODE or TOOL]", required=False)
 @click.option(
     "--base", metavar="REF", help="Also replay on this git commit, and count only what differs from it."
 )
-@click.option("--app", metavar="APP", help="Execute here, on this code. Else a runner tries the named step.")
+@click.option("--app", metavar="APP", help="Execute here, on this code. By default it is found for you.")
 @click.option(
     "--last",
     type=click.IntRange(1, MAX_BATCH),
