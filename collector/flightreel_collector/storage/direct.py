@@ -5,26 +5,14 @@ They run in the transaction of a SQLAlchemy connection. Values must be clean, si
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from sqlalchemy import Connection, TableClause
+from sqlalchemy import Connection
 
-Values = Sequence[Any]
+from flightreel_collector.storage.inserts import Target as Target
+from flightreel_collector.storage.inserts import Values, insert_statement, marks, narrowed
 
-_WORTH_NARROWING = 16
 _KEYS_PER_QUERY = 5000
-
-
-class Target(NamedTuple):
-    table: str
-    columns: tuple[str, ...]
-    ending: str = ""
-    """What follows the values, such as ON CONFLICT."""
-
-    @staticmethod
-    def of(table: TableClause) -> "Target":
-        return Target(table.name, tuple(table.columns.keys()))
 
 
 class Direct(Protocol):
@@ -68,22 +56,3 @@ class _Sqlite:
 
     def flush(self) -> None:
         pass
-
-
-def marks(count: int) -> str:
-    return ", ".join("?" * count)
-
-
-@lru_cache(maxsize=256)
-def insert_statement(target: Target, rows: int) -> str:
-    values = ", ".join([f"({marks(len(target.columns))})"] * rows)
-    return f"INSERT INTO {target.table} ({', '.join(target.columns)}) VALUES {values} {target.ending}"
-
-
-def narrowed(target: Target, rows: list[Values]) -> tuple[Target, Iterable[Values]]:
-    """Most columns of a step are mostly empty, and a NULL is the dearest value to bind."""
-    if len(rows) < _WORTH_NARROWING:
-        return target, rows
-    columns = zip(target.columns, zip(*rows, strict=True), strict=True)
-    used = {name: values for name, values in columns if values.count(None) < len(rows)}
-    return target._replace(columns=tuple(used)), zip(*used.values(), strict=True)

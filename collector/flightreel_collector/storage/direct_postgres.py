@@ -10,7 +10,7 @@ from psycopg import pq
 from psycopg.adapt import PyFormat, Transformer
 from sqlalchemy import PoolProxiedConnection
 
-from flightreel_collector.storage.direct import Target, Values, insert_statement, narrowed
+from flightreel_collector.storage.inserts import Target, Values, insert_statement, narrowed
 
 _FEW_ROWS = 16
 _MAX_VALUES = 30_000
@@ -67,7 +67,9 @@ class _Session:
 
     def query(self, statement: str, values: Values = ()) -> list[tuple[Any, ...]]:
         types = self._types
-        dumped = types.dump_sequence(values, [_BINARY if type(each) is bytes else _TEXT for each in values])
+        dumped: Any = types.dump_sequence(
+            values, [_BINARY if type(each) is bytes else _TEXT for each in values]
+        )
         if self._is_own and len(values) <= _MAX_PREPARED_VALUES:
             name = self._prepared.get(statement) or self._prepare(statement)
             result = self._libpq.exec_prepared(name, dumped, types.formats)
