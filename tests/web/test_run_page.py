@@ -1,3 +1,4 @@
+import random
 import re
 
 from playwright.sync_api import expect
@@ -109,6 +110,16 @@ def test_ten_thousand_steps_are_drawn_by_the_window_and_all_reachable(page, serv
     page.get_by_label("Search steps").fill("needle")
     expect(page.get_by_role("treeitem")).to_contain_text(["tool 9999"])
     expect(page.get_by_text("1 found")).to_be_visible()
+
+
+def test_the_page_of_ten_thousand_steps_with_uneven_times_is_under_250_kb(server):
+    trace, chance = Trace(), random.Random(0)
+    root, at = trace.graph(ms=10**7), 0
+    for index in range(1, 10_000):
+        at += chance.uniform(0, 900)
+        trace.step("tool", f"tool {index}", root, at=at, ms=chance.uniform(0, 900))
+    page = server.client.get(trace.send(server).url(server))
+    assert 'id="outline"' in page.text and len(page.content) < 250_000
 
 
 def test_the_last_of_two_thousand_levels_is_reachable_and_readable(page, server):

@@ -1,8 +1,12 @@
 """A run's steps as a tree, in the order of the waterfall."""
 
+import zlib
+from base64 import b64encode
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
+
+import orjson
 
 from flightreel.core.spanformat import Origin, Status
 from flightreel.schema.data_calls import gathered
@@ -43,26 +47,24 @@ class Outline:
         return self.recording.get(run.cause_step_id) or self.rows[0][0]
 
     def for_browser(self, noted: Collection[str]) -> dict[str, Any]:
-        """What `waterfall.js` draws: short rows without payloads, with times in ms from the start."""
-        start = min(step.start_ns for step, _ in self.rows)
+        """What `waterfall.js` draws, without payloads. Like values lie together, which deflates well."""
+        previous = min(step.start_ns for step, _ in self.rows) // 1000
         looks: dict[tuple[Any, ...], int] = {}
-        rows = []
+        ids, rows = [], []
         for step, depth, gathers in self._gathered():
             orphan = depth == 0 and step.parent_id is not None
             look = (step.kind, step.status, origin_of(step), step.edited, step.held, orphan, gathers)
-            length = None if step.end_ns is None else max(step.end_ns - step.start_ns, 0) // 1000 / 1000
-            begins = (step.start_ns - start) // 1000 / 1000
-            rows.append(
-                (
-                    step.id,
-                    step.name[:_LONGEST_NAME],
-                    depth,
-                    looks.setdefault(look, len(looks)),
-                    begins,
-                    length,
-                )
-            )
-        return {"rows": rows, "looks": [_look(*look) for look in looks], "noted": list(noted)}
+            # In microseconds, and each start from the one before.
+            length = None if step.end_ns is None else max(step.end_ns - step.start_ns, 0) // 1000
+            later, previous = step.start_ns // 1000 - previous, step.start_ns // 1000
+            ids.append(step.id)
+            rows.append((step.name[:_LONGEST_NAME], depth, looks.setdefault(look, len(looks)), later, length))
+        return {
+            "ids": b64encode(bytes.fromhex("".join(ids))).decode(),
+            "columns": b64encode(zlib.compress(orjson.dumps(list(zip(*rows, strict=True))), 4)).decode(),
+            "looks": [_look(*look) for look in looks],
+            "noted": list(noted),
+        }
 
     def _gathered(self) -> Iterator[tuple[Step, int, bool]]:
         """A long row of data calls folds under its first."""

@@ -1,5 +1,6 @@
 // The run's steps. Only the rows near the viewport exist in the page, however many there are.
 
+import { unzlibSync } from "../vendor/fflate/fflate.js";
 import { element, icon } from "./dom.js";
 
 const KIND_ICONS = { graph: "workflow", node: "box", model: "sparkles", tool: "wrench", http: "globe", data: "server", other: "dot" };
@@ -12,6 +13,23 @@ function duration(ms) {
   if (ms < 999.5) return `${ms.toFixed(0)} ms`;
   if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
   return ms < 3_600_000 ? `${(ms / 60_000).toFixed(1)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+function bytesOf(base64) {
+  const text = atob(base64);
+  return new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+}
+
+/** A row for each step, with times in ms from the run's start. */
+function unpacked(ids, columns) {
+  const numbers = new DataView(bytesOf(ids).buffer);
+  const [names, depths, looks, delays, lengths] = JSON.parse(new TextDecoder().decode(unzlibSync(bytesOf(columns))));
+  let start = 0;
+  return names.map((name, index) => {
+    const id = numbers.getBigUint64(8 * index).toString(16).padStart(16, "0");
+    start += delays[index];
+    return [id, name, depths[index], looks[index], start / 1000, lengths[index] === null ? null : lengths[index] / 1000];
+  });
 }
 
 export class Waterfall {
@@ -37,10 +55,10 @@ export class Waterfall {
   }
 
   /** Takes what views/outline.py sends. Folds, selection and scroll position stay. */
-  load({ rows, looks, noted }) {
+  load({ ids, columns, looks, noted }) {
     const above = [];
     const hasNote = new Set(noted);
-    this.#steps = rows.map(([id, name, depth, look, start, length]) => {
+    this.#steps = unpacked(ids, columns).map(([id, name, depth, look, start, length]) => {
       const parent = above[depth - 1];
       if (parent) parent.children += 1;
       if (looks[look].gathers && !this.#gathered.has(id)) {
