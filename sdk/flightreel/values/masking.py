@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from flightreel.core.spanformat import Json
@@ -14,6 +15,7 @@ from flightreel.values.secret_memory import KnownSecrets, remember
 from flightreel.values.secret_names import (
     LAST_WORDS,
     PLACEHOLDER,
+    QUALIFIERS,
     Secrecy,
     fits,
     last_word,
@@ -21,18 +23,9 @@ from flightreel.values.secret_names import (
     normalise,
     secrecy,
 )
-from flightreel.values.secret_phrases import PHRASE_SIGNS, in_commands, mask_phrases, without
-from flightreel.values.secret_shapes import (
-    LONG_WORD,
-    ONE_WORD,
-    WORD_BYTES,
-    mask_private_keys,
-    mask_shapes,
-    openings,
-    shape_signs,
-    url_secrets,
-)
-from flightreel.values.sieve import any_of, sieve
+from flightreel.values.secret_phrases import COMMAND_RULE, PHRASE_RULES, spans_rule
+from flightreel.values.secret_shapes import ONE_WORD, mask_private_keys, openings, shape_rule, url_secrets
+from flightreel.values.sieve import Sieve, TextRule, any_of
 
 Rule: TypeAlias = str | re.Pattern[str] | Callable[..., Any] | Payloads
 Redact: TypeAlias = Rule | Iterable[Rule | Iterable[Rule]] | None
@@ -43,8 +36,7 @@ _LONG_TEXT = 2**16
 """Up to this length, its hash is: instructions and earlier messages recur in every prompt and turn."""
 _MOST_REMEMBERED = 4096
 _MOST_HASHES = 2**15
-_FOLD = bytes(range(256)).lower().replace(b":", b"=")
-_PADDING = b" \t\"'\\"
+_PADDING = r"""[ \t"'\\]*"""
 _NAME_BACKWARDS = re.compile(r"[ \t]*[\"']?\\?([\w.-]+)")
 _SEPARATOR = re.compile(r"[:=]")
 _ASSIGNED = re.compile(
@@ -60,8 +52,6 @@ _COOKIES = re.compile(r"""[ \t]*(?P<all>[\w.-]+=[^\s"'\\;]*(?:; ?[\w.-]+=[^\s"'\
 _OPTION = re.compile(
     r"""--([A-Za-z][\w-]{1,60}+)(?: +|["'], ?(?=["']))(?P<quote>["']?)(?![-$<{\[])([^\s"'\\]+)"""
 )
-_SHORT_OPTION = re.compile(r"""-(?<=[ "']-)""").search
-_SECRET_CLOSING_TAG = re.compile(r"</[\w:.-]++(?i:(?<=word)|(?<=key)|(?<=token)|(?<=secret))>")
 _ELEMENT = re.compile(r"<(?:\w{1,20}:)?([\w.-]{1,60})(?: [^<>]{0,300}+)?>([^<>]{1,2000}+)</")
 _CODE = re.compile(
     r"None|null|[Tt]rue|[Ff]alse|str|string|bytes|SecretStr|required|optional|\*+|[a-z_]+(?:\.[A-Za-z_]+)+"
@@ -83,18 +73,6 @@ class Masker:
             self._add(redact)
         self.forget_environment()
         self.reads_all_text = bool(self.patterns or self.text_hooks)
-        self._last_words = words = {*LAST_WORDS, *map(last_word, self.names)}
-        endings = [word.encode() for word in sorted(words)]
-        # Grouped by their last letter, so that an ordinary name is compared with few of them.
-        groups = b"|".join(
-            b"(?<=%s=)(?:%s)"
-            % (
-                re.escape(last),
-                b"|".join(b"(?<=%s=)" % re.escape(word) for word in endings if word[-1:] == last),
-            )
-            for last in sorted({word[-1:] for word in endings})
-        )
-        self._secret_assignment = re.compile(rb"=(?:(?<=[\w.-]key=)|(?<=[\w.-]keys=)|%s)" % groups).search
 
     def forget_environment(self) -> None:
         self._environment = Environment()
@@ -111,20 +89,23 @@ class Masker:
         words = set(filter(ONE_WORD.fullmatch, secrets))
         self.openings = openings(words)
         self.other_secrets = KnownSecrets(secrets - words) if secrets - words else None
+        self.sieve = Sieve(self._default_rules())
         self.harmless, self.harmless_hashes = set(), set()
-        self._sieve: Callable[[bytes], bool] | None = None
 
-    def _new_sieve(self) -> Callable[[bytes], bool]:
-        known, padding = self.openings, r"""[ \t"'\\]*"""
-        names = any_of(sorted({*self._last_words, "key", "keys"}), between=padding)
-        closing_tag = "</" if self.names else "(?i:word|key|token|secret)>"
-        made = sieve(
-            [*shape_signs(known), *PHRASE_SIGNS, f"(?i:{names}){padding}[:=]", "--[A-Za-z]", closing_tag]
-        )
-        self._sieve = made
-        if self.openings is not known:  # another thread has found a new secret in the environment
-            self._sieve = None
-        return made
+    def _default_rules(self) -> list[TextRule]:
+        words = any_of({*LAST_WORDS, *map(last_word, self.names)})
+        name = f"(?:{words}|[a-z0-9_.-]{_PADDING}keys?)(?:[_.-]?(?:[0-9]|{QUALIFIERS}))*"
+        name = f"(?i:{name})" if self.names else f"(?i-u:{name})"
+        return [
+            shape_rule(self.openings),
+            TextRule("-----BEGIN ", mask_private_keys),
+            TextRule("--[A-Za-z]", partial(_OPTION.sub, self._without_value)),
+            COMMAND_RULE,
+            TextRule("</" if self.names else f"{name}>", partial(_ELEMENT.sub, self._without_value)),
+            spans_rule(r"://[^ \n/]*[:@]", url_secrets),
+            TextRule(f"{name}{_PADDING}[:=]", self._mask_assignments),
+            *PHRASE_RULES,
+        ]
 
     def _add(self, rule: Any) -> None:
         if isinstance(rule, Payloads):
@@ -151,7 +132,7 @@ class Masker:
             raise TypeError(f"redact takes field names, patterns and functions, not {rule!r}")
 
     def text(self, text: str, utf8: bytes, *, hooks: bool = True) -> str:
-        """`text` without its secrets. `utf8` is the same text, in which the quick checks look."""
+        """`text` without its secrets. `utf8` is the same text, which the sieve reads."""
         given, short, hashes = text, len(text) <= _SHORT_TEXT, self.harmless_hashes
         is_hashed = not short and len(text) <= _LONG_TEXT
         if (short and text in self.harmless) or (is_hashed and hash(text) in hashes):
@@ -159,9 +140,7 @@ class Masker:
         if self.other_secrets:
             text = self.other_secrets.mask(text)
             utf8 = utf8 if text is given else text.encode(errors="replace")
-        may_hold_secret = self._sieve or (None if short else self._new_sieve())
-        if may_hold_secret is None or may_hold_secret(utf8):
-            text = self._by_default_rules(text, utf8)
+        text = self.sieve.mask(text, utf8)
         if self.reads_all_text:
             for pattern in self.patterns:
                 parts = text.split(MASK)
@@ -177,25 +156,6 @@ class Masker:
                 hashes.clear()
             hashes.add(hash(text))
         return text
-
-    def _by_default_rules(self, text: str, utf8: bytes) -> str:
-        """A rule that is added here needs a sign in the sieve."""
-        if (word := (words := utf8.translate(WORD_BYTES)).find(LONG_WORD)) >= 0:
-            text = mask_shapes(text, words, word, self.openings)
-        if "-" in text:  # one character is found faster
-            dashed = text[max(0, text.find("-") - 1) : text.rfind("-") + 1]
-            if "--" in dashed:
-                text = _OPTION.sub(self._without_value, mask_private_keys(text))
-            if _SHORT_OPTION(dashed):
-                text = without(text, in_commands(text))
-        if "<" in text and (self.names or _SECRET_CLOSING_TAG.search(text)):
-            text = _ELEMENT.sub(self._without_value, text)
-        if ":" in text or "=" in text:
-            if "@" in text:
-                text = without(text, url_secrets(text))
-            if self._secret_assignment(_leads(utf8).translate(_FOLD, _PADDING)):
-                text = self._mask_assignments(text)
-        return mask_phrases(text, utf8)
 
     def by_rules(self, text: str) -> str:
         return self.text(text, text.encode(errors="replace"))
@@ -270,14 +230,6 @@ class Masker:
             if isinstance(json, str | int | float):
                 json = _through(hook, name, json)
         return {TYPE: MASKED} if json == MASK else json
-
-
-def _leads(utf8: bytes) -> bytes:
-    """Of prose, which has few colons, only what precedes them."""
-    if len(utf8) < 400 or b"=" in utf8:
-        return utf8
-    *leads, rest = utf8.split(b":", 6)
-    return b":".join([*[lead[-60:] for lead in leads], rest if b":" in rest else b""])
 
 
 def _through(hook: Callable[..., Any], *arguments: Any) -> Any:

@@ -24,7 +24,8 @@ LAST_WORDS = (
     *("session", "sessionid", "session_id", "sessid", "sid", "card_number", "cardnumber"),
     *("passwort", "kennwort", "wachtwoord", "senha", "contrasena", "passe", "haslo", "sifre", "mima"),
 )
-"""In text, a name is looked at if it ends in one of these, or in a word and then `key` or `keys`."""
+"""In text, a name is looked at if it ends in one of these, or in a word and then `key` or `keys`,
+before any qualifiers."""
 
 FOREIGN_PASSWORD = (
     "密码|密碼|口令|密钥|密鑰|秘钥|令牌|私钥|验证码|驗證碼|助记词"
@@ -39,11 +40,12 @@ PLACEHOLDER = re.compile(r"\$?\{+[\w. ]*\}+|<[\w -]+>|%s|%\(\w+\)s|\*+")
 
 _NAME = re.compile(r"[\w.\-\[\] ]{1,100}")
 # What may follow a secret's name and leave it one, as in `password2` and `API_KEY_PROD`.
-_QUALIFIER = re.compile(
-    r"(?:_?\d{1,2}|_(?:value|string|base|b64|base64|confirm|confirmation|again|old|new"
-    r"|prod|production|staging|dev|test|live|hash|hashes|hashed|digest|plain|plaintext|raw|hex|pem|json|list"
-    r"|encrypted|enc|repeat|input|header|primary|secondary|v\d))+$"
+QUALIFIERS = (
+    "value|string|base|b64|base64|confirm|confirmation|again|old|new"
+    "|prod|production|staging|dev|test|live|hash|hashes|hashed|digest|plain|plaintext|raw|hex|pem|json|list"
+    r"|encrypted|enc|repeat|input|header|primary|secondary|v[0-9]"
 )
+_QUALIFIER = re.compile(rf"(?:_?\d{{1,2}}|_(?:{QUALIFIERS}))+$")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 _CERTAIN = re.compile(
     r"(?:passwords?|passwd|passphrases?|passcode|_pwd|_pw|(?:^|_)secrets?|(?:client|app|api|corp|jwt)secrets?"

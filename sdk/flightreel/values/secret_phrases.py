@@ -15,6 +15,7 @@ from flightreel.values.secret_names import (
     is_recovery_phrase,
     secrecy,
 )
+from flightreel.values.sieve import TextRule, any_of
 
 Span = tuple[int, int]
 
@@ -40,17 +41,25 @@ _COMMANDS = {
     ("redis-cli",): rf"""redis-cli[^|;\n]{{0,300}}?[ "']-a{_GAP}{_ARGUMENT}""",
     ("sqlcmd",): rf"""sqlcmd[^|;\n]{{0,300}}?[ "']-P{_GAP}{_ARGUMENT}""",
 }
+_TYPING = ("fill(", "type(", "eys(", "ially(")
 _NEAR_PASSWORD = (
-    r"(?i:(?:user|role|login|subscription|set)\b[^;\n]{0,200}?\bpassword(?: ?\(| for \S+ ?=| ?=)?"
-    r"|= ?password ?\(|password\w{0,5} ?= ?(?:crypt|md5|sha[12]?)\() ?[EN]?"
-    r"'((?:[^'\n]|''){1,500})'",
-    rf"""(?:fill|type|send_keys|sendKeys)\(\s*["']{_FIELD}[^\n,]{{0,60}}, ?{_QUOTED}""",
-    rf"(?i:passw)[^\n()]{{0,60}}\)\s*\.(?:fill|type|send_keys|sendKeys|press_sequentially)\({_QUOTED}",
-    rf"{_TARGET}{_FIELD}[^{{}}]{{0,200}}?{_TYPED}{_QUOTED}",
-    rf"{_TYPED}{_QUOTED}(?=[^{{}}]{{0,200}}?{_TARGET}{_FIELD})",
-    rf"""<input (?=[^<>]{{0,500}}?type=\\?["']?password)[^<>]{{0,500}}?\bvalue={_QUOTED}""",
-    r"\bmachine \S+\s+login \S+\s+password (\S+)",
+    (
+        ("'",),
+        r"(?i:(?:user|role|login|subscription|set)\b[^;\n]{0,200}?\bpassword(?: ?\(| for \S+ ?=| ?=)?"
+        r"|= ?password ?\(|password\w{0,5} ?= ?(?:crypt|md5|sha[12]?)\() ?[EN]?"
+        r"'((?:[^'\n]|''){1,500})'",
+    ),
+    (_TYPING, rf"""(?:fill|type|send_keys|sendKeys)\(\s*["']{_FIELD}[^\n,]{{0,60}}, ?{_QUOTED}"""),
+    (
+        _TYPING,
+        rf"(?i:passw)[^\n()]{{0,60}}\)\s*\.(?:fill|type|send_keys|sendKeys|press_sequentially)\({_QUOTED}",
+    ),
+    (('":', "':"), rf"{_TARGET}{_FIELD}[^{{}}]{{0,200}}?{_TYPED}{_QUOTED}"),
+    (('":', "':"), rf"{_TYPED}{_QUOTED}(?=[^{{}}]{{0,200}}?{_TARGET}{_FIELD})"),
+    (("<input ",), rf"""<input (?=[^<>]{{0,500}}?type=\\?["']?password)[^<>]{{0,500}}?\bvalue={_QUOTED}"""),
+    (("machine ",), r"\bmachine \S+\s+login \S+\s+password (\S+)"),
 )
+"""Each pattern is slow, and cannot match a text that has none of the pieces before it."""
 _IDENTIFIED = re.compile(
     rf"(?i:identified (?:with \w+ )?(?:by|as) (?:password )?){_QUOTED}"
     r"|IDENTIFIED BY (?!PASSWORD|RANDOM)([\w$#]+)"
@@ -96,18 +105,6 @@ _OTHER_NUMBER = re.compile(
     r"(?i:order|tracking|invoice|imei|serial|ticket|ref(?:erence)?|[_\b]id|\bid)\W{0,4}(?:n\w+\W{0,4})?$"
 )
 
-_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
-_FOREIGN = re.compile(FOREIGN_PASSWORD, re.IGNORECASE).search
-
-PHRASE_SIGNS = (
-    "assw|ASSW|hras|nemonic|INSERT|insert |identified |IDENTIFIED|input_value=",
-    f"(?i:{FOREIGN_PASSWORD.replace('i', '[iİı]')})",  # as `re` ignores case
-    r"""code(?:=|\\?["']: ?\\?["'])""",
-    r"""[ "']-[A-Za-z-]""",
-    "(?:^|[^A-Za-z0-9_.+/%-])[2-6](?:[ -]?[0-9]){13}",
-)
-"""For the sieve: a text in which this module finds a secret holds one of these."""
-
 
 def without(text: str, spans: Iterable[Span]) -> str:
     """`text` with a marker in place of each span, whose content the run then remembers."""
@@ -121,39 +118,8 @@ def without(text: str, spans: Iterable[Span]) -> str:
     return "".join([*pieces, text[done:]]) if pieces else text
 
 
-def mask_phrases(text: str, utf8: bytes) -> str:
-    """Each search waits for a cheap sign, since nearly all text has none."""
-    if "assw" in text:
-        text = without(text, _near_password(text))
-    if "hras" in text or (":" in text and "nemonic" in text):
-        text = without(text, _found(_RECOVERY, text, is_recovery_phrase))
-    if not text.isascii() and _FOREIGN(text):
-        text = without(text, _found(_SENTENCE, text, _could_be_password))
-    if "'" in text or "\n" in text:
-        if "W" in text and "ASSW" in text:
-            text = without(text, _near_password(text))
-        if "(" in text and ("INSERT" in text or "insert " in text):
-            text = without(text, _inserted(text))
-        if "identified " in text and _ACCOUNT.search(text):
-            text = without(text, _found(_IDENTIFIED, text))
-    if "Y" in text and "B" in text and "F" in text and "IDENTIFIED" in text and _ACCOUNT.search(text):
-        text = without(text, _found(_IDENTIFIED, text))
-    if "=" in text or "_" in text:
-        if "input_value=" in text:
-            text = without(text, _rejected(text))
-        if "code" in text and _OAUTH.search(text):
-            text = without(text, _found(_OAUTH_CODE, text, lambda code: not re.fullmatch("[a-z_.]+", code)))
-    if ("4" in text or "5" in text or "3" in text or "6" in text or "2" in text) and _has_long_number(utf8):
-        text = without(text, _cards(text))
-    return text
-
-
-def _has_long_number(utf8: bytes) -> bool:
-    # Of every fourth character of a card's number, two in a row are digits.
-    if len(utf8) < 15 or utf8[::4].translate(_DIGITS).rfind(b"00") < 0:
-        return False
-    zeros = utf8.translate(_DIGITS)
-    return zeros.find(b"0000") >= 0 and b"0" * 14 in zeros.translate(None, b" -")
+def spans_rule(sign: str, find: Callable[[str], Iterable[Span]], *, beyond_ascii: bool = False) -> TextRule:
+    return TextRule(sign, lambda text: without(text, find(text)), beyond_ascii)
 
 
 def in_commands(text: str) -> Iterator[Span]:
@@ -183,10 +149,30 @@ def _could_be_password(word: str) -> bool:
 
 
 def _near_password(text: str) -> Iterator[Span]:
-    for pattern in _NEAR_PASSWORD:
-        yield from _found(pattern, text)
-    yield from _found(_SENTENCE, text, _could_be_password)
-    yield from _in_tables(text)
+    for pieces, pattern in _NEAR_PASSWORD:
+        if any(map(text.__contains__, pieces)):
+            yield from _found(pattern, text)
+    yield from _in_sentences(text)
+    if "\n" in text:
+        yield from _in_tables(text)
+
+
+def _recovery_phrases(text: str) -> Iterator[Span]:
+    return _found(_RECOVERY, text, is_recovery_phrase)
+
+
+def _in_sentences(text: str) -> Iterator[Span]:
+    return _found(_SENTENCE, text, _could_be_password)
+
+
+def _identified(text: str) -> Iterable[Span]:
+    return _found(_IDENTIFIED, text) if _ACCOUNT.search(text) else ()
+
+
+def _oauth_codes(text: str) -> Iterable[Span]:
+    if not _OAUTH.search(text):
+        return ()
+    return _found(_OAUTH_CODE, text, lambda code: not re.fullmatch("[a-z_.]+", code))
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -251,3 +237,18 @@ def _in_tables(text: str) -> Iterator[Span]:
                     if cell.strip("-:") and _is_secret(name, cell):
                         yield at, done
             done = end + 1
+
+
+COMMAND_RULE = spans_rule(r"""[ "']-[A-Za-z-]""", in_commands)
+PHRASE_RULES = (
+    spans_rule("assw|ASSW", _near_password),
+    spans_rule("hras|HRAS|nemonic|NEMONIC", _recovery_phrases),
+    spans_rule(f"(?i-u:{any_of(filter(str.isascii, FOREIGN_PASSWORD.split('|')))})", _in_sentences),
+    # `re` takes the Turkish letters for an `i` when it ignores case.
+    spans_rule(f"(?i:{FOREIGN_PASSWORD.replace('i', '[iİı]')})", _in_sentences, beyond_ascii=True),
+    spans_rule("INSERT|insert ", _inserted),
+    spans_rule("identified |IDENTIFIED", _identified),
+    spans_rule("input_value=", _rejected),
+    spans_rule(r"""code(?:=|\\?["']: ?\\?["'])""", _oauth_codes),
+    spans_rule("(?:^|[^A-Za-z0-9_.+/%-])[2-6](?:[ -]?[0-9]){13}", _cards),
+)

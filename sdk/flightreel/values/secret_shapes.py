@@ -3,13 +3,14 @@
 import re
 import string
 from collections.abc import Iterable
+from functools import partial
 
 import ahocorasick
 
 from flightreel.values.markers import MASK
 from flightreel.values.secret_memory import remember
 from flightreel.values.secret_names import looks_generated, secrecy
-from flightreel.values.sieve import any_of
+from flightreel.values.sieve import TextRule, any_of
 
 # Each pattern is tried where one of its openings occurs. Its group, or else all of it, is the secret.
 _SHAPES = {
@@ -45,17 +46,18 @@ _SHAPES = {
 # The middle of a word is no opening, but what follows an escape such as `\n` or `%20` is.
 _INSIDE_WORD = re.compile(r"(?<=[A-Za-z\d])(?<!\\[nrt])(?<!%[\dA-F]{2})[A-Za-z\d]")
 
-# Every shape holds a run of 16 such characters and prose holds none, which is far quicker to check.
-WORD_BYTES = bytes(
+# Every shape holds a run of 16 such characters, and prose holds none.
+_WORD_BYTES = bytes(
     ord("w") if chr(byte) in string.ascii_letters + string.digits + "_-.+/~%" else ord(" ")
     for byte in range(256)
 )
-LONG_WORD = b"w" * 16
+_LONG_WORD = b"w" * 16
 _LONGEST_LEAD = len(";jsessionid=")
 ONE_WORD = re.compile(r"[\w.+/~%-]{16,500}=*", re.ASCII)
 _BLOB = 100
 _BASE64 = re.compile(r"[A-Za-z\d_-]*"), re.compile(r"[A-Za-z\d+/]*")
 
+_INTRODUCING_WORDS = ("key", "token", "secret", "password", "authorization", "header value")
 # Matched backwards from a long word, so that it is tried at one place only: `API key provided: '`.
 _INTRODUCTION_BACKWARDS = re.compile(
     r"""(?: cisaB)?(?:["']b?)?[ \t]*(?:,(?=["'])|>?[:=\uff1a])?[ \t]*\]?["']?(?:(?:si|saw|dedivorp) )?"""
@@ -88,25 +90,21 @@ def openings(secrets: Iterable[str]) -> ahocorasick.Automaton:
     return found
 
 
-def shape_signs(known: ahocorasick.Automaton) -> list[str]:
-    """For the sieve: a text in which this module finds a secret holds one of these."""
-    starts = {start[:16] for start in known}
+def shape_rule(known: ahocorasick.Automaton) -> TextRule:
+    starts = {start[: len(_LONG_WORD)] for start in known}
     words = {start for start in starts if start[0].isalnum()}
-    return [
-        rf"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{{2}}){any_of(sorted(words))}",
-        any_of(sorted(starts - words)),
-        "(?i:key|token|secret|password|authorization|header value)(?: is| was| provided)?"
-        r"[^A-Za-z0-9]*(?:b[\"'])?(?:Basic )?[A-Za-z0-9_.+/~%-]{16}",
-        "-----BEGIN ",
-        r"://[^ \n]*@",
-    ]
+    signs = (
+        rf"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{{2}}){any_of(words)}",
+        any_of(starts - words),
+        f"(?i-u:{any_of(_INTRODUCING_WORDS)})(?: is| was| provided)?"
+        r"""[^A-Za-z0-9]*(?:b["'])?(?:Basic )?[A-Za-z0-9_.+/~%-]{16}""",
+    )
+    return TextRule("|".join(signs), partial(_mask_shapes, known))
 
 
-def mask_shapes(text: str, words: bytes, word: int, known: ahocorasick.Automaton) -> str:
-    """`words` is the text's UTF-8, translated by WORD_BYTES, and `word` its first long word."""
-    if not text.isascii():
-        words = text.encode("ascii", "replace").translate(WORD_BYTES)  # one byte a character
-        word = words.find(LONG_WORD)
+def _mask_shapes(known: ahocorasick.Automaton, text: str) -> str:
+    words = text.encode("ascii", "replace").translate(_WORD_BYTES)  # one byte a character
+    word = words.find(_LONG_WORD)
     pieces: list[str] = []
     done = 0
     while word >= 0:
@@ -125,7 +123,7 @@ def mask_shapes(text: str, words: bytes, word: int, known: ahocorasick.Automaton
             pieces += text[done:word], MASK
             done = word + len(text[word:word_end].rstrip("."))
             remember(text[word:done])
-        word = words.find(LONG_WORD, word_end)
+        word = words.find(_LONG_WORD, word_end)
     return "".join([*pieces, text[done:]]) if pieces else text
 
 
@@ -143,15 +141,7 @@ def _in_blob(text: str, start: int) -> bool:
 def _is_introduced(text: str, word: int) -> bool:
     """Whether a secret's name comes just before, as in a message, a command line or a list of headers."""
     lead = text[max(0, word - 60) : word]
-    lower = lead.lower()
-    if not (
-        "key" in lower
-        or "token" in lower
-        or "secret" in lower
-        or "password" in lower
-        or "authorization" in lower
-        or "header value" in lower
-    ):
+    if not any(map(lead.lower().__contains__, _INTRODUCING_WORDS)):
         return False  # as for nearly every id and link, and far sooner than the pattern would say so
     found = _INTRODUCTION_BACKWARDS.match(lead[::-1])
     return bool(found and (found["header"] or secrecy(found["name"][::-1], ())))

@@ -1,22 +1,64 @@
-"""One pass over a text that says whether any default rule could mask something in it.
+"""Runs masking rules only on the texts that show a sign of them, which one pass finds out.
 
-The rules search a text a dozen times, and nearly all text has nothing for them. Python's `re` would
-take longer over their signs than they take themselves, so this uses Rust's engine, which pydantic
-brings along. It reads each byte once, whatever the text, and does not let go of the interpreter's lock.
+Python's `re` would take longer over all the signs than the rules take themselves. So this uses Rust's
+engine, which pydantic brings along: it reads each byte once, and holds on to the interpreter's lock.
 """
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 
-def sieve(signs: Iterable[str]) -> Callable[[bytes], bool]:
-    """Whether well-formed UTF-8 holds one of these patterns, which cannot look ahead or behind."""
-    from pydantic_core import SchemaValidator, core_schema  # not before there is a long text
+class TextRule(NamedTuple):
+    sign: str
+    """`mask` is given only the texts in which this matches. It cannot look ahead or behind."""
+    mask: Callable[[str], str]
+    beyond_ascii: bool = False
+    """Whether it is only for texts that are not ASCII."""
 
-    schema = core_schema.str_schema(pattern="|".join(signs), regex_engine="rust-regex", strict=False)
+
+class Sieve:
+    """Nothing is imported or compiled before there is text."""
+
+    def __init__(self, rules: Sequence[TextRule]) -> None:
+        self.rules = rules
+
+    def mask(self, text: str, utf8: bytes) -> str:
+        """`utf8` is the same text, and well formed."""
+        if self._has_ascii_sign(utf8) or (not text.isascii() and self._has_other_sign(utf8)):
+            for has_sign, mask in self._rules:
+                if has_sign(utf8) and (masked := mask(text)) != text:
+                    text, utf8 = masked, masked.encode(errors="replace")
+        return text
+
+    # The engine keeps 2 MB of states, and is ten times slower if text keeps leading to new ones. Signs
+    # beyond ASCII would double the size of each, so they are apart. Keep long repetitions out of signs.
+
+    @cached_property
+    def _has_ascii_sign(self) -> Callable[[bytes], bool]:
+        return _search("|".join(rule.sign for rule in self.rules if not rule.beyond_ascii))
+
+    @cached_property
+    def _has_other_sign(self) -> Callable[[bytes], bool]:
+        return _search("|".join(rule.sign for rule in self.rules if rule.beyond_ascii))
+
+    @cached_property
+    def _rules(self) -> list[tuple[Callable[[bytes], bool], Callable[[str], str]]]:
+        return [(_search(rule.sign), rule.mask) for rule in self.rules]
+
+
+def _search(pattern: str) -> Callable[[bytes], bool]:
+    from pydantic_core import SchemaValidator, core_schema
+
+    schema = core_schema.str_schema(pattern=pattern, regex_engine="rust-regex", strict=False)
     return SchemaValidator(schema).isinstance_python
 
 
-def any_of(texts: Iterable[str], *, between: str = "") -> str:
-    """A pattern for these texts, with what may stand between their characters."""
-    spelled = (between.join(rf"\x{{{ord(character):x}}}" for character in text) for text in texts)
-    return f"(?:{'|'.join(spelled)})"
+def any_of(texts: Iterable[str]) -> str:
+    """A sign for these texts."""
+    return f"(?:{'|'.join(''.join(map(_escaped, text)) for text in sorted(texts))})"
+
+
+def _escaped(character: str) -> str:
+    return character if re.escape(character) == character else rf"\x{ord(character):02x}"
