@@ -275,4 +275,4 @@ def test_http_through_an_unrecorded_library_is_still_guarded(idle, web):
     ],
 )
 def test_statements_are_told_apart(sql, access):
-    assert classify(sql)[0] is access
+    assert classify(sql, "postgresql").access is access

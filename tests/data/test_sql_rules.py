@@ -13,7 +13,6 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from flightreel.core import settings, spanformat
 from flightreel.integrations.data import call
 from flightreel.integrations.data.sql.parameters import given, shown
-from flightreel.integrations.data.sql.statements import Access, classify
 from flightreel.mcp_server import answers
 from tests.calls.harness import Person, graph_of, record
 
@@ -111,6 +110,37 @@ def test_secrets_are_masked_by_their_column_in_rows_and_in_parameters(asking, sh
     ]
     assert read.one("sql SELECT").state.output["rows"][0]["name"] == "ada"
     assert written.replay(offline=True).outcome.status == "ok"
+
+
+@pytest.mark.parametrize("system", ["sqlite", "duckdb"])
+@pytest.mark.parametrize(
+    ("sql", "given"),
+    [
+        ("INSERT INTO users VALUES (?, ?)", ["ada", "pl'um"]),
+        ("INSERT INTO main.\"Users\" VALUES (/* who? */ 'ada', ?)", ["pl'um"]),
+        ("INSERT INTO users VALUES('ada', 'pl''um')", []),
+        ("INSERT INTO users (password, name) VALUES ('pl''um', 'ada')", []),
+    ],
+)
+def test_an_inserted_secret_is_masked_without_a_list_of_columns_and_in_the_text(shop_of, system, sql, given):
+    def inserting(place):
+        def work(_):
+            with closing({"sqlite": sqlite3, "duckdb": duckdb}[system].connect(place)) as connection:
+                connection.execute(sql, given)
+                connection.commit()
+
+        return work
+
+    shop = shop_of(system)
+    shop.ask("CREATE TABLE users (name text, password text)")
+    new = record(lambda _: None).replay(code=inserting(shop.place), person=Person("answer"))
+    original = record(inserting(shop.place))
+    replayed = original.replay(code=inserting(shop.nowhere), offline=True)
+
+    for run in (new, original, replayed):
+        assert "'um" not in repr(run.steps) and "ada" in repr(run.one("sql INSERT").state.input)
+    assert shop.ask("SELECT * FROM users") == [("ada", "pl'um")]
+    assert replayed.comparison.verdict == "reproduced"
 
 
 @pytest.mark.parametrize(
@@ -257,26 +287,6 @@ def test_duckdb_still_finds_tables_among_its_callers_variables(shop_of):
 
     place = shop_of("duckdb").place
     assert work(None) == record(work).got == [(6,), (6,)]
-
-
-@pytest.mark.parametrize(
-    ("sql", "system", "access"),
-    [
-        ("SELECT 1; COMMIT; SELECT pay()", "", Access.WRITE),
-        ("SELECT 1 /*! ; DELETE FROM t */", "mysql", Access.WRITE),
-        ("SELECT 'it\\'s' INTO OUTFILE 'x' -- '", "mysql", Access.WRITE),
-        ("SET @paid = pay()", "mysql", Access.WRITE),
-        ("SET GLOBAL max_connections = 1", "mysql", Access.WRITE),
-        ("SELECT version(), pay()", "", Access.READ),
-        ("SELECT pg_advisory_lock(1)", "", Access.WRITE),
-        ('PRAGMA main.table_xinfo("t")', "", Access.READ),
-        ("PRAGMA optimize", "", Access.WRITE),
-        ("SHOW CREATE TABLE t", "mysql", Access.READ),
-        ("ROLLBACK PREPARED 'a'", "", Access.WRITE),
-    ],
-)
-def test_what_may_write_is_not_taken_for_harmless(sql, system, access):
-    assert classify(sql, system).access is access
 
 
 def test_a_skipped_script_creates_its_tables_with_the_first_approved_write(shop):

@@ -192,13 +192,15 @@ def _prepare(method: Any, connection: Any, /, query: Any, **kwargs: Any) -> Any:
     if sending.get() is not None or not execution.is_watching() or type(query) is not str:
         return method(connection, query, **kwargs)
     return DRIVER.drive(
-        transactions.attempt(DRIVER, statements.classify(query).verb, query, lambda: DRIVER.drive(prepare()))
+        transactions.attempt(
+            DRIVER, statements.classify(query, DRIVER.system).verb, query, lambda: DRIVER.drive(prepare())
+        )
     )
 
 
 def _columns(query: str) -> list[list[Any]] | None:
     """What a statement will give, if that can be told without the server."""
-    session, access = this_process.replay, statements.classify(query).access
+    session, access = this_process.replay, statements.classify(query, DRIVER.system).access
     if access is Access.SERVER:
         known = server.answer(DRIVER, query)
         return known.facts["description"] if known else None

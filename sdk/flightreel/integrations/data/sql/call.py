@@ -9,7 +9,7 @@ from typing import Any
 from flightreel import calls, values
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.data.call import DataCall
-from flightreel.integrations.data.sql import parameters, results
+from flightreel.integrations.data.sql import inserts, parameters, results
 from flightreel.integrations.data.sql.driver import Driver, Steps, sending
 from flightreel.integrations.data.sql.results import Followed, Served
 from flightreel.integrations.data.sql.statements import Access, Meaning, classify
@@ -50,7 +50,9 @@ class StatementCall(DataCall):
         sql, meaning = statement.sql, statement.meaning
         request = {
             "statement": sql,
-            "parameters": parameters.shown(sql, statement.parameters, many=statement.many),
+            "parameters": parameters.shown(
+                inserts.with_columns(statement), statement.parameters, many=statement.many
+            ),
         }
         if statement.detail:
             request |= statement.detail
@@ -128,8 +130,8 @@ class StatementCall(DataCall):
         if request["statement"] != self.statement.sql:
             self.statement.sql = request["statement"]
         if edit["parameters"] != values.encode(self.request["parameters"]):
-            many = self.statement.many
-            self.statement.parameters = parameters.given(self.statement.sql, request["parameters"], many=many)
+            many, spelled = self.statement.many, inserts.with_columns(self.statement)
+            self.statement.parameters = parameters.given(spelled, request["parameters"], many=many)
         return request
 
     def repeat(self, exit: dict[str, Json]) -> None:

@@ -106,6 +106,10 @@ class Driver:
         """One that gives tuples."""
         return connection.cursor()
 
+    def columns(self, connection: Any, table: str) -> list[str]:
+        """Of an embedded database: those that an INSERT fills if it lists none."""
+        return []
+
     # Results
 
     def facts(self, cursor: Any) -> Facts:
@@ -166,6 +170,17 @@ class Driver:
 
     def refused_write(self, error: Exception) -> bool:
         return False
+
+
+class WithRowFactory(Driver):
+    """Its cursors give tuples while their `row_factory` is None."""
+
+    def fetch(self, cursor: Any, read: Callable[[], Any]) -> Any:
+        factory, cursor.row_factory = cursor.row_factory, None
+        try:
+            return read()
+        finally:
+            cursor.row_factory = factory
 
 
 class Postgres(Driver):

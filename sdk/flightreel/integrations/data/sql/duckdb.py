@@ -24,6 +24,10 @@ _TABLES = (
     "fetch_df_chunk fetchnumpy pl arrow fetch_arrow_table to_arrow_table "
     "to_arrow_reader fetch_record_batch torch tf"
 )
+_FUNCTIONS = (
+    "execute executemany fetchone fetchmany fetchall sql query from_query query_df append appender "
+    "query_appender cursor duplicate begin commit rollback table view fetchdf fetch_df fetchnumpy pl"
+)
 
 _on_disk: WeakSet[Any] = WeakSet()
 
@@ -40,6 +44,11 @@ class DuckDB(Driver):
 
     def cursor(self, connection: Any) -> Any:
         return connection
+
+    def columns(self, connection: Any, table: str) -> list[str]:
+        asked = "SELECT column_name FROM duckdb_columns WHERE lower(table_name) = ?"
+        asked += " ORDER BY table_oid, column_index"
+        return [name for (name,) in connection.execute(asked, [table.lower()]).fetchall()]
 
     def facts(self, cursor: Any) -> Facts:
         description = [
@@ -73,7 +82,7 @@ def _relation(method: Any, connection: Any, /, query: Any, *args: Any, **kwargs:
     if connection not in _on_disk or not execution.is_watching() or sending.get() is not None:
         return method(connection, query, *args, **kwargs)
     sql = DRIVER.text(connection, query)
-    if classify(sql).access in (Access.READ, Access.SERVER) or "RETURNING" in sql.upper():
+    if classify(sql, DRIVER.system).access in (Access.READ, Access.SERVER) or "RETURNING" in sql.upper():
         return _admit(lambda *_: method(connection, query, *args, **kwargs), connection, sql)
     _execute(lambda *_: method(connection, query, *args, **kwargs), connection, sql, kwargs.get("params"))
     results.detach(id(connection))
@@ -170,8 +179,40 @@ def _type(kind: Any) -> Any:
         return kind["type"]
 
 
-def _writing(relation: Any, *_: Any, **__: Any) -> tuple[Any, str]:
-    return DRIVER.connection(getattr(relation, "_con", relation)), "INSERT from a relation or a data frame"
+def _owner(own: Any) -> Any:
+    """Before DuckDB 2, a relation does not tell its connection, so it may belong to any."""
+    connection = own if isinstance(own, _Connection) else getattr(own, "_con", None)
+    return DRIVER.connection(connection) if connection else next(iter(_on_disk), None)
+
+
+def _writing(own: Any, *_: Any, **__: Any) -> tuple[Any, str]:
+    return _owner(own), "INSERT from a relation or a data frame"
+
+
+def _querying(relation: Any, virtual_table_name: Any, sql_query: Any) -> tuple[Any, str]:
+    return _owner(relation), DRIVER.text(relation, sql_query)
+
+
+def _as_method(name: str) -> cursors.Wrapper:
+    """The module's functions act on a connection without going through its methods."""
+
+    def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        connection = kwargs.get("connection") or (_on_disk and _default_connection())
+        if isinstance(connection, _Connection) and connection in _on_disk:
+            kwargs.pop("connection", None)
+            function = partial(_query_frame, connection) if name == "query_df" else getattr(connection, name)
+        return _in_scope(sys._getframe(2), function, *args, **kwargs)
+
+    return call
+
+
+def _default_connection() -> Any:
+    default = duckdb.default_connection
+    return default() if callable(default) else default  # before DuckDB 1.2
+
+
+def _query_frame(connection: Any, df: Any, virtual_table_name: str, sql_query: str) -> Any:
+    return connection.from_df(df).query(virtual_table_name, sql_query)
 
 
 _execute = cursors.wrapper(DRIVER, "execute")
@@ -199,12 +240,14 @@ def hooks() -> Iterator[Hook | Replace]:
         )
     for owner, names in (
         (_Connection, "append appender query_appender"),
-        (duckdb.DuckDBPyRelation, "create insert insert_into update"),
+        (duckdb.DuckDBPyRelation, "create create_view insert insert_into to_table to_view update"),
     ):
         yield from (
             Hook(owner, name, cursors.admitting(DRIVER, _writing))
             for name in names.split()
             if hasattr(owner, name)
         )
+    yield Hook(duckdb.DuckDBPyRelation, "query", _from_caller(cursors.admitting(DRIVER, _querying)))
+    yield from (Hook(duckdb, name, _as_method(name)) for name in _FUNCTIONS.split() if hasattr(duckdb, name))
     yield Replace(_Connection, "rowcount", cursors.served_attribute(_Connection, "rowcount"))
     yield Replace(_Connection, "description", cursors.served_attribute(_Connection, "description", _columns))

@@ -144,7 +144,8 @@ def _check_keys(link: Link, sql: str, parameters: Any) -> None:
         if any(type(value) is type(key) and value == key for key in link.stale) and this_process.replay:
             this_process.replay.stop(
                 Refused(
-                    f"sql {classify(sql).verb} would use the recorded key {values.mask_text(repr(value))}, "
+                    f"sql {classify(sql, link.driver.system).verb} would use the recorded key "
+                    f"{values.mask_text(repr(value))}, "
                     "but the server generated another when the write that made it ran again. "
                     "Nothing was committed. To run the whole transaction live, allow a tool around it."
                 )

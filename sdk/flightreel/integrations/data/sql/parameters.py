@@ -8,7 +8,8 @@ from typing import Any
 from flightreel import values
 
 _TOKEN = re.compile(
-    r"""'[^']*' | --[^\n]* | ::\w+ | %% | %\((?P<key>[^)]+)\)[sbt] | [$?](?P<number>\d+) | (?P<next>\?|%[sbt])
+    r"""'[^']*' | --[^\n]* | /\*[^%]*?(?:\*/|(?=%)|\Z) | ::\w+ | %%
+    | %\((?P<key>[^()]+)\)[sbt] | [$?](?P<number>\d+) | (?P<next>\?|%[sbt])
     | [:@$](?P<name>\w+) | (?P<word>\w+) | (?P<mark>[(),=]|<>)""",
     re.VERBOSE,
 )

@@ -141,7 +141,7 @@ def _command(method: Any, connection: Any, /, command: Any, *args: Any, **kwargs
     if link is None or link.closed:
         return method(connection, command, *args, **kwargs)
     text = link.driver.text(connection, command)
-    meaning = classify(text)
+    meaning = classify(text, link.driver.system)
     if meaning.access is Access.TRANSACTION:
         link.note(text, meaning.words)
     elif meaning.access is Access.COMMIT:

@@ -15,6 +15,7 @@ from flightreel.integrations.data.sql.driver import (
     Facts,
     Postgres,
     Steps,
+    WithRowFactory,
     postgres_version,
     run,
 )
@@ -25,7 +26,7 @@ _Connection: Any = extensions.connection
 _Cursor: Any = extensions.cursor
 
 
-class Psycopg2(Postgres):
+class Psycopg2(Postgres, WithRowFactory):
     attributes = ("rowcount", "statusmessage", "lastrowid")
 
     def connection(self, cursor: Any) -> Any:
@@ -39,13 +40,6 @@ class Psycopg2(Postgres):
 
     def streams(self, cursor: Any) -> bool:
         return cursor.name is not None
-
-    def fetch(self, cursor: Any, read: Callable[[], Any]) -> Any:
-        factory, cursor.row_factory = cursor.row_factory, None
-        try:
-            return read()
-        finally:
-            cursor.row_factory = factory
 
     def row_maker(self, cursor: Any, served: Served | None) -> Callable[[Any], Any] | None:
         def make(values: Any) -> Any:

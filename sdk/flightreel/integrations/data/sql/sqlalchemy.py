@@ -20,7 +20,7 @@ def _listener(method: str) -> Any:
         *parameters, context = rest
         if context is None or context.dialect.driver in _RECORDED_DRIVERS or not guarding():
             return None
-        meaning = classify(statement, "mysql" if context.dialect.name in ("mysql", "mariadb") else "")
+        meaning = classify(statement, context.dialect.name.replace("mariadb", "mysql"))
         if meaning.access is Access.READ:
             live.label(statement, meaning.verb)
         if meaning.access not in (Access.WRITE, Access.SCHEMA):

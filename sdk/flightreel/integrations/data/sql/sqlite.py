@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql import cursors, execution, imported_names, links, transactions
 from flightreel.integrations.data.sql.callers import connects_lazily
-from flightreel.integrations.data.sql.driver import Driver, Steps, own_work, run
+from flightreel.integrations.data.sql.driver import Steps, WithRowFactory, own_work, run
 from flightreel.integrations.data.sql.results import Served
 from flightreel.integrations.data.sql.statements import Access, classify
 from flightreel.integrations.hooks import Hook, Replace
@@ -26,7 +26,7 @@ _SET_UP = (
 )
 
 
-class SQLite(Driver):
+class SQLite(WithRowFactory):
     system = "sqlite"
     embedded = True
     attributes = ("rowcount", "lastrowid")
@@ -44,19 +44,19 @@ class SQLite(Driver):
         """A script goes piece by piece, because `executescript` would commit."""
         pieces, generated = _pieces(sql), []
         for piece in pieces:
-            if len(pieces) == 1 or classify(piece).access not in (Access.TRANSACTION, Access.COMMIT):
+            if len(pieces) == 1 or classify(piece, SQLite.system).access not in (
+                Access.TRANSACTION,
+                Access.COMMIT,
+            ):
                 generated = yield from super().send(connection, piece, parameters, many)
         return generated
 
+    def columns(self, connection: Any, table: str) -> list[str]:
+        rows = _Cursor(connection).execute("SELECT CAST(name AS BLOB) FROM pragma_table_info(?)", [table])
+        return [name.decode() for (name,) in rows]
+
     def streams(self, cursor: Any) -> bool:
         return cursor.description is not None
-
-    def fetch(self, cursor: Any, read: Callable[[], Any]) -> Any:
-        factory, cursor.row_factory = cursor.row_factory, None
-        try:
-            return read()
-        finally:
-            cursor.row_factory = factory
 
     def row_maker(self, cursor: Any, served: Served | None) -> Callable[[Any], Any] | None:
         factory = cursor.row_factory
@@ -80,7 +80,7 @@ def _pieces(script: str) -> list[str]:
         pieces[-1] += f"{part};"
         if sqlite3.complete_statement(pieces[-1]):
             pieces.append("")
-    return [piece for piece in pieces if classify(piece).verb]
+    return [piece for piece in pieces if classify(piece, SQLite.system).verb]
 
 
 @lru_cache(maxsize=256)

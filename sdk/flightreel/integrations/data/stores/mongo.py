@@ -208,7 +208,7 @@ def _client_of(owner: Any) -> Any:
 
 def _stages(request: dict[str, Any]) -> list[Mapping[str, Any]]:
     command = request.get("command")
-    stages = (command if isinstance(command, Mapping) else request).get("pipeline")
+    stages = request.get("pipeline") or (command.get("pipeline") if isinstance(command, Mapping) else None)
     return [each for each in stages if isinstance(each, Mapping)] if isinstance(stages, list | tuple) else []
 
 
