@@ -47,7 +47,7 @@ FILTERS = {
     "user": {"user": "user-7-1"},
     "node": {"node": "read"},
     "score": {"score": "helpful<0.5"},
-    "tool and argument": {"tool": "lookup_order", "argument": "order_id=A-1042"},
+    "tool and argument": {"tool": "lookup_order", "argument": "order_id=A-4992"},
     "common word": {"q": "the"},
     "rare word": {"q": _ENGLISH[4000]},
     "absent word": {"q": "zyzzyva"},

@@ -56,6 +56,7 @@ ANSWERS = {
 def test_search_finds_words_phrases_prefixes_and_unspaced_text(collector, monkeypatch, few, sample):
     monkeypatch.setattr(index, "_FEW", few)
     monkeypatch.setattr(index, "_SAMPLE", sample)
+    monkeypatch.setattr(index, "_BLOCK", 2)
     names = {store_run(collector, {"text": text}): name for name, text in TEXTS.items()}
     answers = {query: sorted(names[each] for each in found(collector, q=query)) for query in ANSWERS}
     assert answers == ANSWERS

@@ -3,15 +3,17 @@
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import and_, case, func, select
+from sqlalchemy import case, func, select
 
 from flightreel.core.spanformat import Status
 from flightreel_collector.collector import Collector
 from flightreel_collector.insights.periods import gathered, percentile_ms, period_of
-from flightreel_collector.runs.filters import DIED, RunFilters
+from flightreel_collector.runs.filters import FAILED, RECOVERED, RunFilters
 from flightreel_collector.runs.matching import conditions
 from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.tables import runs
+
+_FAILED, _RECOVERED = 1, 2
 
 
 class Bucket(BaseModel):
@@ -37,19 +39,17 @@ def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Ac
     with collector.db.read() as connection:
         matching = conditions(collector, connection, filters)
         period = period_of(connection, filters, matching, buckets)
+        has_ended = runs.c.status.not_in([Status.RUNNING, Status.UNFINISHED])
+        each = select(
+            period.bucket_of(runs.c.start_ns).label("bucket"),
+            case((RECOVERED, _RECOVERED), (FAILED, _FAILED)).label("outcome"),
+            case((has_ended, runs.c.duration_ns)).label("duration_ns"),
+        )
+        # The offset keeps the subquery apart. Merged, the grouping would fetch every run's whole row.
+        bucket, outcome, duration_ns = each.where(*matching).offset(0).subquery().c
+        counts = (func.count().filter(outcome == which) for which in (_FAILED, _RECOVERED))
         rows = rows_of(
-            connection,
-            select(
-                period.bucket_of(runs.c.start_ns).label("bucket"),
-                func.count(),
-                func.count().filter((runs.c.status == Status.FAILED) | DIED),
-                func.count().filter(and_(runs.c.failed_steps > 0, runs.c.status == Status.OK)),
-                gathered(
-                    case((runs.c.status.not_in([Status.RUNNING, Status.UNFINISHED]), runs.c.duration_ns))
-                ),
-            )
-            .where(*matching)
-            .group_by("bucket"),
+            connection, select(bucket, func.count(), *counts, gathered(duration_ns)).group_by(bucket)
         )
 
     series = [Bucket(start=period.edge(at), end=period.edge(at + 1)) for at in range(buckets)]
@@ -60,10 +60,10 @@ def activity(collector: Collector, filters: RunFilters, buckets: int = 48) -> Ac
             continue  # arrived after the range was chosen
         durations = sorted(map(float, text.split(","))) if text else []  # which sort faster than long ints
         everything += durations
-        for bucket in (series[at], total):
-            bucket.runs += count
-            bucket.failed += failed
-            bucket.recovered += recovered
+        for part in (series[at], total):
+            part.runs += count
+            part.failed += failed
+            part.recovered += recovered
         _set_latency(series[at], durations)
     _set_latency(total, sorted(everything))
     return Activity(total=total, buckets=series)

@@ -168,9 +168,7 @@ def _runs_at(groups: Groups, matching: Conditions, starts: list[int]) -> dict[Ke
 def _group(
     found: _Found, period: Period, latest: list[Row], oldest: Row, decided: Triage, groups: Groups
 ) -> FailureGroup:
-    key, trend = found.key, [0] * period.buckets
-    for start in found.starts:
-        trend[period.index(start)] += 1
+    key = found.key
     return FailureGroup(
         **dict(decided),
         id=key.id,
@@ -183,7 +181,7 @@ def _group(
         message=(latest[-1].error_message or "") if key.trouble == "error" else "",
         count=len(found.starts),
         recovered=found.recovered if key.trouble == "error" else 0,
-        trend=trend,
+        trend=period.counts(found.starts),
         first_seen=from_nanoseconds(oldest.start_ns),
         last_seen=from_nanoseconds(found.starts[-1]),
         first_code_version=oldest.code_version,

@@ -86,5 +86,7 @@ class Groups:
         return select(*columns).select_from(rows).where(*having, *same, ~runs.c.is_replay)
 
     def _key(self, row: Row, trouble: Trouble) -> Key:
-        causes = {field: row._mapping[column.key] for field, column in self._sources[trouble].causes.items()}
+        causes = {
+            field: row._mapping[str(column.key)] for field, column in self._sources[trouble].causes.items()
+        }
         return Key(row.name, row.service, trouble, **causes)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import ceil
 from typing import Any
 
@@ -48,8 +48,10 @@ class Period:
     def end_ns(self) -> int:
         return self.start_ns + self.buckets * self.bucket_ns
 
-    def index(self, ns: int) -> int:
-        return min(max((ns - self.start_ns) // self.bucket_ns, 0), self.buckets - 1)
+    def counts(self, times_ns: Sequence[int]) -> list[int]:
+        """Of sorted times, for each bucket. Those outside count in the nearest."""
+        inner = (bisect_left(times_ns, self.start_ns + at * self.bucket_ns) for at in range(1, self.buckets))
+        return [end - start for start, end in pairwise((0, *inner, len(times_ns)))]
 
     def bucket_of(self, column: ColumnElement[int]) -> ColumnElement[int]:
         return (column - self.start_ns) // literal(self.bucket_ns, BigInteger)

@@ -77,12 +77,9 @@ def spending(collector: Collector, filters: RunFilters, buckets: int = 48, limit
         for user, *row in open_calls(connection, matching, period):
             users[user].append(add(*row))
         # No other user can be among the dearest: open runs only add to theirs.
-        dearest, user_count = ended.by_user(pricing.asked, limit)
-        known = {user: figures for user, *figures in dearest}
-        if rest := users.keys() - known.keys():
-            known |= {user: figures for user, *figures in ended.by_user(pricing.asked, len(rest), rest)[0]}
-        user_count += len(users.keys() - known.keys())
-        for user, figures in known.items():
+        dearest, user_count = ended.by_user(pricing.asked, limit, users.keys())
+        user_count += len(users.keys() - {row[0] for row in dearest})
+        for user, *figures in dearest:
             users[user].append(figures)
 
     total = _sum(each for parts in graphs.values() for each in parts)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from operator import add
+from operator import add, eq
 from typing import Any
 
 import orjson
@@ -17,7 +17,6 @@ from sqlalchemy import (
     case,
     cast,
     column,
-    false,
     func,
     literal,
     or_,
@@ -31,9 +30,9 @@ from flightreel_collector.insights.groups import Conditions
 from flightreel_collector.insights.periods import Period
 from flightreel_collector.runs.filters import IS_OPEN, RUN_STATUS
 from flightreel_collector.storage.bulk import rows_of
-from flightreel_collector.storage.columns import MAX_NS
+from flightreel_collector.storage.columns import MAX_NS, SameLabel
 from flightreel_collector.storage.tables import USAGE_AMOUNTS, USAGE_LABELS, runs, steps, usage
-from flightreel_collector.storage.usage import DAY_NS, amounts_of, tariff_of
+from flightreel_collector.storage.usage import DAY_NS, Tariff, amounts_of, tariff_of
 
 Priced = Mapping[tuple[str, int], Rates | None]
 """By tariff and day."""
@@ -45,7 +44,7 @@ _COPIES: dict[Any, ColumnElement[Any]] = {
 
 
 def _total(amounts: ColumnElement[Any]) -> ColumnElement[int]:
-    return cast(func.coalesce(func.sum(amounts), 0), BigInteger)
+    return func.coalesce(cast(func.sum(amounts), BigInteger), 0)
 
 
 _SERIES = usage.c["tariff", "name", "day"]
@@ -55,10 +54,11 @@ _TOTALS = [_total(usage.c[name]) for name in USAGE_AMOUNTS]
 class EndedRuns:
     def __init__(self, connection: Connection, matching: Conditions) -> None:
         self._connection, self._on_sqlite = connection, connection.dialect.name == "sqlite"
-        self._matching = [copy for copy in map(_on_usage, matching) if copy is not None]
+        # SQLite would prefer the index of the run's id to those that spare it sorting.
+        own, key = (usage.c.serial, runs.c.serial) if self._on_sqlite else (usage.c.run_id, runs.c.id)
+        moved = (_on_usage(each, _COPIES | {key: own}) for each in matching)
+        self._matching = [each for each in moved if each is not None]
         if len(self._matching) < len(matching):
-            # On SQLite this key has no index, which the planner would prefer to the two below.
-            own, key = (usage.c.serial, runs.c.serial) if self._on_sqlite else (usage.c.run_id, runs.c.id)
             self._matching.append(own.in_(select(key).where(*matching)))
 
     def by_time(self, period: Period) -> Iterable[Sequence[Any]]:
@@ -88,21 +88,25 @@ class EndedRuns:
                 yield *key, *amounts
 
     def by_user(
-        self, priced: Priced, limit: int, only: Collection[str | None] | None = None
-    ) -> tuple[Sequence[Sequence[Any]], int]:
-        """The dearest users, and how many there are.
+        self, priced: Priced, limit: int, also: Collection[str | None]
+    ) -> tuple[list[Sequence[Any]], int]:
+        """The dearest users and the `also` ones, and how many there are in all.
 
         A row has a user, the cost, the calls, those of them without a price, and the tokens in and out.
         """
         user, calls = usage.c.user_id, _total(usage.c.calls).label("all_calls")
-        unpriced = _paying(None, priced)
-        cost = func.sum(_cost(priced)).label("cost")
-        query = select(user, cost, calls, _total(case((unpriced, usage.c.calls), else_=0)))
-        query = query.add_columns(*map(_total, usage.c["prompt_tokens", "completion_tokens"]))
+        cost, unpriced = (
+            func.sum(_cost(priced)).label("cost"),
+            func.sum(usage.c.calls).filter(_paying(None, priced)),
+        )
+        tokens = map(_total, usage.c["prompt_tokens", "completion_tokens"])
+        query = select(user, cost, calls, cast(func.coalesce(unpriced, 0), BigInteger), *tokens)
         query = query.add_columns(func.count().over()).where(*self._matching).group_by(user)
-        if only is not None:
-            query = query.where(user.in_(set(only) - {None}) | (user.is_(None) if None in only else false()))
-        rows = rows_of(self._connection, query.order_by(cost.desc(), calls.desc(), user).limit(limit))
+        if also:
+            query = query.order_by(func.coalesce(user, "").not_in([each or "" for each in also]))
+        rows = rows_of(
+            self._connection, query.order_by(cost.desc(), calls.desc(), user).limit(limit + len(also))
+        )
         return [row[:-1] for row in rows], rows[0][-1] if rows else 0
 
 
@@ -116,26 +120,28 @@ def open_calls(connection: Connection, matching: Conditions, period: Period) -> 
         yield user, bucket, tariff_of(call), graph, call.start_ns // DAY_NS, *amounts_of(call)
 
 
-def _on_usage(condition: ColumnElement[bool]) -> ColumnElement[bool] | None:
+def _on_usage(condition: ColumnElement[bool], copies: Mapping[Any, Any]) -> ColumnElement[bool] | None:
     """A condition on runs, put to the copies of their columns. None if it needs one that has no copy."""
     if isinstance(condition, TextClause):
         return None
-    moved: ColumnElement[bool] = visitors.replacement_traverse(
-        condition, {}, lambda part, **_: _COPIES.get(part)
-    )
+    if isinstance(condition, SameLabel):  # no index here holds hashes
+        condition = eq(*condition.clauses)
+    copy_of: Any = copies.get
+    moved = visitors.replacement_traverse(condition, {}, copy_of)
     left = (part for part in visitors.iterate(moved) if isinstance(part, ColumnClause))
     return None if any(part.table is runs for part in left) else moved
 
 
 def _cost(priced: Priced) -> ColumnElement[float]:
-    """Of one row."""
+    """Of one row. The cases are tried in order, and most prompts are short."""
+    shortest_first = sorted(priced, key=lambda key: Tariff.read(key[0]).size)
     terms = {
         rates: [
             usage.c[name] * literal(rate, Double)
             for name, rate in zip(USAGE_AMOUNTS, rates, strict=True)
             if rate
         ]
-        for rates in priced.values()
+        for rates in dict.fromkeys(priced[key] for key in shortest_first)
         if rates and any(rates)
     }
     prices = [(_paying(rates, priced), reduce(add, parts)) for rates, parts in terms.items()]

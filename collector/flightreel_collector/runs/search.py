@@ -1,6 +1,7 @@
 """Finds runs by what their steps hold. The index offers candidates, and the stored text confirms them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -14,6 +15,7 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.errors import Damaged, Invalid
 from flightreel_collector.runs.filters import RunFilters, row_conditions
+from flightreel_collector.storage.bulk import among, rows_of
 from flightreel_collector.storage.frames import FrameReader, StoredFrame, small_runs
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.phrases import Phrase, phrase, phrases_in
@@ -26,8 +28,7 @@ _VALUES_WITHIN_VALUES = 3
 """Passes over a run's large values. One is enough where they arrived in the order in which they were sent."""
 _WORDS_PER_PHRASE = 4
 """The longest words of a phrase are looked up. The check sees to the rest."""
-_CHECKED_FOR_FIGURES = 10_000
-_CHECKED_TOGETHER = 25
+_CHECKED_TOGETHER = 32
 _Row = Row[*tuple[Any, ...]]
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
 _KEYED = re.compile(r"([\w.$-]+)\s*=\s*(.+)", re.DOTALL)
@@ -64,12 +65,16 @@ class Search:
 
     def checked(self, candidates: Iterable[_Row]) -> Iterator[tuple[_Row, bool]]:
         """Each row, which has a run's `id`, and whether that run is a match."""
+        if not self.needs_check:
+            yield from ((row, True) for row in candidates)
+            return
         candidates = iter(candidates)
-        while portion := list(islice(candidates, _CHECKED_TOGETHER if self._unconfirmed else 1)):
-            fetched = small_runs(self._connection, [row.id for row in portion]) if self._unconfirmed else {}
-            for row in portion:
-                has_phrases = row.id in self._named or self._has_phrases(row.id, fetched.get(row.id, ()))
-                yield row, has_phrases and (not self._filters.argument or self._has_argument(row.id))
+        while portion := list(islice(candidates, _CHECKED_TOGETHER)):
+            ids = [row.id for row in portion]
+            fetched, calls = small_runs(self._connection, ids), self._tool_calls(ids)
+            for row, run_id in zip(portion, ids, strict=True):
+                has_phrases = run_id in self._named or self._has_phrases(run_id, fetched[run_id])
+                yield row, has_phrases and self._has_argument(run_id, fetched[run_id], calls[run_id])
 
     def _facts(self) -> list[str]:
         filters = self._filters
@@ -79,7 +84,8 @@ class Search:
             "tag": filters.tag,
         }
         words = [facet(name, label(value) or "") for name, value in exact.items() if value]
-        words += [facet(Kind.NODE, label(node) or "") for node in (filters.node or "").split("|") if node]
+        visited = f"{filters.node or ''}|{filters.erring_node or ''}".split("|")
+        words += [facet(Kind.NODE, label(node) or "") for node in visited if node]
         if filters.argument:
             keyed = _KEYED.fullmatch(filters.argument.strip())
             value = phrase((keyed[2] if keyed else filters.argument).rstrip("*"))
@@ -90,19 +96,29 @@ class Search:
         missing = self._unconfirmed
         if not missing:
             return True
-        for text in map(folded, FrameReader(self._connection, run_id).texts(fetched)):
+        for text in map(folded, FrameReader(self._connection, run_id, fetched).texts()):
             if not (missing := [each for each in missing if not each.pattern.search(text)]):
                 return True
         return False
 
-    def _has_argument(self, run_id: str) -> bool:
-        calls = select(steps.c.frame, steps.c.byte_offset)
-        calls = calls.where(steps.c.run_id == run_id, steps.c.kind == Kind.TOOL.value)
-        if self._filters.tool:
-            calls = calls.where(steps.c.name == label(self._filters.tool))
-        found = SpanReader(self._connection, run_id).summaries(self._connection.execute(calls).all())
+    def _tool_calls(self, run_ids: list[str]) -> dict[str, list[_Row]]:
+        """By run: those that may have the argument."""
+        by_run = defaultdict(list)
+        if self._filters.argument:
+            calls = select(*steps.c["run_id", "frame", "byte_offset"])
+            calls = calls.where(steps.c.run_id.in_(run_ids), steps.c.kind == Kind.TOOL.value)
+            if self._filters.tool:
+                calls = calls.where(steps.c.name == label(self._filters.tool))
+            for call in rows_of(self._connection, calls):
+                by_run[call.run_id].append(call)
+        return by_run
+
+    def _has_argument(self, run_id: str, fetched: Sequence[StoredFrame], calls: list[_Row]) -> bool:
+        if not (wanted := self._filters.argument):
+            return True
+        found = SpanReader(self._connection, run_id, fetched).summaries(calls)
         try:
-            return any(_is_argument(self._filters.argument or "", call.arguments or "") for _, call in found)
+            return any(_is_argument(wanted, call.arguments or "") for _, call in found)
         except Damaged:  # one such run must not stop the search of the others
             return False
 
@@ -110,19 +126,13 @@ class Search:
 def conditions(
     collector: Collector, connection: Connection, filters: RunFilters
 ) -> list[ColumnElement[bool]]:
-    """Select exactly the runs that match, for figures over all of them."""
+    """Select exactly the runs that match, for a batch."""
     search = Search(collector, connection, filters, every=True)
     if not search.needs_check:
         return search.conditions
-    query = select(runs.c.id).where(*search.conditions).limit(_CHECKED_FOR_FIGURES + 1)
-    candidates = connection.execute(query).all()
-    if len(candidates) > _CHECKED_FOR_FIGURES:
-        raise Invalid(
-            f"Over {_CHECKED_FOR_FIGURES:,} runs may hold this phrase or argument, too many to count. "
-            "Add a word, a filter or a shorter period."
-        )
+    candidates = rows_of(connection, select(runs.c.id).where(*search.conditions))
     matching = [row.id for row, matches in search.checked(candidates) if matches]
-    return [*row_conditions(filters), runs.c.id.in_(matching)]
+    return [*row_conditions(filters), among(connection, runs.c.id, matching)]
 
 
 def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:

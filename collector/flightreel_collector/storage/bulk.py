@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, SelectBase, any_, column, func, result_tuple, select
+from sqlalchemy import ColumnElement, Connection, Select, any_, column, func, result_tuple, select
 
 from flightreel_collector.storage.rows import Row
 
 
-def rows_of(connection: Connection, query: SelectBase, values: Any = None) -> Sequence[Row]:
+def rows_of(connection: Connection, query: Select[*tuple[Any, ...]], values: Any = None) -> Sequence[Row]:
     """As `execute(...).all()`, but a truth may be 0 or 1. No column may hold bytes.
 
     SQLite's driver gives up the interpreter at every row, and then waits for ingest to give it back.

@@ -15,6 +15,11 @@ from flightreel_collector.storage.failures import Failure, failure_of, reason_of
 
 _REFUSAL_SECONDS = 15
 """Longer than a sender's pause between tries. It must end: no spans come to a collector that is not ready."""
+# Compiling a query takes longer than any of ours runs. So does starting workers, for all but the largest.
+# With the default memory, figures over 100,000 runs are sorted on disk.
+_BEGIN_READING = (
+    "BEGIN; SET LOCAL jit = off; SET LOCAL parallel_setup_cost = 100000; SET LOCAL work_mem = '32MB'"
+)
 
 
 class Database:
@@ -26,8 +31,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        # Compiling a query takes longer than any of ours runs.
-        begin = "BEGIN" if self.is_sqlite else "BEGIN; SET LOCAL jit = off"
+        begin = "BEGIN" if self.is_sqlite else _BEGIN_READING
         with self._problems(), self._session(begin) as connection:
             yield connection
 

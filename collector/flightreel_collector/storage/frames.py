@@ -17,9 +17,10 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from flightreel_collector.errors import Damaged, NotFound
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.tables import frames, runs
 
 if sys.version_info >= (3, 14):
@@ -43,7 +44,7 @@ _LINKS = _IN_ORDER.add_columns(frames.c.base)
 _ALL = _LINKS.add_columns(frames.c.data)
 _SOME = _ALL.where(frames.c.number.in_(bindparam("numbers", expanding=True)))
 _OF_SMALL_RUNS = (
-    select(frames)
+    select(*frames.c["run_id", "number", "base"])
     .join(runs, runs.c.id == frames.c.run_id)
     .where(
         frames.c.run_id.in_(bindparam("runs", expanding=True)),
@@ -119,10 +120,12 @@ class FrameReader:
     Whatever the rows hold, a read ends: with the span, or with `Damaged`.
     """
 
-    def __init__(self, connection: Connection, run_id: str) -> None:
+    def __init__(self, connection: Connection, run_id: str, fetched: Sequence[StoredFrame] = ()) -> None:
+        """`fetched` has all of its frames in order, or none."""
         self._connection = connection
         self._run_id = run_id
-        self._bases: dict[int, int | None] = {}
+        self._fetched = {frame[0]: frame for frame in fetched}
+        self._bases = {number: base for number, base, _ in fetched}
         self._plain: dict[int, bytes] = {}
         self._held = 0
 
@@ -137,10 +140,10 @@ class FrameReader:
             source = plain[source_start : source_start + source_size]
             return Span.FromString(plain[start : start + size]), source
 
-    def texts(self, fetched: Sequence[StoredFrame] = ()) -> Iterator[str]:
+    def texts(self) -> Iterator[str]:
         """What each frame added to the search index. A damaged one must not stop a search or a deletion."""
         readable: set[int | None] = {None}
-        for number, base, data in fetched or self._connection.execute(_ALL, {"run": self._run_id}).all():
+        for number, base, data in self._fetched.values() or self._stored(_ALL):
             if base not in readable:
                 continue
             with suppress(Damaged), self.decoding():
@@ -169,15 +172,20 @@ class FrameReader:
             if base in self._plain:
                 break
             missing.append(base)
-        rows = self._connection.execute(_SOME, {"run": self._run_id, "numbers": missing}).all()
+        rows = [self._fetched[each] for each in reversed(missing) if each in self._fetched]
+        if len(rows) < len(missing):
+            rows = self._stored(_SOME, numbers=missing)
         if len(rows) < len(missing):
             if self._connection.scalar(select(runs.c.id).where(runs.c.id == self._run_id)):
                 raise self._damaged()
             raise NotFound(f"Run {self._run_id} has just been deleted.")
         plain = b"" if base is None else self._plain[base]
-        for row in rows:
-            plain = self._decompress(row.number, row.data, plain)
+        for each, _, data in rows:
+            plain = self._decompress(each, data, plain)
         return plain
+
+    def _stored(self, query: Select[*tuple[Any, ...]], **values: Any) -> list[StoredFrame]:
+        return list(map(tuple, self._connection.execute(query, {"run": self._run_id, **values})))
 
     def _damaged(self) -> Damaged:
         return Damaged(
@@ -199,10 +207,12 @@ class FrameReader:
 
 
 def small_runs(connection: Connection, run_ids: Collection[str]) -> dict[str, list[StoredFrame]]:
-    """The frames of those runs that are small, in one query, for `FrameReader.texts`."""
+    """The frames of those runs that are small, in one query, for a `FrameReader`."""
     by_run = defaultdict(list)
-    for run_id, number, base, data in sorted(connection.execute(_OF_SMALL_RUNS, {"runs": list(run_ids)})):
-        by_run[run_id].append((number, base, data))
+    as_text = connection.dialect.name == "sqlite"
+    query = _OF_SMALL_RUNS.add_columns(func.hex(frames.c.data) if as_text else frames.c.data)
+    for run_id, number, base, data in sorted(rows_of(connection, query, {"runs": list(run_ids)})):
+        by_run[run_id].append((number, base, bytes.fromhex(data) if as_text else data))
     return by_run
 
 

@@ -15,7 +15,7 @@ from sqlalchemy import (
     Select,
     SelectBase,
     and_,
-    any_,
+    case,
     cast,
     column,
     delete,
@@ -23,9 +23,11 @@ from sqlalchemy import (
     intersect,
     select,
     table,
+    true,
 )
 from sqlalchemy.dialects.postgresql import TSQUERY
 
+from flightreel_collector.storage.bulk import among
 from flightreel_collector.storage.database import Database
 from flightreel_collector.storage.direct import Direct, Target
 from flightreel_collector.storage.frames import FrameReader
@@ -35,6 +37,7 @@ from flightreel_collector.storage.words import words_of
 _FEW = 2000
 """Up to this many matches are fetched and sorted. With more, walking the runs by time finds them sooner."""
 _SAMPLE = 200
+_BLOCK, _MOST_BLOCKS = 50_000, 16
 _WORDS_SAMPLED = 64
 _Query = ColumnElement[Any]
 
@@ -91,8 +94,19 @@ class _Sqlite:
         query = " ".join(f'"{word[:-1]}"*' if word.endswith("*") else f'"{word}"' for word in words)
         matches = select(self._table.c.rowid).where(self._table.c.run_words.op("MATCH")(query))
         count = connection.scalar(select(func.count()).select_from(matches.limit(_FEW + 1).subquery())) or 0
+        serial = runs.c.serial
+        if count <= _FEW:
+            return serial.in_(matches)
+        # SQLite fetches a list when it first needs it, so a page reads only the blocks that its runs are in.
+        last = connection.scalar(select(func.max(serial)).where(serial.is_not(None))) or 0
+        size, rowid = max(_BLOCK, last // _MOST_BLOCKS), self._table.c.rowid
+        blocks, below = [], matches
+        for first in range(last - size, 0, -size):
+            blocks.append((serial >= first, serial.in_(below.where(rowid >= first))))
+            below = matches.where(rowid < first)
         # Adding zero hides the column's index from the planner.
-        return (runs.c.serial if count <= _FEW else runs.c.serial + 0).in_(matches)
+        rest = (serial + 0).in_(below)
+        return case(*blocks, else_=rest) if blocks else rest
 
     def remove(self, connection: Connection, run_ids: Collection[str]) -> None:
         indexed = select(runs.c.id, runs.c.serial).where(runs.c.id.in_(run_ids)).order_by(runs.c.serial)
@@ -142,22 +156,25 @@ class _Postgres:
             common = [query for query in common if not any(query is other for other in sparse)]
         connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
         if every and not rare:
-            return and_(*(runs.c.id.in_(self._matches(query)) for query in common))
-        among = []
+            # A word that the planner cannot see counts as rare, so it uses the index. IS TRUE has it hash
+            # the matches once, where a join would do so twice.
+            unseen = (self._matches(select(query).scalar_subquery()) for query in common)
+            return and_(*(runs.c.id.in_(matches).is_(true()) for matches in unseen))
+        narrowed = []
         if rare:
             run_ids = set.intersection(*rare)
             # Hiding the key makes it walk by time, and probe only until the page is full.
             key = runs.c.id.concat("") if common and len(run_ids) > _SAMPLE else runs.c.id
-            among.append(key == _any_of(run_ids))
+            narrowed.append(among(connection, key, run_ids))
         of_the_run = self._table.c.run_id == runs.c.id
         return and_(
-            *among, *(select(self._found(query)).where(of_the_run).scalar_subquery() for query in common)
+            *narrowed, *(select(self._found(query)).where(of_the_run).scalar_subquery() for query in common)
         )
 
     def _sparse(self, connection: Connection, queries: Sequence[_Query]) -> list[_Query]:
         """Words that are each common may seldom meet. If so, these narrow the runs better than a walk."""
         newest = select(runs.c.id).where(runs.c.start_ns.is_not(None)).order_by(runs.c.start_ns.desc())
-        sampled = self._table.c.run_id == _any_of(self._ids(connection, newest.limit(_SAMPLE)))
+        sampled = among(connection, self._table.c.run_id, self._ids(connection, newest.limit(_SAMPLE)))
         sample = select(*map(self._found, queries)).where(sampled).group_by(self._table.c.run_id)
         rows = connection.execute(sample).all()
         if sum(map(all, rows)) > _SAMPLE // 40:
@@ -190,7 +207,3 @@ def _unshared_bytes(words: Collection[str]) -> int:
     some = islice(words, 0, None, stride)
     own = [size + 3 for word in some if (size := len(word)) > 12 or (size > 4 and not word.isalpha())]
     return stride * sum(own)
-
-
-def _any_of(run_ids: Iterable[str]) -> ColumnElement[Any]:
-    return any_(func.string_to_array(",".join(run_ids), ","))  # far quicker to send than an array

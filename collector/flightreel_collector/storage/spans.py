@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 from flightreel.core.spanformat import Kind
 from flightreel_collector.conventions import Summary, summarise
 from flightreel_collector.conventions.attributes import label
-from flightreel_collector.storage.frames import FrameReader
+from flightreel_collector.storage.frames import FrameReader, StoredFrame
 from flightreel_collector.storage.source import Source
 from flightreel_collector.storage.tables import large_values
 from flightreel_collector.storage.words import facet
@@ -19,9 +19,9 @@ _SOME_VALUES = _VALUES.where(large_values.c.hash.in_(bindparam("hashes", expandi
 
 
 class SpanReader:
-    def __init__(self, connection: Connection, run_id: str) -> None:
+    def __init__(self, connection: Connection, run_id: str, fetched: Sequence[StoredFrame] = ()) -> None:
         self._connection = connection
-        self._frames = FrameReader(connection, run_id)
+        self._frames = FrameReader(connection, run_id, fetched)
         self._sources: dict[bytes, Source] = {}
         self._run_id = run_id
 

@@ -14,7 +14,6 @@ _USAGE = (
 
 
 def upgrade() -> None:
-    op.execute("DROP INDEX IF EXISTS usage_by_start"), op.execute("DROP INDEX IF EXISTS runs_open")  # TMP
     if op.get_bind().dialect.name == "sqlite":
         op.drop_index("runs_to_filter", "runs")
         filtered = (
@@ -30,8 +29,10 @@ def upgrade() -> None:
         return
     op.drop_index("runs_by_start", "runs")
     labels = ("name", "service", "environment", "code_version", "graph_id")
-    keys = "start_ns", "id", "is_replay", "pinned", "duration_ns", "(prompt_tokens + completion_tokens)"
-    keys += tuple(f"hashtext({label})" for label in labels)
+    keys = ["start_ns", "id", "is_replay", "pinned", "duration_ns", "(prompt_tokens + completion_tokens)"]
+    keys += [f"hashtext({label})" for label in labels]
     op.create_index("runs_by_start", "runs", list(map(sa.text, keys)), postgresql_where=_STARTED)
     op.create_index("runs_not_ok", "runs", ["status", "start_ns"], postgresql_where=sa.text("status <> 'ok'"))
     op.create_index("usage_by_start", "usage", ["start_ns"])
+    if op.get_bind().scalar(sa.text("SELECT id FROM runs LIMIT 1")):  # autovacuum would take days to do it
+        op.execute("ANALYZE runs, usage")
