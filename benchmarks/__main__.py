@@ -20,6 +20,8 @@ BENCHMARKS = [
     "access",
     "waiters",
     "sizing",
+    "scale_out",
+    "shards",
 ]
 
 failed = []

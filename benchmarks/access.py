@@ -3,8 +3,8 @@
     python -m benchmarks.access [--databases sqlite postgres] [--scale 1]
 
 Two servers, one with --auth, get the same requests in turn, and each goes first half of the time. The
-figure is the ratio of their total times, and beside it the median ratio of a pair of requests, which a
-busy machine disturbs less.
+figure is the ratio of their total times in each fifth of the load: the median, the lowest and the highest.
+Beside it is the median ratio of a pair of requests, which a busy machine disturbs less.
 """
 
 import argparse
@@ -16,14 +16,15 @@ from http.client import HTTPConnection, HTTPException
 from statistics import median
 
 from benchmarks.collector import prepared
-from benchmarks.servers import Running, postgres_server, started
+from benchmarks.servers import Running, postgres_server, spread, started
 from flightreel_collector.access import keys
 from flightreel_collector.collector import Collector
 from flightreel_collector.roles import LOCAL_USER, Role
 from flightreel_collector.settings import Settings
 
 # Spans per request, and traces.
-LOADS = {"batches of 512": (512, 1500), "batches of 2": (2, 150)}
+LOADS = {"batches of 512": (512, 1000), "batches of 2": (2, 250)}
+_PARTS = 5
 
 
 class Producer:
@@ -47,9 +48,12 @@ def compare(label: str, pairs: Sequence[Sequence[Callable[[], None]]]) -> None:
             began = time.perf_counter()
             pair[side]()
             times[side].append(time.perf_counter() - began)
-    total, typical = sum(times[1]) / sum(times[0]), median(b / a for a, b in zip(*times, strict=True))
+    size = -(-len(pairs) // _PARTS)
+    parts = [slice(start, start + size) for start in range(0, len(pairs), size)]
+    added = spread([100 * (sum(times[1][part]) / sum(times[0][part]) - 1) for part in parts], 1)
+    typical = median(b / a for a, b in zip(*times, strict=True))
     each = " and ".join(f"{median(side) * 1000:.2f}" for side in times)
-    print(f"{label:<44} total {total - 1:+.1%}   median {typical - 1:+.1%}   ({each} ms)", flush=True)
+    print(f"{label:<44} adds {added} %   median {typical - 1:+.1%}   ({each} ms)", flush=True)
 
 
 def measure_ingest(database: str, postgres_url: str | None, scale: float) -> None:

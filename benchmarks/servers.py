@@ -6,10 +6,12 @@ import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import httpx
@@ -63,6 +65,33 @@ class Running:
             psycopg.connect(path) if path == self.db_url else sqlite3.connect(path, 60)
         ) as connection:
             return connection.execute(query).fetchone()[0]
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process and all below it, living or ended. Linux only."""
+    ticks, children = {}, defaultdict(list)
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = file.read_text().rpartition(")")[2].split()
+            ticks[int(file.parent.name)] = sum(map(int, fields[11:15]))
+            children[int(fields[1])].append(int(file.parent.name))
+    family = [pid]
+    for member in family:
+        family += children[member]
+    return sum(ticks[member] for member in family) / os.sysconf("SC_CLK_TCK")
+
+
+def postgres_cpu_seconds(url: str) -> float:
+    """Of all the processes of a Postgres on this machine."""
+    with psycopg.connect(url) as connection:
+        [(lock_file,)] = connection.execute("SELECT pg_read_file('postmaster.pid')")
+    return cpu_seconds(int(lock_file.split()[0]))
+
+
+def spread(values: Sequence[float], digits: int = 0) -> str:
+    """The median, and in brackets the lowest and the highest."""
+    middle, low, high = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
+    return f"{middle} ({low} to {high})" if len(values) > 1 else middle
 
 
 def install_peer(name: str, folder: Path) -> None:

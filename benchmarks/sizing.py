@@ -7,18 +7,16 @@ vacuum and a checkpoint at the end, so that work which Postgres puts off is coun
 """
 
 import argparse
-import os
 import sys
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 
 import psycopg
 
 from benchmarks import otlp_load
 from benchmarks.collector import LOADS, prepared
-from benchmarks.servers import Running, postgres_server, started
+from benchmarks.servers import Running, cpu_seconds, postgres_cpu_seconds, postgres_server, started
 
 _DAY = 86_400
 
@@ -33,32 +31,18 @@ class Cost:
     disk_bytes: float
 
 
-def cpu_seconds(pid: int) -> float:
-    """Of a process and its children, living or ended."""
-    ticks = 0
-    for file in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = file.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        if pid in (int(file.parent.name), int(fields[1])):
-            ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
 def totals(server: Running) -> tuple[float, float, int]:
     if server.db_url.startswith("sqlite"):
         return cpu_seconds(server.pid), 0, server.disk_bytes()
     with psycopg.connect(server.db_url, autocommit=True) as connection:
         connection.execute("VACUUM ANALYZE")
         connection.execute("CHECKPOINT")
-        [(lock_file,)] = connection.execute("SELECT pg_read_file('postmaster.pid')")
-        return cpu_seconds(server.pid), cpu_seconds(int(lock_file.split()[0])), server.disk_bytes()
+    return cpu_seconds(server.pid), postgres_cpu_seconds(server.db_url), server.disk_bytes()
 
 
 def measure(postgres_url: str | None, load: str, scale: float) -> Cost:
-    shape, per_request, traces, _ = LOADS[load]
-    batches, _ = prepared(shape, per_request, max(round(traces * scale), 1), 1)
+    shape, per_request, traces = LOADS[load]
+    batches, _ = prepared(shape, per_request, max(round(2 * traces["flightreel"] * scale), 1), 1)
     spans = sum(batch.spans for batch in batches)
     with started("flightreel", postgres_url) as server:
         otlp_load.send(server.url, prepared("agent", 20, 3, 0)[0])

@@ -14,8 +14,7 @@ from contextlib import nullcontext
 
 import httpx
 
-from benchmarks.servers import Running, postgres_server, started
-from benchmarks.sizing import cpu_seconds
+from benchmarks.servers import Running, cpu_seconds, postgres_server, started
 from tests.storage.spans import Trace, request_of
 from tests.support.crowd import Crowd
 

@@ -17,7 +17,7 @@ def is_coordinator(url):
 class Distributed:
     """Citus is set up per database, so each node gets one of the same name. That takes seconds."""
 
-    def __init__(self, admin_url):
+    def __init__(self, admin_url, shards=4):
         self._admin_url = admin_url
         nodes = _ask(admin_url, "SELECT nodename, nodeport FROM pg_dist_node ORDER BY groupid")
         coordinator, *self._workers = nodes
@@ -28,7 +28,7 @@ class Distributed:
             _ask(admin_url, f"CREATE DATABASE {self._name}", host=host, port=port)
             _ask(self.url, "CREATE EXTENSION citus", host=host, port=port)
         _ask(self.url, "CREATE EXTENSION citus")
-        _ask(self.url, f"ALTER DATABASE {self._name} SET citus.shard_count = 4")
+        _ask(self.url, f"ALTER DATABASE {self._name} SET citus.shard_count = {shards}")
         _ask(self.url, sql.SQL("SELECT citus_set_coordinator_host({}, {})").format(*coordinator))
         for worker in self._workers:
             _ask(self.url, sql.SQL("SELECT citus_add_node({}, {})").format(*worker))

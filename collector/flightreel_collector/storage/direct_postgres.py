@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any, cast
 
 import psycopg
-from psycopg import pq
+from psycopg import errors, pq
 from psycopg.adapt import PyFormat, Transformer
 from sqlalchemy import PoolProxiedConnection
 
@@ -17,6 +17,8 @@ _MAX_VALUES = 30_000
 _MAX_PREPARED_VALUES = 256
 _MAX_PREPARED = 64
 _TEXT, _BINARY = PyFormat.TEXT, PyFormat.BINARY
+# A prepared statement is gone, is there already, or no longer fits its table.
+_STALE = (errors.InvalidSqlStatementName, errors.DuplicatePreparedStatement, errors.FeatureNotSupported)
 
 
 class Postgres:
@@ -62,7 +64,7 @@ class _Session:
     def __init__(self, driver: psycopg.Connection[Any]) -> None:
         self._libpq, self._types = driver.pgconn, Transformer(driver)
         # A pooler swaps sessions between transactions, and so greets its clients with a made-up process id.
-        self._is_own = driver.execute("SELECT pg_backend_pid()").fetchone() == (driver.info.backend_pid,)
+        self._may_prepare = driver.execute("SELECT pg_backend_pid()").fetchone() == (driver.info.backend_pid,)
         self._prepared: dict[str, bytes] = {}
 
     def query(self, statement: str, values: Values = ()) -> list[tuple[Any, ...]]:
@@ -70,7 +72,7 @@ class _Session:
         dumped: Any = types.dump_sequence(
             values, [_BINARY if type(each) is bytes else _TEXT for each in values]
         )
-        if self._is_own and len(values) <= _MAX_PREPARED_VALUES:
+        if self._may_prepare and len(values) <= _MAX_PREPARED_VALUES:
             name = self._prepared.get(statement) or self._prepare(statement)
             result = self._libpq.exec_prepared(name, dumped, types.formats)
         else:
@@ -94,7 +96,10 @@ class _Session:
             return result
         if self._libpq.status == pq.ConnStatus.BAD:
             raise psycopg.OperationalError(result.get_error_message())
-        raise psycopg.errors.error_from_result(result)
+        error = errors.error_from_result(result)
+        if isinstance(error, _STALE):
+            self._may_prepare = False
+        raise error
 
 
 @lru_cache(maxsize=256)
