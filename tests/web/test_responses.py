@@ -1,4 +1,6 @@
+import json
 import re
+from base64 import b64decode
 from types import SimpleNamespace
 
 import pytest
@@ -116,7 +118,9 @@ def test_odd_runs_still_have_a_page(server):
     for step in ("orphan", "hen"):
         for tab in ("values", "state", "details"):
             page = server.client.get(run.url(server, step), params={"tab": tab}).raise_for_status()
-            assert all(f'"{ids[0]}"' in page.text for ids in run.ids.values())
+            outline = json.loads(re.search(r'id="outline".*?>(.*?)</script>', page.text)[1])
+            drawn = b64decode(outline["ids"]).hex(" ", 8).split()
+            assert sorted(drawn) == sorted(ids[0] for ids in run.ids.values())
 
 
 def test_a_held_call_reads_executed_only_once_it_has_run(server):
