@@ -10,6 +10,7 @@ BENCHMARKS = [
     "call_overhead",
     "data_overhead",
     "replay",
+    "growth",
     "gate",
     "lines",
     "exported_test",

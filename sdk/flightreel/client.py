@@ -12,6 +12,7 @@ from pydantic_core import from_json, to_json
 from flightreel.core.errors import UserError
 from flightreel.core.external_ids import key_of
 from flightreel.core.http_pool import pool_for
+from flightreel.schema.large_values import TO_REPLAY
 from flightreel.schema.recorded_run import RecordedRun, RecordingIndex
 from flightreel.schema.runs import Run, StepDetail
 
@@ -138,7 +139,7 @@ class Client:
     def recording(self, reference: str) -> RecordedRun:
         """With the runs that resume it."""
         index = self.get(RecordingIndex, f"{run_path(reference)}/recording")
-        return RecordedRun(index, self._details, self._large_values)
+        return RecordedRun(index, self._details, self._large_values, TO_REPLAY)
 
     def load_lines(self, steps: Iterable[StepDetail]) -> None:
         """Fills in the `trace` of those that have lines. It is large, so a step comes without it."""

@@ -43,6 +43,8 @@ _STEPS = TypeAdapter(list[Step])
 _IDS_PER_QUERY = 1000
 _WORTH_KEEPING = 200
 _MOST_KEPT = 30_000
+_WRITTEN_OUT = 2**27
+"""Bytes. Only a payload that holds the same value many times is longer, as that of a wide `Send` does."""
 
 _Row = Row[*tuple[Any, ...]]
 
@@ -96,7 +98,9 @@ def get_step(collector: Collector, run_id: str, step_id: str) -> StepDetail:
 def get_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:
     """With their payloads, in the order asked for."""
     found = stored_steps(collector, run_id, step_ids)
-    return LargeValues(partial(large_texts, collector, found[0].run_id)).in_steps(found) if found else []
+    if not found:
+        return []
+    return LargeValues(partial(large_texts, collector, found[0].run_id)).in_steps(found, _WRITTEN_OUT)
 
 
 def stored_steps(collector: Collector, run_id: str, step_ids: Sequence[str]) -> list[StepDetail]:

@@ -18,7 +18,7 @@ from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Status
 from flightreel.schema.runs import StepDetail
 from flightreel.values.diff import Change, diff
-from flightreel.values.stable import UUID, Window, stable, volatile
+from flightreel.values.stable import UUID, Window, outline, stable, volatile
 
 NO_SUCH_CALL = "The recording has no such call."
 CODE_CHANGED = "Its code has changed since the recording."
@@ -114,12 +114,12 @@ class Probe:
     def marks_of(self, step: StepDetail, windows: list[Window]) -> set[Hashable]:
         """If this call repeats `step`, these include its `outline` and its `fixed_texts`."""
         subject = self._subject_of(step)
-        return {_outline(subject, windows), *volatile(subject)}
+        return {outline(subject, windows), *volatile(subject)}
 
     def outline(self, windows: list[Window]) -> int:
         """`windows` must cover its own."""
         if self._outline is None or self._outline[0] != windows:
-            self._outline = windows, _outline(self._exact, windows)
+            self._outline = windows, outline(self._exact, windows)
         return self._outline[1]
 
     @cached_property
@@ -163,17 +163,6 @@ class Probe:
     def _subject(self, request: Json, state: Json) -> Json:
         request = self._call.comparable(request)
         return request if state is None else {"request": request, ENTRY_STATE: state}
-
-
-def _outline(subject: Json, windows: list[Window]) -> int:
-    """A hash in which no id counts, and no time within `windows`."""
-    return _hash(stable(subject, keep=(), windows=windows))
-
-
-def _hash(json: Json) -> int:
-    if isinstance(json, dict):
-        return hash(frozenset((key, _hash(item)) for key, item in json.items()))
-    return hash(tuple(map(_hash, json)) if isinstance(json, list) else json)
 
 
 def _preview(value: Any, start: int = 0) -> str:

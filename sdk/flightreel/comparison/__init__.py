@@ -62,13 +62,14 @@ class _Comparer:
         path = original.path(chosen) if chosen else []
         self.chosen = before.last_attempt(chosen.id) if chosen else None
         self.enclosing = {last.id for step in path[:-1] if (last := before.last_attempt(step.id))}
+        on_path = {step.id for step in path}
         self.earlier = {
             (before.last_attempt(step.id) or step).id
             for parent in path[:-1]
             for step in original.children(parent)
             if chosen
             and step.start_ns < chosen.start_ns
-            and step not in path
+            and step.id not in on_path
             and step.status is not Status.PAUSED
         }
         self.earlier |= self.input_guardrails(path)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-import orjson
-
 from flightreel.calls.active import ENTRY_CODE, ENTRY_METHODS
 from flightreel.comparison.alignment import Pair, Tree
 from flightreel.comparison.result import CodeChange, Doubt, Row
@@ -16,10 +14,9 @@ from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step
 from flightreel.values import lossy_paths
 from flightreel.values.fingerprint import code_differs
-from flightreel.values.markers import LOSSY, MASKED, OPAQUE, WITHHELD
-from flightreel.values.reading import listed, losses_in
+from flightreel.values.markers import MASKED, OPAQUE, WITHHELD
+from flightreel.values.reading import Visited, is_lossy, listed, losses_in
 
-_MAY_BE_LOSSY = re.compile("|".join(LOSSY).encode())
 _PASSING = re.compile(r"\b(?:429|5\d\d)\b|time.?out|timed out|rate.?limit|overloaded|connect", re.IGNORECASE)
 _CONVERSATION = re.compile(r"(?:messages|input|contents)\[(\d+)\]")
 
@@ -104,12 +101,19 @@ class Causes:
         root = self._original.detail(self._original.root)
         if pair.step.kind is Kind.DATA and spanformat.DATA not in root.attributes:
             return bool(pair.parent and pair.parent.original)
-        return any(
-            self._rows[other].state == "missing"
-            and other.step.kind is pair.step.kind is not Kind.TOOL
-            and other.step.status is Status.OK
-            for other in (pair.parent.children if pair.parent else ())
-        )
+        return (pair.parent, pair.step.kind) in self._missing_reads
+
+    @cached_property
+    def _missing_reads(self) -> set[tuple[Pair, Kind]]:
+        """Each step that no longer makes a recorded call, with that call's kind."""
+        return {
+            (pair.parent, pair.step.kind)
+            for pair, row in self._rows.items()
+            if pair.parent
+            and row.state == "missing"
+            and pair.step.kind is not Kind.TOOL
+            and pair.step.status is Status.OK
+        }
 
     def _lacks_answer(self, call: Step) -> bool:
         output = self._original.detail(call).state.output
@@ -190,6 +194,7 @@ class Causes:
 
     def beyond_comparing(self, code_changes: Sequence[CodeChange]) -> Doubt | None:
         """A value that the replay made, and of which the recording keeps only a marker."""
+        visited: Visited = {}  # what is in them has given no doubt
         ran = [row for row in self._rows.values() if row.state == "same" and _ran(row.replay)]
         for row in reversed(ran):  # inner steps first
             assert row.original and row.replay
@@ -197,7 +202,7 @@ class Causes:
                 self._original.detail(row.original).state.output,
                 self._replay.detail(row.replay).state.output,
             ]
-            if not _may_be_lossy(output) or losses_in(output) <= self._given:
+            if not is_lossy(output, visited) or losses_in(output) <= self._given:
                 continue
             made = [
                 (path, kind)
@@ -225,7 +230,7 @@ class Causes:
             return None
         own, *inner = self._replay.details([pair.replay, *self._replay.children(pair.replay)])
         made = [own.state.output, *(step.state.input for step in inner if step.kind is Kind.TOOL)]
-        if not (_may_be_lossy(made) and (own.name in changed or self._has_new_code(pair))):
+        if not ((own.name in changed or self._has_new_code(pair)) and is_lossy(made)):
             return None
         root = self._replay.detail(self._replay.root)
         given = [own.state.input, own.entry, root.state.input, root.entry]
@@ -248,8 +253,9 @@ class Causes:
         for step in self._replay.details(self._replay.steps):
             moments.append((step.start_ns, True, [step.state.input, step.entry]))
             moments.append((step.end_ns or step.start_ns, not _ran(step), step.state.output))
+        visited: Visited = {}
         for _, is_given, json in sorted(moments, key=lambda moment: moment[0]):
-            if _may_be_lossy(json):
+            if is_lossy(json, visited):
                 new = losses_in(json) - seen
                 seen |= new
                 found |= new if is_given else set()
@@ -264,10 +270,6 @@ def _ran(step: Step | None) -> bool:
     """Whether the application's own code made its output."""
     own = step and step.kind in (Kind.GRAPH, Kind.NODE, Kind.TOOL)
     return bool(step and own and step.origin not in (Origin.RECORDED, Origin.STUBBED))
-
-
-def _may_be_lossy(json: Json) -> bool:
-    return bool(_MAY_BE_LOSSY.search(orjson.dumps(json)))
 
 
 def _masked_fields(payloads: list[Json]) -> set[str]:

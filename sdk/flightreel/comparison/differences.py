@@ -9,6 +9,7 @@ from flightreel.schema.import_time import import_window, imported_at
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.values.diff import Change, diff, same
 from flightreel.values.markers import CLASS, OPAQUE, tag_of
+from flightreel.values.reading import Visited
 from flightreel.values.stable import UUID, Window, stable, volatile
 
 _STOPWATCH = re.compile(
@@ -21,6 +22,7 @@ _ADDRESS = re.compile(r" at 0x[\da-f]+")
 class Differences:
     def __init__(self, original: RecordedRun, replay: RecordedRun) -> None:
         self._original, self._replay = original, replay
+        self._texts: dict[str, str] = {}
         self._windows = [run.window for run in (original, replay) if run.steps]
 
     @cached_property
@@ -36,7 +38,10 @@ class Differences:
             return []
         windows = [*self._windows, *self._import_windows]
         changes = diff(
-            *(stable(json, windows=windows, utc_offset=self._utc_offset) for json in (before, after))
+            *(
+                stable(json, windows=windows, utc_offset=self._utc_offset, known=self._texts)
+                for json in (before, after)
+            )
         )
         return [change for change in changes if not self._is_incidental(change)]
 
@@ -102,8 +107,9 @@ def _made_and_seen(recording: RecordedRun) -> tuple[set[str], set[str]]:
         moments.append((step.end_ns or step.start_ns, made, [step.state.output, step.state.error]))
     made_here: set[str] = set()
     seen: set[str] = set()
+    visited: Visited = {}
     for _, made, json in sorted(moments, key=lambda moment: moment[:2]):
-        new = volatile(json) - seen
+        new = volatile(json, visited) - seen
         seen |= new
         if made:
             made_here |= new

@@ -6,6 +6,7 @@ from typing import Literal
 from flightreel.comparison.alignment import Pair
 from flightreel.comparison.result import Row
 from flightreel.core.spanformat import CALL_KINDS, Kind, Origin, Status
+from flightreel.schema.runs import Step
 
 BROKEN = (Status.FAILED, Status.UNFINISHED)
 
@@ -21,16 +22,16 @@ class Failures:
 
     @classmethod
     def among(cls, rows: dict[Pair, Row]) -> "Failures":
-        found = cls()
+        found, retried = cls(), _Retries(rows)
         for pair, row in rows.items():
             if row.state in ("earlier", "skipped", "pending"):
                 continue
             before, after = pair.original, pair.replay
             failed_before = bool(before and before.status in BROKEN)
             if after is None or after.status is not Status.FAILED:
-                if failed_before and _began_in(pair, rows, "original") and not _was_retried(pair):
+                if failed_before and _began_in(pair, rows, "original") and not retried.has(pair, "original"):
                     found.gone.append(pair)
-            elif after.origin in (Origin.RECORDED, Origin.STUBBED) or _was_retried(pair, "replay"):
+            elif after.origin in (Origin.RECORDED, Origin.STUBBED) or retried.has(pair, "replay"):
                 continue
             elif _began_in(pair, rows, "replay"):
                 if not failed_before:
@@ -60,13 +61,20 @@ def _is_remote(pair: Pair) -> bool:
     return pair.step.kind in CALL_KINDS and pair.step.kind is not Kind.TOOL
 
 
-def _was_retried(pair: Pair, side: Side = "original") -> bool:
+class _Retries:
     """A request that succeeded at a later attempt is no failure of the run."""
-    if not (_is_remote(pair) and pair.parent):
-        return False
-    failed = getattr(pair, side)
-    steps = (getattr(other, side) for other in pair.parent.children)
-    return any(
-        step and step.status is Status.OK and step.name == failed.name and step.start_ns > failed.start_ns
-        for step in steps
-    )
+
+    def __init__(self, rows: dict[Pair, Row]) -> None:
+        self._last_success: dict[tuple[Side, Pair, str], int] = {}
+        for pair in rows:
+            sides: list[tuple[Side, Step | None]] = [("original", pair.original), ("replay", pair.replay)]
+            for side, step in sides:
+                if step and pair.parent and step.status is Status.OK:
+                    key = side, pair.parent, step.name
+                    self._last_success[key] = max(self._last_success.get(key, 0), step.start_ns)
+
+    def has(self, pair: Pair, side: Side) -> bool:
+        if not (_is_remote(pair) and pair.parent):
+            return False
+        failed: Step = getattr(pair, side)
+        return self._last_success.get((side, pair.parent, failed.name), 0) > failed.start_ns

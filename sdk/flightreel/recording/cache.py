@@ -1,5 +1,6 @@
 """Encodes each of a run's values once, however many steps carry it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -20,6 +21,7 @@ from flightreel.values.logprobs import is_chosen_token
 from flightreel.values.markers import CYCLE, TYPE
 from flightreel.values.secret_fields import TELLING
 from flightreel.values.secret_memory import SMALLEST_NUMBER, SecretMemory
+from flightreel.values.splitting import PART
 
 _SCALARS = frozenset({int, float, bool, type(None), str})
 _TELLING_ITEMS = frozenset({*NAMES, *ROWS})
@@ -31,6 +33,9 @@ _OPENED_RECORD_DEPTH = 2
 _OPENED_KEYS = 64
 _CHUNK_ITEMS = 64
 _CHUNKED_ITEMS = 50_000
+_MOST_OPENINGS = 4
+_SEARCHED_DEPTH = 4
+_SHARED_SIZE = 1024
 _REFERENCE_BYTES = 8
 _MAX_BYTES = 64 * 2**20
 _MAX_TEXTS = 50_000
@@ -67,7 +72,8 @@ class ValueCache:
 
     __slots__ = (
         *("_budget", "_by_content", "_bytes", "_chunks", "_circumstances", "_count", "_lists", "_next"),
-        *("_scope", "_secrets", "_short_texts", "_singles", "_step_id", "full", "pending"),
+        *("_counted", "_opening", "_scope", "_secrets", "_seen_large", "_short_texts", "_singles"),
+        *("_step_id", "full", "pending"),
     )
 
     _budget: Budget
@@ -85,6 +91,11 @@ class ValueCache:
         """Those that were stored as they are."""
         self._by_content: dict[bytes, bytes] = {}
         self._next = self._count = self._bytes = 0
+        self._seen_large = False
+        self._opening: list[int] = []
+        """The values that are being encoded member by member, for the sake of a large one."""
+        self._counted: set[int] = set()
+        """The stored values inside those that this payload's budget has counted."""
         self._step_id = ""
         self._scope: MaskingScope | None = None
 
@@ -136,6 +147,8 @@ class ValueCache:
         self._budget = budget = Budget(value)
         outline = self._outline(value, ())
         budget.whole = None  # not to keep it alive
+        if self._counted:
+            self._counted.clear()
         return orjson.dumps(outline)
 
     def _outline(self, value: Any, inside: tuple[int, ...]) -> Json:
@@ -160,7 +173,11 @@ class ValueCache:
             if TYPE not in fields:
                 return record[0] | fields
         known = self._singles.get(id(value))
-        if known and known.watch.unchanged() and self._budget.take(known.size):
+        if (
+            known
+            and known.watch.unchanged()
+            and ((self._opening and self._repeats(known)) or self._budget.take(known.size))
+        ):
             return Fragment(known.text)
         return Fragment(self._encode([value], self._singles))
 
@@ -214,7 +231,7 @@ class ValueCache:
                 if not watching.unchanged():
                     break
             else:
-                if self._budget.take(known.size):
+                if (self._opening and self._repeats(known)) or self._budget.take(known.size):
                     return known.json
         if _is_small(first):
             return self._fresh(items) if len(items) <= _SHORT_LIST and all(map(_is_small, items)) else None
@@ -270,12 +287,23 @@ class ValueCache:
         return merged
 
     def _encode(self, items: list[Any], known: dict[int, _Chunk]) -> bytes:
+        alone = len(items) == 1
+        if self._seen_large and any(map(self._holds_large, items)):
+            if not alone:
+                return b",".join([self._encode([item], known) for item in items])
+            if opened := self._opened(items[0]):
+                return opened
         # Watched first, so that another thread's change during encoding counts as a change.
         watching = watch(items)
-        alone = len(items) == 1
         budget = self._budget
         spent, cuts = budget.size, budget.cuts
         json = self._fresh(items[0] if alone else items)
+        is_large = budget.size - spent > frames.LARGE or budget.cuts != cuts
+        if is_large and not self._seen_large:
+            self._seen_large = True
+            if any(map(self._holds_large, items)):
+                budget.size, budget.cuts = spent, cuts
+                return self._encode(items, known)
         if not alone and (type(json) is not list or budget.size - spent > frames.LARGE):
             budget.size, budget.cuts = spent, cuts
             text = b",".join([self._encode([item], known) for item in items])
@@ -288,6 +316,52 @@ class ValueCache:
         if watching and budget.cuts == cuts:  # what was cut here may fit into another value
             known[id(items[0])] = _Chunk(items, watching, text, budget.size - spent)
         return text
+
+    def _holds_large(self, value: Any, depth: int = 0) -> bool:
+        """Whether a part that looks large, or is stored already, lies within a few small containers."""
+        for item in _few_members(value):
+            kind = type(item)
+            if kind in _SCALARS and (kind is not str or len(item) < _SHARED_SIZE):
+                continue
+            is_long = kind in (str, list, dict) and len(item) > (PART if kind is str else _OPENED_KEYS)
+            if is_long and not (kind is list and _is_vector(item)):
+                return True
+            known = self._singles.get(id(item)) or (kind is list and item and self._lists.get(id(item[0])))
+            if known and known.size >= _SHARED_SIZE:
+                return True
+            if depth < _SEARCHED_DEPTH and self._holds_large(item, depth + 1):
+                return True
+        return False
+
+    def _opened(self, value: Any) -> bytes | None:
+        """A small container around references, such as each `Send` of a fan-out around the same documents."""
+        inside = (id(value),)
+        if id(value) in self._opening or len(self._opening) >= _MOST_OPENINGS:
+            return None
+        self._masking()
+        self._opening.append(id(value))
+        try:
+            if type(value) is dict:
+                json = self._fields(value.copy(), inside)
+            elif type(value) is list:
+                if names_a_secret(value) or is_chosen_token(value[0]):
+                    return None
+                json = [self._outline(item, inside) for item in value.copy()]
+            elif (record := _state_like(value)) and TYPE not in (
+                json := self._fields(dict(record[1]), inside)
+            ):
+                json = record[0] | json
+            else:
+                return None
+        finally:
+            self._opening.pop()
+        return self._once(orjson.dumps(json), frames.VALUE)
+
+    def _repeats(self, known: _Chunk | _List) -> bool:
+        """A value that is long enough to be sent once counts once towards a payload's limit."""
+        repeats = known.size > PART and id(known) in self._counted
+        self._counted.add(id(known))
+        return repeats
 
     def _once(self, text: bytes, kind: int) -> bytes:
         if text not in self._by_content:
@@ -308,6 +382,20 @@ class ValueCache:
 
 def _is_small(value: Any) -> bool:
     return type(value) in _SCALARS and (type(value) is not str or len(value) < _SHORT_TEXT)
+
+
+def _is_vector(items: list[Any]) -> bool:
+    """An embedding is long, and seldom shared."""
+    return any(type(first) in (int, float) for first in items[:1])
+
+
+def _few_members(value: Any) -> Iterable[Any]:
+    if type(value) is dict:
+        return value.copy().values() if len(value) <= _OPENED_KEYS else ()
+    if type(value) is list:
+        return value.copy() if len(value) <= _SHORT_LIST else ()
+    record = None if type(value) in _SCALARS else _state_like(value)
+    return list(record[1].values()) if record else ()
 
 
 def _state_like(value: Any) -> tuple[dict[str, Json], dict[str, Any]] | None:

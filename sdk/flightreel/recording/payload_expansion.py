@@ -11,6 +11,8 @@ _IN_PLACE = 2 * 2**20
 A longer run sets smaller ones apart too, since each of its steps would repeat them.
 """
 _VALUES_PER_PAYLOAD = 4
+_MOST_FILLED_IN = 16 * 2**20
+"""Bytes in one payload. Past them it sets smaller values apart, since it may hold each many times."""
 
 
 class Texts:
@@ -24,6 +26,7 @@ class Texts:
         self._items: dict[bytes, list[bytes]] = {}
         self._parts: dict[Members, bytes] = {}
         self._room = _IN_PLACE
+        self._filled_in = 0
 
     def define(self, number: bytes, text: bytes, *, whole_value: bool) -> None:
         if whole_value:
@@ -37,7 +40,7 @@ class Texts:
         self._parts.clear()
 
     def expand(self, payload: bytes) -> bytes:
-        splitter = self._splitter
+        splitter, self._filled_in = self._splitter, 0
         if MARK not in payload:
             text = splitter.text(payload)
         else:
@@ -72,6 +75,9 @@ class Texts:
             text = b"[%b]" % b",".join(items) if is_list else self._filled(parts)
         if len(text) > splitter.limit:
             text = self._values[number] = splitter.text(text)
+        self._filled_in += len(text)
+        if self._filled_in > _MOST_FILLED_IN:
+            splitter.limit = PART
         return text
 
     def _members(self, numbers: list[bytes], *, finely: bool = False) -> list[bytes]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
+from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from flightreel import values
@@ -80,6 +82,9 @@ class Session:
         if self.request.output is not None and not (self.target and self.target.kind in CALL_KINDS):
             raise Refused("Only the result of a model call, a tool or an HTTP request can be replaced.")
         self._on_path = {step.id for step in self.path}
+        self._toward = {step.parent_id: step for step in self.path}
+        self._below: dict[str, dict[tuple[Kind, str | None], list[Step]]] = {}
+        self._unclaimed: dict[tuple[str, Kind, str], deque[Step]] = {}
         if pdb:
             self.resources.enter_context(terminal_debugger.attached(self))
 
@@ -106,21 +111,32 @@ class Session:
 
     def toward_target(self, recorded: Step | None) -> Step | None:
         """The child of `recorded` that is the chosen step or encloses it."""
-        return next((step for step in self.path if recorded and step.parent_id == recorded.id), None)
+        return self._toward.get(recorded.id) if recorded else None
 
-    def counterpart(
-        self, parent: LiveStep | None, kind: Kind, name: str, key: str | None = None
-    ) -> Step | None:
+    def counterpart(self, parent: LiveStep | None, kind: Kind, name: str) -> Step | None:
         """Claim the next recorded step of this kind and name below the parent's own counterpart."""
-        if self.recording is None or (parent and parent.recorded is None):
+        if parent is None:
+            # The root stands for the recorded root even if today's code calls it something else.
+            return next(filter(self.claim, self.path[:1]), None)
+        if self.recording is None or parent.recorded is None:
             return None
-        # The root stands for the recorded root even if today's code calls it something else.
-        siblings = self.recording.children(parent.recorded) if parent else self.path[:1]
-        for step in siblings:
-            same = parent is None or (step.kind is kind and step.name == name and key in (None, step.key))
-            if same and self.claim(step):
-                return step
+        if (key := (parent.recorded.id, kind, name)) not in self._unclaimed:
+            self._unclaimed.setdefault(key, deque(self.recorded_below(parent.recorded, kind, name)))
+        with suppress(IndexError):
+            while not self.claim(step := self._unclaimed[key].popleft()):
+                pass
+            return step
         return None
+
+    def recorded_below(self, recorded: Step, kind: Kind, name: str | None = None) -> list[Step]:
+        """Its children of this kind, and of this name if one is given."""
+        if self.recording and recorded.id not in self._below:
+            found: dict[tuple[Kind, str | None], list[Step]] = defaultdict(list)
+            for step in self.recording.children(recorded):
+                found[step.kind, step.name].append(step)
+                found[step.kind, None].append(step)
+            self._below[recorded.id] = found
+        return self._below.get(recorded.id, {}).get((kind, name), [])
 
     def claim(self, recorded: Step) -> bool:
         """False if a live step already stands for this one."""

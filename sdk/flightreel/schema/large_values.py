@@ -23,7 +23,8 @@ FindValues = Callable[[Sequence[str]], Mapping[str, str]]
 MOST_AT_ONCE = 1000
 _REFERS = '"$type":"ref"'
 _REFERENCE = re.compile(r'"\$type": ?"ref", ?"\$value": ?"([^"]{0,200})"')
-_MAX_RESOLVED_BYTES = 2**29
+TO_REPLAY, TO_SERVE = 2**36, 2**29
+"""Bytes of one payload with every reference written out. A replay writes none out, and a server may."""
 _MAX_DEPTH = 240
 """Deeper JSON cannot be served, with the levels that an answer adds around it."""
 
@@ -36,24 +37,27 @@ class _Value(NamedTuple):
 
 
 class LargeValues:
-    def __init__(self, find: FindValues) -> None:
-        self._find = find
+    def __init__(self, find: FindValues, most_bytes: int = TO_SERVE) -> None:
+        self._find, self._most_bytes = find, most_bytes
         self._values: dict[str, _Value] = {}
         self._texts: dict[str, str] = {}
         """Fetched, and not yet parsed."""
         self._lock = threading.RLock()
 
-    def in_steps(self, steps: Iterable[StepDetail]) -> list[StepDetail]:
+    def in_steps(self, steps: Iterable[StepDetail], up_to: int = TO_REPLAY) -> list[StepDetail]:
         """Copies of those that refer to large values, and the others as they are."""
         found = list(steps)
         given = [payloads_of(step) for step in found]
-        for at, whole in enumerate(self.in_each(given)):
+        for at, whole in enumerate(self.in_each(given, up_to)):
             if whole is not given[at]:
                 found[at] = with_payloads(found[at], whole)
         return found
 
-    def in_each(self, groups: Sequence[list[Json]]) -> list[list[Json]]:
-        """Each group of payloads with its large values in place: itself, if it has none."""
+    def in_each(self, groups: Sequence[list[Json]], up_to: int = TO_REPLAY) -> list[list[Json]]:
+        """Each group of payloads with its large values in place: itself, if it has none.
+
+        A payload that would then be longer than `up_to` keeps its references.
+        """
         references = list(map(references_in, groups))
         if not any(references):
             return list(groups)
@@ -61,15 +65,16 @@ class LargeValues:
             self._texts = gathered(chain.from_iterable(references), self._find, self._values)
             try:
                 return [
-                    list(map(self._whole, group)) if hashes else group
+                    [self._whole(each, up_to) for each in group] if hashes else group
                     for group, hashes in zip(groups, references, strict=True)
                 ]
             finally:
                 self._texts = {}
 
-    def _whole(self, payload: Json) -> Json:
+    def _whole(self, payload: Json, up_to: int) -> Json:
         try:
-            return self._resolved(payload).json
+            whole = self._resolved(payload)
+            return whole.json if whole.size <= up_to else payload
         except RecursionError:
             return _cut("large values that are nested too deeply").json
 
@@ -86,7 +91,7 @@ class LargeValues:
         for key, item in json.items() if isinstance(json, dict) else enumerate(json):
             if isinstance(item, dict | list):
                 inner = self._resolved(item)
-                if size + inner.size > _MAX_RESOLVED_BYTES:  # references can multiply
+                if size + inner.size > self._most_bytes:  # references can multiply
                     inner = _cut("more large values than one step may hold")
                 elif inner.depth >= _MAX_DEPTH:
                     inner = _cut("large values that are nested too deeply")

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind, Record, Status
-from flightreel.schema.large_values import LargeValues, among, as_object
+from flightreel.schema.large_values import TO_REPLAY, LargeValues, among, as_object
 from flightreel.schema.runs import LogEntry, Run, StepDetail
 
 _JSON_ATTRIBUTES = (
@@ -88,7 +88,7 @@ def split_extras(attributes: dict[str, Any]) -> dict[str, Any]:
 def read_steps(spans: Sequence[Span]) -> list[StepDetail]:
     """The steps among one run's spans, in start order. A step that never ended reads `unfinished`."""
     steps, large = read_stored(spans)
-    return LargeValues(among(large)).in_steps(steps)
+    return LargeValues(among(large), TO_REPLAY).in_steps(steps)
 
 
 def read_stored(spans: Sequence[Span]) -> tuple[list[StepDetail], dict[str, str]]:

@@ -10,7 +10,15 @@ from pydantic import BaseModel
 
 from flightreel.core.errors import UserError
 from flightreel.core.spanformat import Kind
-from flightreel.schema.large_values import LargeValues, among, gathered, payloads_of, references_in
+from flightreel.schema.large_values import (
+    TO_REPLAY,
+    TO_SERVE,
+    LargeValues,
+    among,
+    gathered,
+    payloads_of,
+    references_in,
+)
 from flightreel.schema.runs import Run, Step, StepDetail
 
 Loader = Callable[[str, Sequence[str]], Iterable[StepDetail]]
@@ -36,16 +44,24 @@ class NoSuchStep(UserError, LookupError):
 
 
 class RecordedRun:
-    def __init__(self, index: RecordingIndex, load: Loader, load_values: ValueLoader | None = None) -> None:
+    def __init__(
+        self,
+        index: RecordingIndex,
+        load: Loader,
+        load_values: ValueLoader | None = None,
+        most_bytes: int = TO_SERVE,
+    ) -> None:
         """Without `load_values`, the payloads that `load` gives are whole."""
         self.index = index
         self.run = index.run
         self.steps = index.steps
-        self.continuations = [RecordedRun(later, load, load_values) for later in index.continuations]
+        self.continuations = [
+            RecordedRun(later, load, load_values, most_bytes) for later in index.continuations
+        ]
         self._later = {later.run.id: later for later in self.continuations}
         self._load = load
         self._find = partial(load_values, self.run.id) if load_values else None
-        self.large_values = LargeValues(self._find) if self._find else None
+        self.large_values = LargeValues(self._find, most_bytes) if self._find else None
         self._fetched_singly: Counter[Kind] = Counter()
         self._stored: dict[str, StepDetail] = {}
         self._details: dict[str, StepDetail] = {}
@@ -69,7 +85,9 @@ class RecordedRun:
             RecordingIndex(run=each, steps=sorted(own, key=lambda step: step.start_ns)) for each, own in chain
         )
         index.continuations = later
-        return cls(index, lambda run_id, ids: [details[run_id, step_id] for step_id in ids], load_values)
+        return cls(
+            index, lambda run_id, ids: [details[run_id, step_id] for step_id in ids], load_values, TO_REPLAY
+        )
 
     @property
     def root(self) -> Step:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-import orjson
-
 from flightreel.core.spanformat import Json
 from flightreel.values.markers import LOSSY, TYPE, UNSET, VALUE, tag_of
 from flightreel.values.paths import Parts, join
@@ -26,18 +24,33 @@ def diff(before: Json, after: Json) -> list[Change]:
 
 def same(before: Json, after: Json) -> bool:
     """Equality in which `true` is not `1`."""
-    if before != after:
-        return False
-    try:
-        if orjson.dumps(before) == orjson.dumps(after):
-            return True
-    except TypeError:  # typed by a person: a huge integer, say
-        pass
-    if isinstance(before, dict):
-        return all(same(item, after[key]) for key, item in before.items())
-    if isinstance(before, list):
-        return all(map(same, before, after))
-    return isinstance(before, bool) == isinstance(after, bool)
+    return before is after or (before == after and _has_same_truths(before, after))
+
+
+def hash_of(json: Json) -> int:
+    """Equal for equal values, within one process."""
+    if isinstance(json, dict):
+        return hash(frozenset((key, hash_of(item)) for key, item in json.items()))
+    return hash(tuple(map(hash_of, json)) if isinstance(json, list) else json)
+
+
+def _has_same_truths(before: Json, after: Json) -> bool:
+    """Of two that are equal. It writes nothing out, since a value may hold a large part many times."""
+    pending = [(before, after)]
+    while pending:
+        old, new = pending.pop()
+        if isinstance(old, dict):
+            old, new = old.values(), list(map(new.__getitem__, old))
+        elif not isinstance(old, list):
+            old, new = [old], [new]
+        for one, other in zip(old, new, strict=True):
+            if one is other or type(one) is str:
+                continue
+            if isinstance(one, dict | list):
+                pending.append((one, other))
+            elif type(one) is bool or type(other) is bool:
+                return False
+    return True
 
 
 def _changes(before: Json, after: Json, path: Parts) -> Iterator[Change]:

@@ -9,6 +9,37 @@ from flightreel.values.markers import CLASS, EXTRA, LOSSY, MASK, MASKED, OPAQUE,
 from flightreel.values.paths import Parts, join, members
 
 _LISTED = 8
+_LONG_TEXT = 256
+
+Visited = dict[int, Json]
+"""The lists, objects and long texts that some walks have passed, by identity."""
+
+
+def parts_of(json: Json, visited: Visited | None = None) -> Iterator[Json]:
+    """The value and all within it, in no order. Steps share their large values, so each is given once."""
+    visited = {} if visited is None else visited
+    pending = [json]
+    while pending:
+        item = pending.pop()
+        is_container = isinstance(item, dict | list)
+        if is_container or (type(item) is str and len(item) >= _LONG_TEXT):
+            if id(item) in visited:
+                continue
+            visited[id(item)] = item
+        if is_container:
+            pending += item.values() if isinstance(item, dict) else item
+        yield item
+
+
+def is_lossy(json: Json, visited: Visited | None = None) -> bool:
+    """Whether `lossy_paths` would find anything, outside the parts that were visited before."""
+    found = False
+    for item in parts_of(json, visited):
+        if isinstance(item, dict):
+            found = found or tag_of(item) in LOSSY or any(MASK in key for key in item)
+        else:
+            found = found or (type(item) is str and MASK in item)
+    return found
 
 
 def lossy_paths(json: Json, *, counts: Callable[[Json], bool] = bool) -> list[tuple[str, str]]:

@@ -37,12 +37,28 @@ def shared(value: Any) -> list[list[list[str | int]]]:
     return found
 
 
-def relink(value: Any, pairs: Iterable[Sequence[Sequence[str | int]]] | None) -> None:
+def shared_among(values: Sequence[Any]) -> list[list[list[str | int]]]:
+    """Like `shared`, for a list of any length, and only of its items and their own members."""
+    first: dict[int, list[str | int]] = {}
+    found = []
+    for at, value in enumerate(values):
+        members = () if id(value) in first else _members(value)
+        places: list[tuple[list[str | int], Any]] = [([at], value)]
+        places += (([at, key], item) for key, item in members if type(key) in (str, int))
+        for place, item in places:
+            if type(item) in _ATOMS or not _is_mutable(type(item)):
+                continue
+            if (earlier := first.setdefault(id(item), place)) is not place:
+                found.append([earlier, place])
+    return found
+
+
+def relink(value: Any, pairs: Iterable[Sequence[Sequence[str | int]]] | None, *, edited: bool = True) -> None:
     """Makes each pair of places one object again, unless an edit has made them differ."""
     for earlier, (*path, key) in pairs or ():
         with suppress(LookupError, TypeError):
             one, holder = _at(value, earlier), _namespace(_at(value, path))
-            if type(one) is type(holder[key]) and same(encode(one), encode(holder[key])):
+            if type(one) is type(holder[key]) and (not edited or same(encode(one), encode(holder[key]))):
                 holder[key] = one
 
 

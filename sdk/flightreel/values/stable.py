@@ -10,7 +10,9 @@ import time
 from collections.abc import Container, Iterable
 
 from flightreel.core.spanformat import Json
+from flightreel.values.diff import hash_of
 from flightreel.values.markers import BASE, MASK, MASKED, TYPE, UNSET, VALUE
+from flightreel.values.reading import Visited, parts_of
 
 Window = tuple[int, int]
 """The start and end of a run, in epoch nanoseconds."""
@@ -51,6 +53,7 @@ _TIME = re.compile(
 )
 _EPOCH = re.compile(r"1(?<![\d.]1)\d{9}(?:\.\d{1,9}|(?:\d{3}){0,3})(?!\d)", re.ASCII)
 _NAMES_A_ZONE = re.compile(r" (?:[A-Z]{2,3}T|[+-]\d\d)\b").match
+_LONG_TEXT = 256
 _DAY, _QUARTER_HOUR = 86_400, 900
 _BRIEF_SECONDS = 300
 
@@ -62,46 +65,58 @@ def stable(
     *,
     windows: Iterable[Window] = (),
     utc_offset: float | None = None,
+    known: dict[str, str] | None = None,
 ) -> Json:
     """`json` without message ids and metadata, with tool-call ids numbered in order of appearance.
 
     Timestamps inside `window` (or any of `windows`) all read the same. With `keep`, so do UUIDs;
     but an id or timestamp whose text is in `keep` stays as it is. A time without a zone is read as UTC
-    and as local time, which is `utc_offset` seconds ahead, or else this process's.
+    and as local time, which is `utc_offset` seconds ahead, or else this process's. Calls with the same
+    options may share `known`, so that a long text which many steps hold is searched once.
     """
-    return _Stabiliser([*windows, *([window] if window else [])], keep, utc_offset).value(json)
+    return _Stabiliser([*windows, *([window] if window else [])], keep, utc_offset, known).value(json)
 
 
-def volatile(json: Json) -> set[str]:
+def outline(json: Json, windows: list[Window]) -> int:
+    """A hash that is equal for values whose stable forms are, whatever is kept, in any narrower windows."""
+    return hash_of(_Timeless(windows, (), None, None).value(json))
+
+
+def volatile(json: Json, visited: Visited | None = None) -> set[str]:
     """The texts in a value that look like ids or timestamps, as `keep` takes them."""
     found: set[str] = set()
-    pending = [json]
-    while pending:
-        item = pending.pop()
+    for item in parts_of(json, visited):
         if isinstance(item, str):
             if len(item) >= 32:
                 found.update(UUID.findall(item))
             if _HAS_TIME(item):
                 found.update(match[0] for match in _TIME.finditer(item))
             found.update(_EPOCH.findall(item))
-        elif isinstance(item, dict | list):
-            pending.extend(item.values() if isinstance(item, dict) else item)
         elif isinstance(item, int | float) and item > 1e9:
             found.add(str(item))
     return found
 
 
 class _Stabiliser:
-    def __init__(self, windows: list[Window], keep: Container[str] | None, utc_offset: float | None) -> None:
+    def __init__(
+        self,
+        windows: list[Window],
+        keep: Container[str] | None,
+        utc_offset: float | None,
+        known: dict[str, str] | None,
+    ) -> None:
         self.windows = [(start / 1e9, end / 1e9) for start, end in windows]
         self.utc_offset = utc_offset
         self.blanks_uuids = keep is not None
         self.keep = keep or ()
+        self.known = {} if known is None else known
         self.call_ids: dict[str, str] = {}
 
     def value(self, json: Json) -> Json:
         if isinstance(json, str):
-            return self.text(json)
+            if len(json) < _LONG_TEXT:
+                return self.text(json)
+            return self.known.get(json) or self.known.setdefault(json, self.text(json))
         if isinstance(json, dict):
             return self.mapping(json)
         if isinstance(json, list):
@@ -202,6 +217,11 @@ class _Stabiliser:
             if 0 <= (since % period if period else since) <= end - start + precision + 0.001:
                 return True
         return False
+
+
+class _Timeless(_Stabiliser):
+    def is_now(self, found: re.Match[str]) -> bool:
+        return True
 
 
 def _word(json: dict[str, Json], key: str) -> str:

@@ -7,7 +7,7 @@ from langgraph.types import Command
 
 from flightreel import values
 from flightreel.core import spanformat
-from flightreel.core.spanformat import Json, Kind, Status
+from flightreel.core.spanformat import Json, Status
 from flightreel.integrations.langgraph import names, snapshot, structure
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.runs import Step, StepDetail
@@ -15,12 +15,14 @@ from flightreel.values.diff import same
 from flightreel.values.stable import stable
 
 
-def changed_in_place(recording: RecordedRun, node: Step, graph: structure.Graph) -> set[str]:
-    """The keys whose values after the node's superstep are not what its writes account for."""
-    parent = recording.path(node)[-2]
-    nodes = [step for step in recording.children(parent) if step.kind is Kind.NODE]
-    wave = recording.details([step for step in nodes if step.superstep == node.superstep])
-    following = next((step for step in nodes if (step.superstep or 0) > (node.superstep or 0)), None)
+def changed_in_place(
+    recording: RecordedRun, nodes: list[Step], following: Step | None, graph: structure.Graph
+) -> set[str]:
+    """The keys whose values after a superstep are not what its nodes' writes account for.
+
+    `following` is the first node of the next superstep.
+    """
+    parent, wave = recording.path(nodes[0])[-2], recording.details(nodes)
     later = recording.detail(following or parent)
     first = next((step for step in wave if names.WITHHELD not in step.entry), None)
     if (

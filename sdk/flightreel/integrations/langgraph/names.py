@@ -27,6 +27,7 @@ SCRATCHPAD = "__pregel_scratchpad"
 
 # In the entry of a graph, and of the first node of each superstep.
 CHANNELS = "channels"  # what is not state: pending nodes, half-filled joins, Sends
+SHARED_BY_SENDS = "shared_by_sends"  # pairs of places at which their payloads hold one and the same object
 STEP = "step"
 STOP = "stop"  # the superstep at which the recursion limit is reached
 

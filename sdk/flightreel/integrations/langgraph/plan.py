@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 from flightreel import values
@@ -16,7 +18,7 @@ from flightreel.integrations.langgraph.snapshot import Snapshot
 from flightreel.integrations.langgraph.visits import History
 from flightreel.replay.session import Session
 from flightreel.schema.runs import Step, StepDetail
-from flightreel.values.diff import same
+from flightreel.values.diff import hash_of, same
 from flightreel.values.stable import stable
 
 _PLAN: Slot[Plan] = Slot()
@@ -33,6 +35,10 @@ class Plan:
         self.new_answer: Any = None
         """The answer of an edited `Command(resume=...)`."""
         self._snapshots: dict[tuple[str, int], Snapshot] = {}
+        self._waves: dict[str | None, dict[int | None, tuple[list[Step], Step | None]]] = {}
+        """By graph and superstep: its nodes, and the first of the next."""
+        self._by_input: dict[str, dict[int, dict[str, StepDetail]]] = {}
+        self._texts: dict[str, str] = {}
         self._changed: dict[tuple[str | None, int | None], set[str]] = {}
 
     @classmethod
@@ -44,15 +50,47 @@ class Plan:
         return self.session.recording.detail(step)
 
     def changed_in_place(self, node: Step, graph: structure.Graph) -> set[str]:
-        assert self.session.recording
+        recording = self.session.recording
+        assert recording
         if (wave := (node.parent_id, node.superstep)) not in self._changed:
-            self._changed[wave] = mutation.changed_in_place(self.session.recording, node, graph)
+            if node.parent_id not in self._waves:
+                siblings = recording.children(recording.parent(node))
+                waves = snapshot.by_superstep(step for step in siblings if step.kind is Kind.NODE)
+                self._waves[node.parent_id] = {
+                    number: (waves[number], None if later is None else waves[later][0])
+                    for number, later in pairwise([*sorted(waves), None])
+                    if number is not None
+                }
+            nodes, following = self._waves[node.parent_id].get(node.superstep, ([node], None))
+            self._changed[wave] = mutation.changed_in_place(recording, nodes, following, graph)
         return self._changed[wave]
 
     def alike(self, one: Json, other: Json) -> bool:
         """Equal, apart from generated ids and the time of the run."""
         window = self.session.recording.window if self.session.recording else None
-        return same(one, other) or same(stable(one, window), stable(other, window))
+        return same(one, other) or same(*(stable(each, window, known=self._texts) for each in (one, other)))
+
+    def with_input(
+        self, steps: Sequence[Step], given: Json, is_free: Callable[[Step], bool]
+    ) -> Iterator[Step]:
+        """The free ones whose input is `alike`. One that is not free never is again."""
+        recording = self.session.recording
+        assert recording
+
+        def outline(json: Json) -> int:
+            return hash_of(stable(json, recording.window, known=self._texts))
+
+        if steps and steps[0].id not in self._by_input:
+            found: dict[int, dict[str, StepDetail]] = defaultdict(dict)
+            for step in recording.details(steps):
+                found[outline(step.state.input)][step.id] = step
+            self._by_input[steps[0].id] = found
+        candidates = self._by_input[steps[0].id].get(outline(given), {}) if steps else {}
+        for step in list(candidates.values()):
+            if not is_free(step):
+                candidates.pop(step.id, None)
+            elif self.alike(step.state.input, given):
+                yield step
 
     @contextmanager
     def refusing(self, what: str, *, supplied: bool = True) -> Iterator[None]:

@@ -101,21 +101,18 @@ class Restoration:
             return session.counterpart(None, Kind.GRAPH, name) if self.is_root else None
         if session.recording is None or parent.recorded is None:
             return None
-        graphs = [step for step in session.recording.children(parent.recorded) if step.kind is Kind.GRAPH]
-        named = [step for step in graphs if step.name == name]
-        if not named and len(graphs) == 1 and self._is_renamed(graphs[0]):
-            named = graphs
+        named = session.recorded_below(parent.recorded, Kind.GRAPH, name)
+        if not named:
+            graphs = session.recorded_below(parent.recorded, Kind.GRAPH)
+            is_renamed = len(graphs) == 1 and self._is_renamed(graphs[0])
+            return graphs[0] if is_renamed and session.claim(graphs[0]) else None
         if len(named) > 1:
             # Graphs that ran side by side started in any order, so their inputs tell them apart.
             given = values.encode(self.invocation.loop.input)
-            for step in session.recording.details(named):
-                if (
-                    not session.is_claimed(step)
-                    and self.plan.alike(step.state.input, given)
-                    and session.claim(step)
-                ):
+            for step in self.plan.with_input(named, given, lambda step: not session.is_claimed(step)):
+                if session.claim(step):
                     return step
-        return next((step for step in named if session.claim(step)), None)
+        return session.counterpart(parent, Kind.GRAPH, name)
 
     def _is_renamed(self, recorded: Step) -> bool:
         toward = self.session.toward_target(recorded)
@@ -266,8 +263,9 @@ class Restoration:
             return visit
         # Today's code makes more or fewer calls before this one.
         given = values.encode(run.shown_input())
-        for step in calls.next_of(run.task.name):
-            if self.plan.alike(self.plan.detail(step).state.input, given):
+        if (recorded := run.parent.recorded) and self.plan.history:
+            named = self.plan.history.calls_named(recorded, run.task.name)
+            for step in self.plan.with_input(named, given, calls.is_next):
                 return calls.take(step.name, step.key)
         return []
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -85,9 +86,10 @@ def before(graph: structure.Graph, recording: RecordedRun, recorded: StepDetail,
     if node.name not in graph.nodes:
         raise Refused(f"Today's {structure.name_of(graph)} has no node {node.name}.")
     assert node.superstep is not None
-    for superstep in sorted({each.superstep or 0 for each in nodes}, reverse=True):
+    waves = by_superstep(nodes)
+    for superstep in sorted(waves, reverse=True):
         if superstep <= node.superstep:
-            wave = recording.details([each for each in nodes if each.superstep == superstep])
+            wave = recording.details(waves[superstep])
             if shown := [each for each in wave if names.WITHHELD not in each.entry]:
                 return _of_wave(graph, wave, next((each for each in shown if each.id == node.id), shown[0]))
     snapshot = of_graph(graph, recorded)
@@ -96,6 +98,14 @@ def before(graph: structure.Graph, recording: RecordedRun, recorded: StepDetail,
             graph, snapshot, recording.details([each for each in nodes if each.superstep == snapshot.step])
         )
     return snapshot
+
+
+def by_superstep(nodes: Iterable[Step]) -> dict[int, list[Step]]:
+    waves = defaultdict(list)
+    for node in nodes:
+        if node.superstep is not None:
+            waves[node.superstep].append(node)
+    return waves
 
 
 def _check_complete(recorded: StepDetail, nodes: Sequence[Step]) -> None:
@@ -120,7 +130,7 @@ def _of_wave(graph: structure.Graph, wave: list[StepDetail], source: StepDetail)
         if channels.is_control(name := each.entry.get(names.CHANNEL, "")):
             control[name] = each.state.input
             state.pop(name, None)
-    snapshot = _fitted(graph, state, control)
+    snapshot = _fitted(graph, state, control, first.entry.get(names.SHARED_BY_SENDS, ()))
     if source.entry.get(spanformat.ENTRY_INPUT_IS_STATE):
         sharing.relink(snapshot.state, source.entry.get(sharing.ENTRY_SHARED))
     snapshot.step, snapshot.stop = source.superstep, first.entry[names.STOP]
@@ -177,12 +187,18 @@ def _describe(channel: str) -> str:
     return f"the node {channel.removeprefix(names.BRANCH)}"
 
 
-def _fitted(graph: structure.Graph, state: dict[str, Json], control: dict[str, Json]) -> Snapshot:
+def _fitted(
+    graph: structure.Graph, state: dict[str, Json], control: dict[str, Json], shared: Iterable[Json] = ()
+) -> Snapshot:
     """A state key that today's graph lacks is dropped. Anything pending must still exist."""
     kept = {name: json for name, json in state.items() if isinstance(graph.channels.get(name), BaseChannel)}
     snapshot = Snapshot({name: decoded(json, name) for name, json in kept.items()}, json=state)
     for name, json in control.items():
-        saved = decoded(json, name)
+        saved = (
+            _sends(json, shared)
+            if shared and name == names.TASKS and type(json) is list
+            else decoded(json, name)
+        )
         if name.startswith(names.JOIN) and name not in graph.channels and (target := _joined(name, saved)):
             name, saved = f"{names.BRANCH}{target}", None
         pending = [(name, each) for each in saved] if name == names.TASKS else [(name, saved)]
@@ -191,6 +207,23 @@ def _fitted(graph: structure.Graph, state: dict[str, Json], control: dict[str, J
         if name in graph.channels:
             snapshot.control[name] = as_today(name, graph.channels[name], saved)
     return snapshot
+
+
+def _sends(json: list[Json], shared: Iterable[Json]) -> list[Any]:
+    """One by one, so that what they all held as one object never exists in many copies."""
+    pairs = defaultdict(list)
+    for earlier, later in shared:
+        pairs[later[0]].append((earlier, later))
+    sends, payloads = [], []
+    for at, each in enumerate(json):
+        sends.append(send := decoded(each, f"{names.TASKS}[{at}]"))
+        if not isinstance(send, values.Opaque):
+            payloads.append(send.arg)
+            sharing.relink(payloads, pairs[at], edited=False)
+            send.arg = payloads[-1]
+        else:
+            payloads.append(None)
+    return sends
 
 
 def _joined(name: str, saved: Any) -> str | None:

@@ -19,7 +19,7 @@ from flightreel.integrations.langgraph.invocation import Invocation, asked
 from flightreel.integrations.langgraph.names import CONF
 from flightreel.integrations.langgraph.writes import CALL_KEY, plain_writes, portable, task_key
 from flightreel.recording import LiveStep, start_step
-from flightreel.values import Encoded
+from flightreel.values import Encoded, sharing
 
 NOTHING: Any = object()
 _NODE = Kind.NODE
@@ -125,6 +125,10 @@ class TaskRun:
             if names.CHANNEL in entry:
                 control.pop(entry[names.CHANNEL], None)
             entry[names.CHANNELS], entry[names.STOP] = control, loop.stop
+            if (sends := control.get(names.TASKS)) and (
+                pairs := sharing.shared_among([send.arg for send in sends])
+            ):
+                entry[names.SHARED_BY_SENDS] = pairs
 
     def answers(self) -> list[Any]:
         """What its `interrupt()` calls have returned, or are about to."""

@@ -21,6 +21,7 @@ Address = tuple[tuple[Kind, str, str | None], ...]
 class History:
     def __init__(self, recording: RecordedRun) -> None:
         self.recording = recording
+        self._named: dict[tuple[str, str], list[Step]] = {}
 
     def attempts(self, step: Step) -> Visit:
         """The step, and each later one that took it up again after a pause."""
@@ -36,6 +37,11 @@ class History:
     def nodes_of(self, step: Step) -> list[Step]:
         below = (child for attempt in self.attempts(step) for child in self.recording.children(attempt))
         return [child for child in below if child.kind is Kind.NODE]
+
+    def calls_named(self, step: Step, name: str) -> list[Step]:
+        if (step.id, name) not in self._named:
+            self._named[step.id, name] = [node for node in self.nodes_of(step) if node.name == name]
+        return self._named[step.id, name]
 
     def _address(self, step: Step) -> Address:
         # A call's key stands for its request, which a person may have changed during the pause.
@@ -72,10 +78,11 @@ class Visits:
             visits = self._waiting.get((name, key))
             return visits.popleft() if visits else []
 
-    def next_of(self, name: str) -> list[Step]:
-        """The first attempts of the next visits to this name, whatever their keys."""
+    def is_next(self, step: Step) -> bool:
+        """Whether it is the first attempt of the visit that `take` would give."""
         with self._lock:
-            return [visits[0][0] for (each, _), visits in self._waiting.items() if each == name and visits]
+            visits = self._waiting.get((step.name, step.key))
+            return bool(visits and visits[0][0].id == step.id)
 
 
 def precedes(step: Step, other: Step | None) -> bool:

@@ -1,7 +1,10 @@
 """The nodes that one recorded step called, and which of them each call in a replay repeats."""
 
+import hashlib
 import threading
+from bisect import bisect_left
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -17,7 +20,8 @@ from flightreel.integrations.plain.function import INTEGRATION, Function
 from flightreel.recording import LiveStep
 from flightreel.replay.session import Session
 from flightreel.schema.runs import StepDetail
-from flightreel.values.diff import Change, diff
+from flightreel.values.diff import Change, diff, same
+from flightreel.values.reading import Visited
 from flightreel.values.stable import stable, volatile
 
 _SIBLINGS: Slot["Siblings"] = Slot()
@@ -57,11 +61,14 @@ class Siblings:
             [step.state.input for step in recording.details(recording.path(parent.recorded))]
         )
         """Ids and times that came in as data. Unlike fresh ones, they must match."""
+        self._visited: Visited = {}
         self._claimed: set[str] = set()
         self._queues: dict[tuple[object, ...], deque[StepDetail]] = defaultdict(deque)
+        self._texts: dict[str, str] = {}
+        self._loosened = False
         for step in self._steps:
-            for key in self._keys(step.name, step.state.input):
-                self._queues[key].append(step)
+            self._queues[step.name, _digest(step.state.input)].append(step)
+            self._queues[step.name,].append(step)
             if self.goal and ended_before(self.goal, step):
                 self._queues[step.name, "later"].append(step)
         self._inline = deque(step for step in self._steps if CODE not in step.entry)
@@ -73,25 +80,33 @@ class Siblings:
                 parent.slots[_SIBLINGS] = cls(session, parent)
         return parent.slots.get(_SIBLINGS)
 
-    def _keys(self, name: str, arguments: Json) -> list[tuple[object, ...]]:
+    def _keys(self, name: str, arguments: Json, *, reached: bool) -> Iterator[tuple[object, ...]]:
         """From the best match to the loosest: the same arguments, the same but for ids and times, any."""
-        loose = stable(arguments, self._window, ())
-        return [
-            *((name, orjson.dumps(json, option=orjson.OPT_SORT_KEYS)) for json in (arguments, [loose])),
-            (name,),
-        ]
+        yield name, _digest(arguments)
+        if not self._loosened:
+            self._loosened = True
+            for step in self._steps:
+                self._queues[self._loose_key(step.name, step.state.input)].append(step)
+        yield self._loose_key(name, arguments)
+        if reached:  # a changed call after the chosen step must not take the place of one that ran beside it
+            yield name, "later"
+        yield (name,)
+
+    def _loose_key(self, name: str, arguments: Json) -> tuple[object, ...]:
+        return name, "loose", _digest(stable(arguments, self._window, (), known=self._texts))
 
     def claim(self, function: Function, arguments: Json, *, reached: bool) -> Match:
-        *equal, any_arguments = self._keys(function.name, arguments)
-        # A changed call after the chosen step must not take the place of one that ran beside it.
-        keys = [*equal, *([(function.name, "later")] if reached else []), any_arguments]
+        keys = self._keys(function.name, arguments, reached=reached)
         with _lock:
             recorded = next(filter(None, (self._first_free(self._queues.get(key)) for key in keys)), None)
             if recorded is None:
                 return Match(None, [])
             self._claimed.add(recorded.id)
-            keep = volatile(arguments) & self._data
-            self._data |= volatile(recorded.state.output)
+            is_same = same(recorded.state.input, arguments)
+            keep = set() if is_same else volatile(arguments) & self._data
+            self._data |= volatile(recorded.state.output, self._visited)
+        if is_same:
+            return Match(recorded, [])
         return Match(
             recorded, diff(*(stable(json, self._window, keep) for json in (recorded.state.input, arguments)))
         )
@@ -141,14 +156,26 @@ class Siblings:
 
     def overtook(self, step: StepDetail) -> threading.Event | None:
         """Like `ahead_of`, for a node that runs, wherever the chosen step is."""
-        end = step.end_ns or 0
-        beside = [each for each in self._steps if step.start_ns < (each.end_ns or end) < end]
+        by_end = self._by_end
+        at = bisect_left(by_end, _end(step), key=_end)
         with _lock:
-            return self._turns[max(beside, key=lambda each: each.end_ns or 0).id][1] if beside else None
+            return self._turns[by_end[at - 1].id][1] if at and _end(by_end[at - 1]) > step.start_ns else None
+
+    @cached_property
+    def _by_end(self) -> list[StepDetail]:
+        return sorted((step for step in self._steps if step.end_ns), key=_end)
 
     def ended(self, step: StepDetail) -> None:
         with _lock:
             self._turns[step.id][1].set()
+
+
+def _end(step: StepDetail) -> int:
+    return step.end_ns or 0
+
+
+def _digest(json: Json) -> bytes:
+    return hashlib.sha256(orjson.dumps(json, option=orjson.OPT_SORT_KEYS)).digest()
 
 
 def describe(change: Change) -> str:

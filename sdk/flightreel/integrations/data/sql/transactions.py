@@ -17,11 +17,12 @@ from flightreel.integrations.data.sql.driver import Driver, Steps, once, own_wor
 from flightreel.recording import LiveStep, current_step
 
 if TYPE_CHECKING:
-    from flightreel.schema.runs import StepDetail
+    from flightreel.schema.runs import Step, StepDetail
 
 _WRITTEN: Slot[set[int]] = Slot()
 """The connections on which a step has written. Only its commits of those are steps."""
 _MADE: Slot[int] = Slot()
+_RECORDED: Slot[list[Step]] = Slot()
 
 
 def count(parent: LiveStep, written_on: Any = None) -> None:
@@ -106,8 +107,11 @@ def _next_failure() -> StepDetail | None:
     session, parent = this_process.replay, current_step()
     if not (session and session.recording and parent and parent.recorded):
         return None
-    made = [step for step in session.recording.children(parent.recorded) if step.name.startswith("sql ")]
-    step = next(iter(made[parent.slots.get(_MADE) or 0 :]), None)
+    if (made := parent.slots.get(_RECORDED)) is None:
+        below = session.recording.children(parent.recorded)
+        made = parent.slots[_RECORDED] = [step for step in below if step.name.startswith("sql ")]
+    at = parent.slots.get(_MADE) or 0
+    step = made[at] if at < len(made) else None
     return session.recording.detail(step) if step and step.status is Status.FAILED else None
 
 
