@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from flightreel.values import fingerprint, sources
+from flightreel.values import fingerprint, lazy_imports, sources
 
 TOOLS = '''
 import json
@@ -102,7 +102,7 @@ def test_a_module_imported_inside_the_function_counts_whether_or_not_it_is_loade
             (tmp_path / "late" / f"{name}.py").write_text(text.replace(old, new))
         for name in [name for name in sys.modules if name.partition(".")[0] == "late"]:
             del sys.modules[name]
-        for cache in (sources.source_of, fingerprint._locate):
+        for cache in (sources.source_of, lazy_imports._locate):
             cache.cache_clear()
         importlib.invalidate_caches()
         refund = importlib.import_module("late.tools").refund

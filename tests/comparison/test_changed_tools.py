@@ -7,6 +7,7 @@ import pytest
 
 from flightreel.values.fingerprint import code_differs, code_hash, source_part
 from tests.plain.harness import record, replay
+from tests.support.processes import python
 
 # ruff: noqa: E501
 FORMS = {
@@ -32,6 +33,14 @@ FORMS = {
     "dispatch": "import functools\n@functools.singledispatch\ndef get(x): return 1\n@get.register\ndef _(x: int): return 20\ndef fee(): return get(1)",
     "subclass": "class A: pass\nclass B(A):\n    def rate(s): return 20\ndef fee(): return A.__subclasses__()[0]().rate()",
     "object set up elsewhere": "class S:\n    def rate(s): return 20\nT = {}\ndef fill(): T['a'] = S()\n[fill][0]()\ndef fee(): return T['a'].rate()",
+    "overridden method": "class A:\n    def get(s): return 20\nclass B(A):\n    def get(s): return super().get()\nfee = B().get",
+    "operator": "class S:\n    def __getitem__(s, k): return 20\n    def get(s): return s['a']\nfee = S().get",
+    "setter": "class S:\n    @property\n    def n(s): return s.m\n    @n.setter\n    def n(s, v): s.m = v + 20\ndef fee():\n    s = S()\n    s.n = 0\n    return s.n",
+    "name among the globals": "def low(): return 20\ndef fee(k='low'): return globals()[k]()",
+    "computed method": "class S:\n    def do_low(s): return 20\n    def get(s, k='low'): return getattr(s, f'do_{k}')()\nfee = S().get",
+    "client that a factory makes": "import httpx\ndef make():\n    wait = 20\n    client = httpx.Timeout(wait)\n    return lambda: client.read\nfee = make()",
+    "client that a factory is given": "import httpx\ndef make(client): return lambda: client.read\nfee = make(httpx.Timeout(20))",
+    "client that a constructor makes": "import httpx\nclass S:\n    def __init__(s): s.client = httpx.Timeout(20)\n    def get(s): return s.client.read\nfee = S().get",
     "default of a variable": "import os\nFEE = int(os.getenv('NO_SUCH_FEE', 20))\ndef fee(): return FEE",
 }
 DESK = """
@@ -54,6 +63,62 @@ def test_a_changed_constant_is_noticed(load, form):
     assert code_hash(changed.fee) != recorded
     result = replay(changed.desk, run, "desk")
     assert (result.output, result.comparison.verdict) == (350, "diverged")
+
+
+RETRIEVER = """
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.tools import create_retriever_tool
+from langchain_core.vectorstores import InMemoryVectorStore
+store = InMemoryVectorStore(DeterministicFakeEmbedding(size=2))
+store.add_texts(["a"] * 1)
+fee = create_retriever_tool(store.as_retriever(search_kwargs={"k": 20}), "search", "Searches.").func
+"""
+BESIDE_THE_TOOL = {
+    "retriever of a library's tool": RETRIEVER,
+    "method of a dependency": (
+        "class Orders:\n    def get(s): return 20\n    def pop(s): return 2 * 1\nclass Deps:\n    orders: Orders\n"
+        "def fee(deps: list[Deps]): return deps[0].orders.get()"
+    ),
+    "default of an argument": (
+        "import pydantic\nclass M(pydantic.BaseModel):\n    n: int = 20\n    m: int = 2 * 1\ndef fee(m: M): return m.n"
+    ),
+    "validator of an argument": (
+        "import pydantic\nclass M(pydantic.BaseModel):\n    n: int\n    m: int = 2 * 1\n    @pydantic.field_validator('n')\n"
+        "    @classmethod\n    def v(c, n): return n + 20\ndef fee(m: M): return m.n"
+    ),
+    "computed method of an argument": (
+        "class S:\n    def do_low(s): return 20\n    def other(s): return 2 * 1\ndef fee(s, k): return getattr(s, 'do_' + k)()"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", BESIDE_THE_TOOL)
+def test_what_a_tool_uses_counts_and_its_neighbour_does_not(load, form):
+    source = BESIDE_THE_TOOL[form]
+    recorded = code_hash(load(source).fee)
+    assert code_hash(load(source, "* 1", "* 3").fee) == recorded
+    assert code_differs(recorded, code_hash(load(source, "20", "350").fee))
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        "import shop_regions.eu as eu\ndef fee(name): return getattr(eu, name)()",
+        "import shop_regions.eu as eu\ndef fee(name): return vars(eu)[name]()",
+        "import importlib\ndef fee(): return importlib.import_module('shop_regions.eu').low()",
+        "from importlib import import_module\ndef fee(code): return import_module(f'shop_regions.{code}').low()",
+    ],
+)
+def test_a_function_of_a_module_counts_under_a_computed_name(tool, tmp_path):
+    def hashed(rate):
+        (tmp_path / "shop_regions" / "eu.py").write_text(f"def low(): return {rate}")
+        script = "import app, flightreel.values.fingerprint as f; print(f.code_hash(app.fee))"
+        return python("-B", "-c", script, cwd=tmp_path, check=True).stdout
+
+    (tmp_path / "shop_regions").mkdir()
+    (tmp_path / "shop_regions" / "__init__.py").touch()
+    (tmp_path / "app.py").write_text(tool)
+    assert hashed(20) == hashed(20) != hashed(350)
 
 
 def test_a_method_of_a_service_that_another_module_hands_over_counts(load, tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from flightreel.values import fingerprint
+from flightreel.values.code_walk import in_project
+from flightreel.values.methods import OF_OPERATORS, is_generated
 from flightreel.values.names import find_class, type_name
 
 Methods = dict[str, str]
@@ -57,14 +59,14 @@ def _search(fn: FunctionType, instance: object, given: list[Any]) -> Methods:
     while pending:
         holder, names = pending.pop()
         cls = type(holder)
-        if (id(holder), names) in seen or not fingerprint.in_project(cls.__module__, fn):
+        if (id(holder), names) in seen or not in_project(cls.__module__, fn):
             continue
         seen.add((id(holder), names))
-        for name in names:
+        for name in names | OF_OPERATORS:
             if type(method := inspect.getattr_static(cls, name, None)) is not FunctionType:
                 member = inspect.getattr_static(holder, name, None)
                 pending.append((member.__self__ if type(member) is MethodType else member, names))
-            elif holder is not instance:
+            elif holder is not instance and not is_generated(method):
                 reached = fingerprint.reach(method, cls)
                 found[f"{type_name(cls)}.{name}"] = reached.digest
                 pending.append((holder, reached.names))

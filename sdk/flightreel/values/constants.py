@@ -16,6 +16,7 @@ from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from flightreel.values import codecs, masking
+from flightreel.values.library_settings import settings_of
 from flightreel.values.secret_names import secrecy
 from flightreel.values.stable import UUID
 
@@ -101,7 +102,7 @@ class Constants:
         for name in _WRAPPED:
             if type(held.get(name)) is FunctionType:
                 self._follow(held[name])
-        return ""
+        return str(self.named(settings_of(value), (), depth) or "")
 
     def of_instance(self, instance: object, state: Collection[str] = (), depth: int = 0) -> list[str]:
         own: dict[str, Any] = {}

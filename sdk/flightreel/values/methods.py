@@ -1,14 +1,15 @@
 """The project's methods that a call such as `thing.fee()` may mean, where no name says what `thing` is."""
 
+import ast
 import functools
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
-from flightreel.values.sources import Source, source_of
+from flightreel.values import origins
+from flightreel.values.sources import Definition, Source, describe_statement, namespace_of, source_in
 
 Methods = dict[str, list[tuple[object, type]]]
 """By name: each method, with the class that defines it."""
@@ -22,6 +23,13 @@ _KINDS = (FunctionType, staticmethod, classmethod, property, functools.cached_pr
 _OF_BUILTINS = frozenset(name for cls in (dict, list, set, str) for name in dir(cls))
 """A call of one of these is nearly always on plain data."""
 
+_OPERATORS = (
+    "call getattr getitem setitem delitem contains iter next len bool str format enter exit "
+    "aiter anext aenter aexit await eq lt le gt ge add sub mul truediv neg round int float"
+)
+OF_OPERATORS = frozenset(f"__{name}__" for name in _OPERATORS.split())
+"""Code calls these without naming them."""
+
 _known: WeakKeyDictionary[Source, Methods] = WeakKeyDictionary()
 
 
@@ -29,8 +37,8 @@ def possibly_called(callers: list[Caller], is_project: Callable[[str], bool]) ->
     """Rare names go first, and the order of `callers` makes no difference."""
     by_name: dict[str, set[tuple[object, type]]] = defaultdict(set)
     for names, namespace in callers:
-        source = source_of(namespace.get("__file__") or "")
-        known = _within_reach(namespace, source, is_project)
+        source = source_in(namespace)
+        known = within_reach(namespace, is_project)
         for name in names:
             if name in known and name not in source.named and name not in source.imports:
                 by_name[name].update(known[name])
@@ -41,12 +49,47 @@ def possibly_called(callers: list[Caller], is_project: Callable[[str], bool]) ->
     return found
 
 
-def _within_reach(namespace: dict[str, Any], source: Source, is_project: Callable[[str], bool]) -> Methods:
+def of_class(cls: type, names: Collection[str], is_project: Callable[[str], bool]) -> Iterator[object]:
+    """Its methods of these names, overridden ones too, and those of its operators and validators."""
+    wanted = {*names, *OF_OPERATORS}
+    if marked := vars(cls).get("__pydantic_decorators__"):
+        wanted.update(getattr(marked, "field_validators", ()), getattr(marked, "model_validators", ()))
+    for base in cls.__mro__:
+        for name, member in list(vars(base).items()) if is_project(base.__module__) else ():
+            if name in wanted and type(member) in _KINDS and not is_generated(member):
+                yield member
+
+
+def is_generated(member: object) -> bool:
+    """True of the methods that dataclasses and the like write, which vary with Python's version."""
+    return isinstance(member, FunctionType) and member.__code__.co_filename.startswith("<")
+
+
+def annotated(
+    definition: Definition | ast.Lambda, namespace: dict[str, Any], is_project: Callable[[str], bool]
+) -> list[type]:
+    """The project's classes that its parameters are said to be, or to hold, as in `RunContext[Deps]`."""
+    found: list[type] = []
+    pending: list[tuple[ast.AST, dict[str, Any]]] = [(definition.args, namespace)]
+    while pending:
+        tree, namespace = pending.pop()
+        for name in sorted(describe_statement(tree)[1]):
+            cls = namespace.get(name)
+            if issubclass(type(cls), type) and cls not in found and is_project(cls.__module__):
+                found.append(cast(type, cls))
+                source = source_in(home := namespace_of(cls.__module__))
+                own = found[-1].__name__
+                parts = (*source.class_bodies.get(own, ()), *origins.constructors_of(source, own))
+                pending += [(part, home) for part in parts]
+    return found
+
+
+def within_reach(namespace: dict[str, Any], is_project: Callable[[str], bool]) -> Methods:
     """Those of the classes in a module, and in the project's modules that it imports, at any remove.
 
     Only top-level statements count, so that every process of the program finds the same.
     """
-    if source not in _known:
+    if (source := source_in(namespace)) not in _known:
         found: Methods = defaultdict(list)
         own = [namespace.get(name) for name in (*source.named, *source.imports)]
         for cls in _classes(own, namespace.get("__name__", ""), is_project):
@@ -79,7 +122,7 @@ def _members(module: str) -> list[Any]:
     """Without a package's submodules, of which each process may have loaded others."""
     return [
         value
-        for value in list(getattr(sys.modules.get(module), "__dict__", {}).values())
+        for value in list(namespace_of(module).values())
         if issubclass(type(value), type | FunctionType)
         or (type(value) is ModuleType and not value.__name__.startswith(f"{module}."))
     ]

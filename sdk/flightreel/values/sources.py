@@ -4,13 +4,15 @@ import ast
 import functools
 import linecache
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType
+from typing import Any
 
 from flightreel.core import code_origin
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _MUTATORS = frozenset(
     {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put", "sort"}
     | {"pop", "popleft", "popitem", "remove", "discard", "clear"}
@@ -19,14 +21,14 @@ _FROM_ENVIRONMENT = re.compile(r"\b(?:environ|getenv|argv|__name__|__file__)\b")
 _FROM_A_FILE = re.compile(r"(?:open|load|read)\w*\(")
 _MARKS = ("tool", "node", "graph", "tool_plain")
 _DEEPEST = 100
-_CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
+CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
 
 
 class Source:
     """A file, parsed once."""
 
     def __init__(self, path: str) -> None:
-        self.definitions: dict[int, list[_Definition | ast.Lambda]] = {}
+        self.definitions: dict[int, list[Definition | ast.Lambda]] = {}
         self.assignments: dict[str, list[ast.stmt]] = {}
         self.named: dict[str, list[ast.stmt]] = {}
         """Its top-level functions and classes."""
@@ -34,6 +36,8 @@ class Source:
         self.codes: set[CodeType] = set()
         self.set_up: dict[str, list[ast.stmt]] = {}
         """By name: every top-level statement that binds or changes it, in whatever way."""
+        self.calls: dict[str, list[ast.Call]] = {}
+        """By the name that is called: those that its import makes."""
         self.class_bodies: dict[str, list[ast.stmt]] = {}
         """Without methods and docstrings."""
         self.decorators: dict[int, list[ast.expr]] = {}
@@ -51,7 +55,7 @@ class Source:
             return
         self._read_set_up(tree)
         for node in ast.walk(tree):
-            if isinstance(node, _Definition):
+            if isinstance(node, Definition):
                 line = min(part.lineno for part in (node, *node.decorator_list))
                 self.definitions.setdefault(line, []).append(node)
                 self.decorators[line] = [
@@ -66,13 +70,13 @@ class Source:
                 self.definitions.setdefault(node.lineno, []).append(node)
             elif isinstance(node, ast.ClassDef):
                 self.class_bodies.setdefault(node.name, []).extend(
-                    each for each in node.body if not isinstance(each, _Definition | ast.Expr | ast.Pass)
+                    each for each in node.body if not isinstance(each, Definition | ast.Expr | ast.Pass)
                 )
         for statement in tree.body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 for alias in statement.names:
                     self.imports[alias.asname or code_origin.package_of(alias.name)] = statement, alias
-            elif isinstance(statement, _Definition | ast.ClassDef):
+            elif isinstance(statement, Definition | ast.ClassDef):
                 self.named.setdefault(statement.name, []).append(statement)
             elif isinstance(statement, ast.Assign | ast.AnnAssign):
                 for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
@@ -81,16 +85,16 @@ class Source:
 
     def _read_set_up(self, tree: ast.Module) -> None:
         guarded: set[str] = set()
-        called: set[str] = set()
         for statement in tree.body:
             if _is_main_guard(statement):
-                guarded.update(each.id for each in _written(statement) if isinstance(each, ast.Name))
+                guarded.update(each.id for each in written(statement) if isinstance(each, ast.Name))
                 continue
-            if isinstance(statement, _Definition | ast.ClassDef):
+            if isinstance(statement, Definition | ast.ClassDef):
                 continue
-            calls = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
-            called.update(each.id for each in calls if isinstance(each, ast.Name))
-            for target in _written(statement):
+            for node in ast.walk(statement):
+                if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                    self.calls.setdefault(node.func.id, []).append(node)
+            for target in written(statement):
                 while isinstance(target, ast.Attribute | ast.Subscript):
                     target = target.value
                 # Generated code, such as protobuf's, assigns thousands of times in one `if`.
@@ -102,14 +106,14 @@ class Source:
             if _FROM_ENVIRONMENT.search(text) and not _FROM_A_FILE.search(text):
                 self.state.add(name)
         for node in ast.walk(tree):
-            if isinstance(node, _Definition) and node.name not in (*called, *_CONSTRUCTORS):
+            if isinstance(node, Definition) and node.name not in (*self.calls, *CONSTRUCTORS):
                 self.state.update(_state_of(node))
         self._read_registrations(tree)
 
     def _read_registrations(self, tree: ast.Module) -> None:
         """`@handlers.register` sets up `handlers`, and `@register` whatever that function writes to."""
-        definitions = [each for each in tree.body if isinstance(each, _Definition | ast.ClassDef)]
-        functions = {each.name: each for each in definitions if isinstance(each, _Definition)}
+        definitions = [each for each in tree.body if isinstance(each, Definition | ast.ClassDef)]
+        functions = {each.name: each for each in definitions if isinstance(each, Definition)}
         for definition in definitions:
             for decorator in definition.decorator_list:
                 called = decorator.func if isinstance(decorator, ast.Call) else decorator
@@ -123,6 +127,14 @@ class Source:
 
 
 source_of = functools.lru_cache(maxsize=256)(Source)
+
+
+def namespace_of(module: str) -> dict[str, Any]:
+    return getattr(sys.modules.get(module), "__dict__", {})
+
+
+def source_in(namespace: dict[str, Any]) -> Source:
+    return source_of(namespace.get("__file__") or "")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -179,7 +191,7 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
-def _written(tree: ast.AST) -> Iterator[ast.expr]:
+def written(tree: ast.AST) -> Iterator[ast.expr]:
     """What is assigned to, deleted from or changed by a method, without its subscripts."""
     for node in ast.walk(tree):
         if (
@@ -199,13 +211,13 @@ def _written(tree: ast.AST) -> Iterator[ast.expr]:
         yield target
 
 
-def _state_of(function: _Definition) -> Iterator[str]:
+def _state_of(function: Definition) -> Iterator[str]:
     """The globals, attributes and enclosing variables that it writes to."""
     nodes = list(ast.walk(function))
     outer = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
     local = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     local.update(node.arg for node in nodes if isinstance(node, ast.arg))
-    for target in _written(function):
+    for target in written(function):
         if isinstance(target, ast.Attribute):
             yield target.attr
         elif isinstance(target, ast.Name) and (target.id in outer or target.id not in local):
