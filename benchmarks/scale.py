@@ -36,6 +36,8 @@ _ENGLISH, _CHINESE = otlp_load.vocabulary(False)[0], otlp_load.vocabulary(True)[
 _FOUR = [word for word in _CHINESE if len(word) == 4]
 _FRAGMENT = re.compile(r'hx-get="([^"]*)" hx-trigger="load')
 _WITH_FIGURES = 1_000_000
+_WIDE_RUNS = 4
+"""Taken in turn, they are more than the collector keeps in memory, so each visit is a first one."""
 
 FILTERS = {
     "no filter": {},
@@ -60,14 +62,15 @@ FILTERS = {
 }
 
 
-def pages(client: httpx.Client, with_figures: bool) -> Iterator[tuple[str, str, bool]]:
-    """Each one's title and address, and whether its fragments count."""
+def pages(client: httpx.Client, with_figures: bool) -> Iterator[tuple[str, Iterator[str], bool]]:
+    """Each one's title and addresses, and whether its fragments count."""
     for title, query in FILTERS.items():
-        yield f"Runs list, {title}", f"/runs?{urlencode(query)}", False
+        yield f"Runs list, {title}", itertools.repeat(f"/runs?{urlencode(query)}"), False
     # Its thread is one of the copies', so that it is as old as they are.
     run = client.get("/api/v1/runs", params={"name": "support", "code_version": "v9"}).json()["items"][0]
     day = urlencode({"since": datetime.fromisoformat(run["started_at"]) - timedelta(days=1)})
-    wide = traces.wide_run(10_000).send(SimpleNamespace(client=client, url=""))
+    server = SimpleNamespace(client=client, url="")
+    wide = [traces.wide_run(10_000).send(server).url(server) for _ in range(_WIDE_RUNS)]
     others = {
         "Runs and charts": "/runs",
         "Runs and charts, one day": f"/runs?{day}",
@@ -85,7 +88,7 @@ def pages(client: httpx.Client, with_figures: bool) -> Iterator[tuple[str, str, 
         "Threads, a rare word": f"/threads?q={_ENGLISH[4000]}",
         "A thread": f"/thread?id={run['thread_id']}",
         "A run": f"/runs/{run['id']}",
-        "A run of 10,000 spans": wide.url(SimpleNamespace(url="")),
+        "A run of 10,000 spans": wide,
         "Graphs": "/graphs",
         "A graph": f"/graphs/{run['graph_id']}",
         "A new batch": "/batches/new?name=support&status=failed",
@@ -93,12 +96,12 @@ def pages(client: httpx.Client, with_figures: bool) -> Iterator[tuple[str, str, 
     }
     for title, address in others.items():
         if with_figures or not re.match("Runs and|Failures|Nodes|Costs|Scores", title) or "one day" in title:
-            yield title, address, True
+            yield title, itertools.cycle([address] if isinstance(address, str) else address), True
 
 
-def milliseconds(client: httpx.Client, address: str, whole: bool) -> float:
+def milliseconds(client: httpx.Client, addresses: Iterator[str], whole: bool) -> float:
     began = time.perf_counter()
-    page = client.get(address).raise_for_status()
+    page = client.get(next(addresses)).raise_for_status()
     for fragment in _FRAGMENT.findall(page.text) if whole else ():
         client.get(page.url.join(html.unescape(fragment)), headers={"HX-Request": "true"}).raise_for_status()
     return 1000 * (time.perf_counter() - began)

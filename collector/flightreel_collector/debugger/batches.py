@@ -25,7 +25,7 @@ from flightreel_collector.debugger import queue
 from flightreel_collector.debugger import replays as replay_service
 from flightreel_collector.errors import Conflict, Invalid, NotFound, Problem
 from flightreel_collector.roles import Principal
-from flightreel_collector.runs import runs, search
+from flightreel_collector.runs import matching, runs
 from flightreel_collector.runs.filters import RunFilters
 from flightreel_collector.storage import tables as stored
 from flightreel_collector.storage.debugger_tables import batches, replays
@@ -159,14 +159,13 @@ def _chosen_runs(
 ) -> dict[str, str | None]:
     """Their graphs' ids by their own, newest first."""
     run, step = stored.runs.c, stored.steps.c
-    query = select(run.id, run.graph_id).order_by(run.start_ns.desc(), run.id.desc())
+    query = select(run.id, run.start_ns, run.graph_id)
     if batch.run_ids:
-        query = query.where(run.id.in_(run_ids))
-    else:
-        matching = search.conditions(collector, connection, filters_of(batch.filters))
-        query = query.where(*matching, run.start_ns.is_not(None), run.graph_id.is_not(None)).limit(batch.last)
-        query = query.where(exists().where(step.run_id == run.id, *_is_start(batch)))
-    return {row.id: row.graph_id for row in connection.execute(query)}
+        query = query.where(run.id.in_(run_ids)).order_by(run.start_ns.desc(), run.id.desc())
+        return {row.id: row.graph_id for row in connection.execute(query)}
+    query = query.where(run.graph_id.is_not(None), exists().where(step.run_id == run.id, *_is_start(batch)))
+    newest = matching.newest(collector, connection, filters_of(batch.filters), query, batch.last)
+    return {row.id: row.graph_id for row in newest}
 
 
 def _is_start(batch: BatchRequest) -> list[ColumnElement[bool]]:

@@ -165,8 +165,6 @@ def row_conditions(filters: RunFilters) -> list[ColumnElement[bool]]:
         if value:
             wanted = literal(label(value), column.type)
             found.append(SameLabel(column, wanted) if column.name in HASHED else column == wanted)
-    if filters.error_type:
-        found.append(runs.c.failed_steps > 0)  # which an index holds
     if filters.external_id:
         found.append(
             runs.c.id.in_(select(aliases.c.run_id).where(aliases.c.key == key_of(filters.external_id)))

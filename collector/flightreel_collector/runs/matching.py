@@ -12,7 +12,6 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Unavailable
 from flightreel_collector.runs.filters import RunFilters, row_conditions
 from flightreel_collector.runs.search import Search
-from flightreel_collector.runs.walk import walk
 from flightreel_collector.storage.bulk import among, rows_of
 from flightreel_collector.storage.rows import Row
 from flightreel_collector.storage.tables import runs
@@ -75,6 +74,5 @@ def newest(
     limit: int,
 ) -> list[Row]:
     """Newest first. The query selects at least `id` and `start_ns` from runs."""
-    search = Search(collector, connection, filters)
-    candidates = search.checked(walk(connection, query.where(*search.conditions), limit))
+    candidates = Search(collector, connection, filters).walk(query, limit)
     return list(islice((row for row, matches in candidates if matches), limit))

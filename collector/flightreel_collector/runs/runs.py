@@ -84,11 +84,10 @@ def list_runs(
     newer, position = _parse(cursor) if cursor else (False, None)
     with collector.db.read() as connection:
         search = Search(collector, connection, filters or RunFilters())
-        query = select(*run_columns()).where(*search.conditions)
         rows: list[Row[*tuple[Any, ...]]] = []
         resume_at = None
-        candidates = walk(connection, query, limit + 1, position, newer)
-        for checked, (row, matches) in enumerate(search.checked(candidates), 1):
+        candidates = search.walk(select(*run_columns()), limit + 1, position, newer)
+        for checked, (row, matches) in enumerate(candidates, 1):
             if matches:
                 if len(rows) == limit:
                     resume_at = rows[-1]

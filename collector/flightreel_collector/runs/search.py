@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, select
 
 from flightreel.core.external_ids import key_of
 from flightreel.core.spanformat import Kind
@@ -15,7 +15,8 @@ from flightreel_collector.collector import Collector
 from flightreel_collector.conventions.attributes import label
 from flightreel_collector.errors import Damaged, Invalid
 from flightreel_collector.runs.filters import RunFilters, row_conditions
-from flightreel_collector.storage.bulk import among, rows_of
+from flightreel_collector.runs.walk import walk
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.frames import FrameReader, StoredFrame, small_runs
 from flightreel_collector.storage.index import index_of
 from flightreel_collector.storage.phrases import Phrase, phrase, phrases_in
@@ -62,6 +63,18 @@ class Search:
             words = []
         if words or facts:
             self.conditions.append(holding(words + facts))
+
+    def walk(
+        self,
+        query: Select[*tuple[Any, ...]],
+        wanted: int,
+        position: tuple[int, str] | None = None,
+        newer: bool = False,
+    ) -> Iterator[tuple[_Row, bool]]:
+        """As `checked`, for the candidates beyond a position. About `wanted` matches will be taken."""
+        # A check takes its runs together, and must not start another portion only to fill up.
+        size = wanted + -wanted % _CHECKED_TOGETHER if self.needs_check else wanted
+        return self.checked(walk(self._connection, query.where(*self.conditions), size, position, newer))
 
     def checked(self, candidates: Iterable[_Row]) -> Iterator[tuple[_Row, bool]]:
         """Each row, which has a run's `id`, and whether that run is a match."""
@@ -121,18 +134,6 @@ class Search:
             return any(_is_argument(wanted, call.arguments or "") for _, call in found)
         except Damaged:  # one such run must not stop the search of the others
             return False
-
-
-def conditions(
-    collector: Collector, connection: Connection, filters: RunFilters
-) -> list[ColumnElement[bool]]:
-    """Select exactly the runs that match, for a batch."""
-    search = Search(collector, connection, filters, every=True)
-    if not search.needs_check:
-        return search.conditions
-    candidates = rows_of(connection, select(runs.c.id).where(*search.conditions))
-    matching = [row.id for row, matches in search.checked(candidates) if matches]
-    return [*row_conditions(filters), among(connection, runs.c.id, matching)]
 
 
 def steps_matching(collector: Collector, run_id: str, query: str) -> list[str]:

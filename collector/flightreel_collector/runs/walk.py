@@ -30,4 +30,4 @@ def walk(
         yield from rows
         if len(rows) < size:
             return
-        position, size = (rows[-1].start_ns, rows[-1].id), min(4 * size, _LARGEST_PORTION)
+        position, size = (rows[-1].start_ns, rows[-1].id), min(2 * size, _LARGEST_PORTION)

@@ -37,6 +37,8 @@ from flightreel_collector.storage.words import words_of
 _FEW = 2000
 """Up to this many matches are fetched and sorted. With more, walking the runs by time finds them sooner."""
 _SAMPLE = 200
+_COMMON = 0.1
+_ABOUT_ROWS = "SELECT reltuples FROM pg_class WHERE oid = 'run_words'::regclass"
 _BLOCK, _MOST_BLOCKS = 50_000, 16
 _WORDS_SAMPLED = 64
 _Query = ColumnElement[Any]
@@ -144,14 +146,18 @@ class _Postgres:
             "SET LOCAL citus.propagate_set_commands = 'local'; SET LOCAL enable_seqscan = off"
         )
         rare, common = [], []
-        for word in words:
-            query = cast(f"'{word[:-1]}':*" if word.endswith("*") else f"'{word}'", TSQUERY)
-            first = self._ids(connection, self._matches(query).limit(_FEW + 1))
-            if len(first) <= _FEW:
+        queries = [cast(f"'{word[:-1]}':*" if word.endswith("*") else f"'{word}'", TSQUERY) for word in words]
+        shares = self._shares(connection, queries)
+        for query, share in zip(queries, shares, strict=True):
+            # Even with a limit, the index lists all of a word's rows before it gives the first.
+            if (
+                share < _COMMON
+                and len(first := self._ids(connection, self._matches(query).limit(_FEW + 1))) <= _FEW
+            ):
                 rare.append(set(first))
             else:
                 common.append(query)
-        if not rare and not every and (sparse := self._sparse(connection, common)):
+        if not rare and not every and (sparse := self._sparse(connection, common, shares)):
             rare.append(set(self._ids(connection, intersect(*map(self._matches, sparse)))))
             common = [query for query in common if not any(query is other for other in sparse)]
         connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
@@ -171,16 +177,30 @@ class _Postgres:
             *narrowed, *(select(self._found(query)).where(of_the_run).scalar_subquery() for query in common)
         )
 
-    def _sparse(self, connection: Connection, queries: Sequence[_Query]) -> list[_Query]:
-        """Words that are each common may seldom meet. If so, these narrow the runs better than a walk."""
+    def _shares(self, connection: Connection, queries: Sequence[_Query]) -> Sequence[float]:
+        """For each, about what share of all rows holds it. Run ids are random, so the first are a sample."""
+        sample = select(self._table.c.words).order_by(self._table.c.run_id).limit(_SAMPLE).subquery()
+        counts = (func.count().filter(func.ts_match_vq(sample.c.words, query)) for query in queries)
+        return [count / _SAMPLE for count in connection.execute(select(*counts)).one()]
+
+    def _sparse(
+        self, connection: Connection, queries: Sequence[_Query], shares: Sequence[float]
+    ) -> list[_Query]:
+        """Words that are each common may seldom meet. If so, these narrow the runs better than a walk.
+
+        The more rows they would fetch, the longer a walk may be, and so the larger the sample is.
+        """
+        share = sum(each for each in shares if each < _COMMON)
+        stored = connection.exec_driver_sql(_ABOUT_ROWS).scalar_one() if share else 0
+        size = min(max(_SAMPLE, int(share * stored) // 30), 10 * _SAMPLE)
         newest = select(runs.c.id).where(runs.c.start_ns.is_not(None)).order_by(runs.c.start_ns.desc())
-        sampled = among(connection, self._table.c.run_id, self._ids(connection, newest.limit(_SAMPLE)))
+        sampled = among(connection, self._table.c.run_id, self._ids(connection, newest.limit(size)))
         sample = select(*map(self._found, queries)).where(sampled).group_by(self._table.c.run_id)
         rows = connection.execute(sample).all()
         if sum(map(all, rows)) > _SAMPLE // 40:
             return []
         counts = [sum(row[position] for row in rows) for position in range(len(queries))]
-        most = max(min(counts), _SAMPLE // 2)
+        most = max(min(counts), size // 2)
         return [query for query, count in zip(queries, counts, strict=True) if count <= most]
 
     def _matches(self, query: _Query) -> Select[Any]:

@@ -17,10 +17,10 @@ _FILTERED = (
     *("name", "service", "environment", "code_version", "graph_id", "pinned", "marked_wrong", "error_type"),
     *("step_count", "cause_node"),
 )
-HASHED = ("name", "service", "environment", "code_version", "graph_id")
+HASHED = ("name", "service", "environment", "code_version", "graph_id", "error_type", "cause_node")
 """Postgres indexes the hashes of these labels, since together they may not fit an entry."""
 _FILTERED_ON_POSTGRES = (
-    *("is_replay", "pinned", "duration_ns", text("(prompt_tokens + completion_tokens)")),
+    *("is_replay", "pinned", "marked_wrong", "duration_ns", text("(prompt_tokens + completion_tokens)")),
     *(text(f"hashtext({name})") for name in HASHED),
 )
 USAGE_AMOUNTS = (

@@ -70,7 +70,8 @@ class Outline:
         """A long row of data calls folds under its first."""
         for first, *others in gathered(self.rows):
             yield *first, bool(others)
-            yield from ((step, depth + 1, False) for step, depth in others)
+            for step, depth in others:
+                yield step, depth + 1, False
 
 
 def origin_of(step: Step) -> str | None:

@@ -28,9 +28,9 @@ def upgrade() -> None:
         op.create_index("usage_by_user", "usage", f"user_id tariff day name {_USAGE}".split())
         return
     op.drop_index("runs_by_start", "runs")
-    labels = ("name", "service", "environment", "code_version", "graph_id")
-    keys = ["start_ns", "id", "is_replay", "pinned", "duration_ns", "(prompt_tokens + completion_tokens)"]
-    keys += [f"hashtext({label})" for label in labels]
+    labels = ("name", "service", "environment", "code_version", "graph_id", "error_type", "cause_node")
+    keys = ["start_ns", "id", "is_replay", "pinned", "marked_wrong", "duration_ns"]
+    keys += ["(prompt_tokens + completion_tokens)"] + [f"hashtext({label})" for label in labels]
     op.create_index("runs_by_start", "runs", list(map(sa.text, keys)), postgresql_where=_STARTED)
     op.create_index("runs_not_ok", "runs", ["status", "start_ns"], postgresql_where=sa.text("status <> 'ok'"))
     op.create_index("usage_by_start", "usage", ["start_ns"])
