@@ -25,6 +25,7 @@ NAMES = (
 FORMS = [
     *((RANDOM, {name: "@@"}) for name in NAMES.split()),
     *(("492817", {name: "@@"}) for name in ("otp", "pin", "cvv", "cardCvc", "mfa_code", "验证码")),
+    ("492817", "My PIN is @@."),
     *((WORDS, form) for form in ({"mnemonic": "@@"}, {"seed_phrase": "@@"}, "My recovery phrase is: @@.")),
     *(
         (card, form)
@@ -100,6 +101,24 @@ FORMS = [
             'await page.fill("#password", "@@")',
             "page.get_by_label('Password').fill('@@')",
             '<input type="password" name="p" value="@@">',
+            "The new password will be @@.",
+            "export GITHUB_PAT=@@",
+            "os.environ['API_KEY'] = '@@'",
+            "['password' => '@@']",
+            'dbPassword := "@@"',
+            'user.set_password("@@")',
+            "requests.get(url, auth=('ann', '@@'))",
+            'HTTPBasicAuth("ann", "@@")',
+            "smtp.login('ann', '@@')",
+            "- **Password:** `@@`",
+            "| User | ann |\n| API key | @@ |\n",
+            "db:\n  password: |\n    @@\n  port: 5432",
+            "- name: DB_PASSWORD\n  value: '@@'",
+            '<add key="ApiKey" value="@@"/>',
+            'Content-Disposition: form-data; name="password"\r\n\r\n@@\r\n--end',
+            "{&quot;password&quot;:&quot;@@&quot;}",
+            "?body=%7B%22password%22%3A%20%22@@%22%7D",
+            "?next=%2Ftoken%3Fid%3D1%26client_secret%3D@@%26a",
         )
     ),
 ]
@@ -108,6 +127,10 @@ ORDINARY = [
     "Your password must have 12 characters. Forgot your password? The password is case-sensitive.",
     "The password is incorrect. The password was changed on 2026-01-01. Send the password to ann@example.com",
     "Enter your user name, password, and code\nThen wait, look, and confirm\n",
+    "| password | varchar(255) |\n| api_key | string |\n| cache_key | a1b2c3d4 |\n",
+    "password:\n  type: string\napi_key:\n  required:\n    - true\n",
+    "**Password:** required. **Key:** C-major7. The PIN is 4 digits long, and the OTP is 100,000 or more.",
+    "form['password'] = 'password'; row['sort_key'] = 'a1b2c3d4'; client.login('user', 'password')",
     "密码必须至少8个字符。忘记密码？",
     "SELECT name FROM users WHERE password_changed_at < '2026-01-01'",
     "SELECT * FROM events WHERE kind IN ('password', 'email')",

@@ -11,6 +11,7 @@ from flightreel.values import logprobs, secret_fields, secret_memory
 from flightreel.values.markers import LOSSY, MASK, MASKED, TYPE, VALUE, tag_of
 from flightreel.values.redact_rules import Payloads
 from flightreel.values.secret_environment import Environment
+from flightreel.values.secret_layouts import LAYOUT_RULES
 from flightreel.values.secret_memory import KnownSecrets, remember
 from flightreel.values.secret_names import (
     LAST_WORDS,
@@ -103,6 +104,7 @@ class Masker:
             COMMAND_RULE,
             TextRule("</" if self.names else f"{name}>", partial(_ELEMENT.sub, self._without_value)),
             spans_rule(r"://[^ \n/]*[:@]", url_secrets),
+            *LAYOUT_RULES,
             TextRule(f"{name}{_PADDING}[:=]", self._mask_assignments),
             *PHRASE_RULES,
         ]

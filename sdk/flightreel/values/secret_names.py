@@ -18,6 +18,7 @@ LAST_WORDS = (
     *("token", "secret", "secrets", "password", "passwords", "passwd", "passphrase", "pwd", "pass"),
     *("auth", "authorization", "cookie", "cookies", "credential", "credentials", "jwt"),
     *("password1", "password2", "confirmation", "password_hash", "passwordhash", "passcode", "pw", "psk"),
+    *("github_pat", "gitlab_pat"),
     *("otp", "totp", "cvv", "cvv2", "cvc", "pin", "mnemonic", "phrase", "security_answer"),
     *("access_tokens", "refresh_tokens", "api_tokens", "auth_code", "otp_code", "mfa_code", "2fa_code"),
     *("authorization_code", "verification_code", "security_code", "recovery_code", "backup_code"),

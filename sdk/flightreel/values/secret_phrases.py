@@ -67,7 +67,7 @@ _IDENTIFIED = re.compile(
 _ACCOUNT = re.compile(r"(?i:\b(?:(?:create|alter) (?:user|role)|grant)\b)")
 _SENTENCE = re.compile(
     rf"(?:(?i:passw(?:or[dt]|d)|passphrase)(?: (?:for|of) \S+(?: \S+)?)?"
-    r"(?: (?:is|was|to|ist|lautet)(?: now)?:?)? "
+    r"(?: (?:is|was|will be|to|ist|lautet)(?: now)?:?)? "
     rf"|(?i:{FOREIGN_PASSWORD})\\?[\"']?"
     r"(?: ?[:=\uff1a]|[\u662f\u4e3a\u70ba\u306f\ub294 ][:\uff1a]?| (?:es|est|\u00e9)) ?)"
     r"""\\?["'`]?([!#-&(-+\--\[\]-_a-~]{4,200})"""
@@ -144,7 +144,7 @@ def _found(pattern: str | re.Pattern[str], text: str, counts: Callable[[str], bo
             yield begin, end
 
 
-def _could_be_password(word: str) -> bool:
+def could_be_password(word: str) -> bool:
     return len(word) > 5 and not _NO_PASSWORD.fullmatch(word.rstrip("!"))
 
 
@@ -162,7 +162,7 @@ def _recovery_phrases(text: str) -> Iterator[Span]:
 
 
 def _in_sentences(text: str) -> Iterator[Span]:
-    return _found(_SENTENCE, text, _could_be_password)
+    return _found(_SENTENCE, text, could_be_password)
 
 
 def _identified(text: str) -> Iterable[Span]:
@@ -175,7 +175,7 @@ def _oauth_codes(text: str) -> Iterable[Span]:
     return _found(_OAUTH_CODE, text, lambda code: not re.fullmatch("[a-z_.]+", code))
 
 
-def _is_secret(name: str, value: str) -> bool:
+def is_secret(name: str, value: str) -> bool:
     level = secrecy(name.strip(' \t\n"`[]'), ())
     return level is not None and fits(level, value)
 
@@ -190,7 +190,7 @@ def _cards(text: str) -> Iterator[Span]:
 def _rejected(text: str) -> Iterator[Span]:
     """pydantic's errors name the field on the line above its value."""
     for found in _REJECTED.finditer(text):
-        if _is_secret(found[1], found[found.lastindex or 0]):
+        if is_secret(found[1], found[found.lastindex or 0]):
             yield found.span(found.lastindex or 0)
 
 
@@ -200,7 +200,7 @@ def _inserted(text: str) -> Iterator[Span]:
         columns, at, column = statement[1].split(","), statement.end() + 1, 0
         while column < len(columns) and (literal := _LITERAL.match(text, at)):
             group = next(group for group in (1, 2, 3) if literal[group] is not None)
-            if _is_secret(columns[column], literal[group]) and not (
+            if is_secret(columns[column], literal[group]) and not (
                 group == 3 and _PARAMETER.fullmatch(literal[3])
             ):
                 yield literal.span(group)
@@ -234,7 +234,7 @@ def _in_tables(text: str) -> Iterator[Span]:
                 spelled = cell if text.find(cell, done, end) >= 0 else cell.replace('"', '""')
                 if (at := text.find(spelled, done, end)) >= 0:
                     done = at + len(spelled)
-                    if cell.strip("-:") and _is_secret(name, cell):
+                    if cell.strip("-:") and is_secret(name, cell):
                         yield at, done
             done = end + 1
 
