@@ -6,18 +6,14 @@ The peers are installed with uv into the environment that --peers names, unless 
 """
 
 import argparse
-import json
-import os
-import subprocess
 import sys
-import tempfile
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 
-from benchmarks.sdk_overhead import HERE, Bench, Sink, row
+from benchmarks.sdk_overhead import HERE, Bench, Sink, row, spread
 
 PEERS = {"openai_agents": ("openinference",), "pydantic_ai": ("openinference", "own")}
 SHARED_PACKAGES = ("openai", "openai-agents", "pydantic-ai-slim")
@@ -27,51 +23,38 @@ PEER_PACKAGES = (
     "opentelemetry-exporter-otlp-proto-http",
 )
 HISTORIES = (0, 20)
+COLUMNS = ("openinference", "own")
 
 
-@contextmanager
-def worker(bench, framework, recorder):
-    """In a clean environment, so that no SDK finds a key or an address of the user's."""
-
-    def measure(history):
-        before = Sink.received
-        print(history, file=process.stdin, flush=True)
-        cost = json.loads(process.stdout.readline() or sys.exit(f"{recorder} has failed."))
-        if recorder != "bare" and Sink.received == before:
-            sys.exit(f"{recorder} sent nothing, so it was not measured.")
-        return cost
-
-    command = [bench.python, HERE / "agent_workloads.py", framework, recorder, bench.url]
-    with tempfile.TemporaryDirectory() as home:
-        env = {"PATH": os.environ["PATH"], "HOME": home}
-        with subprocess.Popen(
-            command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        ) as process:
-            measure(0)
-            yield measure
+def heading(first, batches, thread):
+    print(f"Added CPU microseconds per step, {thread} / whole process: medians of {batches} batches.")
+    print("The ratios are to the cheapest peer's median, with their quartiles.\n")
+    row(first, "Bare", "flightreel", "OpenInference", "Its own tracing", "Ratio, thread", "Ratio, process")
+    row("---", *["--:"] * 6)
 
 
-def compare(bench, framework, batches):
+def compare(label, workers, line, batches):
     """The agent costs far more than its recording, so the processes take turns: drift hits all alike."""
-    peers = PEERS[framework]
-    recorders = ("flightreel", *peers)
-    print(
-        f"\n{framework}: added CPU microseconds per step, event loop / whole process, median of {batches}\n"
-    )
-    row("earlier messages", "bare agent", *recorders, "flightreel / cheapest peer")
-    row(*["---"] * (len(peers) + 4))
-    with ExitStack() as stack:
-        workers = {name: stack.enter_context(worker(bench, framework, name)) for name in ("bare", *recorders)}
-        for history in HISTORIES:
-            turns = [{name: measure(history) for name, measure in workers.items()} for _ in range(batches)]
-            added = {
-                name: [median(turn[name][side] - turn["bare"][side] for turn in turns) for side in (0, 1)]
-                for name in recorders
-            }
-            ratios = [added["flightreel"][side] / min(added[peer][side] for peer in peers) for side in (0, 1)]
-            cells = ["{:.0f} / {:.0f}".format(*each) for each in added.values()]
-            bare = median(turn["bare"][0] for turn in turns)
-            row(str(history), f"{bare:.0f}", *cells, "{:.2f} / {:.2f}".format(*ratios))
+    bare, added = [], {name: ([], []) for name in workers if name != "bare"}
+    for ask in workers.values():
+        ask(line)  # all have started before any is measured
+    for _ in range(batches):
+        bare.append(workers["bare"](line))
+        for name, sides in added.items():
+            before = Sink.received
+            for side, spent, base in zip(sides, workers[name](line), bare[-1], strict=True):
+                side.append(spent - base)
+            if Sink.received == before:
+                sys.exit(f"{name} sent nothing, so it was not measured.")
+    costs = {name: list(map(median, sides)) for name, sides in added.items()}
+    cells = [
+        "{:,.0f} / {:,.0f}".format(*costs[name]) if name in costs else "none"
+        for name in ("flightreel", *COLUMNS)
+    ]
+    for side, ours in enumerate(added["flightreel"]):
+        cheapest = min(costs[peer][side] for peer in COLUMNS if peer in costs)
+        cells.append(spread([each / cheapest for each in ours], ".2f") if cheapest > 0 else "no peer's cost")
+    row(label, f"{median(thread for thread, _ in bare):,.0f}", *cells)
 
 
 def main():
@@ -83,8 +66,15 @@ def main():
     server = ThreadingHTTPServer(("127.0.0.1", 0), Sink)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     bench = Bench(options.peers, f"http://127.0.0.1:{server.server_port}", SHARED_PACKAGES, PEER_PACKAGES)
+    heading("Framework, earlier messages", options.batches, "event loop")
     for framework in options.frameworks:
-        compare(bench, framework, options.batches)
+        with ExitStack() as stack:
+            workers = {
+                name: stack.enter_context(bench.worker("agent_workloads.py", framework, name, bench.url))
+                for name in ("bare", "flightreel", *PEERS[framework])
+            }
+            for history in HISTORIES:
+                compare(f"{framework}, {history}", workers, history, options.batches)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,11 @@ import inspect
 import json
 import os
 import secrets
-import statistics
 import tempfile
 import time
 import urllib.request
 from contextlib import nullcontext
+from statistics import median
 
 import aiohttp
 import anthropic
@@ -30,6 +30,7 @@ from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 
 import flightreel
+from benchmarks.sdk_overhead import row, spread
 from flightreel.core.spanformat import Kind
 from flightreel.recording import start_step
 from tests.support.model_server import ModelServer
@@ -85,10 +86,11 @@ def ways(server: ModelServer, session: aiohttp.ClientSession) -> dict:
     }
 
 
-async def microseconds(call, count: int) -> tuple[float, float]:
-    """The median without recording, and with it."""
-    spent: dict[bool, list[int]] = {False: [], True: []}
+async def microseconds(call, count: int) -> tuple[float, list[float]]:
+    """The median without recording, and for each run of ten calls, what recording adds to their median."""
+    bare, added = [], []
     for _ in range(count // 10):
+        spent: dict[bool, list[float]] = {False: [], True: []}
         run = start_step(Kind.GRAPH, "benchmark", None)
         for recorded in (False, True) * 10:
             request = fresh_request()
@@ -96,9 +98,11 @@ async def microseconds(call, count: int) -> tuple[float, float]:
                 began = time.thread_time_ns()
                 if inspect.isawaitable(result := call(request)):
                     await result
-                spent[recorded].append(time.thread_time_ns() - began)
+                spent[recorded].append((time.thread_time_ns() - began) / 1000)
         run.finish(None)
-    return statistics.median(spent[False]) / 1000, statistics.median(spent[True]) / 1000
+        bare += spent[False]
+        added.append(median(spent[True]) - median(spent[False]))
+    return median(bare), added
 
 
 async def main() -> None:
@@ -112,12 +116,13 @@ async def main() -> None:
     ):
         os.environ["FLIGHTREEL_SPOOL"] = spool
         flightreel.init(endpoint=sink.url)
-        print(f"{'call':<16}{'bare µs':>10}{'added µs':>10}")
+        row("Call", "Bare, µs", "Added, µs, with its quartiles")
+        row("---", "--:", "--:")
         async with aiohttp.ClientSession() as session:
             calls = ways(server, session)
             for name, call in calls.items():
-                bare, recorded = await microseconds(call, count)
-                print(f"{name:<16}{bare:>10.0f}{recorded - bare:>10.0f}")
+                bare, added = await microseconds(call, count)
+                row(name, f"{bare:,.0f}", spread(added, ",.0f"))
         flightreel.flush(timeout=120)
         stored = sum(len(steps) - 1 for steps in sink.runs())
         if stored != count // 10 * 10 * len(calls):

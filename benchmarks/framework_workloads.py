@@ -12,6 +12,7 @@ import gc
 import json
 import runpy
 import sys
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -20,6 +21,8 @@ TEXT = " ".join((Path(__file__).parents[1] / "LICENSE").read_text().split())
 TOOL_CALLS = 4
 STEPS = 2 * TOOL_CALLS + 1
 RUNS = 3
+EXPORTERS = ("flightreel", "OtelBatchSpan")
+"""How the names of their threads begin."""
 looked_up = []
 
 
@@ -51,15 +54,23 @@ def start(declared, recorder, url):
     return provider.force_flush
 
 
+def application_time():
+    """The CPU time of all threads but those that export."""
+    exporters = (each for each in threading.enumerate() if each.name.startswith(EXPORTERS))
+    exporting = sum(time.clock_gettime(time.pthread_getcpuclockid(each.ident)) for each in exporters)
+    return time.process_time() - exporting
+
+
 async def batch(run, flush):
-    """CPU microseconds per step. These frameworks work in several threads, so the whole process counts."""
+    """CPU microseconds per step: in the application's threads, and in the whole process with the flush."""
     looked_up.clear()
-    began = time.process_time()
+    threads, process = application_time(), time.process_time()
     for _ in range(RUNS):
         await run(f"Look at {uuid.uuid4().hex[:8]}.")
+    threads = application_time() - threads
     assert flush()
     assert len(looked_up) == RUNS * TOOL_CALLS
-    return (time.process_time() - began) * 1e6 / (RUNS * STEPS)
+    return [seconds * 1e6 / (RUNS * STEPS) for seconds in (threads, time.process_time() - process)]
 
 
 async def measure(file, recorder, url):

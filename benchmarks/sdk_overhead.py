@@ -112,7 +112,7 @@ class Bench:
         return json.loads(done.stdout)
 
     @contextmanager
-    def worker(self, file, *arguments):
+    def worker(self, file, *arguments, **variables):
         """A process, in an environment as clean, that answers each line with one of JSON."""
 
         def ask(line):
@@ -121,7 +121,7 @@ class Bench:
 
         with tempfile.TemporaryDirectory() as home:
             command = [self.python, HERE / file, *map(str, arguments)]
-            env = {"PATH": os.environ["PATH"], "HOME": home}
+            env = {"PATH": os.environ["PATH"], "HOME": home, **variables}
             with subprocess.Popen(
                 command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
             ) as process:

@@ -22,3 +22,12 @@ def test_the_short_cut_is_taken_only_where_encoding_would_change_nothing(value):
 
 def test_an_ordinary_request_takes_it():
     assert is_verbatim({"messages": [{"role": "user", "content": "It is 10:30."}], "max_tokens": 5})
+
+
+def test_so_does_a_long_conversation():
+    assert is_verbatim([{"role": "user", "content": f"Turn {turn}. " * 60} for turn in range(1000)])
+
+
+def test_among_many_texts_one_does_not_make_the_next_harmless():
+    for words in ([f"n{at} order" for at in range(40)], [f"m{at} ref" for at in range(40)]):
+        assert not is_verbatim([*words, "4111 1111 1111 1111"])

@@ -8,7 +8,7 @@ from tests.support import replays
 from tests.wire.providers import Providers, Script
 from tests.wire.ways import ELSEWHERE, observe
 
-_FRESH = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|call_[\da-f]{28}(?![\da-f])| at 0x[\da-f]+")
+FRESH = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|call_[\da-f]{28}(?![\da-f])| at 0x[\da-f]+")
 """What a library draws itself, each time."""
 _WORDS = ("Refund", " 80 €", ' "now"', "\n", " <b>&", " 好的", " 🙂", " \\n", " data: ", "{", "}")
 
@@ -58,7 +58,7 @@ def check(providers, name, way, *, is_model):
         replay = observed.replay()
 
         live, served = (
-            [_FRESH.sub("", repr(each)) for each in seen] for seen in (observed.live, replay.got or [])
+            [FRESH.sub("", repr(each)) for each in seen] for seen in (observed.live, replay.got or [])
         )
         assert replay.outcome.status == "ok", (script, replay.outcome)
         for then, now in zip(live, served, strict=False):

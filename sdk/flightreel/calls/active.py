@@ -5,13 +5,16 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any
 
+from flightreel import values
 from flightreel.calls import causes, method_hashes, names, wire
 from flightreel.calls.call import Call
 from flightreel.core import faults, spanformat
 from flightreel.core.spanformat import Kind
 from flightreel.recording import LiveStep, start_step
 from flightreel.replay.mode import Mode
+from flightreel.values import Encoded, masking
 from flightreel.values.fingerprint import code_hash
+from flightreel.wire import drafts
 
 if TYPE_CHECKING:
     from flightreel.calls.pausable import PausableCall
@@ -95,21 +98,34 @@ class ActiveCall:
 
     def finish(self, result: Any, *, spent: bool = True) -> None:
         """End the step. A result that no model produced just now has spent no tokens."""
+        # A draft that was withheld would take the call's tokens with it.
+        may_draft = self.pausable is None and not masking.active.withheld
         if not self._ending():
             return
-        output, failure, exit = self.step.run.with_secrets(self._described, result, spent)
+        output, failure, exit = self.step.run.with_secrets(self._described, result, spent, may_draft)
         if failure:
             self.step.fail(failure, output=output, exit=exit, attributes=self._facts)
         else:
             self.step.finish(output, exit=exit, attributes=self._facts)
 
-    def _described(self, result: Any, spent: bool) -> tuple[Any, Exception | None, dict[str, Any] | None]:
+    def _described(self, result: Any, spent: bool, may_draft: bool) -> tuple[Any, Exception | None, Any]:
+        call, requests = self.call, self.requests
         output = failure = exit = None
-        with faults.guard("recording a call's result"):
-            output, failure = self.call.to_record(self.call.to_output(result)), self.call.failure(result)
-            self._facts.update(self.call.facts(result))
-            exit = self.call.exit()
-        return output, failure, self._with_wire(exit, spent)
+        try:
+            if may_draft and (draft := call.draft(result)):
+                return None, None, Encoded({drafts.KEY: draft})
+            output, failure = call.to_record(call.to_output(result)), call.failure(result)
+            self._facts.update(call.facts(result))
+            exit = call.exit()
+            if requests:
+                output = _encoded_first(output)
+            if may_draft and len(requests) == 1 and (found := wire.drafted(requests[0], exit, call.streamed)):
+                self.requests = []
+                self._facts.update(found[1])
+                return output, failure, found[0]
+        except Exception:
+            faults.report("recording a call's result")
+        return output, failure, self._with_wire(exit, spent) if requests or not spent else exit
 
     def fail(self, error: BaseException, partial: Any = None, *, spent: bool = True) -> None:
         """End the step with an error, and with the result so far if there is one."""
@@ -123,6 +139,7 @@ class ActiveCall:
                 return
             if partial is not None:
                 output, exit = knowing(self.call.to_output, partial), knowing(self.call.exit)
+                output = knowing(_encoded_first, output) if self.requests else output
             exit = {**(exit or {}), **causes.recorded(error)}
         exit = knowing(self._with_wire, exit, spent)
         self.step.fail(error, output=output, exit=exit, attributes=self._facts)
@@ -144,3 +161,8 @@ class ActiveCall:
         self.step.call = None  # or the two would keep each other, and the request, alive
         self.pausable = None
         return first
+
+
+def _encoded_first(output: Any) -> Encoded:
+    """What a framework has parsed may give away a secret that is only text in the response."""
+    return output if type(output) is Encoded else Encoded(values.encode(output))

@@ -82,6 +82,10 @@ class Call:
         """The request or the output as it is handed to the step, which may be `Encoded` already."""
         return value
 
+    def draft(self, result: Any) -> Json:
+        """What the spool may hold in place of the output, the facts and the exit: see `wire/drafts.py`."""
+        return None
+
     def to_output(self, result: Any) -> Any:
         return result
 

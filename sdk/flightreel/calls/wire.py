@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from flightreel.core.spanformat import Json
-from flightreel.values import Encoded
+from flightreel.values import Encoded, verbatim
+from flightreel.wire import drafts
 from flightreel.wire.records import EXIT_REQUESTS
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ class Request(Protocol):
     def record(self) -> Json: ...
 
     def facts(self) -> dict[str, Any]: ...
+
+    def draft(self) -> tuple[Json, dict[str, Any]] | None:
+        """What stands for its record and for the facts that its reply tells, with its other facts."""
 
 
 class Rebuild(BaseException):
@@ -60,6 +64,16 @@ def exit_of(requests: Sequence[Request], streamed: bool) -> dict[str, Any]:
         return {}
     exit: dict[str, Any] = {EXIT_REQUESTS: Encoded([request.record() for request in requests])}
     return exit | {EXIT_STREAMED: True} if streamed else exit
+
+
+def drafted(
+    request: Request, exit: dict[str, Any] | None, streamed: bool
+) -> tuple[Encoded, dict[str, Any]] | None:
+    """The exit and the facts of a call that made only this request, if reading its reply can wait."""
+    if (found := request.draft()) is None:
+        return None
+    whole = {drafts.KEY: found[0], **(verbatim.encoded(exit).json if exit else {})}
+    return Encoded(whole | {EXIT_STREAMED: True} if streamed else whole), found[1]
 
 
 def facts_of(requests: Sequence[Request]) -> dict[str, Any]:

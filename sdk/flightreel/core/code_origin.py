@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from flightreel.core import project
 
@@ -46,10 +47,14 @@ def add_framework(packages: Iterable[str], loaded: str) -> None:
 
 
 def is_framework(module: str) -> bool:
-    return any(
-        (loaded is None or loaded in sys.modules) and fnmatchcase(f"{module}.", f"{pattern}.*")
-        for pattern, loaded in _frameworks.items()
-    )
+    return any(loaded is None or loaded in sys.modules for loaded in _conditions(module, len(_frameworks)))
+
+
+@lru_cache(maxsize=1024)
+def _conditions(module: str, known: int) -> list[str | None]:
+    """Of those among the first `known` patterns that fit the module."""
+    patterns = list(_frameworks.items())[:known]
+    return [loaded for pattern, loaded in patterns if fnmatchcase(f"{module}.", f"{pattern}.*")]
 
 
 def is_library(file: str) -> bool:

@@ -2,7 +2,7 @@
 
 import queue
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -63,7 +63,7 @@ def _caller() -> Any:
 
 def _carries_jobs(jobs: Any) -> bool:
     """A stack is how libraries pool their connections."""
-    return isinstance(jobs, Hashable) and not isinstance(jobs, queue.LifoQueue)
+    return type(jobs).__hash__ is not None and not isinstance(jobs, queue.LifoQueue)
 
 
 def _create_task(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -72,7 +72,10 @@ def _create_task(create: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return create(*args, **kwargs)
     frame = _caller()
     is_frameworks = frame is None or code_origin.is_library(frame.f_code.co_filename)
-    token = started_by.set(None if is_frameworks else step)
+    starter = None if is_frameworks else step
+    if started_by.get() is starter:
+        return create(*args, **kwargs)
+    token = started_by.set(starter)
     try:
         return create(*args, **kwargs)
     finally:

@@ -16,7 +16,7 @@ from flightreel.recording.cache import ValueCache
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes, Event, frame
 from flightreel.recording.spool import Journal
-from flightreel.values import masking, secret_memory
+from flightreel.values import masking, secret_memory, verbatim
 from flightreel.values.secret_memory import SecretMemory
 
 Described = TypeVar("Described")
@@ -209,6 +209,9 @@ class LiveRun:
 
 def masked(attributes: Attributes | None) -> Attributes | None:
     if not attributes or _OURS.issuperset(attributes):
+        return attributes
+    texts = [text for key, text in attributes.items() if _is_free_text(key, text)]
+    if verbatim.hide_nothing(texts, secret_memory.current()):
         return attributes
     return {
         key: _masked_text(key, value) if _is_free_text(key, value) else value

@@ -16,6 +16,7 @@ from flightreel.recording.batch import Batch
 from flightreel.recording.frames import HEADER, Attributes, Event
 from flightreel.recording.payload_expansion import Texts
 from flightreel.recording.spool import Journal
+from flightreel.wire import drafts
 
 _READ_BYTES = 2**20
 _START_RECORD_MASK = 0x5A5A5A5A5A5A5A5A
@@ -64,9 +65,13 @@ class Reader:
             elif kind == frames.START:
                 self._start(orjson.loads(facts), first, second)
             elif kind == frames.END:
+                ending = orjson.loads(facts)
+                if second.startswith(drafts.OPENING):
+                    first, second, told = drafts.finished(first, second)
+                    ending[3] = (ending[3] or {}) | told
                 first, second = self._texts.expand(first), self._texts.expand(second)
                 yield from self._large_values()
-                self._end(orjson.loads(facts), first, second)
+                self._end(ending, first, second)
                 yield
             elif kind == frames.SCORE:
                 span_id, time_ns, attributes = orjson.loads(facts)

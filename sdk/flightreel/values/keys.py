@@ -1,6 +1,5 @@
 """Tells keys that can be written as they are from those that need a tag, or that name a secret."""
 
-from collections.abc import Collection
 from typing import Any
 
 from flightreel.values import masking, secret_fields
@@ -30,11 +29,6 @@ def is_ordinary_key(key: object) -> bool:
     if len(key) < 200:
         ordinary_keys.add(key)
     return True
-
-
-def are_ordinary_keys(keys: Collection[Any]) -> bool:
-    known = set(map(type, keys)) == {str} and ordinary_keys.issuperset(keys)
-    return known or all(map(is_ordinary_key, keys))
 
 
 def names_a_secret(container: Any) -> bool:

@@ -54,7 +54,8 @@ def given_away(fields: Mapping[Any, Any], chosen: tuple[str, ...]) -> list[tuple
     found: list[tuple[str, Secrecy | list[Any]]] = [
         (name, Secrecy.SPELLED)
         for name in logprobs.FIELDS
-        if (tokens := fields.get(name)) is not None and type(tokens) not in (bool, int)
+        if (tokens := fields.get(name)) is not None
+        and (tokens if type(tokens) is list else type(tokens) not in (bool, int))
     ]
     if not is_password and _NEIGHBOURS.isdisjoint(fields):
         return found

@@ -45,7 +45,7 @@ def fields_of(reply: Response, *, of_model: bool = False) -> dict[str, Any]:
     # A client that follows a redirect drops its body, whether or not all of it has arrived.
     if not reply.complete and not (300 <= reply.status < 400 and "location" in reply.headers):
         fields["partly_read"] = True
-    if body and reply.is_stream:
+    if reply.is_stream and (body or reply.known_skeleton):
         with suppress(ValueError):
             return fields | {STREAM: streams.pack(reply.skeleton(), of_model=of_model)}
     fields |= bodies.to_fields(body, kind)

@@ -31,7 +31,7 @@ class Response:
     was_cancelled = False
     """Of a served one: a time-out ended the reading of the original."""
     _json: Any = None
-    _skeleton: Skeleton | None = None
+    known_skeleton: Skeleton | None = None
     _harmless: bool | None = None
     _plain: list[bytes] | None = None
 
@@ -72,7 +72,7 @@ class Response:
     def keep_instead(self, body: bytes) -> None:
         """For the recording alone."""
         self._plain = compression.cut(body, list(map(len, self.plain_chunks)))
-        self._json = self._skeleton = self._harmless = None
+        self._json = self.known_skeleton = self._harmless = None
 
     def json(self) -> Any:
         """Parsed once. Raises ValueError."""
@@ -82,9 +82,9 @@ class Response:
 
     def skeleton(self) -> Skeleton:
         """Of a stream, taken apart once. Raises ValueError."""
-        if self._skeleton is None:
-            self._skeleton = streams.skeleton_of(self.body, self.content_type)
-        return self._skeleton
+        if self.known_skeleton is None:
+            self.known_skeleton = streams.skeleton_of(self.body, self.content_type)
+        return self.known_skeleton
 
     def is_harmless_json(self) -> bool:
         """Whether the body is JSON with nothing to mask, and so can be kept as it is."""

@@ -23,7 +23,8 @@ ESCAPES: dict[str, Callable[[Any], str]] = {
     "html": lambda value: ESCAPES["plain"](value).translate(_GO),
 }
 
-_OPEN = "⟨"
+_OPEN, _HEAD = "⟨", "\0"
+_SHORTEST_WITH_HEAD = 4096
 _SEQUENCE = re.compile(r'("sequence_number": ?)(\d+)')
 _LOGPROBS = re.compile(r'"logprobs(?:Result)?": ?(?:\{|\[\s*\{)')
 _INCIDENTAL = re.compile(r'"(?:created_at|obfuscation)": ?"$')
@@ -38,14 +39,35 @@ def has_logprobs(text: str) -> bool:
     return bool(_LOGPROBS.search(text))
 
 
+def _common_head(text: str, between: str) -> str:
+    """What most events begin with, such as the reply's id. The search for pieces is quicker without it."""
+    if len(text) < _SHORTEST_WITH_HEAD or _OPEN in text or _HEAD in text:
+        return ""
+    start = text.rfind(between, 0, len(text) // 2) + len(between)
+    found = MODEL_TEXT.search(text, start, text.find(between, start))
+    head = text[start : found.start()].partition('"sequence_number"')[0] if found else ""
+    return head if head.endswith(("{", ",", ", ")) else ""
+
+
+def _without(head: str, text: str, between: str) -> str:
+    parts = text.split(between + head)
+    if text.startswith(head):
+        parts[0] = _HEAD + parts[0].removeprefix(head)
+    return (between + _HEAD).join(parts)
+
+
 class Skeleton:
     """Raises ValueError for a stream that cannot be taken apart."""
+
+    is_harmless = False
+    """It is known to have nothing to mask."""
 
     def __init__(self, text: str, between: str, pattern: re.Pattern[str] = MODEL_TEXT) -> None:
         self.text, self.between = text, between
         self.notes: dict[str, Any] = {}
         """What it takes, besides the events and their pieces, to write the stream again."""
-        parts = pattern.split(text)
+        head = _common_head(text, between) if pattern is MODEL_TEXT else ""
+        parts = pattern.split(_without(head, text, between) if head else text)
         self._raw = parts[2::3]
         parts[2::3] = [HOLE] * len(self._raw)
         if _OPEN in text:
@@ -57,10 +79,26 @@ class Skeleton:
             bones = self._counted(bones)
         self.runs = [(event, len(list(same))) for event, same in groupby(bones.split(between))]
         """Each event with holes for its pieces, and how often it comes in a row."""
-        self.has_logprobs = any(has_logprobs(event) for event, _ in self.runs)
+        if head:
+            self.runs = [(event.replace(_HEAD, head), count) for event, count in self.runs]
+        self.outline = between.join([event for event, _ in self.runs])
+        """The same without the repeats, for a search."""
+        self.has_logprobs = has_logprobs(self.outline)
         if pattern is BARE_TEXT:
             self.notes["escape"] = "none"
         self.pieces = self._raw if pattern is BARE_TEXT else self._unescaped()
+
+    def state(self) -> list[Any]:
+        """Of a model's stream without log probabilities: as JSON, all that reading and packing it takes."""
+        return [self.between, self.runs, self._raw, self.notes]
+
+    @classmethod
+    def restored(cls, state: list[Any]) -> "Skeleton":
+        """Of a stream in which `streams.harmless_texts` has found nothing to mask."""
+        stream = cls("", state[0])
+        _, stream.runs, stream._raw, stream.notes = state
+        stream.pieces, stream.is_harmless = stream._unescaped(), True
+        return stream
 
     def joined_events(self) -> Iterator[str]:
         """They add up to the same reply as the real ones, but a run that only adds text is one event."""

@@ -38,8 +38,11 @@ _ANY_TEXT = re.compile(rf'"(\w+)": ?"{STRING}')
 _INDEX = re.compile(r'(?i)index": ?(\d+)')
 _TYPE = re.compile(r'"type": ?"(response\.[\w.]+)"')
 _NUMBERED = re.compile(r"⟨(\d+)⟩")
-_NAME = re.compile(r'(\w+)(?:": ?"|: ?)$')
+_NAME_BACKWARDS = re.compile(r'(?:" ?:"| ?:)(\w+)')
+_ARGUMENTS = ("partial_json", "input")
+"""The texts that a reply's readable form holds as objects."""
 _SIZES = "$sizes"
+_QUOTED_COUNTER = f'"{COUNTER}"'
 _PADDING = "obfuscation"  # random, and only there to hide the length of a piece
 
 
@@ -64,7 +67,7 @@ def skeleton_of(body: bytes, content_type: str) -> Skeleton:
 def _separator(text: str, content_type: str) -> str:
     if not content_type.startswith((SERVER_SENT, aws_events.CONTENT_TYPE)):
         return "\n"
-    return "\r\n\r\n" if "\r\n\r\n" in text else "\n\n"
+    return "\r\n\r\n" if "\r" in text and "\r\n\r\n" in text else "\n\n"
 
 
 def parsed(events: Iterable[str]) -> Iterator[dict[str, Any]]:
@@ -93,7 +96,7 @@ def pack(stream: Skeleton, *, of_model: bool) -> dict[str, Any]:
         stream = Skeleton(text, stream.between, _varying(text))
     layouts, order, columns = _arranged(stream)
     texts = [{name: "".join(pieces)} for name, pieces in columns if name != _PADDING]
-    harmless = is_verbatim([texts, list(map(_parts, layouts))])
+    harmless = stream.is_harmless or is_verbatim([texts, *_parts(layouts)])
     if not harmless:
         layouts = list(map(_masked_by_field, layouts))
     # A field that was masked by its name has lost its hole.
@@ -105,6 +108,20 @@ def pack(stream: Skeleton, *, of_model: bool) -> dict[str, Any]:
     if harmless:
         packed = {name: Encoded(part) for name, part in packed.items()}
     return packed | {"order": Encoded(runs(order)), "between": stream.between, **stream.notes}
+
+
+def harmless_texts(stream: Skeleton) -> list[dict[str, str]] | None:
+    """The texts that a model's stream spells, unless they or its events have something to mask."""
+    if stream.has_logprobs:
+        return None
+    layouts, _, columns = _arranged(stream)
+    texts, arguments = [], []
+    for name, pieces in columns:
+        texts.append({name: (text := "".join(pieces))})
+        if name in _ARGUMENTS:  # parsed, one field may give away another
+            with suppress(ValueError, RecursionError):
+                arguments.append(json.loads(text))
+    return texts if is_verbatim([texts, arguments, *_parts(layouts)]) else None
 
 
 def _with_masked_tokens(stream: Skeleton) -> str:
@@ -173,10 +190,12 @@ def expanded(shortened: list[Any]) -> list[int]:
 def _layout(event: str, columns: dict[tuple[Any, ...], tuple[int, list[str]]]) -> tuple[str, list[list[str]]]:
     """Pieces belong to one text if they share a name and a choice, a block or a tool call."""
     *leads, rest = event.split(HOLE)
+    if not leads:
+        return event, []
     indexes, kind = _INDEX.findall(event), _TYPE.search(event)
     layout, fills, seen = "", [], defaultdict[str, int](int)
     for lead in leads:
-        name = found[1] if (found := _NAME.search(lead[-80:])) else "text"
+        name = found[1][::-1] if (found := _NAME_BACKWARDS.match(lead[:-81:-1])) else "text"
         seen[name] += 1
         place = kind and kind[1], *(indexes if name == "arguments" else indexes[:1])
         key = (name,) if name == _PADDING else (name, seen[name], *place)
@@ -243,21 +262,30 @@ def _masked_by_field(event: str) -> str:
     data = _data(event)
     if is_verbatim(data) or not values.lossy_paths(encoded := values.encode(data)):
         return event
-    masked = ESCAPES["plain"](values.untagged(encoded)).replace(f'"{COUNTER}"', COUNTER)
+    masked = ESCAPES["plain"](values.untagged(encoded)).replace(_QUOTED_COUNTER, COUNTER)
     return _with_data(event, masked)
 
 
-def _parts(layout: str) -> dict[str, Any]:
-    data = _data(layout)
-    return {"around": layout if data is None else _with_data(layout, ""), "inside": data}
+def _parts(layouts: list[str]) -> tuple[list[dict[str, str]], list[dict[str, Any]]]:
+    """What stands around the JSON of each, and that JSON."""
+    around, inside = [], []
+    for layout in layouts:
+        if (data := _data(layout)) is not None:
+            inside.append(data)
+        around.append({"around": layout if data is None else _with_data(layout, "")})
+    return around, inside
 
 
 def _data(event: str) -> Any:
     """None if it has no JSON."""
-    event = event.replace(COUNTER, f'"{COUNTER}"')
-    with suppress(ValueError, RecursionError):
-        return bodies.load_json(event[event.find("{") : event.rfind("}") + 1].encode())
-    return None
+    if (start := event.find("{")) < 0:
+        return None
+    try:
+        return bodies.load_json(
+            event[start : event.rfind("}") + 1].replace(COUNTER, _QUOTED_COUNTER).encode()
+        )
+    except (ValueError, RecursionError):
+        return None
 
 
 def _with_data(event: str, data: str) -> str:

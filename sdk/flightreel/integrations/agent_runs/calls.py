@@ -12,10 +12,10 @@ from flightreel.calls.chat import read_answer as read_answer
 from flightreel.core import faults
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
-from flightreel.integrations.agent_runs.encoding import pre_encoded
 from flightreel.integrations.agent_runs.run import CONTEXT, MESSAGES, AgentRun
 from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep
+from flightreel.values.verbatim import if_verbatim
 
 INSTRUCTIONS, SETTINGS = "instructions", "settings"
 _EDITABLE = {INSTRUCTIONS: str | None, MESSAGES: list, SETTINGS: dict}
@@ -49,7 +49,7 @@ class ModelCall(calls.Call):
 
     def to_record(self, value: Any) -> Any:
         with faults.guard("encoding a prompt"):
-            return self.run.requests.encoded(value) if value is self.request else pre_encoded(value)
+            return self.run.requests.encoded(value) if value is self.request else if_verbatim(value)
         return value
 
     def changed(self, key: str) -> bool:

@@ -13,10 +13,6 @@ _MAX_BYTES = 2**15
 """Beyond this, the recorder's own cache is better: it also spools each piece only once."""
 
 
-def pre_encoded(value: Any) -> Any:
-    return Encoded(value) if is_verbatim(value) else value
-
-
 class Requests:
     """Encodes the requests of one run, whose list of messages grows from turn to turn."""
 

@@ -16,10 +16,11 @@ from flightreel.debugging.drive import Waits, adrive, drive
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.context import Context
-from flightreel.integrations.agent_runs.encoding import Requests, pre_encoded
+from flightreel.integrations.agent_runs.encoding import Requests
 from flightreel.integrations.agent_runs.pausable_node import AGENT, PausableNode
 from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep, current_step, start_step
+from flightreel.values.verbatim import if_verbatim
 
 if TYPE_CHECKING:
     from flightreel.integrations.agent_runs.restore import ResumePoint
@@ -107,7 +108,7 @@ class AgentRun:
         attributes = {spanformat.INTEGRATION: start.integration, **start.attributes, **(marks or {})}
         with faults.guard("describing an agent"):
             attributes |= shape.attributes(start.agent, start.outline)
-        self._prompt = pre_encoded(start.prompt)
+        self._prompt = if_verbatim(start.prompt)
         given = self._input({PROMPT: self._prompt})
         self.step = start_step(
             Kind.GRAPH, shape.home(start.agent).name, given, entry=start.entry, attributes=attributes

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import time
 import zlib
+from functools import partial
 from typing import Any
 
 import orjson
 
 from flightreel import calls, values
-from flightreel.calls import backoff, causes, chat
+from flightreel.calls import backoff, causes
 from flightreel.calls.wire import Rebuild, Serving
 from flightreel.core import faults
 from flightreel.core.spanformat import Json, Kind
@@ -21,6 +22,8 @@ from flightreel.integrations.http.exchange import Exchange
 from flightreel.integrations.http.models import ModelExchange
 from flightreel.integrations.http.reply import Reply
 from flightreel.recording import current_step
+from flightreel.values import verbatim
+from flightreel.wire import drafts
 from flightreel.wire.records import FIELDS
 
 _CONVERSATION = frozenset(
@@ -30,6 +33,8 @@ _CONVERSATION = frozenset(
 _UNMATCHED = frozenset({"prompt_cache_key", "previous_response_id", "stream", "method", "url"})
 """The Agents SDK draws a new cache key for each run, and a reply's id stands for the conversation."""
 _LONGEST_SETTING = 512
+_MAY_BE_LONG = (str, list, dict)
+_canonical = partial(orjson.dumps, default=str, option=orjson.OPT_SORT_KEYS)
 
 
 class Beneath:
@@ -87,18 +92,30 @@ class Beneath:
         call = self._call
         if not isinstance(call, ModelExchange):
             return {}
-        seller = {name: call.attributes[name] for name in (chat.PROVIDER, chat.SERVER)}
-        return seller | call.api.counted(self._reply) if self._reply else seller
+        return call.seller | call.api.counted(self._reply) if self._reply else call.seller
+
+    def draft(self) -> tuple[Json, dict[str, Any]] | None:
+        call, reply = self._call, self._reply
+        if not (reply and isinstance(call, ModelExchange)):
+            return None
+        reply.end(complete=False)
+        if (draft := call.draft(reply)) is None:
+            return None
+        draft[drafts.REQUEST] = self._asked()
+        return draft, call.seller
 
     def _asked(self) -> Json:
         call, settings, checksums = self._call, {}, {}
         request = call.request
         if isinstance(request.get("json"), dict) and call.kind is Kind.HTTP:
             request = {name: value for name, value in request.items() if name != "json"} | request["json"]
-        for name, value in chat.with_sorted_tools(request).items():
+        for name, value in request.items():
             if name in _UNMATCHED:
                 continue
-            text = orjson.dumps(value, str, orjson.OPT_SORT_KEYS) if _may_be_long(value) else b""
+            if name == "tools" and isinstance(value, list):  # those from a set change order between processes
+                text = b",".join(sorted(map(_canonical, value)))
+            else:
+                text = _canonical(value) if isinstance(value, _MAY_BE_LONG) else b""
             if name in _CONVERSATION or len(text) > _LONGEST_SETTING:
                 checksums[name] = zlib.crc32(text) & 0xFFFF  # too short to give a secret away
             else:
@@ -108,7 +125,12 @@ class Beneath:
         else:
             to = values.mask_text(f"{call.sent.method} /{call.request['url'].split('/', 3)[3]}")
             streams = bool(request.get("stream"))
-        return {"to": to, "streams": streams, "settings": values.encode(settings), "checksums": checksums}
+        return {
+            "to": to,
+            "streams": streams,
+            "settings": verbatim.encoded(settings).json,
+            "checksums": checksums,
+        }
 
     # Serving
 
@@ -174,7 +196,3 @@ def _difference(serving: Serving, then: Json, now: Json) -> str:
     if serving.same_prompt:
         names |= {name for name in before.keys() & after.keys() if before[name] != after[name]}
     return f"It differs from the recorded call on the wire, in {', '.join(sorted(names))}." if names else ""
-
-
-def _may_be_long(value: Any) -> bool:
-    return isinstance(value, str | list | dict)

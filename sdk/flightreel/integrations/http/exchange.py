@@ -18,7 +18,7 @@ from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.http import aws, responses
 from flightreel.integrations.http.reply import Reply
-from flightreel.values.verbatim import is_verbatim
+from flightreel.values import verbatim
 from flightreel.wire import bodies, records
 from flightreel.wire.records import EXIT_WIRE, FIELDS, FRAMING, STREAM
 from flightreel.wire.response import MAX_BODY, REASONS
@@ -107,7 +107,7 @@ class Exchange(calls.Call):
         return request
 
     def to_record(self, value: Any) -> Any:
-        return values.Encoded(value) if value is self._verbatim or is_verbatim(value) else value
+        return values.Encoded(value) if value is self._verbatim else verbatim.if_verbatim(value)
 
     def to_output(self, result: Reply) -> Any:
         self._reply = result
@@ -116,8 +116,8 @@ class Exchange(calls.Call):
         return result.output
 
     def read(self, reply: Reply) -> dict[str, Any]:
-        output, verbatim = records.with_layout(self.fields(reply), reply)
-        self._verbatim = output if verbatim else None
+        output, harmless = records.with_layout(self.fields(reply), reply)
+        self._verbatim = output if harmless else None
         return output
 
     def fields(self, reply: Reply) -> dict[str, Any]:
@@ -137,8 +137,8 @@ class Exchange(calls.Call):
             headers = values.encode(records.headers_of(reply))
             encoded = fields = {"status": reply.status, "headers": headers, **bodies.styled(reply.body)}
         else:
-            fields, verbatim = records.with_layout(self.fields(reply), reply)
-            encoded = fields if verbatim else values.encode(fields)
+            fields, harmless = records.with_layout(self.fields(reply), reply)
+            encoded = fields if harmless else values.encode(fields)
         return {FIELDS: encoded, FRAMING: records.framing_of(reply, STREAM in fields, self.sent.headers)}
 
     def facts(self, result: Reply) -> dict[str, Any]:

@@ -13,10 +13,12 @@ from urllib.parse import urlsplit
 
 from flightreel import values
 from flightreel.calls import chat
+from flightreel.core import spanformat
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.http.exchange import Exchange, HttpError, OutgoingRequest
 from flightreel.integrations.http.reply import Reply
-from flightreel.wire import bodies, records, streams
+from flightreel.values.verbatim import is_verbatim
+from flightreel.wire import bodies, drafts, records, streams
 from flightreel.wire.apis.base import Api
 from flightreel.wire.apis.base import Data as Data
 from flightreel.wire.records import FIELDS
@@ -57,6 +59,7 @@ class ModelExchange(Exchange):
     api: ClassVar[Api]
     provider: ClassVar[str]
     stream_type = streams.SERVER_SENT
+    _pieces = chat.Pieces()  # empty, so that no call changes it
 
     def __init__(
         self,
@@ -74,9 +77,8 @@ class ModelExchange(Exchange):
         request = self.to_input({"model": model, **body} if self.in_path else body)
         name = str(request.get("model", self.provider))
         host, seller = _seller(sent.url.partition("?")[0])
-        attributes = chat.attributes(name, seller or provider or self.provider) | {chat.SERVER: host}
-        super().__init__(sent, Kind.MODEL, name, request, attributes=attributes)
-        self._pieces = chat.Pieces()
+        self.seller = {chat.PROVIDER: seller or provider or self.provider, chat.SERVER: host}
+        super().__init__(sent, Kind.MODEL, name, request, attributes={spanformat.MODEL: name, **self.seller})
 
     def to_input(self, body: Data) -> Data:
         """It has the conversation under `messages`."""
@@ -122,11 +124,17 @@ class ModelExchange(Exchange):
     def fields(self, reply: Reply) -> Data:
         return records.fields_of(reply, of_model=True)
 
+    def draft(self, result: Reply) -> Json:
+        return drafts.of(self.api, result, self.sent.headers) if result.is_stream == self.streams else None
+
     def read(self, reply: Reply) -> Data:
         harmless = reply.is_harmless_json()  # before the parsed reply is taken apart
         if (message := self.api.message(reply)) is None:
             return super().read(reply)  # worth keeping as it came
-        self._verbatim = message if harmless else None
+        if harmless or is_verbatim(message):
+            self._verbatim = message
+        else:  # put together, it may give away a secret that is only text in the response
+            values.encode(message)
         return message
 
     def beside_output(self, reply: Reply) -> Json:

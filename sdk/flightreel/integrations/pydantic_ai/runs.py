@@ -15,7 +15,6 @@ from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ToolApprov
 from flightreel.core import faults, spanformat
 from flightreel.debugging.state import this_process
 from flightreel.integrations.agent_runs import options, shape
-from flightreel.integrations.agent_runs.encoding import pre_encoded
 from flightreel.integrations.agent_runs.hooking import begin
 from flightreel.integrations.agent_runs.run import (
     ANSWERS,
@@ -32,6 +31,7 @@ from flightreel.integrations.hooks import Hook
 from flightreel.integrations.pydantic_ai import INTEGRATION, graph_tool, messages
 from flightreel.integrations.pydantic_ai.releases import SINCE_2_40
 from flightreel.integrations.pydantic_ai.restore import restored
+from flightreel.values.verbatim import if_verbatim
 
 _OPTIONS = (
     *("output_type", "model", "instructions", "model_settings", "usage_limits", "retries"),
@@ -65,7 +65,7 @@ def _start(agent: Any, prompt: Any, kwargs: dict[str, Any]) -> Start:
     if _is_inside("run_stream"):  # it takes the first text for the output, where the other ways go on
         start.entry[STREAMED] = True
     if history := kwargs.get("message_history"):
-        start.entry[HISTORY] = pre_encoded(list(map(messages.plain, history)))
+        start.entry[HISTORY] = if_verbatim(list(map(messages.plain, history)))
     if (results := kwargs.get("deferred_tool_results")) is not None:
         start.entry |= {PENDING: {"results": results}, ANSWERS: _answers(results)}
         start.attributes[spanformat.RESUMES] = True
