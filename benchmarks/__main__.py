@@ -14,6 +14,7 @@ BENCHMARKS = [
     "gate",
     "lines",
     "exported_test",
+    "commands",
     "verdicts",
     "collector",
     "scale",

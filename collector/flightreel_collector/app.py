@@ -50,6 +50,8 @@ def create_app(collector: Collector) -> FastAPI:
     count_connections(collector.db.engine)
     problems.install(app)
     for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
+        if module.name.endswith(".grpc_server"):  # it has no routes, and its library is slow to load
+            continue
         if router := getattr(import_module(module.name), "router", None):
             app.include_router(router)
     return app

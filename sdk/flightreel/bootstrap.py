@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flightreel import values
 from flightreel.core import faults, project, settings
 from flightreel.debugging.state import this_process
 from flightreel.integrations import registry
 from flightreel.recording import origins, recorder
+from flightreel.values import coding
 
 REPLAY_OPTIONS = ("redact", "types", "read_only", "replay_context")
 """The arguments of `init()` that a replay needs as much as the recording did."""
@@ -62,7 +62,7 @@ def init(
     """
     if sample_rate is not None and not 0 <= sample_rate <= 1:
         raise ValueError(f"sample_rate must be from 0 to 1, not {sample_rate!r}.")
-    values.configure(types=types, redact=redact)
+    coding.configure(types=types, redact=redact)
     if read_only is not None:
         read_only = (read_only,) if isinstance(read_only, str) else tuple(read_only)
     if propagate_to is not None:

@@ -32,6 +32,10 @@ def test_commands_that_read_load_neither_the_engine_nor_the_server():
     assert loaded.isdisjoint(heavy)
 
 
+def test_reading_a_run_loads_no_masking_rules():
+    assert loaded_by("runs", "show").isdisjoint({"flightreel.values.masking", "flightreel.schema.replays"})
+
+
 def test_every_listed_command_is_there():
     context = click.Context(main)
 

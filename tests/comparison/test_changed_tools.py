@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from flightreel.values.fingerprint import code_differs, code_hash, source_part
+from flightreel.values.code_hashes import code_differs, source_part
+from flightreel.values.fingerprint import code_hash
 from tests.plain.harness import record, replay
 from tests.support.processes import python
 

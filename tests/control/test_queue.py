@@ -2,10 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from flightreel.schema.replays import Outcome
+from flightreel.schema.batches import BatchRequest
+from flightreel.schema.replays import Outcome, ReplayRequest
 from flightreel.schema.runner_api import Poll, Report
 from flightreel.schema.runs import GraphInfo, Node, Shape
-from flightreel_collector.debugger import queue, replays, runners
+from flightreel_collector.debugger import batches, queue, replays, runners
+from flightreel_collector.debugger.forgetting import forget_runs
 from flightreel_collector.debugger.upkeep import sweep
 from flightreel_collector.errors import Conflict, Forbidden
 from flightreel_collector.graphs import graphs
@@ -157,3 +159,24 @@ def test_a_graph_that_moved_to_another_module_is_known_by_its_nodes(control, cod
     control.connect(graphs=[GraphInfo(name="shop", module="new.home", shape=shape(codes))])
 
     assert graphs.find_graph(control, graphs.graph_id("web", "shop", "old.place")).runners == runners_found
+
+
+def test_a_batch_goes_on_when_the_replay_in_its_last_place_is_deleted(control):
+    runner_id = control.connect()
+    request = BatchRequest(repeat=ReplayRequest(graph_id="shop", node="pay"), times=3, parallel=1)
+    batch = batches.create_batch(control, LOCAL_USER, request)
+    first = queue.claim(control, LOCAL_USER, runner_id)
+    sweep(control)
+    assert queue.claim(control, LOCAL_USER, runner_id) is None
+
+    with control.db.write() as connection:
+        forget_runs(connection, [first.run_id])
+    sweep(control)
+    sweep(control)
+
+    second = queue.claim(control, LOCAL_USER, runner_id)
+    assert second.id == batch.items[1].replay_id
+    assert queue.claim(control, LOCAL_USER, runner_id) is None
+    assert not batches.has_progressed(control, batch.id, 0)
+    queue.finish(control, LOCAL_USER, second.id, DONE)
+    assert [batches.has_progressed(control, batch.id, done) for done in (0, 1)] == [True, False]

@@ -1,5 +1,6 @@
 """Batches of replays."""
 
+from functools import partial
 from typing import Annotated
 
 from anyio import to_thread
@@ -84,13 +85,9 @@ async def get_batch(
     collector: CollectorDep, who: Viewer, batch_id: str, done: int = -1, wait: Wait = 0
 ) -> Batch:
     """With `wait`, it answers once more than `done` replays have ended, or the batch has."""
-
-    def progressed() -> Batch | None:
-        batch = batches.get_batch(collector, batch_id)
-        return batch if batch.done > done or batch.status != "running" else None
-
-    found = await collector.changes.wait(progressed, batches.topic(batch_id), timeout=wait)
-    return found or await to_thread.run_sync(batches.get_batch, collector, batch_id)
+    progressed = partial(batches.has_progressed, collector, batch_id, done)
+    await collector.changes.wait(lambda: progressed() or None, batches.topic(batch_id), timeout=wait)
+    return await to_thread.run_sync(batches.get_batch, collector, batch_id)
 
 
 @router.get("/batches/{batch_id}/compare/{other_id}")

@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import ColumnElement, Connection, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, update
 
 from flightreel.comparison import batches as reports
 from flightreel.comparison import conduct
@@ -73,6 +73,15 @@ def create_batch(
 def get_batch(collector: Collector, batch_id: str) -> Batch:
     with collector.db.read() as connection:
         return _batch(connection, _find(connection, batch_id))
+
+
+def has_progressed(collector: Collector, batch_id: str, done: int) -> bool:
+    """Whether more than so many of its replays have ended, or all. It costs far less than the report."""
+    counts = select(func.count(), func.count().filter(replays.c.status.not_in(queue.OPEN)))
+    with collector.db.read() as connection:
+        members = replays.c.batch_id == _find(connection, batch_id).id
+        total, ended = connection.execute(counts.where(members)).one()
+    return bool(ended > done or ended == total)
 
 
 def _find(connection: Connection, id_or_prefix: str) -> Row:

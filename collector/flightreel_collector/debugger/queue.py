@@ -61,6 +61,12 @@ _FOLLOWING = (
     .order_by(replays.c.position)
     .limit(1)
 )
+_STALLED = (
+    select(replays.c.batch_id)
+    .where(replays.c.status.in_(OPEN), replays.c.batch_id.is_not(None))
+    .group_by(replays.c.batch_id)
+    .having(func.count().filter(replays.c.status != "waiting") == 0)
+)
 _THIS_BATCH = batches.c.id == bindparam("batch")
 _LOCK_BATCH = select(batches.c.id).where(_THIS_BATCH).with_for_update()
 _SPEND = (
@@ -271,6 +277,18 @@ def give_up_on_silent(collector: Collector) -> None:
             _refuse(collector, replay.id, obstacle)
 
 
+def resume_stalled(collector: Collector) -> None:
+    """A batch loses a place when the replay in it is deleted with its run. It must not lose them all."""
+    with collector.db.read() as connection:
+        stalled = connection.scalars(_STALLED).all()
+    for batch_id in stalled:
+        with collector.db.write() as connection:
+            lock_batch(connection, batch_id)
+            if connection.scalar(_STALLED.where(replays.c.batch_id == batch_id)):
+                _release_next(connection, batch_id)
+        wake(collector)
+
+
 def _refuse(collector: Collector, replay_id: str, obstacle: str) -> None:
     refusal = Outcome(status="refused", error=obstacle)
     with collector.db.write() as connection:
@@ -294,14 +312,17 @@ def _advance_batch(connection: Connection, ended: Row, tokens: int, hand_over: b
         if end_all(connection, siblings & replays.c.status.in_(UNSTARTED), unspent):
             connection.execute(update(batches).where(_THIS_BATCH).values(stopped="over_budget"), own)
         return
-    following = connection.execute(_FOLLOWING, own).first()
-    if following is None:
-        return
-    released = {"status": "queued", "alive_until": time.time() + LEASE_SECONDS}
-    connection.execute(_CHANGE, {"replay": following.id, **released})
-    if hand_over and following.graph_id == ended.graph_id:
+    following = _release_next(connection, ended.batch_id)
+    if hand_over and following and following.graph_id == ended.graph_id:
         _take(connection, following.id, ended.claimed_by, ended.runner_id)
         connection.execute(_CHANGE, {"replay": ended.id, "next_id": following.id})
+
+
+def _release_next(connection: Connection, batch_id: str) -> Row | None:
+    if following := connection.execute(_FOLLOWING, {"batch": batch_id}).first():
+        released = {"status": "queued", "alive_until": time.time() + LEASE_SECONDS}
+        connection.execute(_CHANGE, {"replay": following.id, **released})
+    return following
 
 
 def _take(connection: Connection, replay_id: str, principal: str, runner_id: str) -> bool:

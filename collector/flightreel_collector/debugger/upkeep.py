@@ -14,6 +14,7 @@ from flightreel_collector.errors import Unavailable
 
 def sweep(collector: Collector) -> None:
     queue.give_up_on_silent(collector)
+    queue.resume_stalled(collector)
     pauses.close_silent(collector)
     runners.remove_silent(collector)
 

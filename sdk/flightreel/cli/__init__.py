@@ -32,6 +32,7 @@ _OWN = {
     "try": ("trying:try_fix", "Try today's code on recorded runs, to gate a merge."),
 }
 """Where in this package each command is, and its line in the help, which then need not import it."""
+_READING = frozenset({"runs", "show", "graphs", "batches", "suites", "failures", "costs"})
 _EXTRAS = {"demo": "demo", "mcp": "mcp"}
 
 
@@ -49,6 +50,8 @@ class _LazyGroup(click.Group):
         target = f"{__name__}.{_OWN[cmd_name][0]}" if cmd_name in _OWN else _plugged().get(cmd_name)
         if target is None:
             return None
+        if cmd_name in _READING:
+            heap.abandon_at_exit()
         module, _, attribute = target.partition(":")
         try:
             with heap.importing():

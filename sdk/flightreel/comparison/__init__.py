@@ -14,8 +14,8 @@ from flightreel.core.spanformat import Kind, Origin, Status
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat, Replay, ReplayRequest, Verdict
 from flightreel.schema.runs import START, Shape, Step, StepDetail
+from flightreel.values.code_hashes import code_differs
 from flightreel.values.diff import Change
-from flightreel.values.fingerprint import code_differs
 
 __all__ = ["CodeChange", "Comparison", "Doubt", "Row", "RowState", "Verdict", "compare", "in_batch", "judged"]
 

@@ -13,7 +13,7 @@ from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat
 from flightreel.schema.runs import Step
 from flightreel.values import lossy_paths
-from flightreel.values.fingerprint import code_differs
+from flightreel.values.code_hashes import code_differs
 from flightreel.values.markers import MASKED, OPAQUE, WITHHELD
 from flightreel.values.reading import Visited, is_lossy, listed, losses_in
 

@@ -1,5 +1,6 @@
 """Keeps the garbage collector, and searches for instances, from walking what lives for good."""
 
+import atexit
 import gc
 import weakref
 from collections import defaultdict
@@ -9,7 +10,7 @@ from functools import cache
 from itertools import repeat
 from typing import Any
 
-_YOUNG_OBJECTS_OF_IMPORTS = 200_000
+_YOUNG_OBJECTS_OF_IMPORTS = 1_000_000
 _YOUNG_OBJECTS_OF_REPLAYS = 20_000
 """A replay makes some thousands, and most go by their reference counts."""
 _HEAP_TYPE = 1 << 9
@@ -29,6 +30,12 @@ def importing() -> Iterator[None]:
     finally:
         if gc.get_threshold() == (raised, *older):  # else what was imported has made its own choice
             gc.set_threshold(young, *older)
+
+
+@cache
+def abandon_at_exit() -> None:
+    """Spares a short process its last collection. Not for one with an application, which has finalizers."""
+    atexit.register(gc.freeze)
 
 
 @cache

@@ -11,7 +11,7 @@ from flightreel.gate.git import Checkout
 from flightreel.gate.messages import Inventory, Result
 from flightreel.schema.batches import ChangedCode, RecordedPath
 from flightreel.schema.runs import GraphInfo, Shape
-from flightreel.values.fingerprint import code_differs
+from flightreel.values.code_hashes import code_differs
 
 Key = tuple[str, str]
 """A kind of step and a name."""

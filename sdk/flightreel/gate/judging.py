@@ -31,7 +31,7 @@ from flightreel.schema.batches import Difference, EndedReplay, Finding
 from flightreel.schema.import_time import imported_at
 from flightreel.schema.recorded_run import RecordedRun, WholeRecording
 from flightreel.schema.replays import Caveat, Decision, FileChange, Outcome, Question, ReplayRequest
-from flightreel.values.fingerprint import code_differs
+from flightreel.values.code_hashes import code_differs
 from flightreel.values.stable import Window, stable
 
 _CHANGED = Caveat(kind="code_changed", name="base", detail="The base reproduces this run.")

@@ -132,7 +132,8 @@ def _public_aliases(owner: Any, name: str, original: Any) -> list[Any]:
     return [
         module
         for other, module in sys.modules.copy().items()
-        if other.partition(".")[0] == package
+        if package in other  # the quick test first, since each hook looks through every module
+        and other.partition(".")[0] == package
         and is_public(other)
         and getattr(module, "__dict__", {}).get(name) is original
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from pydantic import ValidationError
 
@@ -10,9 +10,11 @@ from flightreel.core.errors import UserError
 from flightreel.core.spanformat import CALL_KINDS, Kind, Origin, Status
 from flightreel.schema.lines import Change, Container, Line, Lines, SourceFile, Trace
 from flightreel.schema.recorded_run import RecordedRun
-from flightreel.schema.replays import ReplayRequest
 from flightreel.schema.runs import Step, StepDetail
 from flightreel.values.markers import MASK
+
+if TYPE_CHECKING:
+    from flightreel.schema.replays import ReplayRequest
 
 BROKE_OFF = "The lines end before the step did: it reached the recursion limit, or called sys.settrace."
 PREVIEW = 200
@@ -39,7 +41,7 @@ def traced_steps(recording: RecordedRun) -> list[StepDetail]:
     return [step for step in recording.details(ran) if step.line_count]
 
 
-def opening_step(recording: RecordedRun, request: ReplayRequest) -> Step:
+def opening_step(recording: RecordedRun, request: "ReplayRequest") -> Step:
     """The innermost step with lines that failed, or else the first from the chosen one on."""
     traced = {step.id for step in traced_steps(recording)}
     cause = recording.get(recording.run.cause_step_id)

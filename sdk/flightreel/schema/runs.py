@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from flightreel.core.spanformat import Json, Kind, Origin, Status
 from flightreel.schema.scores import ScoreValue
-from flightreel.values.fingerprint import code_differs, source_part
+from flightreel.values.code_hashes import code_differs, source_part
 
 Item = TypeVar("Item")
 

@@ -10,6 +10,7 @@ from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from flightreel.values.code_hashes import source_part
 from flightreel.values.code_walk import Walk
 
 
@@ -62,11 +63,6 @@ def combined(hashes: Iterable[str]) -> str:
     return _joined(first, [" ".join(hashes)] if any("." in each for each in hashes) else [])
 
 
-def source_part(digest: str) -> str:
-    """It is the same for a function that is made for each request, around that request's values."""
-    return digest.partition(".")[0]
-
-
 def _joined(first: str, more: Collection[str]) -> str:
     return f"{first}.{_digest(more)}" if more else first
 
@@ -76,11 +72,6 @@ def is_mentioned(words: Collection[str]) -> bool:
     return any(
         not each.words.isdisjoint(words) for known in list(_reaches.values()) for each in known.values()
     )
-
-
-def code_differs(then: str | None, now: str | None) -> bool:
-    """Whether two hashes show a change. What one of them does not cover shows none."""
-    return bool(then and now and not (then.startswith(now) or now.startswith(then)))
 
 
 def unbound(code: Any) -> tuple[FunctionType | None, object]:

@@ -14,7 +14,8 @@ import orjson
 
 from flightreel.core import heap, spanformat
 from flightreel.core.spanformat import Kind
-from flightreel.values.fingerprint import code_hash, source_part
+from flightreel.values.code_hashes import source_part
+from flightreel.values.fingerprint import code_hash
 from flightreel.values.names import importable_name
 
 _START, _END = "__start__", "__end__"
