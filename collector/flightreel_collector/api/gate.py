@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
+from functools import cached_property
 from urllib.parse import parse_qs
 
 import anyio
@@ -13,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from flightreel_collector.access import identity, tokens
 from flightreel_collector.api import origins
 from flightreel_collector.api.guard import VISIT, rule_of
+from flightreel_collector.api.otlp import export_route
 from flightreel_collector.api.problems import problem_response
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Problem, TooLarge, Unauthenticated, Unavailable
@@ -36,12 +38,16 @@ class Gate:
         except Problem as problem:
             await problem_response(problem.status, str(problem))(scope, receive, send)
             return
-        if self._collector.settings.sign_in:
-            visit = scope[VISIT] = Visit(self._collector, connection, receive, send)
-            await visit.run(self._app)
-        else:
+        if not self._collector.settings.sign_in:
             scope[VISIT] = _LocalVisit()
             await self._app(scope, receive, send)
+            return
+        visit = scope[VISIT] = Visit(self._collector, connection, receive, send)
+        if export_route(scope) and not scope["query_string"]:
+            # It asks its rule before it reads the body, and neither waits nor streams.
+            await self._app(scope, receive, send)
+        else:
+            await visit.run(self._app)
 
 
 class _LocalVisit:
@@ -66,11 +72,14 @@ class Visit:
         self._key = identity.key_in(connection.headers.get("authorization"))
         login = None if self._key else connection.cookies.get(LOGIN_COOKIE)
         self._digest = self._key or (login and tokens.digest(tokens.Kind.LOGIN, login))
-        self._request = anyio.CancelScope()
         self._watch: asyncio.Task[None] | None = None
         self._ending: Problem | None = None
         self._received = 0
         self._answering = self._in_event_stream = False
+
+    @cached_property
+    def _request(self) -> anyio.CancelScope:
+        return anyio.CancelScope()
 
     async def run(self, app: ASGIApp) -> None:
         try:

@@ -37,16 +37,20 @@ class Shortcut:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._routes = {route.path: route for route in router.routes if isinstance(route, OtlpRoute)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_post = scope["type"] == "http" and scope["method"] == "POST"
-        if is_post and (route := self._routes.get(scope["path"].removeprefix(scope.get("root_path", "")))):
+        if route := export_route(scope):
             scope["route"] = route
             response = await _answer(Request(scope, receive))
             await response(scope, receive, send)
         else:
             await self._app(scope, receive, send)
+
+
+def export_route(scope: Scope) -> OtlpRoute | None:
+    if scope["type"] != "http" or scope["method"] != "POST":
+        return None
+    return _ROUTES.get(scope["path"].removeprefix(scope.get("root_path", "")))
 
 
 async def _answer(request: Request) -> Response:
@@ -106,6 +110,9 @@ async def export_traces(request: Request, collector: CollectorDep, who: Producer
             headers.get("content-encoding"),
         )
     return _encoded(request, response, 200)
+
+
+_ROUTES = {route.path: route for route in router.routes if isinstance(route, OtlpRoute)}
 
 
 async def _body(request: Request, reservation: intake.Reservation) -> bytes:

@@ -27,8 +27,11 @@ class Sender:
     def __init__(self, connection: Connection, who: Principal, runs: Sequence[Mapping[str, Any]]) -> None:
         self._who = who
         self._trusted = who.role is None or who == SPOOL
+        self._notes: dict[str, dict[str, Any]] = (
+            {} if self._trusted else {run["id"]: orjson.loads(run["ranks"] or "{}") for run in runs}
+        )
         # A run that began as an ordinary one is no replay's, so most requests need not ask.
-        unsure = [] if self._trusted else [run["id"] for run in runs if "sender" not in _notes(run)]
+        unsure = [run_id for run_id, notes in self._notes.items() if "sender" not in notes]
         self._claimants = _claimants(connection, unsure) if unsure else {}
 
     def admit(
@@ -53,7 +56,7 @@ class Sender:
         ):
             return _refuse(arrivals, memory, refusals, "this key may not send the spans of a replay")
 
-        notes = _notes(run)
+        notes = self._notes[run["id"]]
         notes.setdefault("sender", "" if "head" in notes else self._who.name)
         level, is_open, start_ns, _, root_id = notes.get("head", (None, True, 0, 0, None))
         if level == ROOT and notes["native"]:
@@ -74,11 +77,6 @@ class Sender:
             notes.update(sender=self._who.name, ended_ns=now_ns)
         run["ranks"] = orjson.dumps(notes).decode()
         return arrivals
-
-
-def _notes(run: Mapping[str, Any]) -> dict[str, Any]:
-    notes: dict[str, Any] = orjson.loads(run["ranks"] or "{}")
-    return notes
 
 
 def _claimants(connection: Connection, run_ids: list[str]) -> dict[str, str | None]:
