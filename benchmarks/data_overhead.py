@@ -4,7 +4,7 @@
 
 Each recorder has a process of its own, in which psycopg 3 fetches rows of four columns from Postgres on
 loopback, and redis-py a short text from Redis. The median of a process with no recorder is subtracted.
-Both recorders keep every row, and write to local files.
+Both recorders keep every row, and write to local files. Each figure is a median, with its quartiles.
 """
 
 import argparse
@@ -72,7 +72,7 @@ def measure(recorder: str, url: str, port: int, count: int) -> None:
             cursor.execute("SELECT * FROM orders LIMIT %s", [rows])
             cursor.fetchall()
 
-    medians, cache = {}, redis.Redis("127.0.0.1", port)
+    quartiles, cache = {}, redis.Redis("127.0.0.1", port)
     cases = {f"{rows} rows": partial(query, rows) for rows in ROWS} | {"GET": lambda: cache.get("order:1")}
     with psycopg.connect(url, autocommit=True) as connection:
         for (case, ask), (where, within) in product(
@@ -85,9 +85,9 @@ def measure(recorder: str, url: str, port: int, count: int) -> None:
                         began = time.thread_time_ns()
                         ask()
                         spent.append(time.thread_time_ns() - began)
-            medians[f"{case}, {where}"] = statistics.median(spent) / 1000
+            quartiles[f"{case}, {where}"] = [ns / 1000 for ns in statistics.quantiles(spent)]
     end()
-    print(json.dumps(medians))
+    print(json.dumps(quartiles))
 
 
 def main() -> None:
@@ -132,10 +132,13 @@ def main() -> None:
                 )
     finally:
         database.close()
-    print(f"{'call, run':<18}{'bare µs':>10}{'flightreel adds':>18}{'Tusk Drift adds':>18}")
-    for case, bare in found["none"].items():
-        added = [found[recorder][case] - bare for recorder in ("flightreel", "tusk")]
-        print(f"{case:<18}{bare:>10.0f}{added[0]:>18.0f}{added[1]:>18.0f}")
+    print(f"{'call, run':<18}{'bare µs':>10}{'flightreel adds':>30}{'Tusk Drift adds':>30}")
+    for case, (_, bare, _) in found["none"].items():
+        ours, theirs = (
+            "{1:,.0f} ({0:,.0f} to {2:,.0f})".format(*(spent - bare for spent in found[recorder][case]))
+            for recorder in ("flightreel", "tusk")
+        )
+        print(f"{case:<18}{bare:>10.0f}{ours:>30}{theirs:>30}")
 
 
 if __name__ == "__main__":

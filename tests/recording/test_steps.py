@@ -59,6 +59,7 @@ CHANGES = {
     "fill an empty list": (lambda: [[]], lambda v: v[0].append(2)),
     "1 to True": (lambda: [{"a": 1}], lambda v: v[0].update(a=True)),
     "rename a key": (lambda: [{"a": 1}], lambda v: rename(v[0], "a", "b")),
+    "key 1 to True": (lambda: [{1: "a"}], lambda v: rename(v[0], 1, True)),
     "move between neighbours": (lambda: [[1, 2], [3]], lambda v: v[1].insert(0, v[0].pop())),
     "move the other way": (lambda: [[1, 2], [3], []], lambda v: v[1].append(v[0].pop(0))),
     "swap": (lambda: [{"a": 1}, {"b": 2}, {}], lambda v: v.reverse()),

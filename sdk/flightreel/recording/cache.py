@@ -281,9 +281,8 @@ class ValueCache:
         if previous is None or len(previous.items) + len(chunk.items) > _CHUNK_ITEMS:
             return chunk
         items, text = previous.items + chunk.items, b"%b,%b" % (previous.text, chunk.text)
-        merged = self._chunks[id(items[0])] = _Chunk(
-            items, previous.watch.joined(chunk.watch), text, previous.size + chunk.size
-        )
+        previous.watch.extend(chunk.watch)
+        merged = self._chunks[id(items[0])] = _Chunk(items, previous.watch, text, previous.size + chunk.size)
         return merged
 
     def _encode(self, items: list[Any], known: dict[int, _Chunk]) -> bytes:

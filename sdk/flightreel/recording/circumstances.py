@@ -63,6 +63,8 @@ class Circumstances:
     def attributes(
         self, secrets: SecretMemory, withheld: Collection[str], stored: Callable[[], bytes]
     ) -> dict[str, str]:
+        if not (self.draws or self.files or self.orders):
+            return {}
         draws: dict[str, dict[str, list[Json]]] = {}
         for draw, kept in zip(self.draws, self._harmless(secrets, withheld, stored), strict=False):
             by_site = draws.setdefault(draw.step_id, {})

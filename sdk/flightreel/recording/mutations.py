@@ -112,15 +112,16 @@ class Watch:
             return True
         if any(self.empty) or not same(get_referents(*self.parts), self.held):
             return False
+        # Keys that are not text were among the referents.
         return not self.sized or (
-            list(map(len, self.sized)) == self.lengths and same(list(chain(*self.dicts)), self.keys)
+            list(map(len, self.sized)) == self.lengths and list(chain(*self.dicts)) == self.keys
         )
 
-    def joined(self, other: "Watch") -> "Watch":
-        both = Watch()
+    def extend(self, other: "Watch") -> None:
+        """Whoever holds this watch already may now hear of more changes than concern it, never of fewer."""
         for name in self.__slots__:
-            setattr(both, name, getattr(self, name) + getattr(other, name))
-        return both
+            if added := getattr(other, name):
+                getattr(self, name).extend(added)
 
 
 def same(these: Sequence[Any], those: Sequence[Any]) -> bool:

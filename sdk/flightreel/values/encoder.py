@@ -148,7 +148,8 @@ class Encoder(Budget):
         if not (masker.reads_all_text or memory) and (
             text.isascii()
             if length < _SHORTEST_SECRET
-            else 32 <= length <= LONGEST_ID and is_id(text) and text not in masker.openings
+            else length <= LONGEST_ID
+            and (text in masker.harmless or (length >= 32 and is_id(text) and text not in masker.openings))
         ):
             return text
         try:
@@ -232,7 +233,11 @@ class Encoder(Budget):
         return self.masker.field(name, secrecy(name, self.masker.names), json)
 
     def count(self, container: Any) -> None:
-        self.spend(len(container) * ITEM_SIZE)
+        size = len(container) * ITEM_SIZE
+        if self.size + size <= self.limit:
+            self.size += size
+        else:
+            self.spend(size)
 
     def spend(self, size: int) -> None:
         if not self.take(size):

@@ -19,9 +19,15 @@ _ATOMS = frozenset({str, int, float, bool, type(None)})
 def shared(value: Any) -> list[list[list[str | int]]]:
     """Looks only at the outer levels, since it runs for every node."""
     if type(value) is dict and len(value) <= _WIDTH:
-        inner = [item for item in value.copy().values() if type(item) not in _ATOMS]
-        if not inner or (len(inner) == 1 and not _members(inner[0])):
-            return []
+        inner = None
+        for item in value.copy().values():
+            if type(item) not in _ATOMS:
+                if inner is not None:
+                    break
+                inner = item
+        else:
+            if inner is None or not _members(inner):
+                return []
     first: dict[int, Parts] = {}
     found = []
     pending: list[tuple[Parts, Any]] = [((), value)]

@@ -86,8 +86,8 @@ class TaskRun:
         else:
             given, parent = task.input, invocation.step
             marks[spanformat.SUPERSTEP] = invocation.loop.step
-        policy = getattr(task.proc, "trace_policy", None)
-        shown = given if policy is None else _under_policy(policy, "process_inputs", given)
+        process = getattr(getattr(task.proc, "trace_policy", None), "process_inputs", None)
+        shown = given if process is None else _under_policy(process, given)
         entry: dict[str, Any] = {}
         if shown is not given:
             entry[names.WITHHELD] = True
@@ -221,8 +221,8 @@ class TaskRun:
 
     def _finish(self, step: LiveStep, output: Any, exit: dict[str, Any]) -> None:
         writes, state_names = self.task.writes, self.invocation.layout.state_names
-        policy = getattr(self.task.proc, "trace_policy", None)
-        shown = output if policy is None else _under_policy(policy, "process_outputs", output)
+        process = getattr(getattr(self.task.proc, "trace_policy", None), "process_outputs", None)
+        shown = output if process is None else _under_policy(process, output)
         if shown is not output:
             exit = {names.WITHHELD: True}
         elif names.WRITES not in exit:
@@ -238,10 +238,7 @@ class TaskRun:
             step.finish(shown, exit=Encoded({spanformat.EXIT_WRITTEN: written}))
 
 
-def _under_policy(policy: Any, side: str, value: Any) -> Any:
-    process: Callable[[Any], Any] | None = getattr(policy, side, None)
-    if process is None:
-        return value
+def _under_policy(process: Callable[[Any], Any], value: Any) -> Any:
     try:
         return process(value)
     except Exception:  # LangGraph logs it
