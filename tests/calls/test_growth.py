@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from flightreel.comparison import compare
 from flightreel.schema.recorded_run import RecordedRun
 from tests.comparison.apps import load
 from tests.plain.harness import record, replay
@@ -162,14 +163,21 @@ def test_four_times_the_nodes_are_four_times_the_work(tmp_path, monkeypatch, nam
     assert_linear(work, 15)
 
 
-def test_recorded_calls_are_fetched_many_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "versioned_app", None)
-    work = load(tmp_path, APP.replace("BODY", each("step(n)")).replace("CODE", "1")).work
-    run, fetches = record(work, 100), []
-
+def fetching(run, fetches):
     def fetch(run_id, ids):
         fetches.append(ids)
         return run.details(list(map(run.get, ids)))
 
-    assert replay(work, RecordedRun(run.index, fetch), "work").comparison.verdict == "reproduced"
-    assert len(fetches) < 15
+    return RecordedRun(run.index, fetch)
+
+
+@pytest.mark.parametrize("change", [(), ("return look(n)\n", "return look(n) + 0\n")], ids=["same", "mended"])
+def test_steps_are_fetched_many_at_a_time(tmp_path, monkeypatch, change):
+    monkeypatch.setitem(sys.modules, "versioned_app", None)
+    source = APP.replace("BODY", each("step(n)")).replace("CODE", "1")
+    run, to_replay, to_compare = record(load(tmp_path, source).work, 100), [], []
+    replayed = replay(load(tmp_path, source, *change).work, fetching(run, to_replay), "work")
+    both = fetching(run, to_compare), fetching(replayed.run, to_compare)
+    assert compare(*both, replayed.request).verdict == "reproduced"
+    assert len(to_replay) < 25
+    assert len(to_compare) < 25

@@ -18,7 +18,7 @@ def library(server_of, tmp_path_factory):
     with ModelServer(echo) as model:
         project = Project(server_of("exports"), model, tmp_path_factory.mktemp("library"), "library.py")
         project.original = project.record()
-        project.fixed = project.replay(project.original, "turn#9")
+        project.fixed = project.replay(project.original, "read#2")
         yield project
 
 
@@ -43,7 +43,7 @@ def test_a_run_file_holds_it_once(library, tmp_path):
 
 def test_the_collector_compares_it(library):
     rows = library.server.get(f"/runs/{library.original}/compare/{library.fixed}")["rows"]
-    assert [row["state"] for row in rows].count("changed") > 80
+    assert [row["name"] for row in rows if row["state"] == "changed"] == ["library", "read"]
     assert MARK not in json.dumps(rows)
 
 
@@ -57,5 +57,5 @@ def test_the_api_gives_a_step_whole_unless_references_are_asked_for(library):
 def test_an_exported_test_holds_it_once(library):
     done = library.export(library.fixed)
     assert done.returncode == 0, done.stderr
-    assert sum(path.stat().st_size for path in (library.folder / "tests").iterdir()) < 2_500_000
+    assert 0 < library.written(".json").read_text().count(MARK) <= 2
     assert library.pytest("tests", env=FIXED).returncode == 0

@@ -38,9 +38,11 @@ def test_what_is_split_comes_back_as_it_was(json, limit):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(splitting, "PART", 24)
         splitter = Splitter(limit)
-        outline = orjson.loads(splitter.value(json))
+        outlines = [orjson.loads(splitter.value(json))]
+        splitter.limit = max(limit, 100)  # an outline's own references must fit
+        outlines.append(splitter.outline(json))
     texts = {name: text.decode() for name, text in splitter.new}
-    assert orjson.dumps(whole(outline, **texts)) == orjson.dumps(json)
+    assert orjson.dumps(whole(outlines, **texts)) == orjson.dumps([json, json])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 
 from flightreel.calls.active import ENTRY_CODE, ENTRY_METHODS
 from flightreel.comparison.alignment import Pair, Tree
@@ -222,15 +223,20 @@ class Causes:
                 else "Register its class with init(types=...), or return less, and record again.",
             )
         changed = _names(code_changes)
-        return next(filter(None, (self._new_secret(pair, changed) for pair in reversed(self._rows))), None)
+        mended = [
+            (pair, [step, *self._replay.children(step)])
+            for pair, row in reversed(self._rows.items())
+            if (step := pair.replay) and _ran(step) and row.state == "same"
+            if step.name in changed or self._has_new_code(pair)
+        ]
+        self._replay.details([step for _, steps in mended for step in steps])  # in one fetch
+        return next(filter(None, starmap(self._new_secret, mended)), None)
 
-    def _new_secret(self, pair: Pair, changed: set[str]) -> Doubt | None:
+    def _new_secret(self, pair: Pair, with_children: list[Step]) -> Doubt | None:
         """Any two masked values look equal, so one that changed code came up with may have changed too."""
-        if not (pair.replay and _ran(pair.replay) and self._rows[pair].state == "same"):
-            return None
-        own, *inner = self._replay.details([pair.replay, *self._replay.children(pair.replay)])
+        own, *inner = self._replay.details(with_children)
         made = [own.state.output, *(step.state.input for step in inner if step.kind is Kind.TOOL)]
-        if not ((own.name in changed or self._has_new_code(pair)) and is_lossy(made)):
+        if not is_lossy(made):
             return None
         root = self._replay.detail(self._replay.root)
         given = [own.state.input, own.entry, root.state.input, root.entry]

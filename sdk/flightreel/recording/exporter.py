@@ -70,15 +70,17 @@ class Exporter:
         self._bell = _Bell()
         self._progress = threading.Condition()
         self._asked = self._answered = self._failures = self._modules = 0
-        self._hurried = self._closing = False
+        self._hurried = self._urgent = self._closing = False
         self._next_orphans = 0.0
         thread = threading.Thread(target=self._work, name="flightreel", daemon=True)
         with suppress(RuntimeError):  # the interpreter is exiting, and the spool keeps the run
             run_under(None, thread.start)
 
-    def hurry(self) -> None:
-        """Someone is watching: send what there is, open steps too."""
-        if not self._hurried:
+    def hurry(self, *, urgent: bool = False) -> None:
+        """Someone is watching: send what there is, open steps too. If `urgent`, wait for no more."""
+        if urgent:
+            self._urgent = True
+        if urgent or not self._hurried:
             self._hurried = True
             self._bell.ring()
 
@@ -126,6 +128,7 @@ class Exporter:
         self.spool.abandon()
 
     def _work(self) -> None:
+        burst = _HURRIED_SECONDS
         while True:
             asked, complete = self._asked, False
             try:
@@ -138,11 +141,21 @@ class Exporter:
                 with self._progress:
                     self._answered = asked
                     self._progress.notify_all()
-                if self._asked == asked and self._bell.wait(_TICK_SECONDS) and self._asked == asked:
-                    time.sleep(_HURRIED_SECONDS)  # steps come in bursts
+                if self._asked == asked and self._bell.wait(_TICK_SECONDS):
+                    self._gather(burst, asked)
+                    burst = min(2 * burst, _TICK_SECONDS)
+                else:
+                    burst = _HURRIED_SECONDS
+
+    def _gather(self, seconds: float, asked: int) -> None:
+        """Steps come in bursts, and a long one is cheaper in a few requests. A flush ends the wait."""
+        deadline = monotonic() + seconds
+        while self._asked == asked and not self._urgent and self._bell.wait(deadline - monotonic()):
+            pass
 
     def _round(self, *, flushing: bool) -> bool:
         """Whether nothing is left waiting."""
+        self._urgent = False
         hurried, self._hurried = self._hurried, False
         if not (flushing or hurried or self._transport or self._imports_settled()):
             return True

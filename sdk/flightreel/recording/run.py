@@ -73,9 +73,9 @@ class LiveRun:
         if self.journal:
             self.journal.withheld = False
 
-    def hurry(self) -> None:
+    def hurry(self, *, urgent: bool = False) -> None:
         if self._exporter:
-            self._exporter.hurry()
+            self._exporter.hurry(urgent=urgent)
 
     def close(self) -> None:
         with self._lock:

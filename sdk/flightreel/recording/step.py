@@ -109,7 +109,7 @@ class LiveStep:
             with faults.guard("announcing a step"):
                 self.run.keep()
                 self.run.write(frames.ANNOUNCE, self.id)
-                self.run.hurry()
+                self.run.hurry(urgent=True)
 
     def linger(self, end: Callable[[], None]) -> None:
         """The call has returned, and its result is still being read, as a cursor's is.

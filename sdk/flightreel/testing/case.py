@@ -3,14 +3,20 @@
 from pathlib import Path
 from typing import Literal
 
+import orjson
 from pydantic import BaseModel, Field, ValidationError
 
 from flightreel.core.spanformat import Json
 from flightreel.runfiles import VERSION, BadFile, check_header
 from flightreel.runfiles.documents import documents
+from flightreel.schema.large_values import TO_REPLAY, LargeValues, among, payloads_of, with_payloads
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Action, PauseReason, ReplayRequest, When
 from flightreel.schema.runs import Run, StepDetail
+from flightreel.values.splitting import Splitter
+
+_IN_PLACE = 64 * 1024
+"""Bytes. A longer value is written once, after the steps."""
 
 
 class Ruling(BaseModel):
@@ -51,6 +57,8 @@ class Case(BaseModel):
     """They explain a replay that stops early. The test's own assertions decide."""
     parts: list[Part] = Field(min_length=1)
     """The run, then the runs that resume it."""
+    values: dict[str, Json] = {}
+    """Only in the file: the large values that its steps refer to, by name."""
 
     @classmethod
     def new(cls, **fields: Json) -> "Case":
@@ -63,12 +71,28 @@ class Case(BaseModel):
             raise BadFile(f"{path} is not a recording: it holds no JSON object.")
         check_header(found[0], "test", path)
         try:
-            return cls.model_validate(found[0])
+            case = cls.model_validate(found[0])
         except ValidationError as error:
             raise BadFile.invalid(path, error) from None
+        if case.values:
+            texts = {name: orjson.dumps(json).decode() for name, json in case.values.items()}
+            large, case.values = LargeValues(among(texts), TO_REPLAY), {}
+            for part in case.parts:
+                part.steps = large.in_steps(part.steps)
+        return case
 
     def text(self) -> str:
-        return self.model_dump_json(indent=1, exclude_defaults=True) + "\n"
+        splitter = Splitter(_IN_PLACE)
+
+        def outlined(step: StepDetail) -> StepDetail:
+            given, output, entry, exit = payloads_of(step)
+            own = ({name: splitter.outline(json) for name, json in each.items()} for each in (entry, exit))
+            return with_payloads(step, [splitter.outline(given), splitter.outline(output), *own])
+
+        parts = [Part(run=part.run, steps=list(map(outlined, part.steps))) for part in self.parts]
+        values = {name: orjson.loads(text) for name, text in splitter.new}
+        written = self.model_copy(update={"parts": parts, "values": values})
+        return written.model_dump_json(indent=1, exclude_defaults=True) + "\n"
 
     def recording(self) -> RecordedRun:
         first, *later = self.parts

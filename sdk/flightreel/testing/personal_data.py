@@ -81,6 +81,8 @@ class Replacer:
         return MASK.join(self._pattern.sub(self._stand_in, piece) for piece in text.split(MASK))
 
     def value(self, value: Json) -> Json:
+        if not self._exact:
+            return value
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):
@@ -116,7 +118,8 @@ class Suggestion:
 def suggestions(values: Iterable[Json], taken: Iterable[str] = ()) -> list[Suggestion]:
     """Mail addresses, phone numbers and the values of telling fields. A name in a sentence is not found."""
     stand_ins = list(taken)
-    kinds = {text: kind for value in values for text, kind in _details(value, "")}
+    seen: dict[tuple[int, str], Json] = {}
+    kinds = {text: kind for value in values for text, kind in _details(value, "", seen)}
     fresh = [text for text in kinds if not any(new.casefold() in text.casefold() for new in stand_ins)]
     unused = {
         kind: (new for new in map(pattern.format, range(1, 1000)) if new not in stand_ins)
@@ -134,10 +137,14 @@ def texts(value: Json) -> Iterator[str]:
         yield value
 
 
-def _details(value: Json, key: str) -> Iterator[tuple[str, str]]:
+def _details(value: Json, key: str, seen: dict[tuple[int, str], Json]) -> Iterator[tuple[str, str]]:
+    """Steps share their large values, so what is in `seen` is not searched again."""
+    if (id(value), key) in seen:
+        return
+    seen[id(value), key] = value
     if isinstance(value, dict | list):
         for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
-            yield from _details(item, name)
+            yield from _details(item, name, seen)
     elif isinstance(value, str) and MASK not in value:
         if (telling := _PERSONAL_KEY.search(key)) and 2 < len(value.strip()) <= 200 and value.isprintable():
             yield value.strip(), str(telling.lastgroup)

@@ -7,6 +7,7 @@ content decides, so a version with a few new or changed members shares its other
 import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import orjson
 
@@ -25,7 +26,7 @@ Members = tuple[bytes, ...]
 
 
 class Splitter:
-    """Each method gives the JSON text that stands for what it is given."""
+    """Each method gives what stands for its argument: JSON text, or from `outline`, JSON."""
 
     def __init__(self, limit: float) -> None:
         self.limit = limit
@@ -33,6 +34,7 @@ class Splitter:
         self.new: list[tuple[str, bytes]] = []
         """What has been set apart and not yet taken from here, by hash. Each precedes what refers to it."""
         self._hashes: set[str] = set()
+        self._outlines: dict[int, tuple[Json, Json]] = {}
 
     def text(self, text: bytes) -> bytes:
         if len(text) <= self.limit:
@@ -45,6 +47,22 @@ class Splitter:
     def value(self, json: Json) -> bytes:
         text = orjson.dumps(json)
         return text if len(text) <= self.limit else self._split(json, text)
+
+    def outline(self, json: Json) -> Json:
+        """For values that share objects, each of which is read once. The limit must fit a reference."""
+        if not isinstance(json, dict | list | str) or (isinstance(json, str) and len(json) < PART):
+            return json
+        if id(json) not in self._outlines:
+            outline = json
+            if isinstance(json, dict):
+                outline = {key: self.outline(item) for key, item in json.items()}
+            elif isinstance(json, list):
+                outline = list(map(self.outline, json))
+            with suppress(TypeError):  # typed by a person: a huge integer, say
+                if len(text := orjson.dumps(outline)) > self.limit:
+                    outline = orjson.loads(self._split(outline, text))
+            self._outlines[id(json)] = json, outline  # held, so that its id is not reused
+        return self._outlines[id(json)][1]
 
     def items(self, items: list[bytes], known: dict[Members, bytes]) -> bytes:
         """A list, from texts of one or more items each. `known` saves hashing the same part again."""
