@@ -84,15 +84,18 @@ _AUTHORS = {
 
 
 def history_text(history: Json, start: int) -> str:
-    lines = [
+    lines = page(history["items"], start, text=_history_line)
+    return "\n".join(lines) or "No step's state holds that path. Read a step to see its keys."
+
+
+def _history_line(item: Json) -> str:
+    return (
         f"{label(item['step']['name'], item['visit'], 0)} (step {item['step']['id']}) {item['kind']}"
         + _AUTHORS.get(item.get("by", ""), "")
         + "".join(f", or {other['name']} beside it" for other in item.get("beside", ())[:5])
         + ": "
         + _transition(item["kind"], item["before"], item["after"])
-        for item in history["items"]
-    ]
-    return "\n".join(page(lines, start)) or "No step's state holds that path. Read a step to see its keys."
+    )
 
 
 def replay_text(replay: Replay, comparison: Comparison | None, start: int = 0) -> str:

@@ -1,6 +1,8 @@
 """Fits values into a model's context. What is left out is counted, and can be asked for by path."""
 
 import json
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from flightreel.core.spanformat import Json
 
@@ -25,10 +27,12 @@ def cut(text: str, room: int = ANSWER) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def page(lines: list[str], start: int, room: int = ANSWER - 1500) -> list[str]:
-    """As many lines from `start` as fit, and how to get the rest."""
+def page(
+    lines: Sequence[Any], start: int, room: int = ANSWER - 1500, text: Callable[[Any], str] = str
+) -> list[str]:
+    """As many lines from `start` as fit, and how to get the rest. Only those are made into `text`."""
     shown: list[str] = []
-    for line in lines[start:]:
+    for line in map(text, lines[start:]):
         room -= len(line) + 1
         if shown and room < 0:
             onward = start + len(shown)
