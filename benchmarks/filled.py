@@ -1,7 +1,7 @@
 """Databases that hold millions of spans. Each is filled once, and kept.
 
-The collector ingests a base of about 50,000 spans. SQL then copies every table's rows and the search
-index, with new run ids, threads and users, and with times that are spread over four weeks.
+The collector ingests a base of about 45,000 spans. SQL then copies every table's rows and the search
+index, with new run ids, threads and users, and with times that are spread over about a month.
 """
 
 import random

@@ -108,8 +108,13 @@ def milliseconds(client: httpx.Client, addresses: Iterator[str], whole: bool) ->
 
 
 def send_for_ever(url: str, sent: multiprocessing.sharedctypes.Synchronized) -> None:
-    """The same requests again and again, under new run ids: making them anew would take a core."""
-    prepared = list(traffic.requests(random.getrandbits(32), 800, time.time_ns() - 60 * 10**9, 10**7))
+    """The same requests again and again, under new run ids: making them anew would take a core.
+
+    They start after every stored run, so that the top of a list is always new.
+    """
+    [newest] = httpx.get(f"{url}/api/v1/runs?limit=1", timeout=120, trust_env=False).json()["items"]
+    start_ns = (int(datetime.fromisoformat(newest["started_at"]).timestamp()) + 1) * 10**9
+    prepared = list(traffic.requests(random.getrandbits(32), 800, start_ns, 10**7))
     spans = [request.resource_spans[0].scope_spans[0].spans for request in prepared]
     bodies = [request.SerializeToString() for request in prepared]
     headers = {"content-type": "application/x-protobuf"}

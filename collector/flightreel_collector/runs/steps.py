@@ -24,6 +24,7 @@ from flightreel_collector.errors import NotFound
 from flightreel_collector.runs.filters import WAITING_PAUSE
 from flightreel_collector.runs.lookup import find_run
 from flightreel_collector.storage import cursors
+from flightreel_collector.storage.bulk import rows_of
 from flightreel_collector.storage.columns import MAX_NS
 from flightreel_collector.storage.debugger_tables import pauses
 from flightreel_collector.storage.spans import SpanReader
@@ -191,7 +192,7 @@ def _rows(
 
 def _steps(connection: Connection, run: _Row, query: Select[*tuple[Any, ...]]) -> list[Step]:
     fields = _field_reader(connection, run)
-    return _STEPS.validate_python([fields(row) for row in connection.execute(query, {"run": run.id}).all()])
+    return _STEPS.validate_python([fields(row) for row in rows_of(connection, query, {"run": run.id})])
 
 
 def _steps_with_whole_names(connection: Connection, run: _Row) -> list[Step]:
