@@ -1,5 +1,7 @@
 """DuckDB writes in many ways besides `execute`, and has no server that could refuse one."""
 
+import os
+
 import duckdb
 import pandas
 import pytest
@@ -96,3 +98,36 @@ def test_the_modules_functions_are_recorded_and_still_find_their_callers_variabl
 
     assert work(None) == [[("b",)]] * 5
     assert original.got == original.replay().got == [[("a",), ("b",)], *[[("b",)]] * 4]
+
+
+@pytest.mark.parametrize("registers", [False, True], ids=["variable", "registered"])
+def test_a_statement_is_served_only_while_the_frame_that_it_names_is_unchanged(place, registers):
+    def node(statement, text):
+        def work(_):
+            frame = pandas.DataFrame({"text": [text]}, dtype=object)
+            with duckdb.connect(place) as connection:
+                if registers:
+                    connection.register("Added", frame)
+                return connection.execute(statement.format("added" if registers else "frame")).fetchall()
+
+        return work
+
+    read, write = "SELECT text FROM {}", "INSERT INTO notes FROM {}"
+    for statement in (read, write):
+        assert record(node(statement, "b")).replay(offline=True).comparison.verdict == "reproduced"
+    assert record(node(read, "b")).replay(code=node(read, "c")).got == [("c",)]
+    assert record(node(write, "b")).replay(code=node(write, "c")).outcome.status == "paused"
+
+
+def test_a_table_comes_before_a_variable_of_its_name(place):
+    def node(notes):
+        def work(_):
+            with duckdb.connect(place) as connection:
+                return connection.execute("FROM notes").fetchall() if len(notes) else None
+
+        return work
+
+    original = record(node(FRAME))
+    os.remove(place)
+
+    assert original.replay(code=node(pandas.concat([FRAME] * 2)), offline=True).got == [("a",)]

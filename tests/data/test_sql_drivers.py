@@ -3,8 +3,11 @@
 import asyncio
 import inspect
 import re
+from contextlib import closing
 from functools import partial
 
+import psycopg
+import psycopg2
 import pytest
 import sqlalchemy
 
@@ -184,3 +187,20 @@ def test_a_select_that_writes_is_held(scheme, shop_of):
     assert idle.replay(code=work, person=Person(("answer", 5))).got == [[[3]], [[5]]]
     assert idle.replay(code=work, person=Person("continue")).got == [[[3]], [[1]]]
     assert shop.prices()["rye"] == 3
+
+
+@pytest.mark.parametrize("ending", ["tpc_commit", "tpc_rollback"])
+@pytest.mark.parametrize("driver", [psycopg, psycopg2])
+def test_the_end_of_a_prepared_transaction_is_held(driver, ending, postgres_url):
+    def work(_):
+        with closing(driver.connect(postgres_url)) as connection:
+            connection.cursor().execute("SELECT 'a live read, which connects'")
+            connection.rollback()
+            with pytest.raises(driver.Error) as refusal:
+                getattr(connection, ending)("theirs")
+            return str(refusal.value)
+
+    idle = record(lambda _: None)
+
+    assert idle.replay(code=work).outcome.status == "paused"
+    assert '"theirs" does not exist' in idle.replay(code=work, person=Person("continue")).got

@@ -161,6 +161,30 @@ def test_an_inserted_secret_is_masked_without_a_list_of_columns_and_in_the_text(
             {"a": 1, "p0": 2},
             {"a": 1, "p0": {"password": 2}},
         ),
+        ("INSERT u (a, password) VALUE (%s, %s)", [1, 2], [1, {"password": 2}]),
+        (
+            "INSERT INTO u (a, password) SELECT f(?, 0), ? FROM v WHERE g(?)",
+            [1, 2, 3],
+            [1, {"password": 2}, 3],
+        ),
+        (
+            "INSERT INTO u (value, password) VALUES (?, ?) ON CONFLICT (a) DO UPDATE SET value = ?",
+            [1, 2, 3],
+            [1, {"password": 2}, 3],
+        ),
+        ("ALTER USER ann PASSWORD %s VALID UNTIL %s", [1, 2], [{"password": 1}, 2]),
+        ("CREATE USER %s IDENTIFIED BY %s", [1, 2], [1, {"password": 2}]),
+        # Django's bulk_create on Postgres, and its bulk_update
+        (
+            'INSERT INTO "u" ("a", "password") SELECT * FROM UNNEST((%s)::varchar(9)[], (%s)::varchar[])',
+            [[1], [2]],
+            [[1], {"password": [2]}],
+        ),
+        (
+            'UPDATE "u" SET "password" = CASE WHEN ("u"."id" = %s) THEN %s ELSE NULL END WHERE id IN (%s)',
+            [1, 2, 3],
+            [1, {"password": 2}, 3],
+        ),
     ],
 )
 def test_a_parameter_is_named_after_a_secret_column(sql, parameters, named):

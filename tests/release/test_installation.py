@@ -73,3 +73,16 @@ def test_the_bare_install_is_light_and_records_and_replays(installed, server, tm
     refused = subprocess.run([flightreel, "serve"], capture_output=True, text=True)
     assert refused.returncode == 2
     assert "[server]" in refused.stderr
+
+
+@pytest.mark.parametrize("release", ["3.11", "3.14"])
+@pytest.mark.parametrize(
+    "platform",
+    ["x86_64-apple-darwin", "aarch64-apple-darwin", "x86_64-pc-windows-msvc", "aarch64-unknown-linux-gnu"],
+)
+def test_the_sdk_and_the_server_install_without_a_compiler(platform, release):
+    target = f"--python-platform={platform}", f"--python-version={release}", "--only-binary=:all:"
+    resolved = uv("pip", "compile", "pyproject.toml", "--extra=server", *target)
+
+    assert "\norjson==" in resolved and "\nfastapi==" in resolved
+    assert ("\nuvloop==" in resolved) is ("windows" not in platform)

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 
 from flightreel.recording import clock
@@ -168,3 +169,19 @@ def test_a_changed_client_stream_is_not_served(port):
     for changed in ((1, 3), (1,), (1, 2, 3)):
         assert original.replay(code=total(*changed)).outcome.status == "paused"
     assert original.replay(code=total(1, 3), allow=["grpc Fields/Sum"]).got == 4
+
+
+def test_a_response_with_a_field_that_the_client_does_not_know_is_still_masked_by_name(port):
+    schema = descriptor_pb2.FileDescriptorProto(name="older.proto")
+    schema.message_type.add(name="Older").field.add(name="password", number=1, type=Field.TYPE_STRING)
+    older = message_factory.GetMessages([schema])["Older"]
+
+    def work(_):
+        with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
+            ask = channel.unary_unary("/Fields/Get", Field.SerializeToString, older.FromString)
+            return Field.FromString(ask(Field(name="tiger-lily-88")).SerializeToString()).number
+
+    original = record(work)
+
+    assert "TIGER" not in original.one("grpc Fields/Get").model_dump_json()
+    assert original.got == original.replay(offline=True).got == 7

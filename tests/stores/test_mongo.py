@@ -134,9 +134,17 @@ def test_a_changed_write_is_held_and_can_be_answered(shop):
     assert shop.items.count_documents({}) == 6 and "copy" not in shop.list_collection_names()
 
 
-def test_the_order_of_a_sorts_keys_is_part_of_the_query(shop):
+@pytest.mark.parametrize(
+    "find",
+    [
+        lambda shop, sort: shop.items.aggregate([{"$sort": sort}]).next(),
+        lambda shop, sort: shop.items.find_one(sort=sort),
+        lambda shop, sort: shop.command({"find": "items", "sort": sort})["cursor"]["firstBatch"][0],
+    ],
+)
+def test_the_order_of_a_sorts_keys_is_part_of_the_query(shop, find):
     def first(*keys):
-        return lambda _: shop.items.aggregate([{"$sort": dict(keys)}]).next()["_id"]
+        return lambda _: find(shop, dict(keys))["_id"]
 
     original = record(first(("name", 1), ("_id", -1)))
 

@@ -157,6 +157,15 @@ def test_values_are_masked_by_their_keys_and_fields(store):
         (lambda r: r.sadd("api_keys", "tiger-lily-88"), lambda r: r.smembers("api_keys")),
         (lambda r: r.hset("passwords", "ann", "tiger-lily-88"), lambda r: r.hgetall("passwords")),
         (lambda r: r.hset("passwords", "ann", "tiger-lily-88"), lambda r: r.hmget("passwords", "ann", "bo")),
+        (lambda r: r.hset("passwords", "ann", "tiger-lily-88"), lambda r: r.hscan("passwords")),
+        (lambda r: r.sadd("api_keys", "tiger-lily-88"), lambda r: list(r.sscan_iter("api_keys"))),
+        (lambda r: r.rpush("api_keys", *["tiger-lily-88"] * 2), lambda r: r.blpop("api_keys")),
+        (
+            lambda r: r.zadd("api_keys", {"tiger-lily-88": 1}, nx=True),
+            lambda r: r.zrange("api_keys", 0, -1, withscores=True),
+        ),
+        (lambda r: r.set("password", "tiger-lily-88"), lambda r: [r.set("password", "other", get=True)]),
+        (lambda r: r.config_set("masterauth", "tiger-lily-88"), lambda r: r.config_get("masterauth")),
     ],
 )
 def test_the_members_of_a_collection_are_masked_by_its_key(store, write, read):

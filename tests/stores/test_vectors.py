@@ -5,6 +5,7 @@ import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
@@ -188,6 +189,31 @@ def test_a_changed_write_through_langchain_is_held(tmp_path):
 def test_which_posts_only_read(address, reads):
     host, _, path = address.partition("/")
     assert is_search(host, f"/{path}", b"{}") is reads
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "reads"),
+    [
+        ("POST", "/v1/embeddings", {"model": "m", "input": ['say "embedding": 1']}, True),
+        ("POST", "/v1/embeddings", {"text": "a", "embedding": [0.5]}, False),
+        ("POST", "/rest/v1/embeddings", {"text": "a"}, False),
+        ("PUT", "/v1/embeddings", {"text": "a"}, False),
+        ("DELETE", "/documents/7/embeddings", None, False),
+    ],
+)
+def test_asking_for_embeddings_is_a_read_and_changing_stored_ones_is_held(method, path, body, reads):
+    def answer(request):
+        sent.append(request)
+        return httpx.Response(200)
+
+    def work(_):
+        with httpx.Client(transport=httpx.MockTransport(answer)) as client:
+            client.request(method, f"http://127.0.0.1{path}", json=body)
+
+    sent = []
+    outcome = record(lambda _: None).replay(code=work).outcome
+
+    assert (outcome.status, len(sent)) == (("ok", 1) if reads else ("paused", 0))
 
 
 def test_which_graphql_queries_and_rpcs_only_read():

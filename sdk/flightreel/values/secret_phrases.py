@@ -64,6 +64,10 @@ _IDENTIFIED = re.compile(
     rf"(?i:identified (?:with \w+ )?(?:by|as) (?:password )?){_QUOTED}"
     r"|IDENTIFIED BY (?!PASSWORD|RANDOM)([\w$#]+)"
 )
+_SQL_SETTING = re.compile(
+    r"(?:`(\w{1,60})` ?= ?|[(,]\s{0,40}((?ai:secret|\w{1,40}_(?:token|key))) )'((?:[^'\n]|''){1,2000})'"
+)
+"""MySQL's quoted column, and an option of DuckDB's `CREATE SECRET` or `ATTACH`."""
 _ACCOUNT = re.compile(r"(?i:\b(?:(?:create|alter) (?:user|role)|grant)\b)")
 _SENTENCE = re.compile(
     rf"(?:(?i:passw(?:or[dt]|d)|passphrase)(?: (?:for|of) \S+(?: \S+)?)?"
@@ -169,6 +173,12 @@ def _identified(text: str) -> Iterable[Span]:
     return _found(_IDENTIFIED, text) if _ACCOUNT.search(text) else ()
 
 
+def _sql_settings(text: str) -> Iterator[Span]:
+    for found in _SQL_SETTING.finditer(text):
+        if is_secret(found[1] or found[2], found[3]):
+            yield found.span(3)
+
+
 def _oauth_codes(text: str) -> Iterable[Span]:
     if not _OAUTH.search(text):
         return ()
@@ -248,6 +258,7 @@ PHRASE_RULES = (
     spans_rule(f"(?i:{FOREIGN_PASSWORD.replace('i', '[iİı]')})", _in_sentences, beyond_ascii=True),
     spans_rule("INSERT|insert ", _inserted),
     spans_rule("identified |IDENTIFIED", _identified),
+    spans_rule("` ?= ?'|(?i-u:secret|_token|_key) '", _sql_settings),
     spans_rule("input_value=", _rejected),
     spans_rule(r"""code(?:=|\\?["']: ?\\?["'])""", _oauth_codes),
     spans_rule("(?:^|[^A-Za-z0-9_.+/%-])[2-6](?:[ -]?[0-9]){13}", _cards),

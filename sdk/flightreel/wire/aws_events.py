@@ -8,6 +8,8 @@ import json
 import struct
 from zlib import crc32
 
+from flightreel.wire import bodies
+
 CONTENT_TYPE = "application/vnd.amazon.eventstream"
 
 _PRELUDE, _CHECKSUM, _STRING = 12, 4, 7
@@ -49,12 +51,12 @@ def message(event: str) -> bytes:
     data = data.removeprefix("data: ")
     if lines[-1] in (_WRAPPED_JSON, _WRAPPED_TEXT):
         inner = data if lines.pop() == _WRAPPED_JSON else json.loads(data)["text"]
-        data = _dumps({"bytes": base64.b64encode(inner.encode()).decode()})
+        data = _dumps({"bytes": base64.b64encode(inner.encode(errors="backslashreplace")).decode()})
     headers = b""
     for line in lines:
         name, _, value = line.encode().partition(b" ")
         headers += bytes([len(name)]) + name + struct.pack(">BH", _STRING, len(value)) + value
-    rest = headers + data.encode()
+    rest = headers + data.encode(errors="backslashreplace")  # half a character is escaped again
     whole = struct.pack(">II", _PRELUDE + len(rest) + _CHECKSUM, len(headers))
     whole += struct.pack(">I", crc32(whole)) + rest
     return whole + struct.pack(">I", crc32(whole))
@@ -78,4 +80,4 @@ def _header_lines(headers: bytes) -> list[str]:
 
 
 def _dumps(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return bodies.dump_json(value).decode()

@@ -25,6 +25,7 @@ ESCAPES: dict[str, Callable[[Any], str]] = {
 
 _OPEN, _HEAD = "⟨", "\0"
 _SHORTEST_WITH_HEAD = 4096
+_OPEN_OUTSIDE_JSON = re.compile(r'(?m)^(?![^\n⟨]*\{ *")[^\n⟨]*⟨')
 _SEQUENCE = re.compile(r'("sequence_number": ?)(\d+)')
 _LOGPROBS = re.compile(r'"logprobs(?:Result)?": ?(?:\{|\[\s*\{)')
 _INCIDENTAL = re.compile(r'"(?:created_at|obfuscation)": ?"$')
@@ -71,7 +72,8 @@ class Skeleton:
         self._raw = parts[2::3]
         parts[2::3] = [HOLE] * len(self._raw)
         if _OPEN in text:
-            if pattern is BARE_TEXT and any(_OPEN in part for part in parts[::3]):
+            around = "".join(parts[::3])
+            if _OPEN in around if pattern is BARE_TEXT else _OPEN_OUTSIDE_JSON.search(around):
                 raise ValueError("it holds the sign that marks a piece")
             parts[::3] = [part.replace(_OPEN, f"\\u{ord(_OPEN):04x}") for part in parts[::3]]
         bones = "".join(parts)

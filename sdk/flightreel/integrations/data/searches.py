@@ -47,6 +47,8 @@ _BY_HOST = {
         "googleapis.com": r".*:(?:search|findNeighbors|retrieveContexts|rank)",
     }.items()
 }
+_EMBEDDING = re.compile(r"(?:/embeddings|/api/embed|/v\d/embed|:(?:batchE|e)mbedContents?)$")
+_VECTOR = re.compile(rb'"(?:embedding|vector)s?"\s*:')
 _WEAVIATE_QUERY = re.compile(rb'\s*\{\s*"query"\s*:\s*"(?:\s|\\n)*\{(?:\s|\\n)*(?:Get|Aggregate|Explore)\b')
 _READING_VERB = re.compile(r"(?:Get|BatchGet|List|Search|Describe|Count|Lookup)(?![a-z])")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -93,6 +95,9 @@ def is_search(host: str, path: str, body: bytes | None) -> bool:
     """Whether a POST to this address only reads."""
     if _ANYWHERE.search(path) or (path.endswith("/v1/graphql") and _WEAVIATE_QUERY.match(body or b"")):
         return True
+    if _EMBEDDING.search(path):
+        # A table of that name is sent vectors to keep. PostgREST, as in Supabase, takes only writes by POST.
+        return not ("/rest/v1/" in path or _VECTOR.search(body or b""))
     return any(
         f".{host}".endswith(f".{known}") and paths.fullmatch(path) for known, paths in _BY_HOST.items()
     )

@@ -158,10 +158,12 @@ class ModelExchange(Exchange):
     def can_serve(self, output: Json) -> bool:
         if "role" not in output:
             return super().can_serve(output)
-        return self.streams or self.is_finished(output)
+        return self.streams or self.is_finished(values.untagged(output))
 
     def doubt(self, output: Json) -> str:
-        return super().doubt({"partly_read": not self.is_finished(output)} if "role" in output else output)
+        if "role" not in output:
+            return super().doubt(output)
+        return super().doubt({"partly_read": not self.is_finished(values.untagged(output))})
 
     def served(self, output: Json) -> Reply:
         if "role" not in output:

@@ -22,7 +22,6 @@ from flightreel.wire import bodies
 from flightreel.wire.response import MAX_BODY
 
 SAFE_METHODS = ("GET", "HEAD")
-_EMBEDDING_PATH = re.compile(r"(?:/embeddings|/api/embed|/v\d/embed|:(?:batchE|e)mbedContents?)$")
 _SIGNED_QUERY = re.compile(r"(?i)(?:.*[-_])?(?:sig|signature|credential)|key|appid|code")
 _SHORTEST_SIGNATURE = 20
 # Headers that say how a request travels or who signs it, or that are new each time.
@@ -54,7 +53,7 @@ class HttpCall(Exchange):
             Kind.HTTP,
             values.mask_text(self._names[0]),
             request,
-            read_only=read_only or sent.method in SAFE_METHODS or bool(_EMBEDDING_PATH.search(path)),
+            read_only=read_only or sent.method in SAFE_METHODS,
             unclassified=unclassified,
             attributes={"http.request.method": sent.method, "url.full": url},
         )

@@ -1,7 +1,11 @@
 """A protobuf message as its JSON, so that it is masked and edited by its fields' names."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
+
+_UNKNOWN = "unknown fields"
+"""The bytes of those that a newer server has added. No field can have this name."""
 
 
 def shown(message: Any) -> Any:
@@ -12,11 +16,17 @@ def shown(message: Any) -> Any:
     from google.protobuf import json_format, unknown_fields
 
     try:
-        if not len(unknown_fields.UnknownFieldSet(inner)):
-            return json_format.MessageToDict(inner, preserving_proto_field_name=True)
+        fields = json_format.MessageToDict(inner, preserving_proto_field_name=True)
+        return fields | {_UNKNOWN: _unknown(inner)} if len(unknown_fields.UnknownFieldSet(inner)) else fields
     except (TypeError, ValueError, json_format.Error):
-        pass  # it holds an `Any` of a type that is not loaded
-    return inner.SerializeToString()
+        return inner.SerializeToString()  # it holds an `Any` of a type that is not loaded
+
+
+def _unknown(message: Any) -> Any:
+    rest = copy.deepcopy(message)
+    for field, _ in rest.ListFields():
+        rest.ClearExtension(field) if field.is_extension else rest.ClearField(field.name)
+    return rest.SerializePartialToString()
 
 
 def like(example: Any, value: Any) -> Any:
@@ -29,6 +39,10 @@ def like(example: Any, value: Any) -> Any:
     try:
         if isinstance(value, bytes):
             _protobuf(message).ParseFromString(value)
+        elif isinstance(value, dict) and _UNKNOWN in value:
+            known = dict(value)
+            _protobuf(message).MergeFromString(known.pop(_UNKNOWN))
+            json_format.ParseDict(known, _protobuf(message))
         else:
             json_format.ParseDict(value, _protobuf(message))
     except (json_format.Error, TypeError) as error:

@@ -72,7 +72,9 @@ def _statement(
         rest = [parameters] if len(given) > 1 or parameters is not None else []
         return method(cursor, query if text is sql else text, *rest, **options)
 
-    return Statement(driver, connection, cursor, sql, parameters, execute, many)
+    statement = Statement(driver, connection, cursor, sql, parameters, execute, many)
+    statement.detail = driver.inputs(statement)
+    return statement
 
 
 def _fetching(driver: Driver, name: str) -> Wrapper:
@@ -217,6 +219,17 @@ def admitting(driver: Driver, describe: Callable[..., tuple[Any, str]]) -> Wrapp
         )
 
     return admit
+
+
+def two_phase_hooks(driver: Driver, connection: type) -> Iterator[Hook]:
+    """With an id, a commit or a rollback ends a transaction that anyone may have prepared."""
+
+    def ending(verb: str, own: Any, xid: Any = None) -> tuple[Any, str]:
+        return None if xid is None else own, f"{verb} PREPARED '{xid}'"
+
+    yield Hook(connection, "tpc_begin", admitting(driver, lambda own, *_, **__: (own, "PREPARE TRANSACTION")))
+    for verb in ("COMMIT", "ROLLBACK"):
+        yield Hook(connection, f"tpc_{verb.lower()}", admitting(driver, partial(ending, verb)))
 
 
 def mixed(ours: type, chosen: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from flightreel import calls, fence
 
 if TYPE_CHECKING:
+    from flightreel.integrations.data.sql.call import Statement
     from flightreel.integrations.data.sql.results import Served
 
 Value = TypeVar("Value")
@@ -109,6 +110,10 @@ class Driver:
     def columns(self, connection: Any, table: str) -> list[str]:
         """Of an embedded database: those that an INSERT fills if it lists none."""
         return []
+
+    def inputs(self, statement: Statement) -> dict[str, Any] | None:
+        """What a statement takes from the process besides its parameters."""
+        return None
 
     # Results
 

@@ -10,7 +10,17 @@ from weakref import WeakSet
 
 import duckdb
 
-from flightreel.integrations.data.sql import cursors, execution, imported_names, links, results, transactions
+from flightreel.core import faults
+from flightreel.integrations.data.sql import (
+    cursors,
+    duckdb_frames,
+    execution,
+    imported_names,
+    links,
+    results,
+    transactions,
+)
+from flightreel.integrations.data.sql.call import Statement
 from flightreel.integrations.data.sql.callers import connects_lazily
 from flightreel.integrations.data.sql.driver import Driver, Facts, own_work, run, sending
 from flightreel.integrations.data.sql.results import Followed, Served
@@ -50,6 +60,12 @@ class DuckDB(Driver):
         asked += " ORDER BY table_oid, column_index"
         return [name for (name,) in connection.execute(asked, [table.lower()]).fetchall()]
 
+    def inputs(self, statement: Statement) -> dict[str, Any] | None:
+        with faults.guard("recording the data frames that a statement reads"):
+            if execution.is_watching() and (frames := duckdb_frames.read_by(statement)):
+                return {"frames": frames}
+        return None
+
     def facts(self, cursor: Any) -> Facts:
         description = [
             [name, kind if isinstance(kind, str) else {"type": str(kind)}, *rest]
@@ -72,7 +88,11 @@ def _in_scope(frame: FrameType, method: Any, /, *args: Any, **kwargs: Any) -> An
 
 def _from_caller(wrapper: cursors.Wrapper) -> cursors.Wrapper:
     def scoped(method: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return wrapper(partial(_in_scope, sys._getframe(2), method), connection, *args, **kwargs)
+        token = duckdb_frames.calling.set(frame := sys._getframe(2))
+        try:
+            return wrapper(partial(_in_scope, frame, method), connection, *args, **kwargs)
+        finally:
+            duckdb_frames.calling.reset(token)
 
     return scoped
 
@@ -157,6 +177,14 @@ def _duplicate(method: Any, connection: Any, /) -> Any:
     return made
 
 
+def _naming(method: Any, connection: Any, /, view_name: Any, *given: Any, **named: Any) -> Any:
+    """`register`, or without an object, `unregister`."""
+    result = method(connection, view_name, *given, **named)
+    if connection in _on_disk:
+        duckdb_frames.register(connection, str(view_name), *given, *named.values())
+    return result
+
+
 def _saying(sql: str) -> cursors.Wrapper:
     def say(method: Any, connection: Any, /) -> Any:
         if connection not in _on_disk or not execution.is_watching():
@@ -231,6 +259,7 @@ def hooks() -> Iterator[Hook | Replace]:
     yield from (Hook(_Connection, name, _frame) for name in _FRAMES.split())
     yield from (Hook(_Connection, name, _table) for name in _TABLES.split() if hasattr(_Connection, name))
     yield from (Hook(_Connection, name, _duplicate) for name in ("cursor", "duplicate"))
+    yield from (Hook(_Connection, name, _naming) for name in ("register", "unregister"))
     yield from (Hook(_Connection, name, _saying(name.upper())) for name in ("begin", "commit", "rollback"))
     for name in ("table", "view"):
         yield Hook(

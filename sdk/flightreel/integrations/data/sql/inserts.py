@@ -35,7 +35,7 @@ def with_columns(statement: Statement) -> str:
 
     def listed(insert: re.Match[str]) -> str:
         tables, table = _known.setdefault(statement.connection, {}), insert[1].strip('"`[]')
-        tables[table] = tables.get(table) or _columns_of(statement, table)
+        tables[table] = tables.get(table) or columns_of(statement, table)
         has_secret = not all(map(values.is_ordinary_key, tables[table]))
         return f"INTO a ({', '.join(tables[table])}) " if has_secret else insert[0]
 
@@ -44,7 +44,7 @@ def with_columns(statement: Statement) -> str:
     return sql
 
 
-def _columns_of(statement: Statement, table: str) -> tuple[str, ...]:
+def columns_of(statement: Statement, table: str) -> tuple[str, ...]:
     """The run carries the answer, because its replay must mask the same parameters with no database."""
     driver, connection, asked = statement.driver, statement.connection, f"columns of {table}"
     if this_process.guarded() and (recorded := server.answer(driver, asked)):

@@ -21,6 +21,9 @@ from flightreel.integrations.data.sql.statements import Access, classify
 from flightreel.recording import LiveStep, current_step
 from flightreel.replay.mode import Mode, mode_within
 
+_TWO_PHASE = ("PREPARE", "COMMIT", "ROLLBACK")
+"""Drivers refuse these inside a transaction."""
+
 
 def connect(link: Link, connection: Any, *, writing: bool = False) -> Steps[None]:
     """For what is not a call, and so has not been through the rules."""
@@ -188,7 +191,7 @@ def admit(driver: Driver, connection: Any, sql: str) -> Steps[None]:
         return
     if this_process.guarded() and calls.is_intercepted(Kind.OTHER) and caller() is not Caller.FLIGHTREEL:
         link = Link.of(driver, connection)
-        if (yield from driver.begin(connection, meaning.verb)):
+        if meaning.verb not in _TWO_PHASE and (yield from driver.begin(connection, meaning.verb)):
             link.in_transaction = True
         if writes:
             from flightreel.integrations.effects.effect import Effect

@@ -66,41 +66,72 @@ def _has(parameters: Any, key: int | str) -> bool:
 def _columns(sql: str) -> dict[int | str, str]:
     """By position or name: the column that a parameter is compared with, set to or inserted into."""
     found: dict[int | str, str] = {}
-    listed: list[str] = []
-    word = column = ""
-    position = depth = place = 0
-    listing = inserting = False
-    row_depth = -1
+    insert = _Insert()
+    word = column = before_case = previous = ""
+    position = 0
     for token in _TOKEN.finditer(sql):
         kind, text = token.lastgroup, token[token.lastgroup or 0]
+        upper = text.upper()
         if kind == "word":
-            upper = text.upper()
+            insert.word(text, upper)
             if upper in _COMPARISONS:
                 column = word
                 continue
             word = text
-            if upper == "INTO":
-                listing, listed = True, []
-            elif upper == "VALUES":
-                listing, inserting, row_depth = False, bool(listed), depth + 1
-            elif listing and depth and upper not in _CLAUSES:
-                listed.append(text)
-            elif upper in _CLAUSES:
-                column, inserting = "", inserting and depth >= row_depth
+            if upper in _CLAUSES:
+                column = ""
+            elif upper == "CASE":
+                before_case = column
+            elif upper in ("THEN", "ELSE"):
+                column = before_case
+            elif upper == "IDENTIFIED":
+                column = "password"
         elif kind == "mark":
-            depth += (text == "(") - (text == ")")
+            insert.mark(text)
             if text in ("=", "<>"):
                 column = word
-            elif depth == row_depth and text != ")":
-                place = 0 if text == "(" else place + 1
-            if text == ")" and not depth:
-                listing = False
         elif kind:
             key = position if kind == "next" else int(text) - 1 if kind == "number" else text
             position += kind == "next"
-            if name := listed[place] if inserting and not column and place < len(listed) else column:
+            if name := "password" if previous == "PASSWORD" else column or insert.column():
                 found.setdefault(key, name)
+        previous = upper
     return found
+
+
+class _Insert:
+    """Follows the list of an INSERT's columns, and then the places in its rows."""
+
+    def __init__(self) -> None:
+        self._listed: list[str] = []
+        self._listing = False
+        self._depth = self._place = 0
+        self._row_depth: int | None = None
+
+    def word(self, text: str, upper: str) -> None:
+        if upper in ("INSERT", "INTO"):
+            self._listing, self._listed, self._row_depth = True, [], None
+        elif self._listing and self._depth and upper not in _CLAUSES and upper != "VALUES":
+            self._listed.append(text)
+        elif upper == "VALUES" or (
+            upper in ("VALUE", "UNNEST") and not self._depth and self._row_depth is None
+        ):
+            self._listing, self._row_depth = False, self._depth + 1
+        elif upper == "SELECT" and not self._depth:
+            self._listing, self._row_depth, self._place = False, 0, 0
+        elif upper in _CLAUSES and self._depth < (self._row_depth or 1):
+            self._row_depth = None
+
+    def mark(self, text: str) -> None:
+        self._depth += (text == "(") - (text == ")")
+        if self._depth == self._row_depth and text in ("(", ","):
+            self._place = 0 if text == "(" else self._place + 1
+        if text == ")" and not self._depth:
+            self._listing = False
+
+    def column(self) -> str:
+        is_in_row = self._row_depth is not None and self._place < len(self._listed)
+        return self._listed[self._place] if is_in_row else ""
 
 
 _cached = lru_cache(maxsize=2048)(_columns)

@@ -277,11 +277,7 @@ def hooks() -> Iterator[Hook | Needs]:
         yield Hook(connection, "commit", cursors.committing(driver))
         yield Hook(connection, "rollback", cursors.rolling_back(driver))
         yield Hook(connection, "pipeline", _pipeline)
-        yield Hook(
-            connection,
-            "tpc_begin",
-            cursors.admitting(driver, lambda own, *_, **__: (own, "PREPARE TRANSACTION")),
-        )
+        yield from cursors.two_phase_hooks(driver, connection)
         yield Hook(block, "__aexit__" if driver.is_async else "__exit__", _ending(driver))
     yield Hook(psycopg, "connect", lambda _, *args, **kwargs: psycopg.Connection.connect(*args, **kwargs))
     yield Hook(

@@ -240,7 +240,7 @@ HOOKS = [
     Hook(
         connection, "lobject", cursors.admitting(DRIVER, lambda own, *_, **__: (own, "UPDATE a large object"))
     ),
-    Hook(connection, "tpc_begin", cursors.admitting(DRIVER, lambda own, *_: (own, "PREPARE TRANSACTION"))),
+    *cursors.two_phase_hooks(DRIVER, connection),
     Hook(psycopg2, "_connect", _connect),
     Hook(extensions, "quote_ident", _quote_ident),
     *(

@@ -68,7 +68,7 @@ class MongoCall(MethodCall):
             word = (command if isinstance(command, str) else next(iter(command))).lower()
             self.read_only, self.sets_up = word in _READ_COMMANDS, word in _GREETINGS
         self.read_only &= not _stores(self.request)
-        orders = [list(stage["$sort"]) for stage in _stages(self.request) if "$sort" in stage]
+        orders = _orders(self.request)
         self.state = mongo_cursors.reading_options(client) | ({"sort": orders} if orders else {}) or None
         self._unkeyed = _unkeyed(self.arguments)
         self._was_served = False
@@ -210,6 +210,14 @@ def _stages(request: dict[str, Any]) -> list[Mapping[str, Any]]:
     command = request.get("command")
     stages = request.get("pipeline") or (command.get("pipeline") if isinstance(command, Mapping) else None)
     return [each for each in stages if isinstance(each, Mapping)] if isinstance(stages, list | tuple) else []
+
+
+def _orders(request: dict[str, Any]) -> list[list[str]]:
+    """Of each sort, the keys. Two dicts are equal whatever order theirs are in."""
+    command = request.get("command")
+    sorts = [request.get("sort"), command.get("sort") if isinstance(command, Mapping) else None]
+    sorts += [stage.get("$sort") for stage in _stages(request)]
+    return [list(each) for each in sorts if isinstance(each, Mapping)]
 
 
 def _stores(request: dict[str, Any]) -> bool:

@@ -32,15 +32,20 @@ _READS_UNLESS_STORED = frozenset({"SORT", "GEORADIUS", "GEORADIUSBYMEMBER"})
 _VALUE_AT = {"SET": 1, "SETNX": 1, "GETSET": 1, "APPEND": 1, "SETEX": 2, "PSETEX": 2, "JSON.SET": 2}
 _MEMBERS_FROM = {
     **dict.fromkeys(("SADD", "SREM", "SISMEMBER", "SMISMEMBER", "LPUSH", "RPUSH", "LPUSHX", "RPUSHX"), 1),
-    **dict.fromkeys(("LSET", "LREM"), 2),
+    **dict.fromkeys(("LPOS", "ZREM", "ZSCORE", "ZMSCORE", "ZRANK", "ZREVRANK"), 1),
+    **dict.fromkeys(("LSET", "LREM", "LINSERT", "SMOVE", "SETRANGE", "ZINCRBY"), 2),
 }
 _PAIRS_FROM = {"MSET": 0, "MSETNX": 0, "HSET": 1, "HSETNX": 1, "HMSET": 1, "CONFIG SET": 0}
 _LOGINS = frozenset({"AUTH", "HELLO", "ACL SETUSER", "MIGRATE"})
 _GIVES_VALUE = frozenset(
     {"GET", "GETDEL", "GETEX", "GETSET", "HGETALL", "HVALS", "SMEMBERS", "SPOP", "SRANDMEMBER"}
-    | {"LRANGE", "LINDEX", "LPOP", "RPOP"}
+    | {"LRANGE", "LINDEX", "LPOP", "RPOP", "LMOVE", "BLMOVE", "RPOPLPUSH", "BRPOPLPUSH", "BLPOP", "BRPOP"}
+    | {"GETRANGE", "SUBSTR", "DUMP", "HSCAN", "SSCAN", "ZSCAN", "SORT", "SINTER", "SUNION", "SDIFF"}
+    | {"ZRANGE", "ZREVRANGE", "ZRANGEBYSCORE", "ZREVRANGEBYSCORE", "ZPOPMIN", "ZPOPMAX", "ZRANDMEMBER"}
 )
 _GIVES_FIELD = frozenset({"HGET", "JSON.GET"})
+_GIVES_FIELDS = frozenset({"HMGET", "HGETEX", "HGETDEL"})
+_SERVER_PASSWORDS = frozenset({"requirepass", "masterauth"})
 _WORDS = re.compile(r"(?<![^:/.])[A-Za-z][A-Za-z_-]{1,40}(?![^:/.])").findall
 
 
@@ -71,6 +76,8 @@ def shown(command: str, arguments: Sequence[Any]) -> list[Any]:
         places = [(at, at + 1) for at in range(_PAIRS_FROM[command], len(listed), 2)]
     elif command in ("XADD", "HSETEX"):
         places = [(at - 1, at) for at in range(len(listed) - 1, 2, -2)]
+    elif command == "ZADD":
+        places = [(0, at) for at in range(len(listed) - 1, 1, -2)]
     whole = listed[:1] if command.startswith(("H", "JSON.")) else []
     for key, value in places:
         if value < len(listed) and (name := _secret_name(listed[key], *whole)):
@@ -83,13 +90,18 @@ def given(listed: Sequence[Any]) -> list[Any]:
 
 
 def masked_result(command: str, arguments: Sequence[Any], result: Any) -> Any:
-    if command in _GIVES_VALUE and arguments:
+    if (command in _GIVES_VALUE or (command == "SET" and type(result) is not bool)) and arguments:
         return _under(_secret_name(arguments[0]), result)
     if command in _GIVES_FIELD and arguments:
         return _under(_secret_name(arguments[-1], arguments[0]), result)
-    keys = arguments[command == "HMGET" :]
-    if command in ("MGET", "HMGET") and type(result) is list and len(result) == len(keys):
-        whole = arguments[: command == "HMGET"]
+    if command == "CONFIG GET" and type(result) is dict:
+        return {name: _under(_secret_name(name), each) for name, each in result.items()}
+    if (
+        (command == "MGET" or command in _GIVES_FIELDS)
+        and type(result) is list
+        and len(result) <= len(arguments)
+    ):
+        keys, whole = arguments[len(arguments) - len(result) :], arguments[: command != "MGET"]
         return [_under(_secret_name(key, *whole), each) for key, each in zip(keys, result, strict=True)]
     return result
 
@@ -99,6 +111,8 @@ def _under(name: str, value: Any) -> Any:
         return value
     if type(value) is list:
         return [_under(name, each) for each in value]
+    if type(value) is tuple:  # with a cursor or a score
+        return tuple(each if isinstance(each, int | float) else _under(name, each) for each in value)
     if type(value) is dict:
         return {field: _under(name, each) for field, each in value.items()}
     return values.Encoded(values.encode({name: value})[name])
@@ -112,4 +126,4 @@ def _secret_name(*keys: Any) -> str:
 
 @lru_cache(maxsize=1024)
 def _words(key: str) -> tuple[str, ...]:
-    return tuple(reversed(_WORDS(key)))
+    return ("password",) if key in _SERVER_PASSWORDS else tuple(reversed(_WORDS(key)))
