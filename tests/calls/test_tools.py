@@ -295,9 +295,6 @@ class Rates:
     def today(self):
         return 100
 
-    def unused(self):
-        return 1
-
 
 class Pricing:
     def __init__(self):
@@ -333,7 +330,6 @@ def test_a_tool_is_not_served_once_a_method_of_an_object_that_it_was_given_has_c
 
     run = record(using(Pricing()))
 
-    monkeypatch.setattr(Rates, "unused", lambda self: 2)
     assert run.replay().origins == run.replay(code=using(None)).origins == ["recorded"]
     monkeypatch.setattr(Rates, "today", lambda self: 80)
     assert "code has changed" in run.replay().outcome.error

@@ -158,6 +158,8 @@ def _for_replay(connect: Any, name: str, opening: Callable[[], Any]) -> Any:
             raise duckdb.IOException(f'Cannot open database "{name}" in a replay: it does not exist')
         with own_work():
             connection, opener = opening(), None
+            # That would write the file outside any call. What was committed is safe in the log.
+            connection.execute("PRAGMA disable_checkpoint_on_shutdown")
     except duckdb.Error as error:
         connection, opener = connect(":memory:"), partial(_fail, error)
     links.Link.lazy(DRIVER, connection, opener)

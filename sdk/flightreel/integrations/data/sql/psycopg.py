@@ -9,6 +9,7 @@ import psycopg
 from psycopg import pq, sql
 from psycopg.rows import tuple_row
 
+from flightreel import fence
 from flightreel.integrations.data.sql import cursors, execution, links, live, results, transactions
 from flightreel.integrations.data.sql.driver import (
     OURS,
@@ -149,6 +150,23 @@ def _command(method: Any, connection: Any, /, command: Any, *args: Any, **kwargs
     return iter(()) if link.opener else method(connection, command, *args, **kwargs)
 
 
+def _wait(method: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """psycopg's one way to its socket. The other hooks have judged what is sent, also between calls."""
+    if id(connection) not in links.by_connection:
+        return method(connection, *args, **kwargs)
+    with fence.passing():
+        return method(connection, *args, **kwargs)
+
+
+def _async_wait(method: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+    async def passing() -> Any:
+        with fence.passing():
+            return await waiting
+
+    waiting = method(connection, *args, **kwargs)
+    return passing() if id(connection) in links.by_connection else waiting
+
+
 def _ending(driver: Psycopg) -> cursors.Wrapper:
     def steps(method: Any, block: Any, *failure: Any) -> Steps[Any]:
         connection, end = block.connection, partial(method, block, *failure)
@@ -277,6 +295,7 @@ def hooks() -> Iterator[Hook | Needs]:
         yield Hook(connection, "commit", cursors.committing(driver))
         yield Hook(connection, "rollback", cursors.rolling_back(driver))
         yield Hook(connection, "pipeline", _pipeline)
+        yield Hook(connection, "wait", _async_wait if driver.is_async else _wait)
         yield from cursors.two_phase_hooks(driver, connection)
         yield Hook(block, "__aexit__" if driver.is_async else "__exit__", _ending(driver))
     yield Hook(psycopg, "connect", lambda _, *args, **kwargs: psycopg.Connection.connect(*args, **kwargs))
