@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OLDEST_TESTS := $(addprefix tests/,cli control insights langgraph plain recording storage)
+KERNEL_TESTS := $(addprefix tests/,calls data fence/test_files.py stores wire)
 
 # Tests also wait, so two cores keep three workers busy.
 WORKERS ?= 3
@@ -9,7 +10,7 @@ PARALLEL = -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 # The tests and the demo start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast test-slow test-oldest test-newest lint bench dist
+.PHONY: demo test test-fast test-slow test-kernel test-oldest test-newest lint bench dist
 
 demo: .venv/demo-installed
 	$(BIN)/flightreel demo $(ARGS)
@@ -24,6 +25,10 @@ test-fast: .venv/dev-installed
 test-slow: WORKERS = 2
 test-slow: .venv/dev-installed
 	$(BIN)/pytest $(PARALLEL) -m slow $(ARGS)
+
+# These folders replay in the test's own process. Here they do so behind the kernel's fence, as on Linux.
+test-kernel: .venv/dev-installed
+	$(BIN)/pytest $(PARALLEL) --kernel -m 'not (browser or slow)' $(KERNEL_TESTS) $(ARGS)
 
 test-oldest: .venv/oldest/installed
 	.venv/oldest/bin/pytest $(PARALLEL) $(OLDEST_TESTS) $(ARGS)

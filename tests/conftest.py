@@ -33,6 +33,10 @@ _CHROMIUM_FLAGS = [
 ]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kernel", action="store_true", help="put the kernel's fence up in each test process")
+
+
 def pytest_configure(config):
     """No test touches the user's data, a collector of theirs or a vendor's service."""
     home = tempfile.mkdtemp(prefix="flightreel-test-")
@@ -71,6 +75,20 @@ def pytest_sessionfinish(session):
     if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("CI runs every test: a skip is a failure.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _kernel(request):
+    """Its filter cannot be taken off a process, so no test may decide it for the tests that follow."""
+    from flightreel.fence import closing
+
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("kernel"):
+            closing.engage_kernel()
+            assert closing.unfenced() is None
+        else:
+            patch.setattr(closing, "engage_kernel", lambda: None)
+        yield
 
 
 @pytest.fixture(scope="session")

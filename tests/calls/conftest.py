@@ -38,7 +38,7 @@ def web():
 
 @pytest.fixture(autouse=True)
 def _unfenced(monkeypatch):
-    """The kernel's part stays in a process that has run an exported test, and the order must not matter."""
+    """The rules are those of a system without the kernel's part, also under `--kernel`."""
     monkeypatch.setattr(fence, "kernel_in_force", lambda: False)
 
 

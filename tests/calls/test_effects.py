@@ -117,7 +117,10 @@ def test_sql_reads_are_live_and_labelled(idle, query):
     assert idle.replay(code=lambda _: query(COUNT), offline=True).outcome.status == "failed"
 
 
-def test_sql_writes_run_only_when_a_person_says_so(idle, query):
+def test_sql_writes_run_only_when_a_person_says_so(idle, query, request):
+    # The kernel stops the commit of a driver that nothing knows, until its file is named.
+    file = ["file */ledger.db*"] if "unguarded" in request.node.name else []
+
     def work(_):
         try:
             return query(INSERT)
@@ -131,8 +134,8 @@ def test_sql_writes_run_only_when_a_person_says_so(idle, query):
     assert query(COUNT) == 0
 
     edit = Person(lambda asked: ("continue", asked.value | {"statement": INSERT.replace("80", "70")}))
-    assert idle.replay(code=work, person=edit).got == 70
-    assert idle.replay(code=work, allow=["sql INSERT"]).got == 80 and query(COUNT) == 2
+    assert idle.replay(code=work, person=edit, allow=file).got == 70
+    assert idle.replay(code=work, allow=["sql INSERT", *file]).got == 80 and query(COUNT) == 2
 
 
 def test_bulk_writes_are_held(idle, ledger):

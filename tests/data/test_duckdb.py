@@ -131,3 +131,12 @@ def test_a_table_comes_before_a_variable_of_its_name(place):
     os.remove(place)
 
     assert original.replay(code=node(pandas.concat([FRAME] * 2)), offline=True).got == [("a",)]
+
+
+def test_an_approved_write_lasts_although_its_connection_is_only_dropped(place):
+    def work(_):
+        duckdb.connect(place).execute(DELETE)
+
+    approved = record(lambda _: None).replay(code=work, person=Person("continue")).outcome
+
+    assert approved.status == "ok" and not is_untouched(place), approved.error

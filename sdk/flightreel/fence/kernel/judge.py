@@ -159,5 +159,7 @@ def _changes_nothing_yet(request: Request, path: str, flags: int) -> bool:
         return not os.path.lexists(path)
     if request.name.startswith("mkdir"):
         return os.path.lexists(path)
+    if flags and os.path.isdir(path):
+        return True  # the kernel will say that a folder cannot be written
     # Databases open their files so even to read. A write to the descriptor is judged when it comes.
     return flags & (os.O_RDWR | os.O_TRUNC) == os.O_RDWR and os.path.isfile(path)
