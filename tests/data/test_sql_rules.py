@@ -1,6 +1,7 @@
 """What holds for every driver, shown on SQLite."""
 
 import _sqlite3
+import gc
 import shutil
 import sqlite3
 from contextlib import closing
@@ -353,3 +354,20 @@ def test_a_live_read_finds_a_database_that_the_replay_has_copied(shop, tmp_path)
             return connection.execute(NAMES).fetchone()
 
     assert record(lambda _: None).replay(code=work).got == ("tea",)
+
+
+@pytest.mark.parametrize("statement", ["SELECT * FROM notes", "INSERT INTO notes VALUES (1)"])
+def test_a_dropped_connection_to_a_database_in_wal_mode_does_not_pause_the_replay(tmp_path, statement):
+    path = tmp_path / "notes.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("PRAGMA journal_mode=wal; CREATE TABLE notes (id)")
+
+    def forgets_to_close(_):
+        with sqlite3.connect(path) as connection:
+            connection.execute(statement).fetchall()
+        del connection
+        gc.collect()
+
+    outcome = record(lambda _: None).replay(code=forgets_to_close, person=Person("continue")).outcome
+
+    assert outcome.status == "ok", outcome.error

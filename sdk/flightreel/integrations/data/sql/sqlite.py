@@ -4,7 +4,7 @@ import os
 import sqlite3
 from abc import ABCMeta
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -197,7 +197,14 @@ def _open(database: str, args: Any, kwargs: Any, connection: Any, writing: bool)
         vars(connection).update(own)  # opening it again clears them
     for name, value in kept.items():
         setattr(connection, name, value)
+    Connection.__del__ = _close_dropped  # here, so that only a replay has it
     return True
+
+
+def _close_dropped(connection: Any) -> None:
+    """Closing the last connection to a database in WAL mode writes to its file."""
+    with own_work(), suppress(sqlite3.ProgrammingError):
+        _Connection.close(connection)
 
 
 def _set_up(method: Any, connection: Any, /, *args: Any, **kwargs: Any) -> Any:
