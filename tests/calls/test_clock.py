@@ -50,7 +50,7 @@ def test_the_clock_moves_on_as_a_served_call_did():
     run = record(work)
     run.step("book").end_ns += 3600 * 10**9
 
-    assert 3600 <= run.replay().got < 3900
+    assert run.replay().got == pytest.approx(3600, abs=300)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,14 @@ def replayed(run, *arguments, env):
     return [message["content"] for message in state["messages"]]
 
 
+def added_by(*command, server, env):
+    """The one run that the command brings. The releases share a server."""
+    before = {run["id"] for run in server.get("/runs", service="stored")["items"]}
+    cli(*command, env=env, check=True)
+    [run] = [run for run in server.get("/runs", service="stored")["items"] if run["id"] not in before]
+    return run
+
+
 def test_a_database_opens_and_replays(release, database_url, request):
     if database_url.startswith("sqlite"):
         shutil.copy(release / "store.db", database_url.removeprefix("sqlite:///"))
@@ -56,10 +64,9 @@ def test_a_database_opens_and_replays(release, database_url, request):
 def test_a_run_file_replays_and_imports(release, server):
     assert replayed(release / "run.jsonl", env=server.env)[-1] == "已退款 80.50"
 
-    cli("import", release / "run.jsonl", env=server.env, check=True)
+    run = added_by("import", release / "run.jsonl", server=server, env=server.env)
 
-    [run] = server.get("/runs", service="stored", status="ok")["items"]
-    assert (run["step_count"], run["pinned"]) == (4, True)
+    assert (run["status"], run["step_count"], run["pinned"]) == ("ok", 4, True)
 
 
 def test_spans_are_taken_as_that_release_s_sdk_sends_them(release, server):
@@ -90,9 +97,9 @@ def test_a_dead_process_s_spool_is_delivered_and_replays(release, server, tmp_pa
     shutil.copytree(area, tmp_path / f"{area.name.partition('-')[0]}-{endpoint}")
     env = server.env | {"FLIGHTREEL_SPOOL": str(tmp_path)}
 
-    cli("flush", env=env, check=True)
+    run = added_by("flush", server=server, env=env)
 
-    [run] = server.get("/runs", service="stored", status="unfinished")["items"]
+    assert run["status"] == "unfinished"
     assert replayed(run["id"], "--stub", 'refund="stubbed"', env=env)[-1] == "stubbed"
 
 
