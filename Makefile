@@ -30,8 +30,9 @@ test-slow: .venv/dev-installed
 test-kernel: .venv/dev-installed
 	$(BIN)/pytest $(PARALLEL) --kernel -m 'not (browser or slow)' $(KERNEL_TESTS) $(ARGS)
 
+# mcp needs a newer pydantic than the SDK does.
 test-oldest: .venv/oldest/installed
-	.venv/oldest/bin/pytest $(PARALLEL) $(OLDEST_TESTS) $(ARGS)
+	.venv/oldest/bin/pytest $(PARALLEL) --deselect tests/cli/test_without_app.py::test_mcp $(OLDEST_TESTS) $(ARGS)
 
 # A new environment each time, without constraints.txt, so that it follows the libraries' releases.
 test-newest: | $(BIN)/uv

@@ -6,7 +6,6 @@ import os
 import sys
 
 import pytest
-from mcp import Client, StdioServerParameters
 
 from tests.cli.project import Project
 from tests.support.processes import python
@@ -79,6 +78,8 @@ def test_export(till):
 
 
 def test_mcp(till):
+    from mcp import Client, StdioServerParameters  # `make test-oldest` has no mcp
+
     server = StdioServerParameters(
         command=sys.executable,
         args=["-m", "flightreel", "mcp"],
