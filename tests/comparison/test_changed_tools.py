@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
@@ -191,3 +192,17 @@ def test_state_secrets_and_addresses_do_not_count(load, source):
 def test_a_hash_without_constants_shows_no_change_against_one_with_them(load):
     then, now = (code_hash(load(FORMS["factory"], "20", fee).fee) for fee in ("20", "350"))
     assert code_differs(then, now) and not code_differs(source_part(then), now)
+
+
+def test_a_deep_constant_counts_and_takes_little_memory(load):
+    source = "T = {str(n): 'a' for n in range(500)} | {'fee': 20}\nfor _ in range(10): T = {'a': T}\ndef fee(): return T"
+    fee = load(source).fee
+    tracemalloc.start()
+    try:
+        hashed = code_hash(fee)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert peak < 2_000_000
+    assert hashed != code_hash(load(source, "20", "350").fee)

@@ -7,6 +7,7 @@ the environment, secrets, addresses and readings of the clock. They count only b
 import datetime as dt
 import enum
 import functools
+import hashlib
 import re
 import string
 from collections.abc import Callable, Collection, Iterable
@@ -73,7 +74,7 @@ class Constants:
             return ""
         self._seen.add(id(value))
         try:
-            return self._of_parts(value, state, depth)
+            return _short(self._of_parts(value, state, depth))
         except Exception:  # too large, or being changed by another thread
             return ""
         finally:
@@ -130,6 +131,11 @@ class Constants:
         if issubclass(cls, enum.Enum):
             kept = list(cls.__members__.items())
         return sorted(self.named(kept, written, depth))
+
+
+def _short(text: str) -> str:
+    """Each level of nesting doubles the backslashes of the text inside it."""
+    return text if len(text) < 200 else hashlib.blake2b(ascii(text).encode(), digest_size=16).hexdigest()
 
 
 def _is_of_the_machine(name: str) -> bool:
