@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from flightreel.core.errors import Refused
+from flightreel.core.signatures import signature_of
 from flightreel.integrations import replayers
 from flightreel.integrations.langgraph import manifest
 from flightreel.integrations.langgraph.manifest import Surroundings
@@ -61,7 +62,7 @@ def _graphs_in(made: object) -> list[Graph]:
 
 
 def _is_lifespan(function: Callable[..., Any]) -> bool:
-    parameters = list(inspect.signature(function).parameters)
+    parameters = list(signature_of(function).parameters)
     named = getattr(function, "__name__", "").endswith("lifespan")
     return len(parameters) == 1 and (named or parameters == ["app"])
 
@@ -79,7 +80,7 @@ def _built_by_lifespan(lifespan: Callable[..., Any], resources: Resources) -> li
 
 def _call(function: Callable[..., Any], recorded: Surroundings | None) -> Any:
     config = recorded.config if recorded else {"configurable": {}}
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     if wants_runtime := manifest.runtime_parameter(function):
         arguments = dict.fromkeys(parameters, config)
         return function(**arguments | {wants_runtime: manifest.server_runtime(recorded)})
@@ -91,7 +92,7 @@ def _call(function: Callable[..., Any], recorded: Surroundings | None) -> Any:
 
 def _takes_config(factory: Callable[..., Any]) -> bool:
     """An optional first parameter with another name, such as `model=None`, is not for the config."""
-    first = next(iter(inspect.signature(factory).parameters.values()), None)
+    first = next(iter(signature_of(factory).parameters.values()), None)
     if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
         return False
     if first.name in SUPPLIED or _is_lifespan(factory):

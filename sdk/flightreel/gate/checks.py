@@ -18,6 +18,7 @@ from flightreel import fence, values
 from flightreel.comparison.conduct import NAMES
 from flightreel.comparison.findings import Marks
 from flightreel.core.errors import AppError
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Json
 from flightreel.recording.context import unrecorded
 from flightreel.values.names import locate
@@ -69,7 +70,7 @@ class PythonChecks:
 
 def _named(function: Callable[..., Any]) -> list[str]:
     """Its parameters, if it asks for the parts of a run by name."""
-    parameters = inspect.signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     required = [each for each in parameters if each.default is each.empty and each.kind < each.VAR_KEYWORD]
     if all(each.name in _PARAMETERS for each in required):
         return [each.name for each in parameters if each.name in _PARAMETERS]
@@ -98,7 +99,7 @@ def _load(spec: str) -> Callable[..., Any]:
             sys.path.append(str(folder))
         function: Callable[..., Any] = attrgetter(attribute)(importlib.import_module(module))
         if not _named(function):
-            inspect.signature(function).bind(None)
+            signature_of(function).bind(None)
     except Exception as error:
         raise AppError(
             f"Cannot use the check {spec} ({type(error).__name__}: {error}). "

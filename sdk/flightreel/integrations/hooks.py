@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from weakref import WeakSet
 
 from flightreel.core import faults
+from flightreel.core.signatures import annotations_of, signature_of
 
 _WRAPS = "_flightreel_wraps"
 _met: WeakSet[type] = WeakSet()
@@ -32,7 +33,7 @@ class Hook(NamedTuple):
             return
         function = _required(self.owner, self.name)
         for parameter in self.takes.split():
-            if parameter not in inspect.signature(function).parameters:
+            if parameter not in signature_of(function).parameters:
                 raise MissingHook(f"{self.owner.__name__}.{self.name} has no parameter {parameter}")
 
 
@@ -205,7 +206,7 @@ def _required(owner: Any, name: str) -> Any:
 def _declared(cls: type) -> set[str]:
     """The fields of a data class or a model, and what a constructor sets, are not attributes of the class."""
     constructor = getattr(inspect.unwrap(vars(cls).get("__init__", cls)), "__code__", None)
-    return {*inspect.get_annotations(cls), *(constructor.co_names if constructor else ())}
+    return {*annotations_of(cls), *(constructor.co_names if constructor else ())}
 
 
 def _of_same_kind(original: Any, wrapper: Callable[..., Any]) -> Callable[..., Any]:

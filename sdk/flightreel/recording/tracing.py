@@ -1,6 +1,5 @@
 """Our own TracerProvider, which is never the global one and heeds no OTEL_* variable."""
 
-import inspect
 import threading
 from collections.abc import Sequence
 from typing import Any, cast
@@ -23,6 +22,7 @@ from opentelemetry.trace import (
 )
 
 from flightreel.core import spanformat
+from flightreel.core.signatures import signature_of
 from flightreel.recording.frames import Attributes, Event
 
 _PLAIN = frozenset({str, bool, float})
@@ -42,9 +42,9 @@ class _SpooledIds(IdGenerator, threading.local):
 
 
 def _private_tracer(ids: IdGenerator) -> Tracer:
-    unlimited = dict.fromkeys(inspect.signature(SpanLimits).parameters, SpanLimits.UNSET)
+    unlimited = dict.fromkeys(signature_of(SpanLimits).parameters, SpanLimits.UNSET)
     options: dict[str, Any] = {"span_limits": SpanLimits(**unlimited), "shutdown_on_exit": False}
-    if "meter_provider" in inspect.signature(TracerProvider).parameters:
+    if "meter_provider" in signature_of(TracerProvider).parameters:
         options["meter_provider"] = NoOpMeterProvider()
     # The resource is each run's own, since a spool may hold another process's runs.
     provider = TracerProvider(ALWAYS_ON, Resource.get_empty(), id_generator=ids, **options)

@@ -7,6 +7,7 @@ import types
 import typing
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
+from flightreel.core.signatures import annotations_of
 from flightreel.values import names, records
 
 NO_DEFAULT: Any = inspect.Parameter.empty
@@ -83,7 +84,7 @@ def hints(owner: Any) -> dict[str, Any]:
         found = {}
         for holder in reversed(owner.__mro__) if isinstance(owner, type) else [owner]:
             scope = getattr(sys.modules.get(holder.__module__), "__dict__", {})
-            for name, written in getattr(holder, "__annotations__", {}).items():
+            for name, written in annotations_of(holder).items():
                 alone = types.SimpleNamespace(__annotations__={name: written})
                 try:
                     found.update(typing.get_type_hints(alone, scope, include_extras=True))

@@ -139,7 +139,8 @@ class Walk:
         return in_project(module, self._root)
 
     def _function(self, fn: FunctionType, owner: type | None) -> None:
-        if not self._first_visit((fn, owner)):
+        # Python 3.14 writes `__annotate__`, whose closure holds all of its class, addresses included.
+        if fn.__code__.co_name == "__annotate__" or not self._first_visit((fn, owner)):
             return
         self._queue.append((fn.__dict__.get("__wrapped__"), owner))
         closure = _closure(fn)

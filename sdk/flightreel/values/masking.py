@@ -1,11 +1,11 @@
 """Removes secrets from text and from named fields, by the default rules and those of `redact=`."""
 
-import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Json
 from flightreel.values import logprobs, secret_fields, secret_memory
 from flightreel.values.markers import LOSSY, MASK, MASKED, TYPE, VALUE, tag_of
@@ -127,7 +127,7 @@ class Masker:
                 ) from None
             self.patterns.append(pattern)
         elif callable(rule):
-            parameters = inspect.signature(rule).parameters.values()
+            parameters = signature_of(rule).parameters.values()
             required = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
             (self.field_hooks if len(required) == 2 else self.text_hooks).append(rule)
         else:

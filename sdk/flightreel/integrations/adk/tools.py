@@ -10,6 +10,7 @@ from google.adk.tools import BaseTool, FunctionTool
 
 from flightreel import calls, values
 from flightreel.calls.call import CALL_ID
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Json
 from flightreel.integrations.from_top import tool_call
 
@@ -39,7 +40,7 @@ def is_recorded(tool: Any) -> bool:
 
 @lru_cache(maxsize=1024)
 def _parameters(function: Callable[..., Any]) -> Any:
-    return inspect.signature(function).parameters
+    return signature_of(function).parameters
 
 
 class ToolCall(tool_call.ToolCall):

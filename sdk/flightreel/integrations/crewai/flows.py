@@ -1,7 +1,6 @@
 """A flow is a graph, and its methods are the nodes."""
 
 import asyncio
-import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +10,7 @@ from crewai.flow.async_feedback.types import HumanFeedbackPending
 from pydantic import BaseModel
 
 from flightreel import calls
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Kind
 from flightreel.integrations import from_top
 from flightreel.integrations.crewai import bookkeeping, pictures
@@ -78,9 +78,7 @@ class MethodStep(FlowStep):
     def __init__(self, flow: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._function = pictures.function_of(flow, name)
         names = (
-            [each for each in inspect.signature(flow._methods[name]).parameters if each != "self"]
-            if args
-            else []
+            [each for each in signature_of(flow._methods[name]).parameters if each != "self"] if args else []
         )
         self.positional = ["result" if each == STATE else each for each in names[: len(args)]]
         super().__init__(Kind.NODE, name, dict(zip(self.positional, args, strict=True)) | kwargs, flow)

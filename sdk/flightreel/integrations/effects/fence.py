@@ -11,6 +11,7 @@ from typing import Any
 
 from flightreel.calls import Call, names, rules
 from flightreel.core.errors import ReplayStopped
+from flightreel.core.signatures import signature_of
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
@@ -156,7 +157,7 @@ def file_hooks_everywhere() -> list[Hook]:
                 hooks.append(Hook(globber, name, wrappers[id(value.__func__)]))
     closer = tempfile._TemporaryFileCloser  # type: ignore[attr-defined]
     for name, method in inspect.getmembers(closer, inspect.isfunction):
-        if "unlink" in inspect.signature(method).parameters:
+        if "unlink" in signature_of(method).parameters:
             hooks.append(Hook(closer, name, _with_todays_unlink))
     return hooks
 

@@ -1,10 +1,10 @@
 """A use of a framework's memory or store, as a tool: served if it is as recorded, or else run or held."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from flightreel import calls
+from flightreel.core.signatures import signature_of
 from flightreel.integrations.from_top import tool_call
 
 
@@ -14,7 +14,7 @@ def describe(
     """Its request holds the arguments by name. None if it is no call of its own."""
 
     def build() -> tool_call.ToolCall:
-        _, *names = inspect.signature(method).parameters
+        _, *names = signature_of(method).parameters
         request = dict(zip(names, args, strict=False)) | kwargs
         return tool_call.ToolCall(service, name, request, read_only=read_only)
 

@@ -1,7 +1,6 @@
 """aiohttp's client, through a middleware that is added to every request, innermost."""
 
 import asyncio
-import inspect
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +10,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from flightreel import calls
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import adrive
 from flightreel.integrations.hooks import Hook, Needs
@@ -123,7 +123,7 @@ def _tapped(response: aiohttp.ClientResponse, decompressed: bool) -> Reply:
 def _made_from(reply: Reply, request: aiohttp.ClientRequest, decompresses: bool) -> Any:
     loop = asyncio.get_running_loop()
     parts: dict[str, Any] = {
-        **dict.fromkeys(inspect.signature(aiohttp.ClientResponse).parameters),
+        **dict.fromkeys(signature_of(aiohttp.ClientResponse).parameters),
         "method": request.method,
         "url": request.original_url,
         "request_info": request.request_info,

@@ -1,11 +1,11 @@
 """What LangGraph's server does for the graphs in a langgraph.json, done without it."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from flightreel import values
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Json
 from flightreel.integrations import replayers
 from flightreel.integrations.replayers import Graph
@@ -35,7 +35,7 @@ def as_served(graph: Graph, key: str) -> Graph:
 
 def runtime_parameter(factory: Callable[..., Any]) -> str | None:
     """The parameter that takes a `ServerRuntime`. Its annotation may be a string that cannot be resolved."""
-    parameters = inspect.signature(factory).parameters.values()
+    parameters = signature_of(factory).parameters.values()
     return next((each.name for each in parameters if "ServerRuntime" in str(each.annotation)), None)
 
 

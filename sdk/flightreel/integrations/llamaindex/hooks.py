@@ -19,6 +19,7 @@ from workflows.runtime.types.results import StepWorkerStateContextVar, WaitingFo
 from flightreel import calls, values
 from flightreel.core import faults
 from flightreel.core.errors import Refused, ReplayStopped
+from flightreel.core.signatures import signature_of
 from flightreel.core.slots import Slot
 from flightreel.debugging.state import this_process
 from flightreel.integrations import from_top
@@ -205,7 +206,7 @@ async def _wait_for_event(original: Callable[..., Any], context: Any, *args: Any
     step: Step | None = vars(context).get(_STEP)
     if step is None:
         return await original(context, *args, **kwargs)
-    wait = dict(inspect.signature(original).bind(context, *args, **kwargs).arguments)
+    wait = dict(signature_of(original).bind(context, *args, **kwargs).arguments)
     del wait["self"]
     step.has_other_effects = True
     inner = current_step()

@@ -1,7 +1,6 @@
 """Finds the application's workflows, starts one as the root of a replay, and answers what it asks."""
 
 import asyncio
-import inspect
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +11,7 @@ from workflows.events import StartEvent, WorkflowIdleEvent
 from flightreel import values
 from flightreel.core import code_origin
 from flightreel.core.errors import Refused
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.debugging.drive import adrive
 from flightreel.debugging.state import this_process
@@ -45,7 +45,7 @@ def graphs() -> list["Replayable"]:
 def _can_be_built(cls: Any) -> bool:
     if code_origin.is_framework(cls.__module__) or hooks.is_agent(cls) or _start_class(cls) is None:
         return False
-    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+    parameters = list(signature_of(cls.__init__).parameters.values())[1:]
     return all(
         each.default is not each.empty or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         for each in parameters

@@ -10,6 +10,7 @@ from typing import Any, NotRequired, TypedDict, get_args
 from weakref import WeakSet
 
 from flightreel import values
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Json, Kind
 from flightreel.values.annotations import hints
 from flightreel.values.names import find_class
@@ -36,9 +37,9 @@ class Function:
         self.is_async = inspect.iscoroutinefunction(body) or inspect.isasyncgenfunction(body)
         self.is_generator = inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body)
         try:
-            self.signature = inspect.signature(fn)
+            self.signature = signature_of(fn)
         except ValueError:  # written in C
-            self.signature = inspect.signature(lambda *args, **kwargs: None)
+            self.signature = signature_of(lambda *args, **kwargs: None)
         parameters = self.signature.parameters
         first = next(iter(parameters), None)
         self.receiver = first if first in ("self", "cls") else None

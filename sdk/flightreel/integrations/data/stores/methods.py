@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from flightreel import calls
+from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.call import recorded_data
@@ -109,7 +110,7 @@ def hooks_on(owner: Any, names: str, kind: type[MethodCall], *, subclasses: bool
 def _signature(method: Any) -> tuple[tuple[str, ...], bool, str]:
     """The names of its positional parameters, whether it is awaited, and its own name."""
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    parameters = inspect.signature(method).parameters.values()
+    parameters = signature_of(method).parameters.values()
     names = tuple(each.name for each in parameters if each.kind in positional)[1:]
     is_async = inspect.iscoroutinefunction(method) or inspect.iscoroutinefunction(inspect.unwrap(method))
     return names, is_async, method.__name__
