@@ -1,3 +1,4 @@
+import json
 import signal
 from xml.etree import ElementTree
 
@@ -6,7 +7,7 @@ from click.testing import CliRunner
 
 from flightreel.cli import main
 from tests.gate.repository import changes, verdicts
-from tests.support.processes import Process
+from tests.support.processes import Process, cli
 from tests.support.waiting import free_port
 
 OFFER = 'return {"amount": paid, "note": "in full"}'
@@ -192,6 +193,32 @@ def test_a_crash_of_the_process_or_another_file_is_a_difference(repo):
 
     assert verdicts(batch) == {"newly_failing": 1, "changed": 1, "unchanged": 2, "still_failing": 1}
     assert not (repo.root / "log.txt").exists()
+
+
+@pytest.mark.parametrize("allow", [[], ["--allow", "file old.txt"]])
+def test_the_same_writes_are_no_change_wherever_the_files_lie(repo, allow):
+    (repo.root / ".gitignore").write_text("old.txt\nout/\n")
+    (repo.root / "app").mkdir()
+    repo.git("mv", "desk.py", "app")
+    names = '"old.txt", "out/new.txt", "../tracked.txt", "../loose.txt"'
+    writes = f"for name in ({names}):\n        Path(name).write_text(os.getcwd())\n    {OFFER}"
+    repo.edit(OFFER, writes, "app/desk.py")
+    (repo.root / "tracked.txt").touch()
+    repo.commit()
+    (repo.root / "app/out").mkdir()
+    for name in ("app/old.txt", "loose.txt"):
+        (repo.root / name).touch()
+
+    def tried():
+        arguments = ("try", "--json", "--base", "main", "--app", "desk.py", *allow)
+        done = cli(*arguments, cwd=repo.root / "app", env=repo.env)
+        assert done.stdout, done.stderr
+        return verdicts(json.loads(done.stdout))
+
+    repo.edit(OFFER, f"paid += 0\n    {OFFER}", "app/desk.py")
+    assert "changed" not in (same := tried()) and same["unchanged"] == 4
+    repo.edit("write_text(os.getcwd())", "write_text(name)", "app/desk.py")
+    assert tried()["changed"] == 4
 
 
 @pytest.mark.slow

@@ -19,9 +19,11 @@ from flightreel.debugging.state import this_process
 from flightreel.engine.app import App
 from flightreel.engine.local import replay_here
 from flightreel.fence import closing
+from flightreel.fence.disk import disk
 from flightreel.gate.attempt import Attempt
 from flightreel.gate.lines import Watch
 from flightreel.gate.messages import Baseline, CannotRehearse, Result, Setup, Task
+from flightreel.gate.relocation import as_in_working_tree
 from flightreel.recording.batch import set_attributes
 from flightreel.recording.recorder import resource_of
 from flightreel.replay.session import Session
@@ -67,7 +69,11 @@ class Replayer:
             stubbed = unedited.model_copy(update={"stubs": request.stubs})
             attempt = self._replay(original, stubbed, models=False, served=served)
         troubles = frozenset(attempt.troubles()) if attempt.comparison else None
-        return Baseline(obstacle, attempt.ending, attempt.outcome.files, attempt.worn, troubles)
+        assert self._setup.checkout
+        files = as_in_working_tree(
+            self._setup.checkout, disk().places.project, attempt.outcome.files, request.allow
+        )
+        return Baseline(obstacle, attempt.ending, list(files), attempt.worn, troubles)
 
     def _served(self, task: Task) -> frozenset[str] | None:
         """No hash sees every change, so both sides rehearse all other tools. None if they must not.

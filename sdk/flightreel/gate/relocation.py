@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +11,9 @@ from typing import Any
 from flightreel.core import project_settings
 from flightreel.core.code_origin import is_library
 from flightreel.core.errors import AppError
+from flightreel.fence.kernel.places import Places, is_named
 from flightreel.gate.git import Checkout
+from flightreel.schema.replays import FileChange
 
 
 def enter(checkout: Checkout, app: str) -> str:
@@ -43,6 +45,25 @@ def require_used(app: str) -> None:
             f"{app} is not imported from {checkout.repository}, so no commit changes it. "
             "Install the application in editable mode, or run from its folder."
         )
+
+
+def as_in_working_tree(
+    checkout: Checkout, project: str, files: list[FileChange], allowed: Collection[str]
+) -> Iterator[FileChange]:
+    """What the commit's code wrote from its folder `project`, as today's code would report the same.
+
+    Untracked files are links into the working tree, so the checkout knows them by their whole paths.
+    """
+
+    def moved(text: str) -> str:
+        return text.replace(str(checkout.root), str(checkout.repository))
+
+    today = Places(moved(project), temporary="", caches=[], scratch="")
+    for file in files:
+        path = moved(os.path.join(project, file.path))
+        if not is_named(today.names(path), allowed):
+            content = file.content and moved(file.content)
+            yield file.model_copy(update={"path": today.shown(path), "content": content})
 
 
 def write_no_bytecode() -> None:
