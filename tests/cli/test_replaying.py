@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from flightreel.schema.replays import Caveat
+from flightreel.text.verdict import caveats_text
 from tests.cli.conftest import HERE
 from tests.support.processes import Runner, cli
 from tests.support.terminal import Terminal
@@ -130,3 +132,9 @@ def test_pdb_stops_in_the_chosen_node(shop):
     terminal.answer("1041", "continue")
 
     assert terminal.end() == 0, terminal.screen
+
+
+def test_a_long_caveat_keeps_its_advice():
+    caveat = Caveat(kind="miss", name="gpt-4o", detail="It differs. " * 100, advice="Pass --stub 7f3a=null.")
+    text = caveats_text([caveat])
+    assert text.endswith("… Pass --stub 7f3a=null.") and len(text) < 400

@@ -37,8 +37,10 @@ def comparison_text(comparison: Comparison) -> str:
 
 
 def caveats_text(caveats: Sequence[Caveat]) -> str:
-    lines = (f"{caveat.label}: {caveat.name}. {caveat.detail} {caveat.advice}".rstrip() for caveat in caveats)
-    return "\n".join(dict.fromkeys(terminal.line(text, 300) for text in lines))
+    """Each part is cut by itself, so that a long detail does not push out what to do."""
+    parts = ((f"{caveat.label}: {caveat.name}. {caveat.detail}", caveat.advice) for caveat in caveats)
+    lines = (" ".join(terminal.line(part, 300) for part in each).rstrip() for each in parts)
+    return "\n".join(dict.fromkeys(lines))
 
 
 def _row(row: Row) -> list[str]:
