@@ -23,6 +23,9 @@ from flightreel.fence.kernel.board import (
 from flightreel.recording.context import current_step, outside_run
 from flightreel.replay.mode import Mode
 
+if sys.platform != "win32":
+    import resource  # not later, since a finalizer may pass the fence when Python can import no more
+
 _QUIET_SECONDS, _MOST_QUIET_WAITS = 0.03, 30
 # Frames that act for whoever called them.
 _CARRIERS = (
@@ -169,8 +172,6 @@ def thread_may(allowed: Passage) -> Iterator[None]:
 def publish() -> None:
     if gate.owner is None:
         return
-    import resource
-
     with gate.lock:
         opening = max(gate.openings, default=Passage.NOTHING)
         if board := gate.board:
