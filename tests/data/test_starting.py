@@ -157,3 +157,64 @@ def test_langsmith_asking_git_for_a_revision_is_no_question(server, tmp_path):
     replayed = app.replay(app.record(), "trace")
 
     assert (replayed["verdict"], replayed["caveats"]) == ("reproduced", [])
+
+
+OPENED_AT_IMPORT = """
+import sqlite3
+import flightreel
+
+notes = sqlite3.connect("notes.db")
+flightreel.init()
+
+@flightreel.graph
+def count(above):
+    return notes.execute("SELECT count(*) FROM t WHERE n > ?", [above]).fetchone()[0]
+
+if __name__ == "__main__":
+    notes.executescript("CREATE TABLE IF NOT EXISTS t (n int)")
+    count(0)
+    flightreel.flush(60)
+"""
+
+
+def test_doctor_says_that_a_connection_is_older_than_init(server, tmp_path):
+    app = App(server, tmp_path, OPENED_AT_IMPORT)
+
+    before = app.python("-m", "flightreel", "doctor", app.record(), check=False)
+    assert before.returncode == 1 and "Call init() first" in before.stdout, before.stdout
+
+    app.edit("notes = ", "flightreel.init()\nnotes = ")
+    app.python("-m", "flightreel", "doctor", app.record())
+
+
+LEFT_OPEN = """
+import flightreel
+flightreel.init()
+
+from db import count
+from langgraph.graph import START, StateGraph
+
+graph = StateGraph(dict).add_node(count).add_edge(START, "count").compile()
+
+if __name__ == "__main__":
+    graph.invoke({"above": 0})
+    flightreel.flush(60)
+"""
+DB = """
+import sqlite3
+
+notes = sqlite3.connect("notes.db", check_same_thread=False)
+notes.execute("CREATE TABLE IF NOT EXISTS t (n int)")
+
+def count(state):
+    return {"n": notes.execute("SELECT count(*) FROM t WHERE n > ?", [state["above"]]).fetchone()[0]}
+"""
+
+
+def test_a_connection_that_a_replay_leaves_open_ends_quietly(server, tmp_path):
+    app = App(server, tmp_path, LEFT_OPEN, PYTHONPATH="")  # the suite's own skips the last collection
+    (tmp_path / "db.py").write_text(DB)
+
+    done = app.python("-m", "flightreel", "replay", app.record(), "--from", "count", "--set", "above=1")
+
+    assert "sql SELECT" in done.stdout and "Traceback" not in done.stderr, done.stdout + done.stderr

@@ -45,6 +45,8 @@ class Call:
     """It is made on an event loop, where a time-out can cancel it."""
     fixed = False
     """It can be run or rejected, but not edited or answered."""
+    why_unrecorded = ""
+    """Where the adapter knows why a recording would lack the call: the cause, and what to do."""
 
     def __init__(
         self,

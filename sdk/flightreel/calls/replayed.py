@@ -122,6 +122,8 @@ class ReplayedCall(PausableCall):
             self._case.match = Match(
                 values.encode(self.call.request), None, obstacle="No recording can answer it."
             )
+        if self.call.why_unrecorded and not self._case.match.recorded:
+            self._case.match.obstacle = self.call.why_unrecorded
 
     def _answer(self) -> Waits[bool]:
         """Give the call a result without running it, if the request or the recording has one."""

@@ -72,6 +72,8 @@ class Driver:
     """A CREATE ends the open transaction."""
     embedded = False
     """It has no server, and none of its reads can write."""
+    needs_init_first = False
+    """Its classes cannot be changed, so a connection that is older than `init()` is not recorded."""
     attributes: tuple[str, ...] = ("rowcount",)
     """What its cursors tell besides their description."""
 

@@ -44,7 +44,7 @@ _on_disk: WeakSet[Any] = WeakSet()
 
 class DuckDB(Driver):
     system = "duckdb"
-    embedded = True
+    embedded = needs_init_first = True
 
     def connection(self, cursor: Any) -> Any:
         return cursor if cursor in _on_disk else None

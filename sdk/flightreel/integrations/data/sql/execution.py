@@ -187,6 +187,7 @@ def _query(statement: Statement, link: Link, kind: Kind, *, servable: bool = Tru
         call = _described(statement, writes=writes, kind=kind)
         # What the server now holds for this transaction is not what the recording saw.
         call.servable = servable and not link.has_written
+        call.why_unrecorded = _why_unrecorded(link)
         result = yield driver.call(call, partial(invoke, call))
         if result is WOULD_WRITE:
             call, writes, ran = _described(statement, writes=True, kind=kind), True, False
@@ -225,6 +226,20 @@ def _is_recorded(link: Link) -> bool:
             step.kind is Kind.DATA and step.name.startswith("sql ") for step in steps
         )
     return session.slots[_HAS_SQL] or (bool(recorded_data(session)) and not link.early)
+
+
+def _why_unrecorded(link: Link) -> str:
+    session = this_process.replay
+    if session is None or session.recording is None:
+        return ""
+    if not recorded_data(session):
+        return "flightreel 0.1 recorded this run, and kept no SQL. Record a new run."
+    if link.early and link.driver.needs_init_first:
+        return (
+            "A connection that is opened before flightreel.init() is not recorded. "
+            "Call init() first, and record a new run."
+        )
+    return ""
 
 
 def _unseen(statement: Statement, link: Link) -> Steps[Outcome]:

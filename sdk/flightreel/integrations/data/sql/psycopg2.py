@@ -27,6 +27,7 @@ _Cursor: Any = extensions.cursor
 
 
 class Psycopg2(Postgres, WithRowFactory):
+    needs_init_first = True
     attributes = ("rowcount", "statusmessage", "lastrowid")
 
     def connection(self, cursor: Any) -> Any:

@@ -28,7 +28,7 @@ _SET_UP = (
 
 class SQLite(WithRowFactory):
     system = "sqlite"
-    embedded = True
+    embedded = needs_init_first = True
     attributes = ("rowcount", "lastrowid")
 
     def connection(self, cursor: Any) -> Any:
