@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.web.checks import assert_accessible, assert_fits_a_phone
+from tests.web.checks import assert_accessible, assert_fits_a_phone, confirm_deletion
 from tests.web.traces import support_run, unique
 
 
@@ -21,9 +21,7 @@ def test_a_thread_reads_as_a_conversation_and_grows(page, server):
     assert_accessible(page)
     assert_fits_a_phone(page)
 
-    page.get_by_role("button", name="Delete thread").click()
-    page.get_by_role("dialog").get_by_role("button", name="Delete thread").click()
-    expect(page).to_have_url(f"{server.url}/threads")
+    confirm_deletion(page, "Delete thread", f"{server.url}/threads")
     assert server.get("/runs", name=name)["items"] == []
 
 

@@ -4,7 +4,7 @@ import re
 from playwright.sync_api import expect
 
 from flightreel.core import spanformat
-from tests.web.checks import assert_accessible, assert_fits_a_phone
+from tests.web.checks import assert_accessible, assert_fits_a_phone, confirm_deletion
 from tests.web.traces import EDGES, Trace, deep_run, image_run, support_run, unique, wide_run
 
 
@@ -169,14 +169,9 @@ def test_marks_and_notes_are_kept_and_an_admin_can_delete_the_run(page, server):
     expect(page.locator(".note p")).to_have_text("jerk reply")
     page.get_by_role("button", name="Delete this note").click()
     expect(page.locator(".note")).to_have_count(0)
-    assert not page.errors
 
     page.get_by_role("button", name="More actions").click()
-    page.get_by_role("button", name="Delete run").click()
-    page.get_by_role("dialog").get_by_role("button", name="Delete run").click()
-    expect(page).to_have_url(f"{server.url}/runs")
-    # The page may still have been refreshing itself for the deleted note.
-    page.errors[:] = [error for error in page.errors if "status of 404" not in error]
+    confirm_deletion(page, "Delete run", f"{server.url}/runs")
     assert server.client.get(f"/api/v1/runs/{run.id}").status_code == 404
 
 
