@@ -64,6 +64,7 @@ def test_every_route_has_a_rule_that_fits_it(routes):
     [(role, "key") for role in sorted(WHO_MAY["identify"])]
     + [(role, "login") for role in sorted(WHO_MAY["read"])],
 )
+@pytest.mark.slow
 def test_each_role_passes_exactly_the_rules_that_name_it(team, routes, role, by):
     headers = bearer(team.key(role)) if by == "key" else new_login(team.collector, role)[1]
     for (method, path), permission in routes.items():

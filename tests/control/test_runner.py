@@ -115,6 +115,7 @@ def test_a_crashed_child_leaves_an_unfinished_replay_and_a_working_runner(shop):
     assert shop.replay(shop.run_id)["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_hold_survives_a_collector_restart_but_not_its_runner(database_url, tmp_path):
     with Server(database_url) as first:
         shop = Project(first, tmp_path)

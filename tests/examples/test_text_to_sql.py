@@ -1,12 +1,15 @@
 import json
 import shutil
 
+import pytest
+
 from tests.support.model_server import ModelServer
 from tests.support.processes import ROOT, cli, python
 
 SQL = "SELECT customer, sum(amount) AS spent FROM orders GROUP BY customer"
 
 
+@pytest.mark.slow
 def test_the_bug_reproduces_after_its_data_has_changed_and_its_fix_is_checked(server, tmp_path):
     app = tmp_path / "analyst.py"
     shutil.copy(ROOT / "examples/text_to_sql/analyst.py", app)

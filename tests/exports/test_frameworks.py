@@ -17,6 +17,7 @@ def assert_guards_the_fix(project, replay):
     assert len(project.model.requests) == asked and project.refunded == ["100"]
 
 
+@pytest.mark.slow
 def test_a_langgraph_run_that_paused_is_replayed_from_a_file_and_kept_as_a_test(server, tmp_path):
     with ModelServer(echo) as model:
         project = Project(server, model, tmp_path, "graphs.py")
@@ -38,6 +39,7 @@ def clerk(request):
 
 
 @pytest.mark.parametrize("framework", ["openai_agents", "pydantic_ai"])
+@pytest.mark.slow
 def test_an_agents_replay_is_kept_as_a_test(server, tmp_path, framework):
     with ModelServer(clerk) as model:
         project = Project(server, model, tmp_path, "agents_app.py")

@@ -196,6 +196,7 @@ def test_a_crash_of_the_process_or_another_file_is_a_difference(repo):
 
 
 @pytest.mark.parametrize("allow", [[], ["--allow", "file old.txt"]])
+@pytest.mark.slow
 def test_the_same_writes_are_no_change_wherever_the_files_lie(repo, allow):
     (repo.root / ".gitignore").write_text("old.txt\nout/\n")
     (repo.root / "app").mkdir()

@@ -122,6 +122,7 @@ def applications(release, tmp_path):
     return {"cwd": shutil.copytree(release / "applications", tmp_path / "applications"), "env": nowhere}
 
 
+@pytest.mark.slow
 def test_exported_tests_pass_and_notice_a_changed_prompt(applications):
     exported = list(applications["cwd"].glob("test_*.py"))
     assert f"{len(exported)} passed" in python("-m", "pytest", "-q", check=True, **applications).stdout

@@ -70,6 +70,7 @@ def request_of(case, ids):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_no_request_gets_a_server_error(collector, monkeypatch):
     monkeypatch.setattr(runner, "POLL_SECONDS", 0)
     app = create_app(collector)

@@ -1,9 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.waiting import until
 from tests.web_replay.desk import assert_usable, field, press
 
 
+@pytest.mark.slow
 def test_a_fix_is_tried_on_the_recorded_runs(desk, page):
     broken = desk.source.read_text()
     desk.source.write_text(broken.replace('state["paid"] // len(state["items"])', 'min(state["paid"], 100)'))
