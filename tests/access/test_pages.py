@@ -39,6 +39,7 @@ def shown_once(page):
     return page.locator("[role=status] .command pre").inner_text()
 
 
+@pytest.mark.slow
 def test_from_the_link_in_the_log_to_a_team_with_keys(team, page, provider):
     page.goto(f"{team.base}/runs")
     expect(page.get_by_text("There is no admin yet")).to_be_visible()

@@ -33,6 +33,7 @@ def shop(site, tmp_path_factory):
     return project
 
 
+@pytest.mark.slow
 def test_a_deep_link_and_every_page_keep_the_prefix_through_sign_in(site, shop, tab):
     logins.add_with_password(site.collector, LOCAL_USER, "ann@example.com", Role.ADMIN, PASSWORD)
     step = next(step for step in site.get(f"/runs/{shop.run_id}/steps")["items"] if step["name"] == "quote")

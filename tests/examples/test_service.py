@@ -2,6 +2,7 @@ from contextlib import suppress
 
 import httpx
 import psycopg
+import pytest
 
 from tests.support.processes import ROOT, Process, Runner
 from tests.support.waiting import free_port, until
@@ -10,6 +11,7 @@ FOLDER = ROOT / "examples" / "service"
 TOKEN = "the-customers-own-token"
 
 
+@pytest.mark.slow
 def test_a_graph_built_per_request_replays_without_its_service(server, postgres):
     env, port = server.env | {"DATABASE_URL": postgres.new_database()}, free_port()
 

@@ -34,6 +34,7 @@ def everything(server, story):
     ]
 
 
+@pytest.mark.slow
 def test_a_store_moves_whole_and_a_second_import_changes_nothing(story, file, database_url, tmp_path):
     with Server(database_url) as other:
         assert "Imported 2 runs" in command(other, "import", file).stdout

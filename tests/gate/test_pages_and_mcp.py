@@ -26,6 +26,7 @@ def test_a_coding_agent_tries_its_change_and_cannot_run_code_of_its_own(repo):
     talk(server, conversation)
 
 
+@pytest.mark.slow
 def test_the_report_is_read_compared_and_downloaded(repo, page):
     repo.edit("if paid < 0:", "if paid > 100:")
     repo.edit("kindly", "curtly")

@@ -40,6 +40,7 @@ def added_by(*command, server, env):
     return run
 
 
+@pytest.mark.slow
 def test_a_database_opens_and_replays(release, database_url, request):
     if database_url.startswith("sqlite"):
         shutil.copy(release / "store.db", database_url.removeprefix("sqlite:///"))

@@ -94,6 +94,7 @@ def test_a_disk_that_takes_no_more_gives_503_and_loses_nothing(tmp_path):
         assert len(server.get("/runs", q='"number 1"')["items"]) == 1
 
 
+@pytest.mark.slow
 def test_servers_that_start_together_share_one_migration(database_url):
     # Alembic keeps its state in globals, so each needs a process of its own.
     with ThreadPoolExecutor() as pool:

@@ -25,6 +25,7 @@ def test_a_class_is_written_and_read_under_the_name_that_0_1_gave_it(name, cls):
     assert (values.type_name(cls), find_class(name)) == (name, cls)
 
 
+@pytest.mark.slow
 def test_an_error_that_has_moved_is_raised_again_as_itself():
     stored = values.encode(GraphPaused("billing", ["Sure?"]))
 

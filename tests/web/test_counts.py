@@ -79,6 +79,7 @@ def counts_and_links(site, query):
             yield int(figure) + sum(map(int, re.findall(r"(\d+) recovered", aside))), link
 
 
+@pytest.mark.slow
 def test_every_count_is_the_length_of_its_list(site):
     draw = random.Random(0)
     traces = [store_random_run(site.collector, draw) for _ in range(60)]

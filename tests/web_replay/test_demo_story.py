@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.processes import Process
@@ -8,6 +9,7 @@ from tests.support.waiting import free_port
 from tests.web_replay.desk import field, press
 
 
+@pytest.mark.slow
 def test_a_newcomer_goes_from_the_list_to_the_corrected_order(page, database_url):
     """On SQLite the held order is answered, and on Postgres it is approved."""
     port, approves = free_port(), database_url.startswith("postgres")
