@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.machinery import SourceFileLoader
 
 import flightreel
+from flightreel.core.signatures import annotations_of
 from flightreel.integrations import hooks, registry
 from tests.conformance import shops
 
@@ -92,7 +93,9 @@ def hidden(owner, name):
             if name in members:
                 undo.callback(setattr, holder, name, members[name])
                 delattr(holder, name)
-            if name in (fields := members.get("__annotations__", {})):
+            if "__annotate_func__" in members:  # from Python 3.14 they are made when first read
+                annotations_of(holder)
+            if name in (fields := members.get("__annotations__", members.get("__annotations_cache__", {}))):
                 undo.callback(fields.__setitem__, name, fields.pop(name))
             constructor = members.get("__init__")
             constructor = getattr(constructor, "__wrapped__", constructor)
