@@ -12,7 +12,7 @@ from agents import tool as sdk
 from agents.run_internal import tool_actions, tool_execution, turn_resolution
 
 from flightreel import calls, values
-from flightreel.core.signatures import signature_of
+from flightreel.core.signatures import annotations_of
 from flightreel.core.spanformat import Json
 from flightreel.integrations.agent_runs import shape
 from flightreel.integrations.agent_runs.calls import ToolCall
@@ -107,10 +107,8 @@ def _takes_context(function: Any) -> bool:
     code = getattr(function, "__code__", None)
     if code is None or hasattr(function, "__wrapped__"):
         return True
-    if not code.co_argcount:
-        return False
-    first = signature_of(function).parameters.get(code.co_varnames[0])
-    return first is None or first.annotation is first.empty or "Context" in str(first.annotation)
+    first = code.co_varnames[0] if code.co_argcount else None
+    return first is not None and "Context" in str(annotations_of(function).get(first, "Context"))
 
 
 async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments: str, **options: Any) -> Any:
