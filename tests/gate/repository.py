@@ -47,12 +47,12 @@ class Repository:
             run["id"] for run in self.server.get("/runs", service=self.service, limit=len(words))["items"]
         ][::-1]
 
-    def cli(self, *arguments, **env):
-        return cli(*arguments, cwd=self.root, env=self.env | env)
+    def cli(self, *arguments, below=".", **env):
+        return cli(*arguments, cwd=self.root / below, env=self.env | env)
 
-    def gate(self, *arguments):
+    def gate(self, *arguments, below="."):
         """The batch, whose `passed` is known to agree with the exit status."""
-        done = self.cli("try", "--json", *arguments)
+        done = self.cli("try", "--json", *arguments, below=below)
         assert done.stdout, done.stderr
         batch = json.loads(done.stdout)
         assert done.returncode == (0 if batch["passed"] else 1), done.stderr

@@ -1,4 +1,3 @@
-import json
 import signal
 from xml.etree import ElementTree
 
@@ -7,7 +6,7 @@ from click.testing import CliRunner
 
 from flightreel.cli import main
 from tests.gate.repository import changes, verdicts
-from tests.support.processes import Process, cli
+from tests.support.processes import Process
 from tests.support.waiting import free_port
 
 OFFER = 'return {"amount": paid, "note": "in full"}'
@@ -211,10 +210,7 @@ def test_the_same_writes_are_no_change_wherever_the_files_lie(repo, allow):
         (repo.root / name).touch()
 
     def tried():
-        arguments = ("try", "--json", "--base", "main", "--app", "desk.py", *allow)
-        done = cli(*arguments, cwd=repo.root / "app", env=repo.env)
-        assert done.stdout, done.stderr
-        return verdicts(json.loads(done.stdout))
+        return verdicts(repo.gate("--base", "main", "--app", "desk.py", *allow, below="app"))
 
     repo.edit(OFFER, f"paid += 0\n    {OFFER}", "app/desk.py")
     assert "changed" not in (same := tried()) and same["unchanged"] == 4
