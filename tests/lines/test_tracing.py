@@ -1,5 +1,6 @@
 import asyncio
 import contextvars
+import gc
 import inspect
 import json
 import sys
@@ -221,6 +222,33 @@ def test_threads_that_share_a_variable_lose_no_update():
         sys.setswitchinterval(interval)
 
 
+def test_what_a_finalizer_assigns_to_a_shared_variable_is_not_undone():
+    """A collection is where another thread gets its turn in the middle of the tracer's reading."""
+
+    def work():
+        count, calls, thresholds, thread = 0, [], gc.get_threshold(), threading.get_ident()
+
+        def add(phase, details):
+            nonlocal count
+            if threading.get_ident() == thread:
+                count += 1
+                calls.append(phase)
+
+        gc.callbacks.append(add)
+        try:
+            for allocations in range(1, 40):
+                gc.set_threshold(allocations)
+                made = [[] for _ in range(allocations)]
+                made.clear()
+        finally:
+            gc.callbacks.remove(add)
+            gc.set_threshold(*thresholds)
+        return count, len(calls)
+
+    count, calls = replayed(work).state
+    assert count == calls > 0
+
+
 def test_threads_and_tasks_are_traced_also_in_a_pool_that_is_older_than_the_replay():
     def square(n):
         return n * n
@@ -406,6 +434,23 @@ def test_runaway_recursion_fails_as_it_did_and_shows_its_lines():
     lines = StepLines(step).listed()
     assert step.exception_type == "RecursionError" and lines.total > 100 and lines.broke_off
     assert lines.items[lines.raised_at].source == "return descend(depth + 1)"
+
+
+def test_a_shared_variable_is_still_bound_after_the_stack_was_full():
+    def work():
+        deepest = 0
+
+        def descend(depth):
+            nonlocal deepest
+            try:
+                deepest = depth
+                return descend(depth + 1)
+            except RecursionError:
+                return deepest >= depth
+
+        return descend(0)
+
+    assert replayed(work).state is True
 
 
 def test_lines_that_were_damaged_on_the_way_are_refused_in_a_sentence():

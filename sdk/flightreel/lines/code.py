@@ -69,7 +69,7 @@ class Function:
         self.name = code.co_qualname.replace(".<locals>", "")
         self.is_comprehension = code.co_name in _COMPREHENSIONS
         self.is_generator = bool(code.co_flags & inspect.CO_GENERATOR)
-        self.shares_variables = bool(code.co_cellvars or code.co_freevars)
+        self.shared_variables = code.co_cellvars + code.co_freevars
         self.uses: dict[int, set[str]] = {}
         """By statement: the variables that it names."""
         self.operations: dict[int, str] = {}

@@ -19,6 +19,20 @@ if sys.version_info < (3, 13):
         ("PyFrame_LocalsToFast", ctypes.pythonapi)
     )
 
+    def _cancel_write_back(frame: FrameType, shared: tuple[str, ...]) -> None:
+        """Python writes `f_locals` back when the tracer returns, undoing another thread's `nonlocal` change.
+
+        It does so only once, so this does it now, with the shared variables left out.
+        """
+        found = frame.f_locals
+        whole = found.copy()
+        try:
+            for name in shared:
+                found.pop(name, None)
+            _write_back(frame, 0)
+        finally:
+            found |= whole  # no call, since the stack may be full, and Python would unbind what is missing
+
 
 class Variables:
     __slots__ = ("_camera", "_function", "_lent", "_values", "globals", "watches")
@@ -86,12 +100,9 @@ class Variables:
         function = self._function
         if function.is_blind:
             return {"locals()": _NOT_READ}
-        found = frame.f_locals
-        if sys.version_info < (3, 13) and function.shares_variables:
-            # Python would write these values back when the tracer returns, undoing another thread's
-            # `nonlocal` assignment. Doing so at once leaves that thread no time, and cancels the later one.
-            _write_back(frame, 0)
-        now = dict(found)
+        now = dict(frame.f_locals)
+        if sys.version_info < (3, 13) and function.shared_variables:
+            _cancel_write_back(frame, function.shared_variables)
         if function.is_comprehension:
             now.pop(".0", None)
         if self.globals is None:
