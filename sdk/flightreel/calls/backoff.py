@@ -1,8 +1,7 @@
 """A replay does not wait for a server that has long since recovered."""
 
-from contextvars import ContextVar
-
 from flightreel.calls.callers import called_from
+from flightreel.core.context_variables import ContextVar
 from flightreel.debugging.state import this_process
 from flightreel.recording import LiveStep, current_step
 

@@ -6,10 +6,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
 
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.spanformat import Kind
 from flightreel.fence.kernel.board import (
     ACTIVITY,

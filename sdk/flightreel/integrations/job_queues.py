@@ -3,11 +3,11 @@
 import queue
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from flightreel.core import code_origin, faults
+from flightreel.core.context_variables import ContextVar
 from flightreel.integrations import workers
 from flightreel.integrations.hooks import Hook
 from flightreel.recording import LiveStep

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
+
+from flightreel.core.context_variables import ContextVar
 
 
 class Progress:

@@ -10,13 +10,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 from types import CodeType, FrameType, ModuleType, TracebackType
 from typing import Any
 
 from flightreel import values
 from flightreel.core import code_origin, faults
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.errors import stop_in
 from flightreel.core.slots import Slot
 from flightreel.lines import trace as limits

@@ -8,13 +8,13 @@ from __future__ import annotations
 import hashlib
 import uuid
 from collections.abc import Callable, Collection
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import orjson
 
 from flightreel import values
 from flightreel.core import spanformat
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.spanformat import Json
 from flightreel.recording import clock
 from flightreel.recording.context import current_step

@@ -4,7 +4,8 @@ import random
 import sys
 import time
 from contextlib import suppress
-from contextvars import ContextVar
+
+from flightreel.core.context_variables import ContextVar
 
 _random = random.Random()
 

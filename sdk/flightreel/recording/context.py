@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from flightreel.core.context_variables import ContextVar
 from flightreel.recording import extras
 from flightreel.values import secret_memory
 

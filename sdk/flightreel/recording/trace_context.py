@@ -7,11 +7,11 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from typing import Any
 
 from flightreel.core import settings
+from flightreel.core.context_variables import ContextVar
 from flightreel.recording.context import current_step
 
 HEADER = "traceparent"

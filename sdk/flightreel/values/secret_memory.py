@@ -4,11 +4,11 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
 from urllib.parse import quote, quote_plus, unquote
 
 import ahocorasick
 
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.spanformat import Json
 from flightreel.values.markers import CLASS, MASK, TYPE, UNSET
 

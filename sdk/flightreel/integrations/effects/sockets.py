@@ -8,12 +8,12 @@ import ssl
 import sys
 from asyncio import selector_events, sslproto
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import Any
 
 from flightreel import calls
 from flightreel.calls import names
 from flightreel.calls.callers import called_from, callers
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.state import this_process

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+from flightreel.core.context_variables import ContextVar
 from flightreel.debugging.state import this_process
 from flightreel.integrations.hooks import Hook
 from flightreel.values import MASK, secret_memory

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from typing import Any
 
 from flightreel import calls, values
 from flightreel.calls import backoff
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.spanformat import Kind
 from flightreel.debugging.drive import adrive, drive
 from flightreel.debugging.state import this_process

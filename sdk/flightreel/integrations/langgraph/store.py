@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -22,6 +21,7 @@ from langgraph.store.base import (
 from langgraph.store.memory import InMemoryStore
 
 from flightreel import calls, values
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.spanformat import Json, Kind, Origin
 from flightreel.debugging.state import this_process
 from flightreel.integrations.hooks import Hook

@@ -9,13 +9,13 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import AsyncIterator
-from contextvars import ContextVar
 from typing import Any
 
 import agents
 from pydantic_core import to_jsonable_python
 
 from flightreel.calls.call import CALL_ID
+from flightreel.core.context_variables import ContextVar
 from flightreel.core.spanformat import Kind
 from flightreel.integrations.agent_runs import graph_tools
 from flightreel.integrations.agent_runs.run import ApprovalRequest

@@ -1,11 +1,11 @@
 """Records the history that a run takes from its session."""
 
-from contextvars import ContextVar
 from typing import Any
 
 from agents import run as runner
 from agents.run_internal import run_loop
 
+from flightreel.core.context_variables import ContextVar
 from flightreel.integrations.agent_runs.run import HISTORY, AgentRun
 from flightreel.integrations.hooks import Hook, wrap_when_met
 

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterator
-from contextvars import ContextVar
 from enum import Enum, auto
 from functools import lru_cache
 from types import FrameType
 
+from flightreel.core.context_variables import ContextVar
 from flightreel.debugging.state import this_process
 from flightreel.integrations.data.sql.driver import sending
 

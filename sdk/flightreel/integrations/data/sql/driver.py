@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from flightreel import calls, fence
+from flightreel.core.context_variables import ContextVar
 
 if TYPE_CHECKING:
     from flightreel.integrations.data.sql.call import Statement

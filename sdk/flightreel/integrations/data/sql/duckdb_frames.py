@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import ChainMap
-from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,6 +12,7 @@ from weakref import WeakKeyDictionary
 import orjson
 
 from flightreel import values
+from flightreel.core.context_variables import ContextVar
 from flightreel.integrations.data.sql import inserts
 from flightreel.integrations.data.sql.call import Statement
 from flightreel.values.stable import stable
