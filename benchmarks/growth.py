@@ -93,7 +93,6 @@ def peaks(shape: str, steps: int, interfaces: bool) -> dict[str, float]:
     with bench(shape) as here:
         run = here.record(steps)
         used = here.replay(run.id)
-        print(f"{shape}, {steps} steps: {used.seconds:.1f} s of CPU", file=sys.stderr)
         found = {"Replay": used.mib, "Collector": here.collector_mib()}
         return found | other_peaks(here, run) if interfaces else found
 
@@ -122,8 +121,6 @@ def other_peaks(here: Bench, run: Run) -> dict[str, float]:
         f"/api/v1/runs/{run.id}/compare/{replay['run_id']}",
     ):
         here.client.send("GET", page, timeout=600)
-        print(page, here.collector_mib(), file=sys.stderr)
-    print({name: round(used.seconds, 1) for name, used in found.items()}, file=sys.stderr)
     return {name: used.mib for name, used in found.items()} | {
         "Collector, with the pages": here.collector_mib()
     }
