@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice, takewhile
 from typing import Any
 
@@ -15,6 +14,7 @@ from flightreel.calls import fresh_ids, method_hashes
 from flightreel.calls.active import ANY_CODE, ENTRY_CODE, ENTRY_METHODS, ENTRY_STATE
 from flightreel.calls.call import Call
 from flightreel.core import spanformat
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import Json, Status
 from flightreel.schema.runs import StepDetail
 from flightreel.values.diff import Change, diff

@@ -198,7 +198,8 @@ async def astream(call: Call, open_stream: Callable[[Any], AsyncIterable[Any]]) 
             return
         try:
             if hasattr(source, "aclose"):
-                await source.aclose()
+                with inside:
+                    await source.aclose()
         finally:
             if active:
                 _fail(active, pausable, error, _joined(call, chunks) if chunks else None)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import starmap
 
 from flightreel.calls.active import ENTRY_CODE, ENTRY_METHODS
 from flightreel.comparison.alignment import Pair, Tree
 from flightreel.comparison.result import CodeChange, Doubt, Row
 from flightreel.core import spanformat
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import CALL_KINDS, Json, Kind, Origin, Status
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Caveat

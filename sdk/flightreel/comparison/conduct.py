@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 
 from flightreel.core import spanformat
 from flightreel.core.errors import UserError
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import Json, Kind, Origin, Status
 from flightreel.schema import expressions
 from flightreel.schema.batches import Measures

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import CALL_KINDS, UTC_OFFSET, Json
 from flightreel.schema.import_time import import_window, imported_at
 from flightreel.schema.recorded_run import RecordedRun

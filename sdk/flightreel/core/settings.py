@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from flightreel.core import faults, project
+from flightreel.core.lazy import cached_property
 
 DEFAULT_ENDPOINT = "http://127.0.0.1:4380"
 DEFAULT_SPOOL_MB = 1024

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from flightreel.comparison import Comparison, Row, compare, findings
 from flightreel.core import spanformat
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import Json, Kind, Status
 from flightreel.schema.recorded_run import RecordedRun
 from flightreel.schema.replays import Outcome, ReplayRequest

@@ -7,11 +7,11 @@ import linecache
 import os
 import sys
 from contextlib import suppress
-from functools import cached_property
 from itertools import pairwise
 from types import CodeType
 from typing import Any
 
+from flightreel.core.lazy import cached_property
 from flightreel.recording.context import unrecorded
 
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import orjson
@@ -71,7 +71,7 @@ class ValueCache:
     """
 
     __slots__ = (
-        *("_budget", "_by_content", "_bytes", "_chunks", "_circumstances", "_count", "_lists", "_next"),
+        *("_budget", "_by_content", "_bytes", "_chunks", "_circumstances", "_count", "_lists", "_numbers"),
         *("_counted", "_opening", "_scope", "_secrets", "_seen_large", "_short_texts", "_singles"),
         *("_step_id", "full", "pending"),
     )
@@ -90,7 +90,8 @@ class ValueCache:
         self._short_texts: set[str] = set()
         """Those that were stored as they are."""
         self._by_content: dict[bytes, bytes] = {}
-        self._next = self._count = self._bytes = 0
+        self._numbers = count(1)
+        self._count = self._bytes = 0
         self._seen_large = False
         self._opening: list[int] = []
         """The values that are being encoded member by member, for the sake of a large one."""
@@ -99,9 +100,14 @@ class ValueCache:
         self._step_id = ""
         self._scope: MaskingScope | None = None
 
+    def spare(self) -> "ValueCache":
+        """An empty one for the same run."""
+        spare = ValueCache(self._secrets, self._circumstances)
+        spare._numbers = self._numbers
+        return spare
+
     def payloads(self, step_id: str, main: Any, extra: Any) -> tuple[bytes, bytes]:
-        outer = self._step_id, self._scope  # the garbage collector may end a step in the middle of another
-        self._step_id, self._scope = step_id, None
+        self._step_id = step_id
         try:
             if self._secrets.unsettled:
                 self._masking()
@@ -116,7 +122,7 @@ class ValueCache:
         finally:
             if self._scope:
                 self._scope.close()
-            self._step_id, self._scope = outer
+                self._scope = None
 
     def forget(self) -> None:
         """Between steps: bounds what a long run keeps alive, here and in the exporter."""
@@ -368,7 +374,7 @@ class ValueCache:
         return self._by_content[text]
 
     def _define(self, text: bytes, kind: int) -> bytes:
-        number = self._next = self._next + 1
+        number = next(self._numbers)
         self._count += 1
         self._hold(len(text))
         self.pending.append(frames.frame(kind, number, text))

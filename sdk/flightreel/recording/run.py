@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from threading import RLock
 from time import monotonic_ns
 from typing import Any, TypeVar
 
@@ -15,6 +14,7 @@ from flightreel.recording import circumstances, clock, extras, frames, withholdi
 from flightreel.recording.cache import ValueCache
 from flightreel.recording.exporter import Exporter
 from flightreel.recording.frames import Attributes, Event, frame
+from flightreel.recording.lending import Lender
 from flightreel.recording.spool import Journal
 from flightreel.values import masking, secret_memory, verbatim
 from flightreel.values.secret_memory import SecretMemory
@@ -56,9 +56,7 @@ class LiveRun:
         self.holders: set[str] = set()
         """The ids of its open steps. Whoever removes the last calls `close`."""
         self._incomplete = False
-        self._cache = ValueCache(self.secrets, self.circumstances)
-        # Re-entrant: the garbage collector can close a generator, and so end its step, at any point.
-        self._lock = RLock()
+        self._lender = Lender(ValueCache(self.secrets, self.circumstances))
         self._zero = clock.now_ns() - clock.backdated_ns.get() - monotonic_ns()
 
     def now(self) -> int:
@@ -66,7 +64,7 @@ class LiveRun:
         return self._zero + monotonic_ns()
 
     def begin(self, resource: Attributes, link: tuple[str, str] | None) -> None:
-        self._cache.pending.append(frame(frames.RUN, (self.id, resource, link)))
+        self._lender.cache.pending.append(frame(frames.RUN, (self.id, resource, link)))
 
     def keep(self) -> None:
         """Overrule sampling."""
@@ -78,25 +76,25 @@ class LiveRun:
             self._exporter.hurry(urgent=urgent)
 
     def close(self) -> None:
-        with self._lock:
+        with self._lender.lend():
             if self.holders or self.closed:
                 return
             self.closed, self.active = True, False
             self.secrets = SecretMemory()
-            self._cache = ValueCache(self.secrets, self.circumstances)
+            self._lender.cache = ValueCache(self.secrets, self.circumstances)
             if journal := self.journal:
                 self.journal = None
                 journal.close()
 
     def abandon(self) -> None:
-        """In a forked child: the run is the parent's, and its lock may be held by a thread that is gone."""
-        self._lock = RLock()
+        """In a forked child: the run is the parent's, and its cache may be lent to a thread that is gone."""
+        self._lender = Lender(self._lender.cache)
         self.journal, self.closed, self.active = None, True, False
 
     def write_start(self, facts: tuple[Any, ...], input: Any, entry: Any) -> bool:
         """Whether the step is recorded."""
-        with self._lock:
-            journal, cache = self.journal, self._cache
+        with self._lender.lend() as cache:
+            journal = self.journal
             if journal is None:
                 if self._exporter and not self.closed:
                     self._exporter.spool.drop()
@@ -104,7 +102,7 @@ class LiveRun:
             if not journal.has_room():
                 if journal.size and not self._incomplete:
                     self._incomplete = True
-                    self._write(frame(frames.ANNOTATE, (self.root_id, {INCOMPLETE: True})))
+                    self._write(cache, frame(frames.ANNOTATE, (self.root_id, {INCOMPLETE: True})))
                 return False
             if cache.full:
                 cache.forget()
@@ -120,13 +118,13 @@ class LiveRun:
                 facts = *facts[:5], attributes
             if self.secrets.version:
                 facts = *facts[:5], self._without_secrets(attributes)
-            self._write(frame(frames.START, facts, *payloads))
+            self._write(cache, frame(frames.START, facts, *payloads))
             return True
 
     def write_end(
         self, facts: tuple[Any, ...], output: Any, exit: Any, gathered: Sequence[extras.Extra] | None = None
     ) -> None:
-        with self._lock:
+        with self._lender.lend() as cache:
             if not self.journal:
                 return
             step_id, status, end_ns, attributes, events = facts
@@ -135,9 +133,9 @@ class LiveRun:
                 withholding.remember_result(self.secrets, self._withheld[step_id], result)
                 events = withholding.without_messages(self.secrets, events)
                 output, exit, gathered = withholding.WITHHELD, None, None
-            payloads = self._cache.payloads(step_id, output, exit)
+            payloads = cache.payloads(step_id, output, exit)
             if step_id == self.root_id:
-                stored = partial(self._stored, self.journal, payloads)
+                stored = partial(_stored, self.journal, cache, payloads)
                 attributes = self.circumstances.attributes(self.secrets, self._withheld, stored) | (
                     attributes or {}
                 )
@@ -146,12 +144,12 @@ class LiveRun:
                 events = events and [(*event[:2], self._without_secrets(event[2])) for event in events]
             if gathered:  # last, since the output may have given away a secret that they hold
                 attributes = (attributes or {}) | extras.attributes_of(gathered, self.secrets)
-            self._write(frame(frames.END, (step_id, status, end_ns, attributes, events), *payloads))
+            self._write(cache, frame(frames.END, (step_id, status, end_ns, attributes, events), *payloads))
 
     def write_input(self, step_id: str, input: Any) -> None:
-        with self._lock:
+        with self._lender.lend() as cache:
             if step_id not in self._withheld:
-                self._write(frame(frames.INPUT, (step_id,), *self._cache.payloads(step_id, input, None)))
+                self._write(cache, frame(frames.INPUT, (step_id,), *cache.payloads(step_id, input, None)))
 
     def with_secrets(self, describe: Callable[..., Described], *args: Any) -> Described:
         """An error or a body is described after its step was left, when this is no longer the current run."""
@@ -161,9 +159,6 @@ class LiveRun:
         finally:
             secret_memory.writing.reset(token)
 
-    def _stored(self, journal: Journal, payloads: tuple[bytes, bytes]) -> bytes:
-        return b"".join((journal.read(0, _SEARCHED_BYTES), *self._cache.pending, *payloads))
-
     def _without_secrets(self, attributes: Attributes | None) -> Attributes | None:
         """They were masked outside the step, or before its payloads were."""
         return attributes and {
@@ -172,8 +167,8 @@ class LiveRun:
         }
 
     def write(self, kind: int, *facts: Any) -> None:
-        with self._lock:
-            self._write(frame(kind, facts))
+        with self._lender.lend() as cache:
+            self._write(cache, frame(kind, facts))
 
     def write_copy(
         self,
@@ -186,23 +181,23 @@ class LiveRun:
         events: Sequence[Event],
     ) -> None:
         """A whole step at once, from a span of the host's that is already masked."""
-        with self._lock:
+        with self._lender.lend() as cache:
             if self.journal and self.journal.has_room():
                 if parent_id in self._withheld:
                     attributes, events = {}, ()
                 self._write(
+                    cache,
                     frame(frames.START, (step_id, parent_id, Kind.OTHER, name, start_ns, attributes))
-                    + frame(frames.END, (step_id, status, self.now(), None, events))
+                    + frame(frames.END, (step_id, status, self.now(), None, events)),
                 )
 
-    def _write(self, last: bytes) -> None:
-        if self.journal is None:
+    def _write(self, cache: ValueCache, last: bytes) -> None:
+        if (journal := self.journal) is None:
             return
-        cache = self._cache
         if cache.pending:
             pending, cache.pending = cache.pending, []
             last = b"".join((*pending, last))
-        self.journal.write(last)
+        journal.write(last)
         if self.is_replay:
             self.hurry()
 
@@ -229,6 +224,10 @@ def _masked_text(key: str, text: str) -> str:
 def _is_free_text(key: str, value: Any) -> bool:
     """Our own attributes hold no text of the application's, or are masked where they are made."""
     return isinstance(value, str) and not key.startswith("flightreel.")
+
+
+def _stored(journal: Journal, cache: ValueCache, payloads: tuple[bytes, bytes]) -> bytes:
+    return b"".join((journal.read(0, _SEARCHED_BYTES), *cache.pending, *payloads))
 
 
 def _holds_text(journal: Journal | None, text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import traceback
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from flightreel import values
 from flightreel.core import faults, settings, spanformat
 from flightreel.core.errors import stop_in
-from flightreel.core.slots import Slots
+from flightreel.core.slots import Slot, Slots
 from flightreel.core.spanformat import Kind, Status
 from flightreel.recording import clock, extras, frames
 from flightreel.recording.context import entered
@@ -194,17 +195,38 @@ class LiveStep:
             extras.line_watcher.join()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, raised: object = None, *_: object) -> None:
         link = entered.get()
         while link and link[0] is not self:
+            if raised is GeneratorExit:
+                return  # it was abandoned, and is being collected in the middle of a step below it
             link = link[1]
         if link:
             entered.set(link[1])
 
     def __del__(self) -> None:
-        # Nobody can end it any more, and its run would read `running` for as long as the process lives.
+        if self.open and gc.is_finalized(self):  # in a cycle, perhaps with what can still end it properly
+            self.slots[_REPRIEVE] = _Reprieve(self)
+        else:
+            self.give_up()
+
+    def give_up(self) -> None:
+        """Nobody can end it any more, and its run would read `running` for as long as the process lives."""
         if self.open and not sys.is_finalizing():
             self._end(Status.CANCELLED, None, None, None)
+
+
+class _Reprieve:
+    """Keeps a step until a later collection: its generator or response may be finalized after it."""
+
+    def __init__(self, step: LiveStep) -> None:
+        self._step = step
+
+    def __del__(self) -> None:
+        self._step.give_up()
+
+
+_REPRIEVE: Slot[_Reprieve] = Slot()
 
 
 def url_of(run_id: str) -> str:

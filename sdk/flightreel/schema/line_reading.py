@@ -1,12 +1,12 @@
 """Reads a step's recorded lines, for the page, the API, the command line and MCP alike."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from pydantic import ValidationError
 
 from flightreel.core.errors import UserError
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import CALL_KINDS, Kind, Origin, Status
 from flightreel.schema.lines import Change, Container, Line, Lines, SourceFile, Trace
 from flightreel.schema.recorded_run import RecordedRun

@@ -4,11 +4,12 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from pydantic import BaseModel
 
 from flightreel.core.errors import UserError
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import Kind
 from flightreel.schema.large_values import (
     TO_REPLAY,

@@ -6,8 +6,9 @@ engine, which pydantic brings along: it reads each byte once, and holds on to th
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
+
+from flightreel.core.lazy import cached_property
 
 
 class TextRule(NamedTuple):

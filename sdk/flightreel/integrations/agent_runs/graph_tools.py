@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from flightreel.core import context_variables
 from flightreel.integrations.graph_tool import Caller, GraphPaused, GraphTool
 from flightreel.integrations.hooks import Hook
 
@@ -54,8 +55,8 @@ def _outside_langgraph() -> Iterator[None]:
     try:
         yield
     finally:
-        if config:
-            config.var_child_runnable_config.reset(token)
+        if token:
+            context_variables.reset(token)
 
 
 def question(paused: GraphPaused) -> Any:

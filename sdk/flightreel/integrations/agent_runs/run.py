@@ -120,8 +120,8 @@ class AgentRun:
         self.step.__enter__()
         return self
 
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self.step.__exit__()
+    def __exit__(self, kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.step.__exit__(kind)
         if error:
             self.fail(error)
 

@@ -1,10 +1,10 @@
 """Records a framework's step as if it were a decorated function, whose rules it then shares."""
 
-from functools import cached_property
 from typing import Any, TypedDict
 
 from flightreel import values
 from flightreel.core import faults, spanformat
+from flightreel.core.lazy import cached_property
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.debugging.drive import Waits

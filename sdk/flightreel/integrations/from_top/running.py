@@ -110,7 +110,7 @@ async def astream(
         try:
             if source:
                 with step:
-                    await source.generator.aclose()
+                    await source.aclose()
         finally:
             if not (isinstance(error, GeneratorExit) and _ends_well(execution, item, kept)):
                 execution.fail(error)

@@ -65,8 +65,8 @@ class Beneath:
         self._model.requests.append(self)
         self._step.__enter__()  # anew, since the call may have gone live just now
 
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self._step.__exit__()
+    def __exit__(self, kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._step.__exit__(kind)
         self._error, self._waited = error, time.monotonic() - self._began
 
     def follow(self, reply: Reply) -> Reply:

@@ -15,6 +15,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
+from flightreel.core import context_variables
 from flightreel.debugging.state import this_process
 from flightreel.integrations.graph_tool import Caller, GraphPaused
 from flightreel.integrations.langgraph import edits, names, schemas, structure
@@ -142,7 +143,7 @@ class _Checkpointed(Progress):
             with super().running(turn):
                 yield
         finally:
-            var_child_runnable_config.reset(token)
+            context_variables.reset(token)
         if not self._asked[turn] and (taken := self._taken_when_recorded()):
             self._asked[turn] = taken
             self._pass_over(turn)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
@@ -11,6 +10,7 @@ from langgraph.types import Command, Send
 from flightreel import values
 from flightreel.core import spanformat
 from flightreel.core.errors import Refused
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import Json, Origin, Status
 from flightreel.debugging.drive import Waits
 from flightreel.integrations.langgraph import built_state, edits, mock_start, names, snapshot, structure

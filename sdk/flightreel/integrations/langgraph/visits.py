@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from functools import cached_property
 
+from flightreel.core.lazy import cached_property
 from flightreel.core.spanformat import Kind, Status
 from flightreel.integrations.langgraph.writes import CALL_KEY
 from flightreel.schema.recorded_run import RecordedRun

@@ -29,7 +29,7 @@ _APPROVED = "approved"
 
 answers: dict[str, Any] = {}
 """By call id, until the run is resumed."""
-_caller: ContextVar[Any] = ContextVar("flightreel_graph_caller")
+_caller: ContextVar[Any] = ContextVar("flightreel_graph_caller", default=None)
 
 
 def is_relay(agent: Any) -> bool:

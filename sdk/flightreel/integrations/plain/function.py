@@ -3,13 +3,13 @@
 import inspect
 import re
 from collections.abc import Callable
-from functools import cached_property
 from inspect import Parameter
 from types import GenericAlias, MethodType
 from typing import Any, NotRequired, TypedDict, get_args
 from weakref import WeakSet
 
 from flightreel import values
+from flightreel.core.lazy import cached_property
 from flightreel.core.signatures import signature_of
 from flightreel.core.spanformat import Json, Kind
 from flightreel.values.annotations import hints

@@ -6,13 +6,13 @@ from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import orjson
 
 from flightreel import values
 from flightreel.core import spanformat
+from flightreel.core.lazy import cached_property
 from flightreel.core.slots import Slot
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.plain.execution import CODE, FROM_TOP

@@ -9,7 +9,7 @@ from flightreel import calls, values
 from flightreel.core import code_origin
 from flightreel.core.spanformat import Json, Kind
 from flightreel.integrations.plain.function import Arguments, Function
-from flightreel.integrations.plain.wrappers import adopt, forwarding
+from flightreel.integrations.plain.wrappers import Unmanaged, adopt, forwarding
 from flightreel.integrations.registry import end_by_signal
 from flightreel.recording import LiveStep, current_step
 from flightreel.values.merge import ABSENT, merged
@@ -78,7 +78,7 @@ def wrap(fn: Any, name: str | None, read_only: bool) -> Any:
         if not calls.is_intercepted(Kind.TOOL):
             return fn(*args, **kwargs)  # type: ignore[no-any-return]
         call = FunctionCall(function, args, kwargs, read_only)
-        return calls.astream(call, call.invoke)
+        return calls.astream(call, lambda request: Unmanaged(call.invoke(request)))
 
     wrapper: Callable[..., Any]
     if function.is_generator:

@@ -194,6 +194,15 @@ class Unmanaged:
         self.generator = generator
         self._started = False
 
+    def __aiter__(self) -> "Unmanaged":
+        return self
+
+    def __anext__(self) -> Any:
+        return self.asend(None)
+
+    def aclose(self) -> Any:
+        return self.generator.aclose()
+
     def asend(self, value: Any) -> Any:
         if self._started:
             return self.generator.asend(value)
