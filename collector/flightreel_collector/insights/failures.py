@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import BaseModel, computed_field
-from sqlalchemy import func
+from sqlalchemy import Connection, func, select
 
 from flightreel_collector.collector import Collector
 from flightreel_collector.errors import Unavailable
@@ -126,10 +126,11 @@ def list_failures(
         in_scope = matching
         if shown and given.keys() - _LASTING:
             in_scope = conditions(collector, connection, ever)
-            earliest = dict(groups.totals(in_scope, func.min(runs.c.start_ns)))
+            troubles = {key.trouble for key in origins}
+            earliest = dict(groups.totals(in_scope, func.min(runs.c.start_ns), troubles=troubles))
             origins = {key: earliest.get(key, [start])[0] for key, start in origins.items()}
-        latest = _runs_at(groups, matching, [ns for group in shown for ns in group.starts[-EXAMPLES:]])
-        oldest = _runs_at(groups, in_scope, list(origins.values()))
+        latest = _runs_at(connection, matching, [ns for group in shown for ns in group.starts[-EXAMPLES:]])
+        oldest = _runs_at(connection, in_scope, list(origins.values()))
 
     period = Period.of(
         filters,
@@ -157,10 +158,13 @@ def list_failures(
     )
 
 
-def _runs_at(groups: Groups, matching: Conditions, starts: list[int]) -> dict[Key, list[Row]]:
+def _runs_at(connection: Connection, matching: Conditions, starts: list[int]) -> dict[Key, list[Row]]:
     """By group, oldest first."""
     by_key = defaultdict(list)
-    for key, run in groups.runs([runs.c.start_ns.in_(starts), *matching]):
+    wanted = [runs.c.start_ns.in_(starts), *matching]
+    for key, run in Groups(connection, connection.scalars(select(runs.c.id).where(*wanted)).all()).runs(
+        wanted
+    ):
         by_key[key].append(run)
     return by_key
 

@@ -54,10 +54,11 @@ class Groups:
         }
 
     def totals(
-        self, matching: Conditions, *aggregates: ColumnElement[Any]
+        self, matching: Conditions, *aggregates: ColumnElement[Any], troubles: Collection[Trouble] = ()
     ) -> list[tuple[Key, Sequence[Any]]]:
         found: list[tuple[Key, Sequence[Any]]] = []
-        for trouble, (rows, having, causes) in self._sources.items():
+        for trouble in troubles or self._sources:
+            rows, having, causes = self._sources[trouble]
             columns = *runs.c["name", "service"], *causes.values()
             query = (
                 select(*columns, *aggregates).select_from(rows).where(*having, *matching).group_by(*columns)

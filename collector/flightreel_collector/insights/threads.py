@@ -33,7 +33,7 @@ MAX_SAID = 10_000
 
 _FEW_MATCHES, _FEW_TO_CHECK = 1000, 300
 _IN_PRODUCTION = runs.c.start_ns.is_not(None), ~runs.c.is_replay
-_RUNS_PER_LOOK = 200
+_RUNS_PER_LOOK, _MOST_RUNS_PER_LOOK = 200, 3200
 _NEWEST_FIRST = (
     select(runs.c.id, runs.c.thread_id, runs.c.start_ns)
     .where(*_IN_PRODUCTION, runs.c.thread_id.is_not(None))
@@ -135,8 +135,7 @@ def _matching(collector: Collector, connection: Connection, q: str) -> tuple[_Co
 
     few = _FEW_TO_CHECK if search.needs_check else _FEW_MATCHES
     if len(first := rows_of(connection, candidates.limit(few))) < few:
-        named = func.replace(runs.c.thread_id, part, "") != runs.c.thread_id
-        return named | runs.c.thread_id.in_(confirmed(first)), set
+        return _named_or_in(connection, part, confirmed(first)), set
 
     # With a common word, asking about the newest threads fills a page sooner.
     def keep(threads: set[str]) -> set[str]:
@@ -150,6 +149,16 @@ def _matching(collector: Collector, connection: Connection, q: str) -> tuple[_Co
     return true(), keep
 
 
+def _named_or_in(connection: Connection, part: str, threads: set[str]) -> _Condition:
+    """Few ids are listed from the index of threads. Testing each run, newest first, would read every row."""
+    position = func.instr if connection.dialect.name == "sqlite" else func.strpos
+    named = runs.c.thread_id.is_not(None) & (position(runs.c.thread_id, part) > 0)
+    first = rows_of(connection, select(runs.c.thread_id).where(named).limit(_FEW_MATCHES))
+    if len(first) < _FEW_MATCHES:
+        return runs.c.thread_id.in_(threads | {row.thread_id for row in first})
+    return named | runs.c.thread_id.in_(threads)
+
+
 def _latest_of_each(
     connection: Connection, among: _Condition, keep: _Filter, cursor: str | None
 ) -> Iterator[str]:
@@ -157,9 +166,11 @@ def _latest_of_each(
     older = after_cursor = _after(cursor)
     seen: set[str] = set()
     skipped: set[str] = set()
+    size = _RUNS_PER_LOOK
     while rows := rows_of(
-        connection, _NEWEST_FIRST.where(older, among, runs.c.thread_id.not_in(skipped)).limit(_RUNS_PER_LOOK)
+        connection, _NEWEST_FIRST.where(older, among, runs.c.thread_id.not_in(skipped)).limit(size)
     ):
+        size = min(2 * size, _MOST_RUNS_PER_LOOK)
         # Long threads are left out of the next look, so their runs are not all fetched.
         skipped = {row.thread_id for row in rows} | (skipped if len(skipped) < _RUNS_PER_LOOK else set())
         wanted = keep(skipped - seen)
