@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from flightreel.values import MASK
+
 ABANDONING = """
     import asyncio, contextvars, gc, weakref
     flightreel.init()
@@ -165,6 +167,69 @@ def test_a_finalizer_may_wait_for_a_thread_of_the_run_that_is_being_written(app,
         ("flow", "search", "ok", "ab" * 300),
         ("flow", "search", "ok", "cd" * 300),
     ]
+
+
+def test_threads_that_write_beside_a_hanging_finalizer_mask_their_secrets(app, sink):
+    code = """
+    @flightreel.node
+    def work(secret):
+        rows = [{"text": f"row {n}"} for n in range(50)]
+        return {"log": f"used {secret()} ok", "config": {"password": secret()}, "rows": rows}
+
+    def with_workers():
+        go = threading.Event()
+        secrets = lambda own: [lambda n=n: f"plumtree{own}x{n}!Zebra/77x" for n in range(20)]
+        job = lambda own: go.wait() and list(map(work, secrets(own)))
+        workers = [threading.Thread(target=job, args=[own]) for own in range(8)]
+        for worker in workers:
+            worker.start()
+        try:
+            yield
+        finally:
+            go.set()
+            for worker in workers:
+                worker.join()
+
+    sys.setswitchinterval(1e-4)
+    with step("flow", "text, so that masking is loaded", "graph"):
+        rows = [{"n": [n]} for n in range(1000)]
+        count = start_step("node", "count", None)
+        abandon(with_workers())
+        collect_after(40)
+        count.finish(rows)
+        collect_as_usual()
+    """
+    [steps] = recorded(app, sink, code)
+    assert [step.state.output["log"] for step in steps[2:]] == [f"used {MASK} ok"] * 160
+
+
+def test_a_thread_waits_for_a_slow_write_that_may_give_away_a_secret(app, sink):
+    code = """
+    import dataclasses
+
+    @dataclasses.dataclass(slots=True)
+    class Slow:
+        field: int = 1
+
+        def __getattribute__(self, name):
+            if name == "field" and not encoding.is_set():
+                encoding.set()
+                time.sleep(1.2)
+            return object.__getattribute__(self, name)
+
+    def quote():
+        encoding.wait()
+        start_step("node", "quote", None).finish("used plumtreeZebra77x")
+
+    encoding = threading.Event()
+    with step("flow", kind="graph"):
+        other = threading.Thread(target=quote)
+        other.start()
+        start_step("node", "slow", None).finish({"value": Slow(), "config": {"password": "plumtreeZebra77x"}})
+        other.join()
+    """
+    [steps] = recorded(app, sink, code)
+    assert tree(steps)[-1] == ("flow", "quote", "ok", f"used {MASK}")
 
 
 @pytest.mark.parametrize("decorator", ["node", "tool"])

@@ -5,25 +5,16 @@ variable then frees the mapping which that call is still copying, and the proces
 """
 
 import contextvars
-import gc
-import os
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Generic, TypeVar
+
+from flightreel.core import collection
 
 Value = TypeVar("Value")
 
 _COLLECTS_INSIDE_SET = sys.version_info < (3, 12)
-_last_announced = BaseException("stop")
-"""Its `args` begin with the collector's phase. A callback written in Python could swallow a Ctrl-C."""
-_announce = partial(BaseException.__init__, _last_announced)
-
-if _COLLECTS_INSIDE_SET:
-    gc.callbacks.append(_announce)
-    if hasattr(os, "register_at_fork"):  # another thread's collection never stops in the child
-        os.register_at_fork(after_in_child=partial(_announce, "stop"))
 
 
 class _Interrupted(threading.local):
@@ -38,10 +29,9 @@ _interrupted = _Interrupted()
 
 
 def _keep_interrupted() -> None:
-    announced = _last_announced.args
-    if announced[0] == "start":
-        if _interrupted.collection is not announced:
-            _interrupted.collection, _interrupted.kept = announced, ([], *_interrupted.kept[:1])
+    if current := collection.under_way():
+        if _interrupted.collection is not current:
+            _interrupted.collection, _interrupted.kept = current, ([], *_interrupted.kept[:1])
         _interrupted.kept[0].append(contextvars.copy_context())
     elif _interrupted.kept:
         _interrupted.kept = ()
@@ -49,7 +39,8 @@ def _keep_interrupted() -> None:
 
 def reset(token: contextvars.Token[Any]) -> None:
     """An abandoned coroutine is closed in whichever context is current, where there is nothing to undo."""
-    _keep_interrupted()
+    if _COLLECTS_INSIDE_SET:
+        _keep_interrupted()
     try:
         token.var.reset(token)
     except ValueError:

@@ -7,9 +7,12 @@ thread that is about to. Either gets a spare cache, whose frames refer to nothin
 from contextlib import AbstractContextManager, nullcontext
 from threading import RLock
 
+from flightreel.core import collection
 from flightreel.recording.cache import ValueCache
 
-_STALLED_SECONDS = 1.0
+_LOOK_SECONDS = 0.25
+_LONGEST_LOAN_SECONDS = 10
+"""The largest state takes some seconds to encode, and spare caches would each do that again."""
 
 
 class Lender:
@@ -31,10 +34,14 @@ class Lender:
         return nullcontext(self.cache.spare())
 
     def _wait(self) -> bool:
-        """For as long as the cache changes hands."""
+        """For as long as the cache changes hands, and no finalizer hangs."""
         while (loan := self._loans) != self._stalled_loan:
-            if self._lock.acquire(timeout=_STALLED_SECONDS):
-                return True
+            for _ in range(int(_LONGEST_LOAN_SECONDS / _LOOK_SECONDS)):
+                before = collection.under_way()
+                if self._lock.acquire(timeout=_LOOK_SECONDS):
+                    return True
+                if before and before is collection.under_way():
+                    break
             self._stalled_loan = loan
         return False
 

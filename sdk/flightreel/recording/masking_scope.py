@@ -23,8 +23,7 @@ class MaskingScope:
 
     def learned(self) -> bool:
         """Whether the run knows of more secrets than it did."""
-        if self._secrets.unsettled:
-            self._secrets.settle()
+        self._secrets.settle()
         return self._secrets.version != self._version
 
     def shows_secret(self, texts: Iterable[bytes]) -> bool:

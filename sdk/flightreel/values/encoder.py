@@ -31,9 +31,10 @@ def encode(value: object, budget: Budget | None = None) -> Json:
     if budget:
         spent, encoder.limit, encoder.whole = budget.size, budget.limit, budget.whole
     memory = secret_memory.current()
-    encoder.size, encoder.memory = spent, memory if memory and memory.version else None
+    known = memory.version if memory else 0
+    encoder.size, encoder.memory = spent, memory if known else None
     json = encoder.value(value, 0)
-    if memory and memory.unsettled:
+    if memory and memory.learned != known:
         # A secret may also stand before the field that gave it away.
         memory.settle()
         if memory.occur_in(orjson.dumps(json).decode()):

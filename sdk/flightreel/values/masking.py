@@ -294,8 +294,9 @@ def mask_text(text: str) -> str:
     memory = secret_memory.current()
     if memory is None:
         return active.by_rules(text)
+    known = memory.version
     masked = memory.mask(text, active.by_rules)
-    if not memory.unsettled:
+    if memory.learned == known:
         return masked
     memory.settle()  # the text may repeat a secret that it has just given away
     return memory.mask(text, active.by_rules)
@@ -306,7 +307,7 @@ def mask_texts(texts: Sequence[str]) -> list[str]:
     active.notice_environment()
     masked = list(map(active.by_rules, texts))
     memory = secret_memory.current()
-    if memory and memory.unsettled:
+    if memory:
         memory.settle()
     if not (memory and memory.version):
         return masked

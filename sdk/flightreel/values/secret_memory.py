@@ -94,16 +94,18 @@ class KnownSecrets:
 
 
 class SecretMemory:
-    """What has been masked in one run. It lives in memory only, and ends with the run."""
+    """What has been masked in one run. It lives in memory only, and ends with the run.
 
-    __slots__ = ("_known", "_secrets", "_stored", "_was_stored", "learned", "unsettled", "version")
+    Threads share it without a lock.
+    """
+
+    __slots__ = ("_known", "_secrets", "_stored", "_was_stored", "learned", "version")
 
     def __init__(self, was_stored: Callable[[str], bool] = lambda _text: False) -> None:
         self.version = 0
-        """Grows whenever `mask` learns of more secrets. It is 0 while there are none."""
+        """How many of the `learned` secrets `mask` knows of."""
         self.learned = 0
         """How many secrets it has been given."""
-        self.unsettled = False
         self._secrets: dict[str, None] = {}
         self._known: KnownSecrets | None = None
         self._was_stored = was_stored
@@ -114,26 +116,34 @@ class SecretMemory:
         if secret not in self._secrets and can_be_known(secret):
             self._secrets[secret] = None
             self.learned += 1
-            self.unsettled = True
+
+    @property
+    def unsettled(self) -> bool:
+        return self.version != self.learned
 
     def copy(self) -> "SecretMemory":
         """What the copy learns, this one does not."""
         other = SecretMemory()
+        other.version, other.learned = self.version, self.learned
         other._secrets, other._known = self._secrets.copy(), self._known
-        other.version, other.unsettled = self.version, self.unsettled
         return other
 
     def secrets(self) -> set[str]:
         return set(self._secrets)
 
     def settle(self) -> None:
-        self.unsettled = False
+        """When it returns, `mask` knows all that was added before the call."""
+        if (learned := self.learned) == self.version:
+            return
         secrets = list(self._secrets)
-        if len(secrets) > _MOST_SECRETS:  # the first came with the run's input, the last are in use
-            secrets[_MOST_SECRETS // 2 : -_MOST_SECRETS // 2] = []
-            self._secrets = dict.fromkeys(secrets)
-        self._known = KnownSecrets(secrets)
-        self.version += 1
+        # The first came with the run's input, and the last are in use.
+        middle = slice(_MOST_SECRETS // 2, -_MOST_SECRETS // 2)
+        for secret in secrets[middle]:
+            self._secrets.pop(secret, None)
+        del secrets[middle]
+        known = KnownSecrets(secrets)
+        if learned > self.version:  # another thread may have been quicker, with more
+            self._known, self.version = known, learned
 
     def occur_in(self, text: str) -> bool:
         return bool(self._known and self._known.occur_in(text))
