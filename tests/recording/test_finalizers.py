@@ -7,7 +7,7 @@ import pytest
 from flightreel.values import MASK
 
 ABANDONING = """
-    import asyncio, contextvars, gc, weakref
+    import asyncio, contextvars, functools, gc, weakref
     flightreel.init()
 
     @flightreel.graph
@@ -38,6 +38,26 @@ ABANDONING = """
     def collect_as_usual():
         gc.set_threshold(700)
         gc.collect(0)
+
+    def with_workers(jobs):
+        go = threading.Event()
+        workers = [threading.Thread(target=lambda job=job: go.wait() and job()) for job in jobs]
+        for worker in workers:
+            worker.start()
+        try:
+            yield
+        finally:
+            go.set()
+            for worker in workers:
+                worker.join()
+
+    def finish_while_a_finalizer_awaits(jobs):
+        rows = [{"n": [n]} for n in range(1000)]
+        count = start_step("node", "count", None)
+        abandon(with_workers(jobs))
+        collect_after(40)
+        count.finish(rows)
+        collect_as_usual()
 """
 COLLECTED_INSIDE_SET = """
     def set_with_collection_at(allocation, variables):
@@ -140,26 +160,10 @@ def test_a_finalizer_may_wait_for_a_thread_of_the_run_that_is_being_written(app,
     def search(word):
         return word * 300
 
-    def with_a_worker():
-        go = threading.Event()
-        search_later = lambda: go.wait() and [search(word) for word in ("ab", "cd")]
-        worker = threading.Thread(target=contextvars.copy_context().run, args=[search_later])
-        worker.start()
-        try:
-            yield
-        finally:
-            go.set()
-            worker.join()
-
     import faulthandler, pydantic_core  # an import holds a lock of Python's own
     faulthandler.dump_traceback_later(60, exit=True)
     with step("flow", kind="graph"):
-        rows = [{"n": [n]} for n in range(1000)]
-        count = start_step("node", "count", None)
-        abandon(with_a_worker())
-        collect_after(40)
-        count.finish(rows)
-        collect_as_usual()
+        finish_while_a_finalizer_awaits([lambda: [search(word) for word in ("ab", "cd")]])
     """
     [steps] = recorded(app, sink, code)
     assert tree(steps)[1:] == [
@@ -176,28 +180,13 @@ def test_threads_that_write_beside_a_hanging_finalizer_mask_their_secrets(app, s
         rows = [{"text": f"row {n}"} for n in range(50)]
         return {"log": f"used {secret()} ok", "config": {"password": secret()}, "rows": rows}
 
-    def with_workers():
-        go = threading.Event()
-        secrets = lambda own: [lambda n=n: f"plumtree{own}x{n}!Zebra/77x" for n in range(20)]
-        job = lambda own: go.wait() and list(map(work, secrets(own)))
-        workers = [threading.Thread(target=job, args=[own]) for own in range(8)]
-        for worker in workers:
-            worker.start()
-        try:
-            yield
-        finally:
-            go.set()
-            for worker in workers:
-                worker.join()
+    def job(own):
+        for n in range(20):
+            work(lambda: f"plumtree{own}x{n}!Zebra/77x")
 
     sys.setswitchinterval(1e-4)
     with step("flow", "text, so that masking is loaded", "graph"):
-        rows = [{"n": [n]} for n in range(1000)]
-        count = start_step("node", "count", None)
-        abandon(with_workers())
-        collect_after(40)
-        count.finish(rows)
-        collect_as_usual()
+        finish_while_a_finalizer_awaits([functools.partial(job, own) for own in range(8)])
     """
     [steps] = recorded(app, sink, code)
     assert [step.state.output["log"] for step in steps[2:]] == [f"used {MASK} ok"] * 160

@@ -162,9 +162,8 @@ def _runs_at(connection: Connection, matching: Conditions, starts: list[int]) ->
     """By group, oldest first."""
     by_key = defaultdict(list)
     wanted = [runs.c.start_ns.in_(starts), *matching]
-    for key, run in Groups(connection, connection.scalars(select(runs.c.id).where(*wanted)).all()).runs(
-        wanted
-    ):
+    run_ids = connection.scalars(select(runs.c.id).where(*wanted)).all()
+    for key, run in Groups(connection, run_ids).runs(wanted):
         by_key[key].append(run)
     return by_key
 

@@ -19,7 +19,7 @@ if sys.version_info < (3, 13):
         ("PyFrame_LocalsToFast", ctypes.pythonapi)
     )
 
-    def _cancel_write_back(frame: FrameType, shared: tuple[str, ...]) -> None:
+    def _locals_without_write_back(frame: FrameType, shared: tuple[str, ...]) -> dict[str, Any]:
         """Python writes `f_locals` back when the tracer returns, undoing another thread's `nonlocal` change.
 
         It does so only once, so this does it now, with the shared variables left out.
@@ -32,6 +32,7 @@ if sys.version_info < (3, 13):
             _write_back(frame, 0)
         finally:
             found |= whole  # no call, since the stack may be full, and Python would unbind what is missing
+        return whole
 
 
 class Variables:
@@ -100,9 +101,10 @@ class Variables:
         function = self._function
         if function.is_blind:
             return {"locals()": _NOT_READ}
-        now = dict(frame.f_locals)
         if sys.version_info < (3, 13) and function.shared_variables:
-            _cancel_write_back(frame, function.shared_variables)
+            now = _locals_without_write_back(frame, function.shared_variables)
+        else:
+            now = dict(frame.f_locals)
         if function.is_comprehension:
             now.pop(".0", None)
         if self.globals is None:
