@@ -2,10 +2,11 @@ import pytest
 from argon2 import PasswordHasher
 
 from flightreel_collector.access import identity, passwords
+from flightreel_collector.api.gate import LOGIN_COOKIE
 from flightreel_collector.collector import Collector
 from flightreel_collector.settings import Settings
 from tests.access.provider import Provider
-from tests.access.team import Team
+from tests.access.team import Team, new_login
 from tests.support.waiting import free_port
 
 
@@ -27,6 +28,15 @@ def team(tmp_path_factory, provider, new_test_database):
     with Team(database, "--grpc-port", grpc_port, env=env) as running:
         running.grpc, running.spool = f"127.0.0.1:{grpc_port}", env["FLIGHTREEL_SPOOL"]
         yield running
+
+
+@pytest.fixture
+def admin(team, page):
+    email, headers = new_login(team.collector, "admin")
+    page.context.add_cookies(
+        [{"name": LOGIN_COOKIE, "value": headers["cookie"].split("=")[1], "url": team.url}]
+    )
+    return email
 
 
 @pytest.fixture

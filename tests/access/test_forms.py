@@ -1,25 +1,14 @@
 """What holds for every form: it is sent once, and a failure shows."""
 
-import pytest
 from playwright.sync_api import expect
 
 from flightreel_collector.access import people
-from flightreel_collector.api.gate import LOGIN_COOKIE
 from flightreel_collector.roles import LOCAL_USER, Role
 from tests.access.team import PASSWORD, new_email, new_login
 from tests.access.test_pages import menu, press
 from tests.storage.spans import Trace
 
 NGINX = "<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1></body></html>"
-
-
-@pytest.fixture
-def admin(team, page):
-    email, headers = new_login(team.collector, "admin")
-    page.context.add_cookies(
-        [{"name": LOGIN_COOKIE, "value": headers["cookie"].split("=")[1], "url": team.url}]
-    )
-    return email
 
 
 def send_again_and_again(page, name):
@@ -68,6 +57,7 @@ def test_a_form_is_sent_once_however_often_it_is_pressed(team, page):
 
 
 def test_a_save_that_fails_says_so_and_leaves_the_page_true(team, page, admin):
+    new_login(team.collector, "admin")  # the last admin cannot be made a viewer
     other, _ = new_login(team.collector, "viewer")
     page.goto(f"{team.url}/people")
     role = page.get_by_role("combobox", name=f"Role of {other}")
@@ -89,6 +79,7 @@ def test_a_save_that_fails_says_so_and_leaves_the_page_true(team, page, admin):
 
 
 def test_an_ended_login_says_so_and_leads_back_to_the_page(team, page, admin):
+    new_login(team.collector, "admin")  # the last admin cannot be removed
     page.goto(f"{team.url}/failures?range=1h")
     expect(page.locator("#connection")).to_have_attribute("data-state", "live")
     team.client.delete(f"/api/v1/people/{admin}").raise_for_status()

@@ -14,6 +14,10 @@ const LOADING_MS = 15_000;
 const scopeOf = (control) => control.closest(".pause") ?? control.closest("form") ?? control;
 const busy = new WeakSet();
 const rests = new WeakMap();
+// These rest only because they came under the pointer, which says nothing about a key.
+const newcomers = new WeakSet();
+let byKey = false;
+for (const type of ["keydown", "pointerdown"]) addEventListener(type, () => (byKey = type === "keydown"), true);
 
 htmx.config.morphIgnore.push("aria-disabled");
 
@@ -25,11 +29,12 @@ function rest(control) {
 
 /** Lets a press through, or stops it before htmx and the browser see it. */
 function admit(event, control, scope) {
-  if (busy.has(scope) || control?.ariaDisabled === "true") {
+  if (busy.has(scope) || (control?.ariaDisabled === "true" && !(byKey && newcomers.has(control)))) {
     event.preventDefault();
     event.stopImmediatePropagation();
     return false;
   }
+  newcomers.delete(control);
   if (control) rest(control);
   return true;
 }
@@ -55,11 +60,21 @@ for (const type of ["pointermove", "pointerdown"]) {
     aimedAt = event.target.closest?.(CONTROLS);
   }, true);
 }
-new MutationObserver(() => {
-  const under = pointer && document.elementFromPoint(...pointer)?.closest(CONTROLS);
-  if (under && under !== aimedAt) rest(under);
+const underPointer = () => pointer && document.elementFromPoint(...pointer)?.closest(CONTROLS);
+
+function restNewcomer() {
+  const under = underPointer();
+  if (under && under !== aimedAt) {
+    if (!under.ariaDisabled) newcomers.add(under);
+    rest(under);
+  }
   aimedAt = under;
-}).observe(document.body, { childList: true, subtree: true });
+}
+new MutationObserver(restNewcomer).observe(document.body, { attributes: true, childList: true, subtree: true });
+// A menu opens without changing the document.
+document.addEventListener("toggle", restNewcomer, true);
+// What the person's own choice or scrolling brings there is aimed at, or the next change elsewhere would rest it.
+for (const type of ["change", "scroll", "resize"]) addEventListener(type, () => (aimedAt = underPointer()), true);
 
 // Where a form starts a replay or lets a call run, Enter in a field does not send it. Ctrl+Enter does.
 on("keydown", "form[data-deliberate] input", (field, event) => {
