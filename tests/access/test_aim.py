@@ -8,8 +8,10 @@ from tests.access.test_pages import press
 CENTRE = "b => { const r = b.getBoundingClientRect(); return [r.x + r.width / 2, r.y + r.height / 2]; }"
 
 
-def stop_the_clock(page):
-    """So that a rest lasts until the test has looked, on any machine."""
+def open_still(team, page):
+    """With the clock stopped, a rest lasts until the test has looked, on any machine."""
+    page.goto(f"{team.url}/people")
+    expect(page.locator("#connection")).to_have_attribute("data-state", "live")
     page.clock.install(time="2030-01-01T00:00:00")
     page.clock.pause_at("2030-01-01T00:00:30")
 
@@ -18,17 +20,16 @@ def change_something_else(page):
     page.evaluate("document.dispatchEvent(new Event('preferences'))")  # writes every time on the page again
 
 
-def open_people(team, page):
+def row_of_a_viewer(team, page):
     other, _ = new_login(team.collector, "viewer")
-    page.goto(f"{team.url}/people")
+    open_still(team, page)
     role = page.get_by_role("combobox", name=f"Role of {other}")
     role.scroll_into_view_if_needed()
-    stop_the_clock(page)
     return role, page.get_by_label(f"Save the role of {other}")
 
 
 def test_a_button_that_the_persons_choice_shows_takes_the_press(team, page, admin):
-    role, save = open_people(team, page)
+    role, save = row_of_a_viewer(team, page)
     page.mouse.move(*(spot := save.evaluate(CENTRE)))
     role.select_option("developer")
     change_something_else(page)
@@ -39,7 +40,7 @@ def test_a_button_that_the_persons_choice_shows_takes_the_press(team, page, admi
 
 
 def test_a_button_that_the_person_scrolls_to_takes_the_press(team, page, admin):
-    role, save = open_people(team, page)
+    role, save = row_of_a_viewer(team, page)
     role.select_option("developer")
     page.evaluate("document.getElementById('main').style.paddingBottom = '100vh'")
     x, y = save.evaluate(CENTRE)
@@ -51,9 +52,7 @@ def test_a_button_that_the_person_scrolls_to_takes_the_press(team, page, admin):
 
 
 def test_a_button_in_a_menu_that_opens_under_the_pointer_takes_only_a_key(team, page, admin):
-    page.goto(f"{team.url}/people")
-    expect(page.locator("#connection")).to_have_attribute("data-state", "live")
-    stop_the_clock(page)
+    open_still(team, page)
     press(page, "Account")
     sign_out = page.get_by_role("button", name="Sign out")
     spot = sign_out.evaluate(CENTRE)
@@ -63,6 +62,9 @@ def test_a_button_in_a_menu_that_opens_under_the_pointer_takes_only_a_key(team, 
     expect(sign_out).to_be_disabled()
     page.evaluate("sent = 0; addEventListener('submit', event => { event.preventDefault(); sent++; })")
     page.mouse.click(*spot)
+    page.mouse.down()
+    page.keyboard.press("Shift")
+    page.mouse.up()
     assert page.evaluate("sent") == 0
     sign_out.focus()
     for _ in range(2):

@@ -17,7 +17,7 @@ const rests = new WeakMap();
 // These rest only because they came under the pointer, which says nothing about a key.
 const newcomers = new WeakSet();
 let byKey = false;
-for (const type of ["keydown", "pointerdown"]) addEventListener(type, () => (byKey = type === "keydown"), true);
+for (const type of ["keydown", "pointerup"]) addEventListener(type, () => (byKey = type === "keydown"), true);
 
 htmx.config.morphIgnore.push("aria-disabled");
 
