@@ -1,5 +1,13 @@
+import os
 import socket
 import time
+from contextlib import suppress
+from itertools import count, islice
+
+_BLOCK = 2500
+_first = 12_000 + _BLOCK * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 8)
+# Suites that run side by side start far apart.
+_turns = count(os.getpid() * 997)
 
 
 def until(condition, timeout=60, message=None):
@@ -13,6 +21,10 @@ def until(condition, timeout=60, message=None):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that nobody else is given: the kernel hands out higher ones, and each worker has its own."""
+    for turn in islice(_turns, _BLOCK):
+        port = _first + turn % _BLOCK
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError(f"no free port from {_first} to {_first + _BLOCK}")
