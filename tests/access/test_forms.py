@@ -7,6 +7,7 @@ from flightreel_collector.roles import LOCAL_USER, Role
 from tests.access.team import PASSWORD, new_email, new_login
 from tests.access.test_pages import menu, press
 from tests.storage.spans import Trace
+from tests.support.waiting import until
 
 NGINX = "<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1></body></html>"
 
@@ -21,7 +22,7 @@ def send_again_and_again(page, name):
     button.evaluate(
         "async b => { b.click(); b.click(); await new Promise(r => setTimeout(r, 800)); b.click(); }"
     )
-    page.wait_for_timeout(100)
+    until(lambda: page.wait_for_timeout(100) or sent)  # Playwright hears of requests only while it is called
     for route in sent:
         route.continue_()
     return sent

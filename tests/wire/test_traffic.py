@@ -120,7 +120,7 @@ def test_a_call_that_timed_out_does_so_again_unless_the_limit_is_gone(providers,
     def waiting(seconds):
         async def work():
             async with httpx.AsyncClient(verify=NO_TLS) as session:
-                slow = f"{providers.url}/after/0.6"
+                slow = f"{providers.url}/after/2"
                 call = session.get(slow) if through == "httpx" else model.ainvoke("Hi")
                 try:
                     return bool(await asyncio.wait_for(call, seconds))
@@ -129,14 +129,14 @@ def test_a_call_that_timed_out_does_so_again_unless_the_limit_is_gone(providers,
 
         return lambda: asyncio.run(work())
 
-    model = chat_model("openai", f"{providers.url}/after/0.6")
-    observed = Observed(waiting(0.3))
+    model = chat_model("openai", f"{providers.url}/after/2")
+    observed = Observed(waiting(1))
 
     assert observed.live == observed.replay().got == "fallback" and len(providers.requests) == 1
     assert observed.replay(waiting(None)).got is True and len(providers.requests) == 2
 
 
-DELAYS = (0.3, 0.6, 0)
+DELAYS = (1, 2, 0)
 
 
 def order_of_tasks(url):
@@ -171,7 +171,7 @@ def order_of_models(url):
 def test_calls_under_way_together_end_in_their_recorded_order(providers, order):
     observed = Observed(lambda: order(providers.url))
 
-    assert observed.live == observed.replay().got == ["/after/0", "/after/0.3", "/after/0.6"]
+    assert observed.live == observed.replay().got == ["/after/0", "/after/1", "/after/2"]
     assert len(providers.requests) == 3
 
 
@@ -290,7 +290,7 @@ def stalling_by_httpx(url, lines):
     async def read():
         async with (
             httpx.AsyncClient(verify=NO_TLS) as session,
-            asyncio.timeout(0.5),
+            asyncio.timeout(1),
             session.stream("GET", url) as reply,
         ):
             async for line in reply.aiter_lines():
@@ -302,7 +302,7 @@ def stalling_by_httpx(url, lines):
 def stalling_by_aiohttp(url, lines):
     async def read():
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(0.5)) as session,
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(1)) as session,
             session.get(url) as reply,
         ):
             async for line in reply.content:
@@ -312,7 +312,7 @@ def stalling_by_aiohttp(url, lines):
 
 
 def stalling_by_requests(url, lines):
-    for line in requests.get(url, stream=True, timeout=0.5).iter_lines(1, decode_unicode=True):
+    for line in requests.get(url, stream=True, timeout=1).iter_lines(1, decode_unicode=True):
         lines.append(line)
 
 
