@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from tests.support.loaded_pages import act_on_loaded_pages, type_on_loaded_page
 from tests.support.markers import markers_of
 from tests.support.postgres import Postgres, create_database, postgres_bin
 from tests.support.processes import Server
@@ -189,7 +190,8 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
+    with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
+        act_on_loaded_pages(patch)
         launched = playwright.chromium.launch(executable_path=program, args=_CHROMIUM_FLAGS)
         yield launched
         launched.close()
@@ -201,6 +203,7 @@ def page(browser):
     context = browser.new_context(viewport={"width": 1440, "height": 900}, reduced_motion="reduce")
     context.set_default_timeout(60_000)
     opened = context.new_page()
+    type_on_loaded_page(opened)
     opened.errors = []
     opened.on("console", lambda message: message.type == "error" and opened.errors.append(message.text))
     opened.on("pageerror", lambda error: opened.errors.append(str(error)))
