@@ -110,7 +110,7 @@ def _require_capable_sqlite() -> None:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False)
     connection.executescript(
         """
         PRAGMA synchronous = FULL;
@@ -128,7 +128,7 @@ def _use_write_ahead_log(path: Path) -> None:
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
         try:
-            with closing(sqlite3.connect(path, WAIT_SECONDS)) as connection:
+            with closing(sqlite3.connect(path, timeout=WAIT_SECONDS)) as connection:
                 if not connection.execute("PRAGMA page_count").fetchone()[0]:
                     connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # only a new file takes it
                 connection.execute("PRAGMA journal_mode = WAL")

@@ -27,7 +27,7 @@ def back_up(address: str, target: Path) -> None:
         with TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
             partial = Path(folder, target.name)
             partial.touch(0o600)
-            with closing(sqlite3.connect(source, WAIT_SECONDS)) as connection:
+            with closing(sqlite3.connect(source, timeout=WAIT_SECONDS)) as connection:
                 connection.execute("VACUUM INTO ?", (str(partial),))
             with partial.open("r+b") as written:
                 os.fsync(written.fileno())
