@@ -38,7 +38,7 @@ test-oldest: .venv/oldest/installed
 test-newest: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/newest
 	$(BIN)/uv pip install --quiet --python .venv/newest --upgrade -e '.[dev]'
-	.venv/newest/bin/pytest -n 2 --dist loadgroup -m 'not slow' tests/conformance $(ARGS)
+	.venv/newest/bin/pytest -n 2 --dist loadgroup -m 'not install' tests/conformance $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -33,6 +33,7 @@ def test_an_example_is_recorded(server, example):
     assert (run["prompt_tokens"], run["completion_tokens"]) == (30, 15)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("example", ["with_openai_agents.py", "with_pydantic_ai.py"])
 def test_an_example_is_recorded_replayed_tried_and_exported(server, model, tmp_path, example):
